@@ -1,0 +1,1 @@
+"""Learning rules: each turns patterns into a Network and knows nothing of circuits."""

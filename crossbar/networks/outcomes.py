@@ -1,0 +1,57 @@
+"""Where a recall ended."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from crossbar.networks.schedule import OnePass
+from crossbar.networks.trace import Trace
+
+Kind = Literal["stored", "inverse", "spurious", "settled", "cycle", "not settled"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The end of one recall.
+
+    Attributes:
+        kind: a `stored` pattern, its `inverse`, another fixed point (`spurious`, or `settled`
+            in a network that stores no patterns), a `cycle`, or `not settled`.
+        memory: the index of the stored pattern, for the first two kinds.
+        label: that pattern's name.
+    """
+
+    kind: Kind
+    memory: int | None = None
+    label: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.label}".rstrip()
+
+
+def outcomes(trace: Trace) -> list[Outcome]:
+    """The outcome of each probe. A pair counts as stored only if both its fields match."""
+    network = trace.network
+    fields = [f for f in network.updating if f.memories is not None and f.activation.two_level]
+    if not fields:
+        at_rest = [Outcome("settled")] * len(trace.steps)
+    else:
+        final = np.hstack([f.activation.holding(trace.final(f.name)) for f in fields])
+        stored = np.hstack([f.activation.holding(np.asarray(f.memories)) for f in fields])
+        overlap = final @ stored.T / final.shape[1]
+        if isinstance(network.schedule, OnePass):
+            overlap = np.maximum(overlap, 0)
+        at_rest = [_named(row, network.labels) for row in overlap]
+    return [
+        outcome if period == 1 else Outcome("cycle" if period else "not settled")
+        for outcome, period in zip(at_rest, trace.periods, strict=True)
+    ]
+
+
+def _named(overlap: np.ndarray, labels: tuple[str, ...]) -> Outcome:
+    matches: dict[Kind, int] = {"stored": 1, "inverse": -1}
+    for kind, value in matches.items():
+        for memory in np.flatnonzero(overlap == value).tolist():
+            return Outcome(kind, memory, labels[memory] if labels else f"#{memory + 1}")
+    return Outcome("spurious")

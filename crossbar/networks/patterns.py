@@ -1,0 +1,114 @@
+"""Tables of patterns, and their binary or bipolar coding."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crossbar.errors import InputError
+from crossbar.networks.activations import Activation, linear, sign, step
+from crossbar.numeric import Floats, frozen, stream
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """One vector a row. Accepted wherever an array is, and `np.asarray` gives the values.
+
+    Attributes:
+        values: (patterns, size).
+        labels: a name for each row, or none.
+        picture: (height, width) if a row is an image, read line by line.
+        source: where they came from, for error messages.
+    """
+
+    values: Floats
+    labels: tuple[str, ...] = ()
+    picture: tuple[int, int] | None = None
+    source: str = "the patterns"
+
+    def __post_init__(self) -> None:
+        values = np.atleast_2d(frozen(self.values, self.source))
+        if values.ndim != 2 or not values.size:
+            raise InputError(f"{self.source}: expected one vector a row, not shape {values.shape}")
+        if self.labels and len(self.labels) != len(values):
+            raise InputError(f"{self.source}: {len(self.labels)} labels for {len(values)} rows")
+        if self.picture and prod(self.picture) != values.shape[1]:
+            raise InputError(f"{self.source}: {values.shape[1]} values do not fill {self.picture}")
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    @property
+    def size(self) -> int:
+        return int(self.values.shape[1])
+
+    def take(self, rows: list[int]) -> "Patterns":
+        """The given rows, with their labels."""
+        labels = tuple(self.labels[row] for row in rows) if self.labels else ()
+        return replace(self, values=self.values[rows], labels=labels)
+
+    def coding(self) -> Activation:
+        """`sign` if every value is ±1, `step` if every value is 0 or 1, else `linear`."""
+        for coding in (sign(), step()):
+            if np.isin(self.values, (coding.low, coding.high)).all():
+                return coding
+        return linear()
+
+    def bipolar(self) -> Floats:
+        """The values as ±1, refused unless they are all binary or all bipolar."""
+        if self.coding().two_level:
+            return np.where(self.values > 0, 1.0, -1.0)
+        other = ~np.isin(self.values, (-1, 0, 1))
+        found = (
+            self._place(other)
+            if other.any()
+            else f"{self._place(self.values == 0)} but {self._place(self.values == -1)}"
+        )
+        raise InputError(f"{self.source}: {found}; use 0 and 1, or -1 and 1, throughout")
+
+    def coded(self, coding: Activation) -> Floats:
+        """The values on the two levels of `coding`; as they are if it is graded."""
+        return coding(self.bipolar()) if coding.two_level else self.values
+
+    def _place(self, mask: NDArray[np.bool_]) -> str:
+        row, column = np.argwhere(mask)[0]
+        return f"pattern {row + 1}, value {column + 1} is {self.values[row, column]:g}"
+
+
+PatternsLike = Patterns | ArrayLike
+
+
+def as_patterns(data: PatternsLike, source: str = "the patterns") -> Patterns:
+    """`data` itself if it is a Patterns, else its rows under the name `source`."""
+    return data if isinstance(data, Patterns) else Patterns(frozen(data, source), source=source)
+
+
+def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Patterns]:
+    """Inputs and targets, checked to have one target for each input."""
+    x, y = as_patterns(inputs, "the inputs"), as_patterns(targets, "the targets")
+    if len(x) != len(y):
+        raise InputError(
+            f"{x.source} has {len(x)} rows but {y.source} has {len(y)}; "
+            "give one target row for each input row"
+        )
+    return x, y
+
+
+def damage(patterns: PatternsLike, fraction: float, *, copies: int = 1, seed: int = 0) -> Patterns:
+    """`copies` of each two-level pattern, each with `fraction` of its bits flipped."""
+    if not 0 <= fraction <= 1 or copies < 1:
+        raise InputError(
+            f"damage needs a fraction from 0 to 1 and at least one copy, not {fraction}, {copies}"
+        )
+    clean = as_patterns(patterns)
+    clean = clean.take([row for row in range(len(clean)) for _ in range(copies)])
+    flips = np.tile(np.arange(clean.size) < round(fraction * clean.size), (len(clean), 1))
+    flips = stream(seed, "damage").permuted(flips, axis=1)
+    return replace(clean, values=clean.coding()(clean.bipolar() * np.where(flips, -1, 1)))

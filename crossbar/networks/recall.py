@@ -1,0 +1,154 @@
+"""Recall as the algorithm defines it. The native engine runs the same loop on a chip's nets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossbar.errors import SimulationError
+from crossbar.networks.network import Field, Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.networks.stimulus import Stimulus, stimulate
+from crossbar.networks.trace import Trace, period, sample_times
+from crossbar.numeric import Floats, Ints
+
+TIE = 1e-11
+"""A net input below this share of its largest possible value is a tie, lost in rounding."""
+
+NetInput = Callable[[Field, Floats, Ints | slice], Floats]
+"""(field, states (probes, neurons), some of the field's neurons) → their net inputs."""
+
+
+@dataclass(frozen=True)
+class Neurons:
+    """How neurons respond: state = activation(net + offset ± hysteresis).
+
+    Attributes:
+        offset, hysteresis: (neurons,), in units of net input.
+    """
+
+    net: NetInput
+    offset: Floats
+    hysteresis: Floats
+
+
+def ideal_neurons(network: Network) -> Neurons:
+    """The neurons of the algorithm: exact sums, and ties that survive rounding."""
+    incoming = {each.name: network.incoming(each.name) for each in network.updating}
+
+    def net(field: Field, states: Floats, which: Ints | slice) -> Floats:
+        parts = (
+            states[:, network.spans[source.name]] @ weights[which].T
+            for source, weights in incoming[field.name]
+        )
+        return sum(parts, field.bias[which])
+
+    reach = np.concatenate([network.reach(each.name) for each in network.fields])
+    return Neurons(net, np.zeros(network.size), TIE * np.maximum(reach, 1e-280))
+
+
+def recall(network: Network, probes: PatternsLike, *, seed: int = 0) -> Trace:
+    """The ideal recall of `probes`, (probes, input size). `seed` draws the update order."""
+    return ideal_recall(network, stimulate(network, probes, seed))
+
+
+def ideal_recall(network: Network, stimulus: Stimulus) -> Trace:
+    """The ideal response to a stimulus that a circuit may be given too."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(network.schedule, Continuous):
+            trace = _integrate(network, stimulus, sample_times(network.schedule))
+        else:
+            trace = run_sweeps(network, stimulus, ideal_neurons(network), "ideal")
+    if not np.isfinite(trace.states).all():
+        raise SimulationError("the ideal recall grows without bound; use a bounded activation")
+    return trace
+
+
+def run_sweeps(network: Network, stimulus: Stimulus, neurons: Neurons, engine: str) -> Trace:
+    """Update `neurons` tick by tick, until each probe has settled, cycled or run out of sweeps."""
+    states, nets = [stimulus.initial], [np.zeros_like(stimulus.initial)]
+    steps = np.zeros(len(stimulus), dtype=np.int64)
+    running = np.arange(len(stimulus))
+    for slots in stimulus.slots:
+        state, net = states[-1].copy(), nets[-1].copy()
+        state[running], net[running] = sweep(network, neurons, state[running], slots)
+        states.append(state)
+        nets.append(net)
+        steps[running] += 1
+        if isinstance(network.schedule, Clocked):
+            running = running[period(network, states)[running] == 0]
+        if not running.size:
+            break
+    return Trace(network, stimulus, engine, np.stack(states, 1), np.stack(nets[1:], 1), steps)
+
+
+def sweep(network: Network, neurons: Neurons, state: Floats, slots: Ints) -> tuple[Floats, Floats]:
+    """The states after one sweep and the net inputs that decided them, each (probes, neurons)."""
+    state, nets = state.copy(), np.zeros_like(state)
+    for tick in range(slots.max() + 1):
+        decided = []
+        for field in network.updating:
+            span = network.spans[field.name]
+            local = np.flatnonzero(slots[span] == tick)
+            if not local.size:
+                continue
+            whole = local.size == field.size
+            at: Ints | slice = span if whole else span.start + local
+            nets[:, at] = net = neurons.net(field, state, slice(None) if whole else local)
+            net = net + neurons.offset[at]
+            if field.activation.two_level:
+                net += neurons.hysteresis[at] * field.activation.holding(state[:, at])
+            decided.append((at, field.activation(net)))
+        for at, values in decided:
+            state[:, at] = values
+    return state, nets
+
+
+def graded_states(network: Network, potentials: Floats, offset: Floats | float = 0.0) -> Floats:
+    """States of a continuous network from its potentials, both (..., neurons)."""
+    states, shifted = potentials.copy(), potentials + offset
+    for field in network.updating:
+        span = network.spans[field.name]
+        states[..., span] = network.activation(field.name)(shifted[..., span])
+    return states
+
+
+def _integrate(network: Network, stimulus: Stimulus, times: Floats) -> Trace:
+    from scipy.integrate import solve_ivp
+
+    net, shape = ideal_neurons(network).net, stimulus.initial.shape
+
+    def slope(_: float, flat: Floats) -> Floats:
+        potentials = flat.reshape(shape)
+        states, change = graded_states(network, potentials), np.zeros(shape)
+        for field in network.updating:
+            span = network.spans[field.name]
+            change[:, span] = net(field, states, slice(None)) - potentials[:, span]
+        return change.ravel()
+
+    run = solve_ivp(
+        slope, (0, times[-1]), stimulus.initial.ravel(), "DOP853", times, rtol=1e-9, atol=1e-11
+    )
+    if not run.success:
+        raise SimulationError(f"the ideal continuous recall did not converge: {run.message}")
+    potentials = run.y.reshape(*shape, -1).swapaxes(1, 2)
+    states = graded_states(network, potentials)
+    steps = np.full(len(stimulus), len(times) - 1)
+    return Trace(network, stimulus, "ideal", states, potentials[:, 1:], steps)
+
+
+def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:
+    """`network` with the peaks of its unbounded fields raised to what `samples` make them reach."""
+    if all(each.activation.bounded for each in network.fields):
+        return network
+    reached = np.abs(recall(network, samples, seed=seed).states).max(axis=(0, 1))
+    fields = [
+        each
+        if each.activation.bounded
+        else replace(
+            each, peak=max(each.peak or 0, float(reached[network.spans[each.name]].max())) or None
+        )
+        for each in network.fields
+    ]
+    return replace(network, fields=fields)

@@ -1,0 +1,144 @@
+"""The record of a recall, and the rule that ends a clocked one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossbar.networks.network import Network
+from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.networks.stimulus import Stimulus
+from crossbar.numeric import Bools, Floats, Ints
+
+SAME_STATE = 1e-6
+"""Graded states closer than this share of full scale count as equal."""
+STILL = 1e-3
+"""A continuous recall has settled if its last time constant moved no state by this share."""
+SETTLING_BAND = 0.02
+"""A continuous recall's settling time is its last moment outside this band round the end."""
+SAMPLES = 201
+
+
+def sample_times(schedule: Continuous) -> Floats:
+    """The moments at which a continuous recall is recorded, in time constants."""
+    return np.linspace(0, schedule.duration, SAMPLES)
+
+
+def full_scales(network: Network) -> Floats:
+    """The largest magnitude of each neuron's state, (neurons,)."""
+    return np.concatenate([np.full(each.size, each.full_scale) for each in network.fields])
+
+
+def period(network: Network, history: Sequence[Floats]) -> Ints:
+    """Whether a clocked recall is over, from its states after each sweep, each (probes, neurons).
+
+    Returns (probes,): 1 at a fixed point, k for a cycle of k sweeps, 0 to go on.
+    """
+    assert isinstance(network.schedule, Clocked)
+    tolerance = SAME_STATE * full_scales(network)
+    found = np.zeros(len(history[-1]), dtype=np.int64)
+    longest = len(history) - 1 if network.schedule.periodic else 1
+    for lag in range(longest, 0, -1):
+        found[(np.abs(history[-1] - history[-1 - lag]) <= tolerance).all(axis=1)] = lag
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """What a network did with each probe, in the network's own units.
+
+    A step is a sweep, the single pass, or the interval between samples of a continuous recall.
+
+    Attributes:
+        engine: `ideal`, `native` or `ngspice`.
+        states: (probes, steps + 1, neurons); a probe that ended early keeps its last state.
+        nets: (probes, steps, neurons), the net input at each update, or the potential u.
+        steps: (probes,), the steps that each probe ran.
+        notes: what the engine wants known about how it solved the circuit.
+    """
+
+    network: Network
+    stimulus: Stimulus
+    engine: str
+    states: Floats
+    nets: Floats
+    steps: Ints
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_runs(
+        cls,
+        network: Network,
+        stimulus: Stimulus,
+        engine: str,
+        runs: Sequence[tuple[Floats, Floats]],
+        notes: tuple[str, ...] = (),
+    ) -> "Trace":
+        """Join the (states, nets) of single probes that ran for different numbers of steps."""
+        steps = np.array([len(nets) for _, nets in runs])
+        states, nets = (
+            np.stack([np.pad(part, ((0, gap), (0, 0)), mode="edge") for part, gap in padded])
+            for parts in zip(*runs, strict=True)
+            for padded in [zip(parts, steps.max() - steps, strict=True)]
+        )
+        return cls(network, stimulus, engine, states, nets, steps, notes)
+
+    def final(self, name: str) -> Floats:
+        """The last state of field `name`, (probes, size), in the field's own coding."""
+        state = self.states[:, -1, self.network.spans[name]]
+        activation = self.network[name].activation
+        return activation(activation.holding(state)) if activation.two_level else state
+
+    @property
+    def outputs(self) -> Floats:
+        """The last state of the output field, (probes, size)."""
+        return self.final(self.network.output)
+
+    @cached_property
+    def periods(self) -> Ints:
+        """(probes,): 1 where the recall settled, k in a cycle of k sweeps, 0 if neither."""
+        schedule = self.network.schedule
+        if isinstance(schedule, Continuous):
+            tail = sample_times(schedule) >= schedule.duration * (1 - 1.5 / SAMPLES) - 1
+            return np.where(self._away(STILL)[:, tail].any(axis=1), 0, 1)
+        periods: Ints = np.ones(len(self.steps), dtype=np.int64)
+        if isinstance(schedule, Clocked):
+            for steps in np.unique(self.steps):
+                rows = self.steps == steps
+                history = self.states[rows, : steps + 1].swapaxes(0, 1)
+                periods[rows] = period(self.network, list(history))
+        return periods
+
+    @cached_property
+    def settling(self) -> Floats:
+        """(probes,): when the state last changed, in ticks or time constants; NaN if unsettled."""
+        schedule = self.network.schedule
+        if isinstance(schedule, Continuous):
+            times = sample_times(schedule)
+            last = (self._away(SETTLING_BAND)[:, :-1] * times[1:]).max(axis=1)
+        else:
+            changed = np.abs(np.diff(self.states, axis=1)) > SAME_STATE * full_scales(self.network)
+            last = (changed * self._update_ticks(self.nets.shape[1])).max(axis=(1, 2))
+        return np.where(self.periods == 1, last, np.nan)
+
+    def timeline(self, probe: int) -> tuple[Floats, Floats]:
+        """One probe after every tick or sample: times (moments,) and states (moments, neurons)."""
+        states = self.states[probe, : self.steps[probe] + 1]
+        if isinstance(self.network.schedule, Continuous):
+            return sample_times(self.network.schedule), states
+        # Each neuron updates once a sweep, so the states between sweeps determine every tick.
+        done = self.stimulus.slots[: len(states) - 1, None, :] <= np.arange(
+            self.stimulus.ticks_per_sweep
+        ).reshape(-1, 1)
+        ticks = np.where(done, states[1:, None], states[:-1, None]).reshape(-1, states.shape[1])
+        return np.arange(len(ticks) + 1.0), np.vstack([states[:1], ticks])
+
+    def _update_ticks(self, sweeps: int) -> Ints:
+        starts = np.arange(sweeps)[:, None] * self.stimulus.ticks_per_sweep
+        return starts + self.stimulus.slots[:sweeps] + 1
+
+    def _away(self, share: float) -> Bools:
+        """(probes, samples): whether any state is further than `share` from where it ends."""
+        distance = np.abs(self.states - self.states[:, -1:])
+        return np.asarray((distance > share * full_scales(self.network)).any(axis=2))

@@ -1,0 +1,49 @@
+"""Array types, checked conversion and seeded random streams, shared by every layer."""
+
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from crossbar.errors import InputError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def finite(values: ArrayLike, what: str, *, copy: bool = False) -> Floats:
+    """`values` as a float array, refused if any is not a finite real number."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("they are complex")
+        array = np.array(values, dtype=float, copy=copy or None)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be a regular array of real numbers: {error}") from None
+    if not np.isfinite(array).all():
+        place = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise InputError(f"{what} must be finite, but index {place} holds {array[place]}")
+    return array
+
+
+def frozen(values: ArrayLike, what: str) -> Floats:
+    """A checked, read-only copy of `values`."""
+    array = finite(values, what, copy=True)
+    array.flags.writeable = False
+    return array
+
+
+def require_positive(**values: Any) -> None:
+    """Refuse any named value that is not a finite number above zero."""
+    for name, value in values.items():
+        if not 0 < value < np.inf:
+            raise InputError(f"{name} must be above 0 and finite, not {value}")
+
+
+def stream(seed: int, *purpose: object) -> np.random.Generator:
+    """The random stream of one purpose, so that drawing for one never shifts another."""
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    key = [crc32(str(part).encode()) for part in purpose]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
