@@ -1,0 +1,1 @@
+"""The circuit equations, solved exactly with NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""Netlists, and their simulation in ngspice through PySpice."""

@@ -1,0 +1,106 @@
+"""Whole netlists: a header, the circuit, its sources and one analysis."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from crossbar.engines.native.array import Array
+from crossbar.engines.ngspice.arrays import array_lines, terminals
+from crossbar.engines.ngspice.circuit import circuit_lines
+from crossbar.engines.ngspice.parts import CAPACITANCE
+from crossbar.engines.ngspice.stimuli import Timeline, swept_sources
+from crossbar.engines.ngspice.syntax import neuron_names, number
+from crossbar.hardware.chip import Chip
+from crossbar.hardware.timing import settles_in_a_tick, time_unit
+from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.networks.stimulus import Stimulus
+from crossbar.numeric import Floats
+
+TITLE = "crossbar-sim netlist"
+
+
+def bare_array(array: Array, equivalent: bool) -> tuple[list[str], list[str], list[str]]:
+    """An array with grounded columns: its lines, its row nodes and its current vectors."""
+    rows, columns = terminals("a1", array.g.shape)
+    lines = [*array_lines("a1", array, equivalent), *(f"V{node} {node} 0 0" for node in columns)]
+    return lines, rows, [f"v{node}#branch" for node in columns]
+
+
+def sweep_lines(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
+    """Sources and a DC sweep that present the rows of `volts`, (inputs, nodes)."""
+    yield from swept_sources(nodes, volts)
+    yield "\n.options klu reltol=1e-7 vntol=1e-10 abstol=1e-14"
+    # `.meas` cannot read the first or last point of a sweep, so there is a spare at each end.
+    yield f".dc Vindex 0 {len(volts) + 1} 1"
+
+
+def one_pass_lines(chip: Chip, stimulus: Stimulus) -> Iterator[str]:
+    """All the probes of a feedforward network as one DC sweep."""
+    span = chip.network.spans[chip.network.input]
+    nodes = [f"out_{name}" for name in neuron_names(chip.network)[span]]
+    return sweep_lines(nodes, (stimulus.initial * chip.drive)[:, span])
+
+
+def transient_lines(timeline: Timeline) -> Iterator[str]:
+    """Sources and a transient analysis for a closed loop."""
+    chip, unit = timeline.chip, time_unit(timeline.chip)
+    yield from timeline.sources()
+    continuous = isinstance(chip.network.schedule, Continuous)
+    step, stop = unit / (20 if continuous else 2), timeline.end(-1) + unit / 2
+    charge = CAPACITANCE * chip.hardware.array.v_read
+    # What a latch samples from settled amplifiers does not depend on the path that led there.
+    reltol = 1e-4 if settles_in_a_tick(chip) else 1e-6
+    yield "\n* A low pivrel keeps the matrix sparse: several times faster for a two-way array."
+    yield f".options klu method=gear reltol={reltol} vntol=1e-8 chgtol={charge:.6g} pivrel=1e-6"
+    yield f".tran {step:.6g} {stop:.13g} 0 {step:.6g} uic"
+
+
+def deck(*sections: Iterable[str]) -> str:
+    """The sections under a fixed title."""
+    return "\n".join([TITLE, *(line for section in sections for line in section), ".end", ""])
+
+
+def exported(chip: Chip, stimulus: Stimulus, sweeps: Sequence[int], equivalent: bool) -> str:
+    """A netlist that `ngspice -b` runs as it is, printing the outputs for every probe.
+
+    Args:
+        sweeps: how long a clocked recall of each probe runs.
+    """
+    network = chip.network
+    span = network.spans[network.output]
+    if isinstance(network.schedule, OnePass):
+        analysis, kind = one_pass_lines(chip, stimulus), "dc"
+        moments = [str(probe + 1) for probe in range(len(stimulus))]
+    else:
+        timeline = Timeline(chip, stimulus, sweeps)
+        analysis, kind = transient_lines(timeline), "tran"
+        moments = [f"{timeline.end(probe):.13g}" for probe in range(len(stimulus))]
+    meters = ["\n* Meters: the outputs in the network's own units, 1 V for a state of 1."]
+    gain, printed = number(1 / chip.drive[span.start]), {}
+    outputs = list(enumerate(neuron_names(network)[span], 1))
+    for k, name in outputs:
+        meters.append(f"Emeter{k} meter{k} 0 out_{name} 0 {gain}")
+        printed[f"out{k}"] = f"v(meter{k})"
+    if network[network.output] in network.updating:
+        node = "net" if kind == "dc" else "held"
+        printed |= {f"net{k}": f"v({node}_{name})" for k, name in outputs}
+    meters += [f".save {vector}" for vector in printed.values()]
+    for probe, moment in enumerate(moments, 1):
+        meters += [f".meas {kind} p{probe}_{k} find {v} at={moment}" for k, v in printed.items()]
+    return deck(_header(chip, len(stimulus)), circuit_lines(chip, equivalent), analysis, meters)
+
+
+def _header(chip: Chip, probes: int) -> Iterator[str]:
+    network = chip.network
+    yield "* Run it with: ngspice -b FILE"
+    yield f"* It prints pP_outK, the final state of output K for probe P of {probes},"
+    yield "* and pP_netK, the net input in volts that gave that state."
+    yield "* Everything is counted from 1: out_f2_5 is the output of neuron 5 in field 2.\n*"
+    yield f"* Schedule: {network.schedule}"
+    for index, field in enumerate(network.fields, 1):
+        roles = ", probed" * (field.name == network.input) + ", read" * (
+            field.name == network.output
+        )
+        yield f"* Field {index}: {field.size} neurons, {field.activation.shape}{roles}"
+    yield f"* Seed: {chip.seed}\n*"
+    for key, value in chip.hardware.settings().items():
+        yield f"* {key} = {'unset' if value is None else value}"
+    yield ""

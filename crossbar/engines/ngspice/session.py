@@ -1,0 +1,154 @@
+"""Running netlists in child processes, with a time limit and our own reading of the log."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from multiprocessing import Pipe
+from pathlib import Path
+from queue import SimpleQueue
+from tempfile import TemporaryDirectory
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from crossbar.engines.base import Progress
+from crossbar.engines.ngspice.library import INSTALL, library_path
+from crossbar.errors import SimulationError
+from crossbar.numeric import Floats
+
+T = TypeVar("T")
+
+# A floating node gives plausible numbers and only a "singular matrix" warning.
+_FATAL = re.compile(r"singular matrix|too small|aborted|fatal|\berror\b", re.IGNORECASE)
+
+
+class Session:
+    """One ngspice process. Each netlist has `timeout` seconds from the moment it is loaded."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout, self._deadline = timeout, 0.0
+        self._started = self._loaded = False
+        self._library = library_path()
+        self._folder = TemporaryDirectory(prefix="crossbar-")
+        self._connection, child = Pipe()
+        worker = Path(__file__).with_name("worker.py")
+        single = {"OMP_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
+        with child:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", worker, str(child.fileno()), self._folder.name],
+                pass_fds=[child.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | single | {"NGSPICE_LIBRARY_PATH": self._library},
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._process:
+            self.kill()
+        self._connection.close()
+        self._folder.cleanup()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def load(self, netlist: str) -> None:
+        """Replace the circuit, and free what the last one left."""
+        self._deadline = time.monotonic() + self._timeout
+        if self._loaded:
+            for command in ("delete all", "destroy all", "remcirc"):
+                self._call("exec_command", command)
+        self._call("load_circuit", netlist)
+        self._loaded, self._started = True, False
+
+    def run(self, until: float | None = None) -> None:
+        """Run the analysis, or go on with it: to its end, or to just past `until` seconds."""
+        if until is not None:
+            if self._started:
+                self._call("exec_command", "delete all")
+            self._call("exec_command", f"stop when time > {until!r}")
+        self._call("exec_command", "resume" if self._started else "run")
+        self._started = True
+
+    def sample(self, names: Sequence[str], at: Floats) -> Floats:
+        """The named vectors, (points, names), at the given times or sweep values."""
+        reached, values = self._call("read", list(names), at)
+        if not reached.size or reached[-1] < at[-1] or not np.isfinite(values).all():
+            raise SimulationError(
+                "ngspice stopped before the end of the analysis, with no solution"
+            )
+        return np.asarray(values)
+
+    def vectors(self, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """Every time point so far, and the named vectors there, (points, names)."""
+        times, values = self._call("read", list(names), None)
+        return times, values
+
+    def version(self) -> str:
+        """ngspice's version, and whether it has the KLU solver."""
+        self._deadline = time.monotonic() + self._timeout
+        banner = self._call("exec_command", "version -f")
+        found = re.search(r"ngspice-\S+", banner)
+        return f"{found[0] if found else 'ngspice'} with{'' if 'KLU' in banner else 'out'} KLU"
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        try:
+            self._connection.send((method, arguments))
+            if not self._connection.poll(max(self._deadline - time.monotonic(), 0)):
+                self.kill()
+                raise SimulationError(
+                    f"ngspice did not finish a run within {self._timeout:g} s; "
+                    "raise --timeout, or use --engine native"
+                )
+            result, log = self._connection.recv()
+        except (EOFError, OSError):
+            raise SimulationError("the ngspice process ended unexpectedly") from None
+        complaints = [line[7:].strip() for line in log if line.startswith("stderr ")]
+        if fatal := [line for line in complaints if _FATAL.search(line)]:
+            raise SimulationError(f"ngspice found no solution: {fatal[0]}")
+        if isinstance(result, Exception):
+            if "cannot load library" in str(result):
+                raise SimulationError(f"ngspice's library {self._library} does not load; {INSTALL}")
+            raise SimulationError(f"ngspice failed: {complaints[-1] if complaints else result}")
+        return result
+
+
+def cores() -> int:
+    """The processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def in_parallel(
+    jobs: Sequence[Callable[[Session], T]], workers: int, timeout: float, progress: Progress
+) -> list[T]:
+    """The results of `jobs`, in order. An error or Ctrl-C ends every process at once."""
+    idle: SimpleQueue[Session] = SimpleQueue()
+
+    def attend(job: Callable[[Session], T]) -> T:
+        session = idle.get()
+        try:
+            return job(session)
+        finally:
+            idle.put(session)
+
+    with ExitStack() as stack:
+        sessions = [stack.enter_context(Session(timeout)) for _ in range(min(workers, len(jobs)))]
+        threads = ThreadPoolExecutor(len(sessions))
+        stack.callback(threads.shutdown, cancel_futures=True)
+        for session in sessions:
+            stack.callback(session.kill)
+            idle.put(session)
+        futures = [threads.submit(attend, job) for job in jobs]
+        progress(0, len(jobs))
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            progress(done, len(jobs))
+        return [future.result() for future in futures]

@@ -1,0 +1,1 @@
+"""Hardware specifications, and the mapping of a Network to one manufactured Chip."""
