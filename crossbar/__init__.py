@@ -1,0 +1,8 @@
+"""Neural networks as resistor crossbars: simulate them, compare them, export their netlists.
+
+The public names are listed in `__init__.pyi`, and each is imported when it is first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,41 @@
+"""The `crossbar` command. A command's module is imported only when it runs, so help is quick."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from crossbar.errors import CrossbarError, InputError
+
+_COMMANDS = {
+    "demo": "Recall damaged letters with a Hopfield memory and a BAM, in ngspice.",
+    "train": "Learn a network from patterns and save it.",
+    "compare": "Recall probes with the algorithm and with the circuit.",
+    "netlist": "Write the circuit as a netlist that plain ngspice runs.",
+    "solve": "Find the column currents of a bare array.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status: 2 for bad input, 1 for a failed simulation."""
+    app = App(
+        name="crossbar",
+        help="Simulate neural networks as resistor crossbars.",
+        version=lambda: version("crossbar-sim"),
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for place, (name, summary) in enumerate(_COMMANDS.items()):
+        app.command(f"crossbar.cli.{name}:command", name=name, help=summary, sort_key=place)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (CrossbarError, CycloptsError) as error:
+        print(f"crossbar: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError | CycloptsError) else 1
+    except MemoryError:
+        print("crossbar: out of memory; use fewer probes or a smaller network", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

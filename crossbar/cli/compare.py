@@ -1,0 +1,58 @@
+"""`crossbar compare`."""
+
+from pathlib import Path
+
+from crossbar.cli import options
+from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
+from crossbar.files.patterns import read_patterns
+from crossbar.report.terminal import show
+from crossbar.studies.compare import compare
+
+
+def command(
+    model: Path,
+    probes: Path,
+    /,
+    *,
+    engine: EngineName = "ngspice",
+    report: Path | None = None,
+    hardware: HardwareOptions = HardwareOptions(),
+    seed: Seed = 0,
+    start: Start = None,
+    tolerance: float = 0.05,
+    ngspice: NgspiceOptions = NgspiceOptions(),
+    json: Json = False,
+) -> None:
+    """Recall probes with the algorithm and with the circuit.
+
+    Args:
+        model: A network from 'crossbar train'.
+        probes: One probe a row, or glyphs drawn in text.
+        engine: The circuit simulator.
+        report: Write a self-contained HTML report to this file.
+        tolerance: Analog outputs agree within this share of their full scale.
+    """
+    if report:
+        options.check_output(report, model, probes, hardware.hardware)
+    network, patterns = options.open_model(model, start), read_patterns(probes)
+    with options.progress_bar(engine) as progress:
+        result = compare(
+            network,
+            patterns,
+            hardware.resolve(),
+            engine=ngspice.engine(engine),
+            seed=seed,
+            tolerance=tolerance,
+            progress=progress,
+        )
+    if json:
+        options.print_json(result.to_dict())
+    else:
+        show(result)
+    if report:
+        from crossbar.report.page import write_report  # matplotlib takes a while to import
+
+        with options.progress_bar("report"):
+            write_report(result, report)
+        if not json:
+            print(f"Wrote {report}")

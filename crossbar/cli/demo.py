@@ -1,0 +1,76 @@
+"""`crossbar demo`."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from crossbar.cli import options
+from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed
+from crossbar.files.disk import write_text, writing
+from crossbar.files.networks import save_network
+from crossbar.files.patterns import letters
+from crossbar.learning.memories import bam, hopfield
+from crossbar.networks.patterns import damage
+from crossbar.report.page import png, write_report
+from crossbar.report.recall_figures import patterns_figure
+from crossbar.report.terminal import show
+from crossbar.studies.compare import compare
+from crossbar.studies.netlist import netlist
+
+_FLIPPED = 0.12
+
+
+@dataclass(frozen=True)
+class _DemoHardware(HardwareOptions):
+    hardware: str = "realistic"
+
+
+def command(
+    *,
+    out: Path = Path("crossbar-demo"),
+    engine: EngineName = "ngspice",
+    hardware: _DemoHardware = _DemoHardware(),
+    seed: Seed = 0,
+    ngspice: NgspiceOptions = NgspiceOptions(),
+    json: Json = False,
+) -> None:
+    """Recall damaged letters with a Hopfield memory and a BAM, in ngspice.
+
+    Args:
+        out: The folder for the reports, pictures, networks and netlists.
+        engine: The circuit simulator.
+    """
+    spec, simulator = hardware.resolve(), ngspice.engine(engine)
+    stored = letters("CHIP")
+    probes = damage(stored, _FLIPPED, seed=seed)
+    memories = {
+        "hopfield": ("A Hopfield memory restores letters", hopfield(stored, storage="projection")),
+        "bam": (
+            "A BAM recalls the digit paired with each",
+            bam(stored, letters("1234"), storage="projection"),
+        ),
+    }
+    results = {}
+    for name, (title, network) in memories.items():
+        save_network(network, out / f"{name}.npz")
+        if not json:
+            print(f"\n{title}\n", flush=True)
+        with options.progress_bar(f"{name} in {engine}") as progress:
+            result = compare(network, probes, spec, engine=simulator, seed=seed, progress=progress)
+        if not json:
+            show(result)
+        with options.progress_bar("report and netlists"):
+            write_report(result, out / f"{name}.html")
+            with writing(out / f"{name}.png") as file:
+                file.write(png(patterns_figure(result, list(range(len(probes))))))
+            first = partial(netlist, network, probes.take([0]), spec, seed=seed)
+            write_text(out / f"{name}.cir", first(wires="full"))
+            write_text(out / f"{name}-terminal.cir", first(wires="terminal"))
+        results[name] = result.to_dict()
+    if json:
+        options.print_json({"engine": engine, "out": str(out), **results})
+    else:
+        print(
+            f"\nIn {out}: open hopfield.html and bam.html. The netlists (.cir) recall the first "
+            "probe.\nRun one with 'ngspice -b'. The -terminal ones take seconds, the full minutes."
+        )

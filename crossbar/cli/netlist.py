@@ -1,0 +1,53 @@
+"""`crossbar netlist`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from crossbar.cli import options
+from crossbar.cli.options import HardwareOptions, Json, Seed, Start
+from crossbar.engines.ngspice.engine import FULL_TRANSIENT_CELLS
+from crossbar.files.disk import write_text
+from crossbar.files.patterns import read_patterns
+from crossbar.studies.netlist import netlist
+
+
+def command(
+    model: Path,
+    probes: Path,
+    /,
+    *,
+    out: Annotated[Path, Parameter(alias="-o")],
+    hardware: HardwareOptions = HardwareOptions(),
+    seed: Seed = 0,
+    start: Start = None,
+    wires: Literal["full", "terminal"] = "full",
+    sweeps: int | None = None,
+    json: Json = False,
+) -> None:
+    """Write the circuit as a netlist that plain ngspice runs.
+
+    Args:
+        model: A network from 'crossbar train'.
+        probes: One probe a row. The netlist runs them one after another.
+        out: The netlist to write.
+        wires: Every wire segment, or the exact equivalent between each array's terminals,
+            which ngspice runs much faster.
+        sweeps: Length of a clocked recall; by default, as long as this chip takes to settle.
+    """
+    options.check_output(out, model, probes, hardware.hardware)
+    network, patterns = options.open_model(model, start), read_patterns(probes)
+    with options.progress_bar("netlist"):
+        text = netlist(network, patterns, hardware.resolve(), seed=seed, wires=wires, sweeps=sweeps)
+    write_text(out, text)
+    if json:
+        options.print_json({"netlist": str(out), "probes": len(patterns), "wires": wires})
+        return
+    print(f"Wrote {out}. Run it with: ngspice -b {shlex.quote(str(out))}")
+    if (
+        "\n.tran " in text
+        and text.count("\nRrow_") + text.count("\nRcol_") > 2 * FULL_TRANSIENT_CELLS
+    ):
+        print("With every wire segment, ngspice may need minutes a probe; see --wires terminal.")

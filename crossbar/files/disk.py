@@ -1,0 +1,69 @@
+"""Opening users' files, and writing ours whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+from typing import BinaryIO
+
+from crossbar.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+MAX_BYTES = 2**31
+MAX_TEXT_BYTES = 2**29
+
+
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
+    """A file's contents, refused if it is missing or larger than `limit`."""
+    try:
+        with open(path, "rb") as file:
+            data = (
+                b"" if (size := os.fstat(file.fileno()).st_size) > limit else file.read(limit + 1)
+            )
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if max(size, len(data)) > limit:
+        raise InputError(f"{path}: larger than the limit of {limit / 2**20:g} MiB for its kind")
+    return data
+
+
+def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 file's text."""
+    try:
+        text = read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+    if "\0" in text:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
+    return text
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or a pipe cannot be replaced, and a folder must not be.
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{token_hex(6)}.partial")
+        try:
+            with open(partial, "xb") as file:
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text, whole or not at all."""
+    with writing(path) as file:
+        file.write(text.encode())

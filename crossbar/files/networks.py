@@ -1,0 +1,95 @@
+"""Saved networks: a NumPy `.npz` archive of plain arrays, with a JSON description among them."""
+
+import json
+from dataclasses import asdict, fields
+from io import BytesIO
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+from zlib import error as ZlibError  # noqa: N812
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes, writing
+from crossbar.networks.activations import Activation
+from crossbar.networks.network import Connection, Field, Network, Training
+from crossbar.networks.schedule import Clocked, Continuous, OnePass
+
+FORMAT = "crossbar-sim network"
+VERSION = 1
+_SCHEDULES = {"one pass": OnePass, "clocked": Clocked, "continuous": Continuous}
+
+
+def save_network(network: Network, path: PathLike) -> None:
+    """Write `network` to `path`, under exactly that name."""
+    arrays: dict[str, Any] = {}
+
+    def describe(part: Field | Connection) -> dict[str, Any]:
+        values = {each.name: getattr(part, each.name) for each in fields(part)}
+        for key, value in values.items():
+            if isinstance(value, np.ndarray):
+                values[key] = {"array": (name := f"{key}_{len(arrays)}")}
+                arrays[name] = value
+        return values
+
+    kind = next(name for name, cls in _SCHEDULES.items() if isinstance(network.schedule, cls))
+    description = {
+        "format": FORMAT,
+        "version": VERSION,
+        "fields": [describe(f) | {"activation": asdict(f.activation)} for f in network.fields],
+        "connections": [describe(link) for link in network.connections],
+        "schedule": {"kind": kind, **asdict(network.schedule)},
+        "input": network.input,
+        "output": network.output,
+        "labels": network.labels,
+        "training": network.training and asdict(network.training),
+    }
+    text = json.dumps(description, default=np.generic.item)
+    with writing(path) as file:
+        np.savez_compressed(file, network=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def load_network(path: PathLike) -> Network:
+    """The network that `save_network` or `crossbar train` wrote."""
+    data = BytesIO(read_bytes(path))
+    try:
+        if sum(entry.file_size for entry in ZipFile(data).infolist()) > 2 * MAX_BYTES:
+            raise InputError(f"it unpacks to more than the limit of {2 * MAX_BYTES >> 30} GiB")
+        data.seek(0)
+        with np.load(data, allow_pickle=False) as archive:
+            description = json.loads(archive["network"].tobytes())
+            if description["format"] != FORMAT:
+                raise KeyError("format")
+            if description["version"] != VERSION:
+                raise InputError(
+                    f"it has format version {description['version']}, and this release reads "
+                    f"{VERSION}; upgrade crossbar-sim"
+                )
+            return _build(description, archive)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"{path}: not a saved network, or a damaged one; make one with 'crossbar train'"
+        ) from None
+
+
+def _build(description: dict[str, Any], archive: Any) -> Network:
+    def restore(values: dict[str, Any]) -> dict[str, Any]:
+        restored = {}
+        for key, value in values.items():
+            if isinstance(value, dict):
+                value = archive[value["array"]] if "array" in value else Activation(**value)
+            restored[key] = tuple(value) if isinstance(value, list) else value
+        return restored
+
+    schedule, training = restore(description["schedule"]), description["training"]
+    return Network(
+        [Field(**restore(each)) for each in description["fields"]],
+        [Connection(**restore(each)) for each in description["connections"]],
+        _SCHEDULES[schedule.pop("kind")](**schedule),
+        description["input"],
+        description["output"],
+        tuple(map(str, description["labels"])),
+        training and Training(**restore(training)),
+    )

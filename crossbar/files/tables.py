@@ -1,0 +1,160 @@
+"""Tables of numbers, as spreadsheets save them and people type them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.networks.patterns import Patterns
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_LABEL_HEADERS = ("label", "labels", "name", "class", "letter", "id")
+_SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
+_SAMPLE = 50
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def parse_table(text: str, source: str) -> Patterns:
+    """The numbers of a table, with its label column if it has one.
+
+    Titles and a header are rows above the data that hold no number. Anything else that is not a
+    number is an error, so that no row is ever dropped.
+    """
+    separator = max(_SEPARATORS, key=lambda each: _fit(text, each))
+    try:
+        rows = list(_rows(text, separator))
+    except csv.Error as error:
+        raise InputError(f"{source}: not a table: {error}") from None
+    first = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
+    if first is None:
+        raise InputError(f"{source}: no rows of numbers found")
+    header, data = rows[first - 1].cells if first else [], rows[first:]
+    if len(data) > 1 and data[0].cells == ["", *map(str, range(len(data[1].cells) - 1))]:
+        header, data = data[0].cells, data[1:]  # pandas numbers its columns and its rows
+    _check_shape(data, source)
+    width = len(data[0].cells)
+    if len(header) == width + 1 and separator != " ":
+        raise InputError(
+            f"{source}, line {data[0].line}, column {width + 1}: no value under {header[-1]!r}"
+        )
+    label = _label_column(header if len(header) == width else [], data)
+    columns = [column for column in range(width) if column != label]
+    labels = () if label is None else tuple(row.cells[label] for row in data)
+    values = _numbers(data, columns, separator, source)
+    counts = data[0].cells == list(map(str, range(width))) and width > 2 and not header
+    if counts and (values[1:] % 1).any():
+        raise InputError(
+            f"{source}, line {data[0].line}: 0, 1, 2, ... may be a header or data; "
+            "delete it if it is a header, or write 0.0 if it is data"
+        )
+    return Patterns(values, labels, source=source)
+
+
+def _rows(text: str, separator: str) -> Iterator[_Row]:
+    """The rows that hold anything, without the empty cells at their ends."""
+    if separator == " ":
+        text = text.replace("\t", " ")
+    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for raw in reader:
+        cells = [cell.translate(_SPELLINGS).strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        comment = len(cells) and cells[0].startswith("#") and not _all_numbers(cells[1:])
+        if cells and not comment:
+            yield _Row(reader.line_num, cells)
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def _all_numbers(cells: list[str]) -> bool:
+    return bool(cells) and all(map(_is_number, cells))
+
+
+def _fit(text: str, separator: str) -> tuple[int, int]:
+    """How well a separator splits the first rows: into rows of numbers, and into many of them."""
+    try:
+        rows = [row.cells for row in islice(_rows(text, separator), _SAMPLE)]
+    except csv.Error:
+        return 0, 0
+    # A cell that holds another separator between digits was not split where it should be.
+    unsplit = re.compile(r"\d\s*[;\t|]\s*[-+\d]|\d +[-+]?\d|\d,\s+[-+\d]|\d,[-+]|,\d+,")
+    clean = [row for row in rows if not any(not _is_number(c) and unsplit.search(c) for c in row)]
+    counts = [sum(map(_is_number, row)) for row in clean]
+    return sum(map(bool, counts)), sum(counts)
+
+
+def _is_heading(row: _Row, last: _Row) -> bool:
+    """Whether a row above the data is a title or a header, not data with a mistake in it."""
+    words = [cell for cell in row.cells if cell and not _is_number(cell)]
+    if len(words) == len(list(filter(None, row.cells))):
+        return not any(re.fullmatch(r"[-+.,\d]+\S?", word) for word in words[: len(row.cells) == 1])
+    # A title with a number in it has more words than the data's one label can account for.
+    spare = len(words) - (not _all_numbers(last.cells))
+    return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]
+
+
+def _check_shape(data: list[_Row], source: str) -> None:
+    widths = [len(row.cells) for row in data]
+    usual = int(np.bincount(widths).argmax()) if len(data) > 2 else widths[0]
+    for row, width in zip(data, widths, strict=True):
+        if width != usual:
+            raise InputError(
+                f"{source}, line {row.line}: {width} cells, but line "
+                f"{data[widths.index(usual)].line} has {usual}; every row needs the same number"
+            )
+
+
+def _label_column(header: list[str], data: list[_Row]) -> int | None:
+    """The column that is headed as labels, or a first or last one with no number in it."""
+    width = len(data[0].cells)
+    for column, name in enumerate(header):
+        if name.lower() in _LABEL_HEADERS or (column == 0 and not name):
+            return column if width > 1 else None
+    for column in (0, width - 1)[: 2 * (width > 1)]:
+        if not any(_is_number(row.cells[column]) or not row.cells[column] for row in data):
+            return column
+    return None
+
+
+def _numbers(data: list[_Row], columns: list[int], separator: str, source: str) -> np.ndarray:
+    cells = [row.cells[column] for row in data for column in columns]
+
+    def refuse(index: int, problem: str) -> InputError:
+        row, place = divmod(index, len(columns))
+        return InputError(
+            f"{source}, line {data[row].line}, column {columns[place] + 1}: {problem}"
+        )
+
+    values = np.array([float(c.replace(",", ".")) if _is_number(c) else np.nan for c in cells])
+    for index in np.flatnonzero(~np.isfinite(values))[:1]:
+        cell = cells[index]
+        problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
+        if index % len(columns) == 0 and cell.isalpha() and not _is_number(cell):
+            problem += "; a column of labels with numbers in it needs the header 'label'"
+        raise refuse(index, problem)
+    if commas := [index for index, cell in enumerate(cells) if "," in cell]:
+        cell = cells[commas[0]]
+        if point := next((each for each in cells if "." in each), None):
+            raise refuse(
+                commas[0], f"{cell!r} has a comma but {point!r} a point; use one decimal mark"
+            )
+        if separator != ";" and all(_GROUPED.fullmatch(cells[index]) for index in commas):
+            raise refuse(
+                commas[0],
+                f"the comma in {cell!r} may mark decimals or thousands; "
+                "use a decimal point, and no thousands separator",
+            )
+    return values.reshape(len(data), len(columns))

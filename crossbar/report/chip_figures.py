@@ -1,0 +1,88 @@
+"""Figures of a chip: its conductances, its wires and its topology."""
+
+import networkx as nx
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.transforms import offset_copy
+
+from crossbar.engines.native.array import Array
+from crossbar.hardware.chip import Chip
+from crossbar.networks.network import Network
+from crossbar.numeric import Floats
+from crossbar.report.summary import printable
+
+MOST_ARRAYS = 4
+
+
+def _maps(maps: list[Floats], unit: str, colours: str) -> Figure:
+    figure = Figure((9, 0.4 + 3.2 * len(maps)), layout="constrained")
+    for index, values in enumerate(maps):
+        ax = figure.add_subplot(len(maps), 1, index + 1)
+        rows, columns = values.shape
+        image = ax.imshow(
+            values,
+            cmap=colours,
+            vmin=0,
+            vmax=values.max() or 1e-3,
+            extent=(0.5, columns + 0.5, rows + 0.5, 0.5),
+            aspect="auto",
+        )
+        ax.set(title=f"array a{index + 1}", xlabel="column", ylabel="row")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        figure.colorbar(image, format=EngFormatter(unit))
+    return figure
+
+
+def conductance_figure(chip: Chip) -> Figure:
+    """The conductances that the first arrays were programmed to."""
+    return _maps([tile.g for tile in chip.tiles[:MOST_ARRAYS]], "S", "viridis")
+
+
+def wire_loss_figure(chip: Chip, state: Floats) -> Figure:
+    """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows."""
+    wire, maps = chip.hardware.wire, []
+    for reading in chip.readings:
+        if not reading.backward and reading.tile < MOST_ARRAYS:
+            array = Array(chip.tiles[reading.tile].g, wire.r_row, wire.r_col)
+            rows = reading.drivers @ chip.signals(state)
+            maps.append(np.abs(array.lost_voltage(rows, np.zeros(array.g.shape[1]))))
+    return _maps(maps, "V", "magma")
+
+
+def topology_figure(network: Network) -> Figure:
+    """The graph of fields, left to right in the order that a probe reaches them."""
+    order = dict.fromkeys([network.input, *(field.name for field in network.updating)])
+    places = {name: (float(x), 0.0) for x, name in enumerate(order)}
+    figure = Figure((9, 2.4), layout="constrained")
+    ax = figure.subplots()
+    ax.set(xlim=(-0.6, len(order) - 0.4), ylim=(-1, 1))
+    ax.set_axis_off()
+    graph, size = network.graph, min(4200, 90_000 // len(order) ** 2)
+    nx.draw_networkx_nodes(
+        graph, places, ax=ax, node_size=size, node_color="#dbe7f5", edgecolors="k"
+    )
+    for name, (x, _) in places.items():
+        field = network[name]
+        held = field not in network.updating
+        kind = "input" if held else network.activation(name).shape
+        label = f"{printable(name, 10)}\n{field.size} neurons\n{kind}"
+        ax.text(x, 0, label, ha="center", va="center", size=8, parse_math=False)
+    radius = np.sqrt(size) / 2
+    for source, target in graph.edges:
+        start, end = places[source], places[target]
+        straight = end[0] - start[0] == 1 and not graph.has_edge(target, source)
+        arrow = {"arrowstyle": "-|>", "color": "k", "shrinkA": radius, "shrinkB": radius}
+        arrow["connectionstyle"] = f"arc3,rad={0 if straight else -0.2}"
+        if source == target:
+            # A loop leaves and rejoins its node a few points either side of the top.
+            top = offset_copy(ax.transData, figure, y=radius * 0.85, units="points")
+            left, right = (
+                offset_copy(top, figure, x=s * radius / 2, units="points") for s in (-1, 1)
+            )
+            arrow |= {"shrinkA": 0, "shrinkB": 0, "connectionstyle": "arc3,rad=-1.6"}
+            ax.annotate("", end, start, xycoords=right, textcoords=left, arrowprops=arrow)
+        else:
+            ax.annotate("", end, start, arrowprops=arrow)
+    return figure

@@ -1,0 +1,107 @@
+"""Figures of a recall: patterns, waveforms and energy."""
+
+from math import ceil, sqrt
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from crossbar.engines.base import Waveforms
+from crossbar.hardware.timing import time_unit
+from crossbar.networks.energy import energy_curve
+from crossbar.networks.network import Field
+from crossbar.networks.schedule import Continuous
+from crossbar.numeric import Floats
+from crossbar.report.summary import printable, probe_name
+from crossbar.studies.compare import Comparison
+
+IDEAL, CIRCUIT, WRONG = "#1f5fa8", "#e08214", "#d7191c"
+_HIGHLIGHTED = 8
+_MOST_WAVEFORMS = 128
+
+
+def _image(values: Floats, picture: tuple[int, int] | None) -> Floats:
+    """A state as its picture; without one, as a strip or a near-square."""
+    if picture:
+        return values.reshape(picture)
+    width = len(values) if len(values) <= 8 else ceil(sqrt(len(values)))
+    return np.pad(values, (0, -len(values) % width), constant_values=np.nan).reshape(-1, width)
+
+
+def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
+    """A column for each probe: what went in, and what the algorithm and the circuit gave."""
+    network = result.network
+    entry, output = network[network.input], network[network.output]
+    shown = [entry, output] if entry in network.updating and entry is not output else [output]
+    given = result.probes.coded(entry.activation)
+    rows: list[tuple[str, Field, Floats, Floats]] = [("probe", entry, given, given)]
+    for field in shown:
+        suffix = f" {printable(field.name, 8)}" * (len(shown) > 1)
+        ideal, circuit = result.ideal.final(field.name), result.circuit.final(field.name)
+        rows += [
+            (f"ideal{suffix}", field, ideal, ideal),
+            (f"circuit{suffix}", field, circuit, ideal),
+        ]
+    figure = Figure((1.1 + 0.85 * len(probes), 0.3 + 1.1 * len(rows)), layout="constrained")
+    axes = figure.subplots(len(rows), len(probes), squeeze=False)
+    for line, (name, field, states, reference) in zip(axes, rows, strict=True):
+        picture = field.picture or (result.probes.picture if field is entry else None)
+        low = -field.full_scale if min(states.min(), reference.min()) < 0 else 0
+        for ax, probe in zip(line, probes, strict=True):
+            image = _image(states[probe], picture)
+            ax.imshow(image, cmap="Greys", vmin=low, vmax=field.full_scale)
+            error = np.abs(image - _image(reference[probe], picture))
+            y, x = np.nonzero(error > result.tolerance * field.full_scale)
+            ax.scatter(x, y, s=min(30, 900 / image.size + 2), color=WRONG, marker="x")
+            ax.set(xticks=[], yticks=[])
+        line[0].set_ylabel(name, rotation=0, ha="right", va="center", parse_math=False)
+    for ax, probe in zip(axes[0], probes, strict=True):
+        colour = "black" if result.agrees[probe] else WRONG
+        ax.set_title(printable(probe_name(result, probe), 10), size=9, c=colour, parse_math=False)
+    return figure
+
+
+def waveform_figure(result: Comparison, waves: Waveforms) -> Figure:
+    """Summing amplifiers and neuron outputs in time. The neurons that move most are coloured."""
+    figure = Figure((9, 4.6), layout="constrained")
+    axes = figure.subplots(2, sharex=True)
+    updating = np.flatnonzero(result.circuit.stimulus.slots[0] >= 0)
+    swing = np.ptp(waves.state[:, updating], axis=0).round(3)
+    order = updating[np.argsort(-swing, kind="stable")][:_MOST_WAVEFORMS]
+    moved = min(int((swing > 0.5 * swing.max()).sum()), _HIGHLIGHTED)
+    for ax, volts, name in zip(
+        axes, (waves.net, waves.state), ("net input", "output"), strict=True
+    ):
+        ax.plot(waves.time, volts[:, order[moved:]], color="0.8", linewidth=0.6)
+        ax.plot(waves.time, volts[:, order[:moved]], linewidth=1.3)
+        ax.set_ylabel(f"{name} (V)")
+        ax.margins(x=0)
+    axes[1].xaxis.set_major_formatter(EngFormatter("s"))
+    return figure
+
+
+def energy_figure(result: Comparison, probe: int) -> Figure:
+    """The network's energy along the ideal recall and along the circuit's."""
+    figure = Figure((9, 2.8), layout="constrained")
+    ax = figure.subplots()
+    style = "default" if isinstance(result.network.schedule, Continuous) else "steps-post"
+    for trace, colour, width in ((result.ideal, IDEAL, 4), (result.circuit, CIRCUIT, 1.8)):
+        times, energies = energy_curve(trace, probe)
+        name = "ideal" if trace is result.ideal else f"circuit ({trace.engine})"
+        seconds = times * time_unit(result.chip)
+        ax.plot(seconds, energies, color=colour, linewidth=width, drawstyle=style, label=name)
+    ax.xaxis.set_major_formatter(EngFormatter("s"))
+    ax.set_ylabel("energy")
+    ax.margins(x=0)
+    ax.legend(frameon=False)
+    return figure
+
+
+def transfer_figure(result: Comparison) -> Figure:
+    """The error of every graded output against its ideal value."""
+    figure = Figure((9, 2.8), layout="constrained")
+    ax = figure.subplots()
+    ax.axhline(0, color=IDEAL, linewidth=1)
+    ax.plot(result.ideal.outputs.ravel(), 100 * result.errors.ravel(), ".", color=CIRCUIT, ms=4)
+    ax.set(xlabel="ideal output", ylabel="error (% of full scale)")
+    return figure

@@ -1,0 +1,103 @@
+"""A comparison in words and rows. The terminal and the HTML report both show these."""
+
+from collections import Counter
+from math import floor, isnan, log10
+
+import numpy as np
+
+from crossbar.networks.network import Network
+from crossbar.networks.outcomes import Outcome
+from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.studies.compare import Comparison
+
+_PREFIXES = dict(zip(range(-15, 12, 3), [*"fpnµm", "", *"kMG"], strict=True))
+
+
+def engineering(value: float, unit: str) -> str:
+    """`12.3 µs`; a dash for NaN."""
+    if isnan(value):
+        return "-"
+    value = float(f"{value:.3g}")
+    exponent = min(max(3 * floor(log10(abs(value)) / 3), -15), 9) if value else 0
+    return f"{value / 10.0**exponent:.3g} {_PREFIXES[exponent]}{unit}"
+
+
+def printable(text: str, limit: int = 40) -> str:
+    """A user's label on one short line, with no control characters."""
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[: limit + 1])
+    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
+
+
+def describe(network: Network) -> str:
+    """The rule, the sizes and the schedule."""
+    schedule, timing = network.schedule, "one pass"
+    if isinstance(schedule, Clocked):
+        timing = f"clocked in {schedule.order} order"
+    elif isinstance(schedule, Continuous):
+        timing = "continuous"
+    rule = f"{printable(network.training.rule)}, " if network.training else ""
+    return f"{rule}{' + '.join(str(field.size) for field in network.fields)} neurons, {timing}"
+
+
+def headline(result: Comparison) -> dict[str, str]:
+    """The figures for all the probes together."""
+    count, changes = len(result.probes), result.chip.hardware.changes()
+    settings = ", ".join(f"{key}={value}" for key, value in changes.items())
+    lines = {
+        "Network": describe(result.network),
+        "Hardware": f"{settings or 'ideal'}; seed {result.chip.seed}",
+        "Engine": result.circuit.engine,
+        "Agreement": f"{result.agrees.sum()} of {count} probes ({result.agreement:.1%})",
+    }
+    if result.follows is not None:
+        lines["Agreement"] += f", {result.follows.sum()} of them tick for tick"
+    if result.digital:
+        lines["Bit errors"] = f"{result.bit_errors.sum()} of {result.errors.size}"
+        lines["Ideal outcomes"] = _tally(result.ideal_outcomes)
+        lines["Circuit outcomes"] = _tally(result.circuit_outcomes)
+    else:
+        worst, rms = np.abs(result.errors).max(), np.sqrt(np.mean(result.errors**2))
+        lines["Agreement"] += f" within {100 * result.tolerance:g}% of full scale"
+        lines["Output error"] = f"{100 * worst:.3g}% of full scale at most, {100 * rms:.3g}% rms"
+    if not isnan(slowest := np.fmax.reduce(result.settling_times)):
+        lines["Settling time"] = f"{engineering(slowest, 's')} at most"
+    if not isnan(margin := np.fmin.reduce(result.margins)):
+        lines["Smallest margin"] = engineering(margin, "V")
+    if result.circuit.notes:
+        lines["Note"] = " ".join(result.circuit.notes)
+    return lines
+
+
+def _tally(outcomes: list[Outcome]) -> str:
+    counts = Counter(outcome.kind for outcome in outcomes)
+    return ", ".join(f"{count} {kind}" for kind, count in counts.most_common())
+
+
+def probe_name(result: Comparison, probe: int) -> str:
+    """The probe's number, from 1, and its label."""
+    labels = result.probes.labels
+    return f"{probe + 1} {printable(labels[probe], 20)}" if labels else str(probe + 1)
+
+
+def telling_probes(result: Comparison, most: int) -> list[int]:
+    """At most `most` probes, in order. Those that disagree are the last to be left out."""
+    return sorted(np.argsort(result.agrees, kind="stable")[:most].tolist())
+
+
+def probe_table(result: Comparison, probes: list[int]) -> dict[str, list[str]]:
+    """Columns of text, with a row for each of `probes`."""
+    table = {"Probe": [probe_name(result, p) for p in probes]}
+    table["Agrees"] = ["yes" if result.agrees[p] else "NO" for p in probes]
+    if result.digital:
+        table["Ideal"] = [printable(str(result.ideal_outcomes[p])) for p in probes]
+        table["Circuit"] = [printable(str(result.circuit_outcomes[p])) for p in probes]
+        table["Bit errors"] = [str(result.bit_errors[p]) for p in probes]
+    else:
+        table["Largest error"] = [f"{100 * np.abs(result.errors[p]).max():.3g}%" for p in probes]
+    for name, values, unit in (
+        ("Settles in", result.settling_times, "s"),
+        ("Margin", result.margins, "V"),
+    ):
+        if not np.isnan(values).all():
+            table[name] = [engineering(values[p], unit) for p in probes]
+    return table

@@ -1,0 +1,65 @@
+"""Worked examples and helpers that several test files share."""
+
+import re
+import subprocess
+from itertools import product
+
+import numpy as np
+
+import crossbar
+
+
+def bits(*texts):
+    """Rows from text: + and - are ±1, digits are themselves."""
+    return np.array([[{"+": 1, "-": -1, "1": 1, "0": 0}[c] for c in text] for text in texts], float)
+
+
+def every_state(size, levels=(-1, 1)):
+    return np.array(list(product(levels, repeat=size)), float)
+
+
+def random_patterns(count, size, seed=0):
+    return np.random.default_rng(seed).choice([-1.0, 1.0], (count, size))
+
+
+THREE = bits("+-+", "-+-")
+BIPOLAR_PAIRS = bits("++----++", "++++----"), bits("+++--", "--+-+")
+BINARY_PAIRS = bits("101010", "111000"), bits("1100", "1010")
+
+OFFSETS = crossbar.preset("ideal").set({"amplifier.offset_sigma": 1e-4})
+ROUGH = crossbar.preset("realistic").set(
+    {"wire.r_row": 30, "wire.r_col": 70, "amplifier.gain": 500, "amplifier.offset_sigma": "1m"}
+)
+FULL = crossbar.Ngspice(wires="full")
+
+
+def trace_of(who, network, probes, seed=0):
+    """The recall by `ideal`, or by an engine on ideal hardware with offsets."""
+    if who == "ideal":
+        return crossbar.recall(network, probes, seed=seed)
+    return crossbar.compare(network, probes, OFFSETS, engine=who, seed=seed).circuit
+
+
+def both_engines(network, probes, hardware, seed=0):
+    """Comparisons from the native engine, and from ngspice on the full netlist."""
+    return [
+        crossbar.compare(network, probes, hardware, engine=engine, seed=seed)
+        for engine in ("native", FULL)
+    ]
+
+
+def net_difference(a, b):
+    """The largest difference between two circuits' sampled nets, as a share of full scale."""
+    volts = np.abs(a.circuit.nets - b.circuit.nets) * a.chip.scale
+    return volts.max() / a.chip.hardware.amplifier.full_scale
+
+
+def plain_ngspice(text, folder, kind="out"):
+    """What `ngspice -b` prints for a netlist, (probes, outputs)."""
+    (folder / "deck.cir").write_text(text)
+    run = subprocess.run(["ngspice", "-b", "deck.cir"], cwd=folder, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    found = re.findall(rf"^p(\d+)_{kind}(\d+)\s*=\s*(\S+)", run.stdout, re.MULTILINE)
+    values = {(int(p), int(k)): float(value) for p, k, value in found}
+    probes, outputs = max(values)
+    return np.array([[values[p + 1, k + 1] for k in range(outputs)] for p in range(probes)])

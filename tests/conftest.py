@@ -1,0 +1,58 @@
+import json
+
+import pytest
+from hypothesis import settings
+
+from crossbar.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--exhaustive", action="store_true", help="run every probe of the long ngspice checks"
+    )
+
+
+@pytest.fixture
+def sample(request):
+    """Thins out a long list of probes, unless --exhaustive is given."""
+    exhaustive = request.config.getoption("--exhaustive")
+    return lambda rows, count: rows if exhaustive else rows[:: -(-len(rows) // count)]
+
+
+@pytest.fixture(params=["native", "ngspice"])
+def engine(request):
+    return request.param
+
+
+class Command:
+    """Runs `crossbar` in an empty folder."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, line):
+        status, out, err = self._run(line)
+        assert (status, err) == (0, "")
+        return out
+
+    def json(self, line):
+        return json.loads(self(f"{line} --json"))
+
+    def error(self, line):
+        status, out, err = self._run(line)
+        assert status != 0
+        assert out == ""
+        assert len(err.splitlines()) <= 2
+        return err
+
+    def _run(self, line):
+        return main(line.split()), *self._capsys.readouterr()
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Command(capsys)

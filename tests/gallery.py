@@ -1,0 +1,31 @@
+"""The generated files of models/ and circuits/. To refresh them: python tests/gallery.py"""
+
+from pathlib import Path
+
+import crossbar as cb
+from crossbar.cli import main
+
+ROOT = Path(__file__).parent.parent
+TRAINED = {
+    "three-neurons": "hopfield {m}/three-neurons.csv",
+    "letters-hopfield": "hopfield {m}/letters.txt --storage projection",
+    "bam-8x5": "bam {m}/bam-x.csv {m}/bam-y.csv",
+}
+NETLISTS = {"three-neurons": "three-neurons-probes.csv", "bam-8x5": "bam-probes.csv"}
+
+
+def generate(root):
+    """Write every generated file under `root`."""
+    models = ROOT / "models"
+    for name, line in TRAINED.items():
+        arguments = [word.format(m=models) for word in line.split()]
+        assert main(["train", *arguments, "-o", f"{root}/models/{name}.npz"]) == 0
+    for name, probes in NETLISTS.items():
+        network = cb.load_network(root / "models" / f"{name}.npz")
+        text = cb.netlist(network, cb.read_patterns(models / probes), "realistic")
+        (root / "circuits").mkdir(exist_ok=True)
+        (root / "circuits" / f"{name}.cir").write_text(text)
+
+
+if __name__ == "__main__":
+    generate(ROOT)

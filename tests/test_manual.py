@@ -1,0 +1,107 @@
+"""The README, the docs, the examples and the galleries do what they say."""
+
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import gallery
+import numpy as np
+import pytest
+from cases import plain_ngspice
+from numpy.testing import assert_allclose
+
+import crossbar as cb
+
+ROOT = gallery.ROOT
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These would run the tests from inside the tests, or need a network.
+NOT_RUN = re.compile(r"\./run (test|lint|bench)|pip install")
+
+
+def snippets(page, language):
+    return "\n".join(re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text()))
+
+
+def run(command, folder, **environment):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | {"PATH": path} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def clone(tmp_path):
+    for name in ("models", "circuits", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if snippets(p, "sh")], ids=lambda p: p.name)
+def test_shell_commands(page, clone):
+    lines = [line for line in snippets(page, "sh").splitlines() if not NOT_RUN.search(line)]
+    out = run(["bash", "-ec", "\n".join(lines).replace("./run", f"'{ROOT}/run'")], clone)
+    if page.name == "README.md":
+        assert len(re.findall(r"Engine +ngspice", out)) >= 2
+        assert out.count("4 of 4 probes") >= 2
+        left = {path.name for path in (clone / "crossbar-demo").iterdir()}
+        assert {"hopfield.html", "hopfield.cir", "bam.html", "bam.cir"} <= left
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if snippets(p, "python")], ids=lambda p: p.name)
+def test_python_snippets(page, clone):
+    run([sys.executable, "-W", "error", "-c", snippets(page, "python")], clone)
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_examples(script, tmp_path):
+    assert run([sys.executable, script], tmp_path)
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
+
+
+def test_every_hardware_key_and_public_name_is_documented():
+    text = "".join(page.read_text() for page in PAGES)
+    public = [name for name in cb.__all__ if not inspect.ismodule(getattr(cb, name))]
+    assert [name for name in [*cb.Hardware().settings(), *public] if f"`{name}" not in text] == []
+
+
+def test_the_galleries_are_current(tmp_path):
+    gallery.generate(tmp_path)
+    number = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
+    for fresh in (tmp_path / "circuits").iterdir():
+        texts = fresh.read_text(), (ROOT / "circuits" / fresh.name).read_text()
+        assert len({number.sub("#", text) for text in texts}) == 1, "run python tests/gallery.py"
+        assert_allclose(*(np.array(number.findall(text), float) for text in texts), rtol=1e-9)
+        assert_allclose(np.abs(plain_ngspice(texts[1], tmp_path)), 1, atol=1e-4)
+    for fresh in (tmp_path / "models").iterdir():
+        networks = cb.load_network(fresh), cb.load_network(ROOT / "models" / fresh.name)
+        assert networks[0].schedule == networks[1].schedule
+        for new, kept in zip(*(each.connections for each in networks), strict=True):
+            assert_allclose(new.weights, kept.weights, atol=1e-6)
+
+
+def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
+    site, empty = tmp_path / "site", tmp_path / "empty"
+    empty.mkdir()
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    run([sys.executable, "-m", "pip", "install", *offline, "--target", site, ROOT], tmp_path)
+    code = (
+        "import crossbar as c, crossbar.cli as cli; print(c.__file__);"
+        "assert c.solve(c.Array([[2.0]]), [[3.0]], engine='ngspice').currents == 6;"
+        "raise SystemExit(cli.main(['demo', '--engine', 'native']))"
+    )
+    assert run([sys.executable, "-c", code], empty, PYTHONPATH=str(site)).startswith(str(site))
+    assert (empty / "crossbar-demo" / "bam.html").exists()
