@@ -1,12 +1,12 @@
 """Array types, checked conversion and seeded random streams, shared by every layer."""
 
-from typing import Any
+from typing import Any, get_args
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, unknown
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -39,6 +39,19 @@ def require_positive(**values: Any) -> None:
     for name, value in values.items():
         if not 0 < value < np.inf:
             raise InputError(f"{name} must be above 0 and finite, not {value}")
+
+
+def require_not_negative(**values: Any) -> None:
+    """Refuse any named value that is not a finite number from zero up."""
+    for name, value in values.items():
+        if not 0 <= value < np.inf:
+            raise InputError(f"{name} must be 0 or more and finite, not {value}")
+
+
+def require_choice(what: str, given: object, choices: Any) -> None:
+    """Refuse a value that the `Literal` type `choices` does not list."""
+    if given not in get_args(choices):
+        raise unknown(what, given, get_args(choices))
 
 
 def stream(seed: int, *purpose: object) -> np.random.Generator:

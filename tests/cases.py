@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 import crossbar
+from crossbar.networks.targets import score
 
 
 def bits(*texts):
@@ -63,3 +64,25 @@ def plain_ngspice(text, folder, kind="out"):
     values = {(int(p), int(k)): float(value) for p, k, value in found}
     probes, outputs = max(values)
     return np.array([[values[p + 1, k + 1] for k in range(outputs)] for p in range(probes)])
+
+
+BIPOLAR_INPUTS, BINARY_INPUTS = bits("++", "+-", "-+", "--"), bits("11", "10", "01", "00")
+AND, XOR = bits("+", "-", "-", "-"), bits("-", "+", "+", "-")
+
+
+def weights_of(network, field="y"):
+    """The weights into a field of a chain, with the bias last."""
+    return np.c_[network.incoming(field)[0][1], network[field].bias]
+
+
+def accuracy(network, inputs, targets):
+    return score(crossbar.recall(network, inputs), targets).accuracy
+
+
+def clusters(count=3, each=15, seed=0):
+    """Points in the plane, and their labels a, b, c, ..."""
+    angles = np.repeat(np.arange(count), each) * 2 * np.pi / count
+    points = np.c_[np.cos(angles), np.sin(angles)] + np.random.default_rng(seed).normal(
+        0, 0.1, (count * each, 2)
+    )
+    return points, np.repeat(list("abcdef")[:count], each)

@@ -10,6 +10,9 @@ TRAINED = {
     "three-neurons": "hopfield {m}/three-neurons.csv",
     "letters-hopfield": "hopfield {m}/letters.txt --storage projection",
     "bam-8x5": "bam {m}/bam-x.csv {m}/bam-y.csv",
+    "xor": "backprop {m}/xor-inputs.csv {m}/xor-targets.csv --hidden 4",
+    "letters-classifier": "perceptron {m}/letters.txt",
+    "letters-sequence": "sequence {m}/letters.txt --storage projection",
 }
 NETLISTS = {"three-neurons": "three-neurons-probes.csv", "bam-8x5": "bam-probes.csv"}
 

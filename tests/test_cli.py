@@ -108,7 +108,7 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(cli, kind, sectio
     [
         ("compare missing.npz x.csv", "missing.npz: No such file"),
         ("compare x.csv bam.npz", "x.csv: not a saved network"),
-        ("compare bam.npz three.csv", "three.csv: a probe has 3 values but the network takes 6"),
+        ("compare bam.npz three.csv", "three.csv: a probe has width 3 but the network takes 6"),
         ("compare bam.npz x.csv --hardware realstic", "did you mean 'realistic'"),
         ("compare bam.npz x.csv --set wire.r_row", "section.key=value"),
         ("compare bam.npz x.csv --engine spice", "ngspice"),

@@ -44,6 +44,7 @@ def read(tmp_path):
         "My patterns; second try\n\na,b,c\n1,-0.5,2\n0.25,1,-1\n",
         "Run 7 of 2026\n1 -0.5 2\n0.25 1 -1\n",
         "# saved by numpy, 2 rows\n1 -0.5 2\n0.25 1 -1\n",
+        "1 -0.5 2;\n0.25 1 -1;\n",
         ",0,1,2\n0,1,-0.5,2\n1,0.25,1,-1\n",
     ],
 )
@@ -82,6 +83,12 @@ def test_labels(read, text, labels):
         ("1,5;2.5\n1;2", "one decimal mark"),
         ("0,1,2\n0.5,0.1,0.2", "header or data"),
         ("a,b,c\n1,2,\n3,4,", "line 2, column 3: no value under 'c'"),
+        ("10u,2e-5\n30u,4e-5", "line 1, column 1: '10u'.*plain numbers"),
+        ("10u,20u\n3e-5,4e-5", "line 1, column 1: '10u'"),
+        ("0.1,200m\n0.2,100m", "line 1, column 2: '200m'"),
+        ("A: 1,0,1\nB: 0,1,1", "line 1, column 1: 'A: 1'"),
+        ("A 1,0,1\nB 0,1,1", "line 1, column 1: 'A 1'"),
+        ("[1, -1, 1]\n[1, 1, 1]", "line 1, column 1"),
         ("only words", "no rows of numbers"),
         ("", "no rows of numbers"),
         ("1,2\n3,4".encode("utf-16"), "UTF-8"),
@@ -187,3 +194,29 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
         file.write(b"half")
         raise KeyboardInterrupt
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("0011\n1010", [[0, 0, 1, 1], [1, 0, 1, 0]]),
+        ("Title\nA +-+\nB --+", [[1, -1, 1], [-1, -1, 1]]),
+        ("+ - +\n- - +", [[1, -1, 1], [-1, -1, 1]]),
+        ("10\n11", [[10], [11]]),
+        ("0.5,1000\n1,1010", [[0.5, 1000], [1, 1010]]),
+    ],
+)
+def test_bits_written_as_strings_or_signs(read, text, values):
+    assert_array_equal(read(text), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("cat\r\nhot dog\r\n\r\ncat\r\n", ("cat", "hot dog", "cat")),
+        ("My classes\nLabel\nA\n7\n", ("A", "7")),
+    ],
+)
+def test_a_column_of_labels_as_targets(read, text, labels):
+    assert read(text, cb.read_targets) == labels
+    assert_array_equal(read("Digits\n3\n7", cb.read_targets), [[3], [7]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import BIPOLAR_PAIRS, OFFSETS, THREE, every_state, random_patterns
+from cases import BIPOLAR_PAIRS, OFFSETS, THREE, bits, every_state, random_patterns
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossbar as cb
@@ -85,3 +85,22 @@ def test_settling_time_and_margin_of_a_known_recall(engine):
     result = cb.compare(cb.hopfield(THREE, order="sequential"), [[1, 1, 1]], engine=engine)
     assert result.settling_times[0] == pytest.approx(2 * 2e-6)
     assert result.margins[0] == pytest.approx(1.2 / 2, rel=1e-4)
+
+
+def test_continuous_recall_is_not_decided_by_rounding(engine):
+    """Many of these probes would lie exactly between the two memories."""
+    network = cb.hopfield(bits("+-+-+-", "+++---"), order="continuous")
+    assert cb.compare(network, every_state(6), engine=engine).agreement == 1
+
+
+def test_a_neuron_that_ends_balanced_holds_its_state_and_is_reported(engine):
+    network = cb.hopfield(bits("+++", "++-"), order="continuous")  # the third has no weights
+    result = cb.compare(network, bits("+++", "++-"), engine=engine)
+    assert_array_equal(result.circuit.outputs, bits("+++", "++-"))
+    assert "within 1 µV" in result.notes[-1]
+
+
+def test_a_stuck_circuit_does_not_agree_with_a_cycle():
+    deaf = cb.Hardware().set({"neuron.hysteresis": 2})
+    result = cb.compare(cb.little([[1, -1]]), [[1, 1]], deaf, engine="native")
+    assert (result.bit_errors[0], result.agreement) == (0, 0)

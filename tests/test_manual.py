@@ -105,3 +105,16 @@ def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
     )
     assert run([sys.executable, "-c", code], empty, PYTHONPATH=str(site)).startswith(str(site))
     assert (empty / "crossbar-demo" / "bam.html").exists()
+
+
+def test_every_model_in_the_gallery_runs_on_its_probes():
+    rows = re.findall(
+        r"\| `(\S+\.npz)` .* `(\S+)` \|\n", (ROOT / "models" / "README.md").read_text()
+    )
+    assert {model for model, _ in rows} == {path.name for path in (ROOT / "models").glob("*.npz")}
+    for model, probes in rows:
+        network, patterns = (
+            cb.load_network(ROOT / "models" / model),
+            cb.read_patterns(ROOT / "models" / probes),
+        )
+        assert cb.compare(network, patterns, engine="native").agreement == 1

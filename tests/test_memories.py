@@ -120,11 +120,11 @@ def test_bam_with_the_old_y_can_oscillate_for_ever():
 
 def test_bam_pairs_add_one_at_a_time():
     x, y = BIPOLAR_PAIRS
-    grown = cb.add_bam_pairs(cb.bam(x[:1], y[:1]), x[1:], y[1:])
+    grown = cb.add_pairs(cb.bam(x[:1], y[:1]), x[1:], y[1:])
     assert_array_equal(grown.connections[0].weights, y.T @ x)
     assert [str(each) for each in cb.outcomes(cb.recall(grown, x))] == ["stored #1", "stored #2"]
     with pytest.raises(cb.InputError, match="only hebb"):
-        cb.add_bam_pairs(cb.bam(x, y, storage="projection"), x, y)
+        cb.add_pairs(cb.bam(x, y, storage="projection"), x, y)
 
 
 def test_boolean_bam():

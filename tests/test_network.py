@@ -49,7 +49,7 @@ def test_a_network_cannot_be_changed_but_can_be_sent():
         (lambda: cb.hopfield(THREE, threshold=[1, 2]), "3 neurons but 2 threshold"),
         (lambda: cb.hopfield(THREE, order="randm"), "did you mean 'random'"),
         (lambda: cb.hopfield(np.ones((1, 10**6))), "1 to 16384 neurons"),
-        (lambda: cb.bam(THREE, THREE[:1]), "2 rows but"),
+        (lambda: cb.bam(THREE, THREE[:1]), "2 rows in the inputs but 1"),
         (lambda: cb.recall(cb.bam(*BIPOLAR_PAIRS), np.ones((1, 5))), "field 'y'"),
         (lambda: cb.recall(cb.hopfield(THREE), THREE, seed=-1), "seed"),
         (lambda: cb.transition_diagram(cb.little(np.ones((1, 17)))), "at most 16"),

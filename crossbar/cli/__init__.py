@@ -14,6 +14,7 @@ _COMMANDS = {
     "compare": "Recall probes with the algorithm and with the circuit.",
     "netlist": "Write the circuit as a netlist that plain ngspice runs.",
     "solve": "Find the column currents of a bare array.",
+    "stability": "List the attractors and basins of a small network, ideal and circuit.",
 }
 
 
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name="crossbar",
         help="Simulate neural networks as resistor crossbars.",
         version=lambda: version("crossbar-sim"),
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
         result_action="return_value",
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
-from crossbar.files.patterns import read_patterns
+from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.report.terminal import show
 from crossbar.studies.compare import compare
 
@@ -14,6 +14,7 @@ def command(
     probes: Path,
     /,
     *,
+    targets: Path | None = None,
     engine: EngineName = "ngspice",
     report: Path | None = None,
     hardware: HardwareOptions = HardwareOptions(),
@@ -28,18 +29,21 @@ def command(
     Args:
         model: A network from 'crossbar train'.
         probes: One probe a row, or glyphs drawn in text.
+        targets: Right outputs or class labels, to measure accuracy. By default, the probes'
+            labels, if they are classes of the network.
         engine: The circuit simulator.
         report: Write a self-contained HTML report to this file.
         tolerance: Analog outputs agree within this share of their full scale.
     """
     if report:
-        options.check_output(report, model, probes, hardware.hardware)
+        options.check_output(report, model, probes, targets, hardware.hardware)
     network, patterns = options.open_model(model, start), read_patterns(probes)
     with options.progress_bar(engine) as progress:
         result = compare(
             network,
             patterns,
             hardware.resolve(),
+            targets=read_targets(targets) if targets else None,
             engine=ngspice.engine(engine),
             seed=seed,
             tolerance=tolerance,

@@ -22,7 +22,9 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 
 EngineName = Literal["ngspice", "native"]
-Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
+Json = Annotated[
+    bool, Parameter(name="--json", negative=(), help="Print one JSON object and nothing else.")
+]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
 Start = Annotated[
     str | None, Parameter(name="--from", help="The field to probe, such as y of a BAM.")

@@ -1,7 +1,8 @@
 """`crossbar train`: a subcommand for each rule, made from the rule's signature and docstring."""
 
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,58 +11,87 @@ from cyclopts import App, Parameter
 from numpy.typing import ArrayLike
 
 from crossbar.cli import options
-from crossbar.files.networks import save_network
-from crossbar.files.patterns import read_patterns
+from crossbar.errors import InputError
+from crossbar.files.networks import load_network, save_network
+from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.files.tables import parse_table
 from crossbar.learning.catalogue import RULES
 from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.targets import Targets
 from crossbar.report.summary import describe
 
 Out = Annotated[Path, Parameter(alias="-o", help="The file to save the network in.")]
 
 
-def _vector(text: str, option: str) -> ArrayLike:
+def _vector(text: str) -> ArrayLike:
     """One number, numbers between commas, or a file of them."""
-    table = read_patterns(text) if Path(text).is_file() else parse_table(text, option)
+    table = read_patterns(text) if Path(text).is_file() else parse_table(text, repr(text))
     return table.values.ravel()
 
 
-def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
-    parameters = inspect.signature(rule).parameters.values()
-    tables = [p for p in parameters if p.kind is not p.KEYWORD_ONLY]
-    settings = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
-    vectors = {p.name for p in settings if p.annotation == ArrayLike}
+def _sizes(text: str) -> list[int]:
+    """Whole numbers between commas; 0 for none."""
+    if not re.fullmatch(r"\d+(,\s*\d+)*", text):
+        raise InputError(f"{text!r}: give sizes between commas, such as 32,16, or 0 for none")
+    return [] if text == "0" else [int(size) for size in text.split(",")]
 
-    def train(*paths: Path, out: Path, json: bool = False, **given: Any) -> None:
-        options.check_output(out, *paths, *(given[name] for name in vectors & set(given)))
-        for name in vectors & set(given):
-            given[name] = _vector(given[name], f"--{name.replace('_', '-')}")
-        patterns = [read_patterns(path) for path in paths]
+
+def _reader(annotation: Any) -> Callable[[str], Any] | None:
+    """What turns a word of the command line into a rule's argument, where Cyclopts cannot."""
+    readers: list[tuple[Any, Callable[[str], Any]]] = [
+        (PatternsLike, read_patterns),
+        (Targets, read_targets),
+        (ArrayLike, _vector),
+        (Sequence[int], _sizes),
+        (Network, load_network),
+    ]
+    return next((read for kind, read in readers if annotation in (kind, kind | None)), None)
+
+
+def _as_option(parameter: inspect.Parameter) -> inspect.Parameter:
+    if parameter.kind is not parameter.KEYWORD_ONLY:
+        parameter = parameter.replace(kind=parameter.POSITIONAL_ONLY)
+    if not _reader(parameter.annotation):
+        return parameter
+    default = parameter.default
+    if default not in (None, parameter.empty):
+        default = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
+    text = Annotated[
+        str | None, Parameter(allow_leading_hyphen=parameter.kind is parameter.KEYWORD_ONLY)
+    ]
+    return parameter.replace(annotation=text, default=default)
+
+
+def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
+    parameters = inspect.signature(rule).parameters
+
+    def train(*positional: Any, out: Path, json: bool = False, **settings: Any) -> None:
+        given = dict(zip(parameters, positional, strict=False)) | settings
+        readers = {name: _reader(parameters[name].annotation) for name in given}
+        texts = {name: read for name, read in readers.items() if read and given[name] is not None}
+        options.check_output(out, *(given[name] for name in texts))
+        given |= {name: read(given[name]) for name, read in texts.items()}
         with options.progress_bar("training"):
-            network = rule(*patterns, **given)
+            network = rule(**given)
         save_network(network, out)
         assert network.training is not None
         if json:
             sizes = {field.name: field.size for field in network.fields}
-            options.print_json({"model": str(out), "fields": sizes, **asdict(network.training)})
+            described = {"model": str(out), "fields": sizes, "classes": network.classes}
+            options.print_json(described | asdict(network.training))
         else:
-            print(f"Wrote {out}: {describe(network)}.\n{network.training.summary}.")
+            summary = network.training.summary
+            print(f"Wrote {out}: {describe(network)}.\n{summary[0].upper()}{summary[1:]}.")
 
     keyword = inspect.Parameter.KEYWORD_ONLY
-    text = Annotated[str, Parameter(allow_leading_hyphen=True)]
-    signature = inspect.Signature(
-        [
-            *(p.replace(kind=p.POSITIONAL_ONLY, annotation=Path) for p in tables),
-            inspect.Parameter("out", keyword, annotation=Out),
-            *(
-                p.replace(annotation=text, default=str(p.default)) if p.name in vectors else p
-                for p in settings
-            ),
-            inspect.Parameter("json", keyword, default=False, annotation=options.Json),
-        ]
-    )
-    train.__dict__["__signature__"] = signature
-    train.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
+    shown = [
+        inspect.Parameter("out", keyword, annotation=Out),
+        *map(_as_option, parameters.values()),
+        inspect.Parameter("json", keyword, default=False, annotation=options.Json),
+    ]
+    train.__dict__["__signature__"] = inspect.Signature(sorted(shown, key=lambda each: each.kind))
+    train.__annotations__ = {each.name: each.annotation for each in shown}
     train.__doc__ = rule.__doc__
     return train
 

@@ -9,6 +9,7 @@ import numpy as np
 from crossbar.engines.native.array import Array
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
+from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Trace, period
 from crossbar.numeric import Floats
@@ -58,29 +59,33 @@ class Engine(Protocol):
         """Run one probe through a closed loop, and keep its voltages."""
 
 
+def read_out(network: Network, before: Floats, measured: Floats) -> Floats:
+    """States (probes, neurons): those of `before`, with the updating ones as `measured`."""
+    states = before.copy()
+    for field in network.updating:
+        span = network.spans[field.name]
+        states[:, span] = field.activation.read(measured[:, span])
+    return states
+
+
 def until_settled(
-    network: Network, initial: Floats, sweeps: Iterable[tuple[Floats, Floats]]
+    network: Network, stimulus: Stimulus, sweeps: Iterable[tuple[Floats, Floats]]
 ) -> tuple[Floats, Floats]:
-    """Let one probe's clocked transient run until it has settled or cycled.
+    """Let the clocked transient of a single probe run until it has settled or cycled.
 
     Args:
-        initial: (neurons,).
         sweeps: yields the latched states and sampled nets after each sweep, each (neurons,).
 
     Returns:
         States (sweeps + 1, neurons) and nets (sweeps, neurons).
     """
-    states, nets = [initial[None]], []
+    assert isinstance(network.schedule, Clocked)
+    states, nets = [stimulus.initial], []
     for latched, net in sweeps:
-        state = initial.copy()
-        for field in network.updating:
-            span, activation = network.spans[field.name], field.activation
-            two_level = activation.two_level
-            state[span] = (
-                activation(activation.holding(latched[span])) if two_level else latched[span]
-            )
-        states.append(state[None])
+        state = read_out(network, states[-1], latched[None])
+        stimulus.present(network, state, len(states))
+        states.append(state)
         nets.append(net)
-        if period(network, states)[0]:
+        if network.schedule.autonomous and period(network, states)[0]:
             break
     return np.concatenate(states), np.array(nets)

@@ -30,18 +30,21 @@ def save_network(network: Network, path: PathLike) -> None:
             if isinstance(value, np.ndarray):
                 values[key] = {"array": (name := f"{key}_{len(arrays)}")}
                 arrays[name] = value
+            elif isinstance(value, Activation):
+                values[key] = asdict(value)
         return values
 
     kind = next(name for name, cls in _SCHEDULES.items() if isinstance(network.schedule, cls))
     description = {
         "format": FORMAT,
         "version": VERSION,
-        "fields": [describe(f) | {"activation": asdict(f.activation)} for f in network.fields],
+        "fields": [describe(field) for field in network.fields],
         "connections": [describe(link) for link in network.connections],
         "schedule": {"kind": kind, **asdict(network.schedule)},
         "input": network.input,
         "output": network.output,
         "labels": network.labels,
+        "classes": network.classes,
         "training": network.training and asdict(network.training),
     }
     text = json.dumps(description, default=np.generic.item)
@@ -92,4 +95,5 @@ def _build(description: dict[str, Any], archive: Any) -> Network:
         description["output"],
         tuple(map(str, description["labels"])),
         training and Training(**restore(training)),
+        tuple(map(str, description["classes"])),
     )

@@ -9,8 +9,8 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_bytes, read_text
 from crossbar.files.glyphs import looks_like_glyphs, parse_glyphs
-from crossbar.files.tables import parse_table
-from crossbar.networks.patterns import Patterns
+from crossbar.files.tables import parse_labels, parse_table
+from crossbar.networks.patterns import Patterns, as_patterns
 
 
 def read_patterns(path: PathLike) -> Patterns:
@@ -21,16 +21,22 @@ def read_patterns(path: PathLike) -> Patterns:
     return (parse_glyphs if looks_like_glyphs(text) else parse_table)(text, str(path))
 
 
+def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
+    """Targets as `read_patterns` reads them, or class labels from a single column of words."""
+    if Path(path).suffix.lower() != ".npy":
+        text = read_text(path)
+        if not looks_like_glyphs(text) and (labels := parse_labels(text)):
+            return labels
+    return read_patterns(path)
+
+
 def _read_npy(path: PathLike) -> Patterns:
     data = read_bytes(path)
     try:
         values = np.lib.format.read_array(BytesIO(data), allow_pickle=False)
     except (ValueError, MemoryError) as error:
         raise InputError(f"{path}: not a NumPy array of numbers: {error}") from None
-    if values.ndim == 3:
-        count, height, width = values.shape
-        return Patterns(values.reshape(count, height * width), (), (height, width), str(path))
-    return Patterns(values, source=str(path))
+    return as_patterns(values, str(path))
 
 
 def letters(text: str) -> Patterns:

@@ -16,6 +16,10 @@ _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _LABEL_HEADERS = ("label", "labels", "name", "class", "letter", "id")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
+_QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
+# A number with something stuck to it, or a label with the first value stuck to it.
+_MERGED = re.compile(r"^[-+.\[(]*\d|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
+_SIGNS = {"+": "1", "-": "-1"}
 _SAMPLE = 50
 
 
@@ -35,9 +39,13 @@ def parse_table(text: str, source: str) -> Patterns:
         rows = list(_rows(text, separator))
     except csv.Error as error:
         raise InputError(f"{source}: not a table: {error}") from None
+    rows = _split_bit_strings(rows)
     first = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
     if first is None:
-        raise InputError(f"{source}: no rows of numbers found")
+        raise InputError(
+            f"{source}: no rows of numbers found; give a table of plain numbers, "
+            "or glyphs drawn with # and ."
+        )
     header, data = rows[first - 1].cells if first else [], rows[first:]
     if len(data) > 1 and data[0].cells == ["", *map(str, range(len(data[1].cells) - 1))]:
         header, data = data[0].cells, data[1:]  # pandas numbers its columns and its rows
@@ -60,6 +68,21 @@ def parse_table(text: str, source: str) -> Patterns:
     return Patterns(values, labels, source=source)
 
 
+def parse_labels(text: str) -> tuple[str, ...]:
+    """A single column that is headed as labels or has no number in it; empty for other text."""
+    try:
+        rows = [row.cells for row in _rows(text, ",")]
+    except csv.Error:
+        return ()
+    cells = [row[0].rstrip(";") for row in rows if len(row) == 1 and row[0].strip(";")]
+    if any(len(row) > 1 for row in rows) or any(re.search(r"[;\t]", cell) for cell in cells):
+        return ()
+    for start, cell in enumerate(cells[:3], 1):
+        if cell.lower() in _LABEL_HEADERS:
+            return tuple(cells[start:])
+    return () if any(_all_numbers(cell.split()) for cell in cells) else tuple(cells)
+
+
 def _rows(text: str, separator: str) -> Iterator[_Row]:
     """The rows that hold anything, without the empty cells at their ends."""
     if separator == " ":
@@ -68,11 +91,32 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for raw in reader:
         cells = [cell.translate(_SPELLINGS).strip() for cell in raw]
-        while cells and not cells[-1]:
+        while cells and not cells[-1].strip(",;"):
             cells.pop()
+        if cells and all(cell in _SIGNS for cell in cells[1:]) and cells[-1] in _SIGNS:
+            cells = [_SIGNS.get(cell, cell) for cell in cells]
+        elif cells and _is_number(bare := cells[-1].rstrip(";")):
+            cells[-1] = bare
         comment = len(cells) and cells[0].startswith("#") and not _all_numbers(cells[1:])
         if cells and not comment:
             yield _Row(reader.line_num, cells)
+
+
+def _split_bit_strings(rows: list[_Row]) -> list[_Row]:
+    """Rows such as `0110` or `A +-+-` with a cell for each bit, if no row is anything else."""
+    data = [row for row in rows if re.fullmatch(r"[-+]{2,}|[-+.,\d]+", row.cells[-1])]
+    strings = [row.cells[-1] for row in data]
+    if (
+        len(set(map(len, strings))) != 1
+        or any(len(row.cells) > 2 or _all_numbers(row.cells[:-1]) for row in data)
+        or not all(re.fullmatch(r"[01]{2,}|[-+]{2,}", each) for each in strings)
+        or all(each[0] == "1" and len(each) < 4 for each in strings)  # 10 or 101 are just numbers
+    ):
+        return rows
+    split = {
+        row.line: row.cells[:-1] + [_SIGNS.get(bit, bit) for bit in row.cells[-1]] for row in data
+    }
+    return [_Row(row.line, split.get(row.line, row.cells)) for row in rows]
 
 
 def _is_number(cell: str) -> bool:
@@ -92,7 +136,9 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
     # A cell that holds another separator between digits was not split where it should be.
     unsplit = re.compile(r"\d\s*[;\t|]\s*[-+\d]|\d +[-+]?\d|\d,\s+[-+\d]|\d,[-+]|,\d+,")
     clean = [row for row in rows if not any(not _is_number(c) and unsplit.search(c) for c in row)]
-    counts = [sum(map(_is_number, row)) for row in clean]
+    counts = [
+        sum(_is_number(c) or set(c) in ({"+"}, {"-"}, {"+", "-"}) for c in row) for row in clean
+    ]
     return sum(map(bool, counts)), sum(counts)
 
 
@@ -100,7 +146,7 @@ def _is_heading(row: _Row, last: _Row) -> bool:
     """Whether a row above the data is a title or a header, not data with a mistake in it."""
     words = [cell for cell in row.cells if cell and not _is_number(cell)]
     if len(words) == len(list(filter(None, row.cells))):
-        return not any(re.fullmatch(r"[-+.,\d]+\S?", word) for word in words[: len(row.cells) == 1])
+        return not all(map(_QUANTITY.fullmatch, words))
     # A title with a number in it has more words than the data's one label can account for.
     spare = len(words) - (not _all_numbers(last.cells))
     return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]
@@ -124,7 +170,9 @@ def _label_column(header: list[str], data: list[_Row]) -> int | None:
         if name.lower() in _LABEL_HEADERS or (column == 0 and not name):
             return column if width > 1 else None
     for column in (0, width - 1)[: 2 * (width > 1)]:
-        if not any(_is_number(row.cells[column]) or not row.cells[column] for row in data):
+        cells = [row.cells[column] for row in data]
+        merged = any(map(_MERGED.search, cells)) or all(re.search(r"\s[01]$", c) for c in cells)
+        if all(cells) and not merged and not any(map(_is_number, cells)):
             return column
     return None
 
@@ -142,8 +190,10 @@ def _numbers(data: list[_Row], columns: list[int], separator: str, source: str) 
     for index in np.flatnonzero(~np.isfinite(values))[:1]:
         cell = cells[index]
         problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
-        if index % len(columns) == 0 and cell.isalpha() and not _is_number(cell):
-            problem += "; a column of labels with numbers in it needs the header 'label'"
+        if _QUANTITY.fullmatch(cell) and not _is_number(cell):
+            problem += "; write plain numbers in SI units, such as 1e-5"
+        elif index % len(columns) == 0 and cell[:1].isalnum() and not _is_number(cell):
+            problem += "; if this column holds labels, give it the header 'label'"
         raise refuse(index, problem)
     if commas := [index for index, cell in enumerate(cells) if "," in cell]:
         cell = cells[commas[0]]

@@ -76,11 +76,14 @@ def _volts_per_unit(network: Network, hardware: Hardware) -> tuple[Floats, Float
 
 def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
     volts = np.zeros(network.size)
+    noisy = isinstance(network.schedule, Clocked) and network.schedule.noisy
     for field in network.updating:
         if network.activation(field.name).two_level:
             span, given = network.spans[field.name], hardware.neuron.hysteresis
             least = LEAST_HYSTERESIS * hardware.amplifier.full_scale
-            fitted = np.maximum(tie_band(network, field.name) * scale[span], least)
+            # Noise leaves no ties, and hysteresis would bias its odds.
+            band = 0.0 if noisy else tie_band(network, field.name)
+            fitted = np.maximum(band * scale[span], least)
             volts[span] = fitted if given is None else given
     return volts
 

@@ -2,8 +2,24 @@
 
 from collections.abc import Callable
 
-from crossbar.learning.associators import olam
-from crossbar.learning.memories import bam, hopfield, little
+from crossbar.learning.adaline import adaline, madaline, wiener
+from crossbar.learning.associators import boolean, lam, olam
+from crossbar.learning.backprop import backprop
+from crossbar.learning.baselines import interpolative, nearest
+from crossbar.learning.boltzmann import boltzmann
+from crossbar.learning.competitive import competitive
+from crossbar.learning.hebbian import hebbian
+from crossbar.learning.logic import gate, logic
+from crossbar.learning.memories import bam, hopfield, little, sequence
+from crossbar.learning.perceptron import perceptron, pocket
+from crossbar.learning.stochastic import anneal, reinforcement
+from crossbar.learning.wiring import hardwired, random_net
 from crossbar.networks.network import Network
 
-RULES: tuple[Callable[..., Network], ...] = (hopfield, little, bam, olam)
+RULES: tuple[Callable[..., Network], ...] = (
+    *(hopfield, little, bam, sequence, boltzmann),
+    *(lam, olam, boolean, nearest, interpolative),
+    *(perceptron, pocket, adaline, wiener, madaline, backprop),
+    *(hebbian, competitive, reinforcement, anneal),
+    *(gate, logic, hardwired, random_net),
+)

@@ -1,17 +1,17 @@
 """Recurrent associative memories: Hopfield, Little and BAM."""
 
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.errors import InputError, unknown
+from crossbar.errors import InputError
 from crossbar.networks.network import Connection, Field, Network, Training, check_size
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs, as_patterns
 from crossbar.networks.recall import ideal_neurons, sweep
 from crossbar.networks.schedule import Clocked, Continuous
-from crossbar.numeric import Floats, finite
+from crossbar.numeric import Floats, finite, require_choice
 
 Storage = Literal["hebb", "projection"]
 PairStorage = Literal["hebb", "projection", "boolean"]
@@ -43,10 +43,18 @@ def hopfield(
         gain: Slope of the neurons in a continuous recall.
         duration: Length of a continuous recall, in time constants.
     """
-    if storage not in get_args(Storage):
-        raise unknown("storage", storage, get_args(Storage))
+    require_choice("storage", storage, Storage)
+    unused = (
+        sweeps != Clocked.sweeps
+        if order == "continuous"
+        else Continuous(gain, duration) != Continuous()
+    )
+    if unused:
+        raise InputError(
+            "gain and duration are for the continuous order, and sweeps for the others"
+        )
     stored = as_patterns(patterns)
-    field = _field("s", stored, threshold, external)
+    field = stored_field("s", stored, threshold, external)
     x = stored.bipolar()
     weights = x.T @ x / stored.size if storage == "hebb" else _projection(x, x)
     np.fill_diagonal(weights, 0)
@@ -110,12 +118,11 @@ def bam(
         self_weight: A connection from every neuron to itself.
         sweeps: The most sweeps of a recall.
     """
-    if storage not in get_args(PairStorage):
-        raise unknown("storage", storage, get_args(PairStorage))
+    require_choice("storage", storage, PairStorage)
     keys, values = as_pairs(inputs, targets)
     fields = [
-        _field("x", keys, x_threshold, x_external),
-        _field("y", values, y_threshold, y_external),
+        stored_field("x", keys, x_threshold, x_external),
+        stored_field("y", values, y_threshold, y_external),
     ]
     x, y = keys.bipolar(), values.bipolar()
     if storage == "projection":
@@ -129,33 +136,46 @@ def bam(
     return _checked(network, "bam", storage)
 
 
-def add_bam_pairs(network: Network, inputs: PatternsLike, targets: PatternsLike) -> Network:
-    """A Hebbian `bam` with more pairs added to its matrix, one outer product each."""
-    if not network.training or network.training.rule != "bam":
-        raise InputError("pairs can be added only to a network that `bam` trained")
-    keys, values = as_pairs(inputs, targets)
+def grow_bam(network: Network, keys: Floats, values: Floats) -> Network:
+    """A Hebbian `bam` whose memories end with new pairs, with their outer products added."""
     (x, y), (link, *others) = network.fields, network.connections
-    if (keys.size, values.size) != (x.size, y.size):
-        raise InputError(f"pairs must be {x.size} by {y.size}, not {keys.size} by {values.size}")
-    old_x, old_y = (f.activation.holding(np.asarray(f.memories)) for f in (x, y))
-    if not np.array_equal(link.weights, old_y.T @ old_x):
+    all_x, all_y = (f.activation.holding(np.asarray(f.memories)) for f in (x, y))
+    weights = link.weights + y.activation.holding(values).T @ x.activation.holding(keys)
+    if not np.array_equal(weights, all_y.T @ all_x):
         raise InputError("only hebb storage adds pair by pair; train on all the pairs instead")
-    fields = [
-        replace(f, memories=np.vstack([np.asarray(f.memories), new.coded(f.activation)]))
-        for f, new in ((x, keys), (y, values))
-    ]
-    link = replace(link, weights=link.weights + values.bipolar().T @ keys.bipolar())
-    names = network.labels or _numbered(0, len(old_x))
-    names += keys.labels or values.labels or _numbered(len(old_x), len(keys))
-    grown = replace(network, fields=fields, connections=[link, *others], labels=names)
+    grown = replace(network, connections=[replace(link, weights=weights), *others])
     return _checked(grown, "bam", "hebb")
 
 
-def _numbered(before: int, count: int) -> tuple[str, ...]:
-    return tuple(f"#{before + index + 1}" for index in range(count))
+def sequence(
+    patterns: PatternsLike,
+    *,
+    storage: Storage = "hebb",
+    end: Literal["loop", "stop"] = "loop",
+) -> Network:
+    """A memory that replays patterns in order, one a tick: W = Σ x(t+1) x(t)ᵀ / N.
+
+    Args:
+        patterns: Binary or bipolar patterns, one a row, in the order of time.
+        storage: projection uses the pseudo-inverse in place of x(t)ᵀ, for correlated patterns.
+        end: Whether the last pattern leads back to the first, or to itself.
+    """
+    require_choice("storage", storage, Storage)
+    require_choice("end", end, Literal["loop", "stop"])
+    stored = as_patterns(patterns)
+    field, x = stored_field("s", stored), stored.bipolar()
+    following = np.vstack([x[1:], x[0 if end == "loop" else -1]])
+    weights = following.T @ (x / stored.size if storage == "hebb" else np.linalg.pinv(x.T))
+    field = replace(field, threshold=field.activation.middle * weights.sum(axis=1))
+    schedule = Clocked("synchronous", 2 * len(x) + 2)
+    network = Network([field], [Connection("s", "s", weights)], schedule, labels=stored.labels)
+    return _checked(network, "sequence", storage, field.activation(following))
 
 
-def _field(name: str, stored: Patterns, threshold: ArrayLike, external: ArrayLike) -> Field:
+def stored_field(
+    name: str, stored: Patterns, threshold: ArrayLike = 0.0, external: ArrayLike = 0.0
+) -> Field:
+    """A two-level field in the coding of the patterns that it stores."""
     check_size(stored.size, stored.source)
     coding = stored.coding()
     memories = coding(stored.bipolar())
@@ -176,14 +196,15 @@ def _projection(x: Floats, y: Floats) -> Floats:
     return weights
 
 
-def _checked(network: Network, rule: str, storage: str) -> Network:
-    """`network` with a record of how many of its memories are fixed points."""
+def _checked(network: Network, rule: str, storage: str, wanted: Floats | None = None) -> Network:
+    """`network` with a record of how many memories lead to `wanted`; by default, to themselves."""
     stored = np.hstack([np.asarray(each.memories) for each in network.fields])
     together = np.zeros(network.size, dtype=np.int64)
     after, _ = sweep(network, ideal_neurons(network), stored, together)
-    stable = int((after == stored).all(axis=1).sum())
-    summary = f"{stable} of {len(stored)} stored patterns are stable"
-    if stable < len(stored) and storage != "projection":
-        summary += "; projection storage holds correlated patterns better"
-    history = (1 - stable / len(stored),)
-    return replace(network, training=Training(rule, stable == len(stored), summary, history))
+    right = int((after == (stored if wanted is None else wanted)).all(axis=1).sum())
+    goal = "are stable" if wanted is None else "lead to the next"
+    summary = f"{right} of {len(stored)} stored patterns {goal}"
+    if right < len(stored) and storage == "hebb":
+        summary += "; if they are correlated, projection storage holds them better"
+    history = (1 - right / len(stored),)
+    return replace(network, training=Training(rule, right == len(stored), summary, history))

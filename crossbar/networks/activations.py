@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from math import inf, isfinite
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from crossbar.errors import InputError, unknown
-from crossbar.numeric import Floats, require_positive
+from crossbar.numeric import Floats, require_choice, require_positive
 
 Shape = Literal["threshold", "ramp", "tanh", "rational"]
 
@@ -27,8 +27,7 @@ class Activation:
     centre: float = 0.0
 
     def __post_init__(self) -> None:
-        if self.shape not in get_args(Shape):
-            raise unknown("activation shape", self.shape, get_args(Shape))
+        require_choice("activation shape", self.shape, Shape)
         require_positive(slope=self.slope)
         if not (self.low < self.high and isfinite(self.centre)):
             raise InputError(f"an activation needs low < high and a finite centre: {self}")
@@ -45,7 +44,8 @@ class Activation:
 
     @property
     def middle(self) -> float:
-        return (self.high + self.low) / 2
+        """The state between off and on; 0 if the range is unbounded."""
+        return (self.high + self.low) / 2 if self.bounded else 0.0
 
     @property
     def half_range(self) -> float:
@@ -70,6 +70,18 @@ class Activation:
         """The sign of the hysteresis that keeps `state` on a tie; 0 for graded neurons."""
         return (state - self.middle) / self.half_range if self.two_level else np.zeros_like(state)
 
+    def read(self, state: Floats) -> Floats:
+        """An analog state as it is read out: at the nearer level, if there are only two."""
+        return self(self.holding(state)) if self.two_level else state
+
+    def derivative(self, state: Floats) -> Floats:
+        """d state / d net, from the state itself; 0 for a threshold."""
+        if self.shape == "ramp":
+            return np.where((self.low < state) & (state < self.high), self.slope, 0.0)
+        unit = (state - self.middle) / self.half_range
+        shape = 1 - unit**2 if self.shape == "tanh" else (1 - np.abs(unit)) ** 2
+        return self.slope * self.half_range * shape
+
     def integral(self, net: Floats) -> Floats:
         """The integral of the activation from a net input of 0, for the continuous energy."""
         return self._antiderivative(net) - self._antiderivative(np.zeros(1))
@@ -91,21 +103,29 @@ class Activation:
         return Activation("tanh", self.low, self.high, gain) if self.two_level else self
 
 
-def sign() -> Activation:
-    """−1 or +1, holding on a tie."""
-    return Activation("threshold", -1.0, 1.0)
+ActivationName = Literal["linear", "relu", "ramp", "step", "sign", "logistic", "tanh", "rational"]
 
 
-def step() -> Activation:
-    """0 or 1, holding on a tie."""
-    return Activation("threshold", 0.0, 1.0)
+def activation(name: "ActivationName | Activation", slope: float = 1.0) -> Activation:
+    """The usual activation of that name, applied to slope · net. A ramp runs from −1 to 1."""
+    if isinstance(name, Activation):
+        return name
+    require_positive(slope=slope)
+    named = {
+        "linear": Activation("ramp", -inf, inf, slope),
+        "relu": Activation("ramp", 0.0, inf, slope),
+        "ramp": Activation("ramp", -1.0, 1.0, slope),
+        "step": STEP,
+        "sign": SIGN,
+        "logistic": Activation("tanh", 0.0, 1.0, slope / 2),
+        "tanh": Activation("tanh", -1.0, 1.0, slope),
+        "rational": Activation("rational", -1.0, 1.0, slope),
+    }
+    if name not in named:
+        raise unknown("activation", name, named)
+    return named[name]
 
 
-def linear(gain: float = 1.0) -> Activation:
-    """gain · net."""
-    return Activation("ramp", -inf, inf, gain)
-
-
-def tanh(slope: float = 1.0) -> Activation:
-    """tanh(slope · net)."""
-    return Activation("tanh", -1.0, 1.0, slope)
+SIGN = Activation("threshold", -1.0, 1.0)
+STEP = Activation("threshold", 0.0, 1.0)
+LINEAR = Activation("ramp", -inf, inf)

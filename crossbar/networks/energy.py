@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.networks.network import Network
+from crossbar.networks.recall import ideal_neurons
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, finite
@@ -55,3 +56,35 @@ def energy_curve(trace: Trace, probe: int) -> tuple[Floats, Floats]:
             u, f = potentials[:, network.spans[field.name]], network.activation(field.name)
             energies += (u * f(u) - f.integral(u)).sum(axis=1)
     return times, energies
+
+
+def energy_rise(trace: Trace) -> Floats:
+    """(probes,): the largest rise of the energy in one tick or sample; 0 if it never rose.
+
+    Where this is 0, the energy behaved as a Lyapunov function.
+    """
+    network, rises = trace.network, np.zeros(len(trace.steps))
+    if not has_energy(network):
+        raise InputError("only a network with symmetric feedback has an energy")
+    rounding = sum(float(network.reach(f.name).sum()) * f.full_scale for f in network.updating)
+    if isinstance(network.schedule, Continuous):
+        rises = np.array([np.diff(energy_curve(trace, p)[1]).max() for p in range(len(rises))])
+        return np.where(rises > 1e-6 * rounding, rises, 0)
+    net = ideal_neurons(network).net
+    for done, slots in enumerate(trace.stimulus.slots[: trace.nets.shape[1]]):
+        state, after = trace.states[:, done].copy(), trace.states[:, done + 1]
+        for tick in range(trace.stimulus.ticks_per_sweep):
+            which = np.flatnonzero(slots == tick)
+            rows = np.flatnonzero((state[:, which] != after[:, which]).any(axis=1))
+            change = (after[:, which] - state[:, which])[rows]
+            # The energy is quadratic, so its gradient halfway gives the change exactly.
+            halfway = state[rows]
+            halfway[:, which] += change / 2
+            nets = [
+                net(field, halfway, np.flatnonzero(slots[network.spans[field.name]] == tick))
+                for field in network.fields
+                if field in network.updating
+            ]
+            rises[rows] = np.maximum(rises[rows], -(change * np.hstack(nets)).sum(axis=1))
+            state[:, which] = after[:, which]
+    return np.where(rises > 1e-10 * rounding, rises, 0)

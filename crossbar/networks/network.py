@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError, unknown
-from crossbar.networks.activations import Activation, linear
-from crossbar.networks.schedule import Continuous, OnePass, Schedule
+from crossbar.networks.activations import LINEAR, Activation
+from crossbar.networks.schedule import Clocked, Continuous, OnePass, Schedule
 from crossbar.numeric import Floats, frozen, require_positive
 
 MAX_NEURONS = 16_384
@@ -34,21 +34,26 @@ class Field:
         picture: (height, width) to draw its states as an image.
         peak: the largest state that an unbounded activation is expected to reach.
         memories: the patterns stored in it, (patterns, size), to name the outcome of a recall.
+        initial: its state before the first update, if it is not probed; off by default.
+        coding: the two levels that an analog input was trained on. Probes in the other
+            two-level coding are converted to them.
     """
 
     name: str
     size: int
-    activation: Activation = field(default_factory=linear)
+    activation: Activation = LINEAR
     threshold: ArrayLike = 0.0
     external: ArrayLike = 0.0
     picture: tuple[int, int] | None = None
     peak: float | None = None
     memories: Floats | None = None
+    initial: ArrayLike | None = None
+    coding: Activation | None = None
 
     def __post_init__(self) -> None:
         owner = f"field {self.name!r}"
         check_size(self.size, owner)
-        for key in ("threshold", "external"):
+        for key in ("threshold", "external", "initial")[: 2 + (self.initial is not None)]:
             values = frozen(getattr(self, key), f"the {key} of {owner}").ravel()
             if values.size not in (1, self.size):
                 raise InputError(
@@ -127,6 +132,8 @@ class Network:
             it the probe is its initial state, otherwise it holds the probe.
         output: the field that is read out; the last by default.
         labels: names of the fields' memories.
+        classes: what the outputs stand for, if the network classifies: one class for each
+            output, or two for the two levels of a single one.
     """
 
     fields: Sequence[Field]
@@ -136,6 +143,7 @@ class Network:
     output: str = ""
     labels: tuple[str, ...] = ()
     training: Training | None = None
+    classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.fields or not self.connections:
@@ -156,6 +164,11 @@ class Network:
         stored = {len(each.memories) for each in self.fields if each.memories is not None}
         if stored and len(stored | ({len(self.labels)} - {0})) > 1:
             raise InputError("the fields' memories and their labels differ in number")
+        outputs = self[self.output].size
+        if self.classes and len(self.classes) != max(outputs, 2):
+            raise InputError(f"{len(self.classes)} classes do not fit {outputs} outputs")
+        if self.streams and self.graph.in_degree(self.input):
+            raise InputError("a stream needs an input field that no connection leads into")
 
     def __getitem__(self, name: str) -> Field:
         for each in self.fields:
@@ -203,6 +216,11 @@ class Network:
     @property
     def size(self) -> int:
         return sum(each.size for each in self.fields)
+
+    @property
+    def streams(self) -> bool:
+        """Whether a probe is a sequence of inputs."""
+        return isinstance(self.schedule, Clocked) and self.schedule.stream
 
     def incoming(self, name: str) -> list[tuple[Field, Floats]]:
         """The fields that feed field `name`, each with its weights (target, source)."""

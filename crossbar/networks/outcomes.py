@@ -5,8 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from crossbar.networks.network import Network
 from crossbar.networks.schedule import OnePass
 from crossbar.networks.trace import Trace
+from crossbar.numeric import Floats
 
 Kind = Literal["stored", "inverse", "spurious", "settled", "cycle", "not settled"]
 
@@ -31,22 +33,24 @@ class Outcome:
 
 
 def outcomes(trace: Trace) -> list[Outcome]:
-    """The outcome of each probe. A pair counts as stored only if both its fields match."""
-    network = trace.network
-    fields = [f for f in network.updating if f.memories is not None and f.activation.two_level]
-    if not fields:
-        at_rest = [Outcome("settled")] * len(trace.steps)
-    else:
-        final = np.hstack([f.activation.holding(trace.final(f.name)) for f in fields])
-        stored = np.hstack([f.activation.holding(np.asarray(f.memories)) for f in fields])
-        overlap = final @ stored.T / final.shape[1]
-        if isinstance(network.schedule, OnePass):
-            overlap = np.maximum(overlap, 0)
-        at_rest = [_named(row, network.labels) for row in overlap]
+    """The outcome of each probe."""
     return [
         outcome if period == 1 else Outcome("cycle" if period else "not settled")
-        for outcome, period in zip(at_rest, trace.periods, strict=True)
+        for outcome, period in zip(at_rest(trace.network, trace.last), trace.periods, strict=True)
     ]
+
+
+def at_rest(network: Network, states: Floats) -> list[Outcome]:
+    """The outcomes of ending in `states`, (count, neurons). A pair must match in both fields."""
+    fields = [f for f in network.updating if f.memories is not None and f.activation.two_level]
+    if not fields:
+        return [Outcome("settled")] * len(states)
+    final = np.hstack([f.activation.holding(states[:, network.spans[f.name]]) for f in fields])
+    stored = np.hstack([f.activation.holding(np.asarray(f.memories)) for f in fields])
+    overlap = final @ stored.T / final.shape[1]
+    if isinstance(network.schedule, OnePass):
+        overlap = np.maximum(overlap, 0)
+    return [_named(row, network.labels) for row in overlap]
 
 
 def _named(overlap: np.ndarray, labels: tuple[str, ...]) -> Outcome:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
-from crossbar.networks.activations import Activation, linear, sign, step
+from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
 from crossbar.numeric import Floats, frozen, stream
 
 
@@ -56,10 +56,10 @@ class Patterns:
 
     def coding(self) -> Activation:
         """`sign` if every value is ±1, `step` if every value is 0 or 1, else `linear`."""
-        for coding in (sign(), step()):
+        for coding in (SIGN, STEP):
             if np.isin(self.values, (coding.low, coding.high)).all():
                 return coding
-        return linear()
+        return LINEAR
 
     def bipolar(self) -> Floats:
         """The values as ±1, refused unless they are all binary or all bipolar."""
@@ -86,8 +86,14 @@ PatternsLike = Patterns | ArrayLike
 
 
 def as_patterns(data: PatternsLike, source: str = "the patterns") -> Patterns:
-    """`data` itself if it is a Patterns, else its rows under the name `source`."""
-    return data if isinstance(data, Patterns) else Patterns(frozen(data, source), source=source)
+    """`data` itself if it is a Patterns, else its rows or pictures, under the name `source`."""
+    if isinstance(data, Patterns):
+        return data
+    values = frozen(data, source)
+    if values.ndim != 3:
+        return Patterns(values, source=source)
+    count, height, width = values.shape
+    return Patterns(values.reshape(count, height * width), (), (height, width), source)
 
 
 def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Patterns]:
@@ -95,7 +101,7 @@ def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Pat
     x, y = as_patterns(inputs, "the inputs"), as_patterns(targets, "the targets")
     if len(x) != len(y):
         raise InputError(
-            f"{x.source} has {len(x)} rows but {y.source} has {len(y)}; "
+            f"there are {len(x)} rows in {x.source} but {len(y)} in {y.source}; "
             "give one target row for each input row"
         )
     return x, y

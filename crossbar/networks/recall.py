@@ -70,20 +70,24 @@ def run_sweeps(network: Network, stimulus: Stimulus, neurons: Neurons, engine: s
     states, nets = [stimulus.initial], [np.zeros_like(stimulus.initial)]
     steps = np.zeros(len(stimulus), dtype=np.int64)
     running = np.arange(len(stimulus))
-    for slots in stimulus.slots:
+    for done, slots in enumerate(stimulus.slots):
         state, net = states[-1].copy(), nets[-1].copy()
-        state[running], net[running] = sweep(network, neurons, state[running], slots)
+        noise = None if stimulus.noise is None else stimulus.noise[running, done]
+        state[running], net[running] = sweep(network, neurons, state[running], slots, noise)
+        stimulus.present(network, state, done + 1)
         states.append(state)
         nets.append(net)
         steps[running] += 1
-        if isinstance(network.schedule, Clocked):
+        if isinstance(network.schedule, Clocked) and network.schedule.autonomous:
             running = running[period(network, states)[running] == 0]
         if not running.size:
             break
     return Trace(network, stimulus, engine, np.stack(states, 1), np.stack(nets[1:], 1), steps)
 
 
-def sweep(network: Network, neurons: Neurons, state: Floats, slots: Ints) -> tuple[Floats, Floats]:
+def sweep(
+    network: Network, neurons: Neurons, state: Floats, slots: Ints, noise: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The states after one sweep and the net inputs that decided them, each (probes, neurons)."""
     state, nets = state.copy(), np.zeros_like(state)
     for tick in range(slots.max() + 1):
@@ -96,7 +100,7 @@ def sweep(network: Network, neurons: Neurons, state: Floats, slots: Ints) -> tup
             whole = local.size == field.size
             at: Ints | slice = span if whole else span.start + local
             nets[:, at] = net = neurons.net(field, state, slice(None) if whole else local)
-            net = net + neurons.offset[at]
+            net = net + neurons.offset[at] + (0 if noise is None else noise[:, at])
             if field.activation.two_level:
                 net += neurons.hysteresis[at] * field.activation.holding(state[:, at])
             decided.append((at, field.activation(net)))
@@ -135,7 +139,9 @@ def _integrate(network: Network, stimulus: Stimulus, times: Floats) -> Trace:
     potentials = run.y.reshape(*shape, -1).swapaxes(1, 2)
     states = graded_states(network, potentials)
     steps = np.full(len(stimulus), len(times) - 1)
-    return Trace(network, stimulus, "ideal", states, potentials[:, 1:], steps)
+    return Trace(
+        network, stimulus, "ideal", states, potentials[:, 1:] * (stimulus.slots[0] >= 0), steps
+    )
 
 
 def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:

@@ -1,10 +1,10 @@
 """When neurons update: once, on a clock, or all the time."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 from crossbar.errors import InputError, unknown
-from crossbar.numeric import require_positive
+from crossbar.numeric import require_choice, require_not_negative, require_positive
 
 Order = Literal["synchronous", "field", "subset", "random", "sequential"]
 
@@ -26,21 +26,41 @@ class Clocked:
             turn and update the whole `field`, a random half and then the rest (`subset`),
             or one neuron a tick in `random` or `sequential` order.
         sweeps: the run ends after this many, if it has not settled or cycled before.
+        stream: a probe is a sequence with one input for each sweep, and so is the output.
+        noise: the scale of the noise that is added to each net input as it is compared. It
+            moves in equal steps towards `final_noise`. A noisy recall runs all its sweeps.
+        noise_shape: `gaussian` with that deviation, or `logistic`, with which a neuron is on
+            with probability 1 / (1 + exp(−net / noise)).
     """
 
     order: Order = "random"
     sweeps: int = 50
+    stream: bool = False
+    noise: float = 0.0
+    final_noise: float = 0.0
+    noise_shape: Literal["gaussian", "logistic"] = "gaussian"
 
     def __post_init__(self) -> None:
-        if self.order not in get_args(Order):
-            raise unknown("update order", self.order, get_args(Order))
+        require_choice("update order", self.order, Order)
         if not 1 <= self.sweeps <= MAX_SWEEPS:
             raise InputError(f"sweeps must be from 1 to {MAX_SWEEPS}, not {self.sweeps}")
+        require_not_negative(noise=self.noise, final_noise=self.final_noise)
+        if self.noise_shape not in ("gaussian", "logistic"):
+            raise unknown("noise shape", self.noise_shape, ("gaussian", "logistic"))
+
+    @property
+    def noisy(self) -> bool:
+        return bool(self.noise or self.final_noise)
+
+    @property
+    def autonomous(self) -> bool:
+        """Whether nothing disturbs the recall, so that it can end once it has settled."""
+        return not (self.stream or self.noisy)
 
     @property
     def periodic(self) -> bool:
         """Whether every sweep is the same, so that a state seen twice proves a cycle."""
-        return self.order not in ("subset", "random")
+        return self.autonomous and self.order not in ("subset", "random")
 
 
 @dataclass(frozen=True)

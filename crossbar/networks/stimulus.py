@@ -6,9 +6,11 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import PatternsLike, as_patterns
+from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.schedule import Clocked, Continuous, Order
 from crossbar.numeric import Floats, Ints, stream
+
+_SPREAD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +21,14 @@ class Stimulus:
         initial: (probes, neurons), the network's state with each probe in place. In a
             continuous recall, updating neurons have their potential u(0) here.
         slots: (sweeps, neurons), the tick of its sweep on which a neuron updates; −1 for never.
+        feed: (probes, sweeps, input size), the input during each sweep of a stream.
+        noise: (probes, sweeps, neurons), what is added to each net input as it is compared.
     """
 
     initial: Floats
     slots: Ints
+    feed: Floats | None = None
+    noise: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.initial)
@@ -37,35 +43,64 @@ class Stimulus:
 
     def take(self, probes: list[int]) -> "Stimulus":
         """The same updates for some of the probes."""
-        return replace(self, initial=self.initial[probes])
+        feed, noise = (None if each is None else each[probes] for each in (self.feed, self.noise))
+        return Stimulus(self.initial[probes], self.slots, feed, noise)
+
+    def present(self, network: Network, states: Floats, sweep: int) -> None:
+        """Put a stream's input for `sweep` into `states`, (probes, neurons)."""
+        if self.feed is not None and sweep < self.sweeps:
+            states[:, network.spans[network.input]] = self.feed[:, sweep]
+
+
+def as_probes(network: Network, probes: PatternsLike) -> Patterns:
+    """`probes` checked against the input field, and in its coding.
+
+    A probe of a stream is a whole sequence in one row. A table with one input a row is one probe.
+    """
+    patterns, entry = as_patterns(probes, "the probes"), network[network.input]
+    if network.streams and patterns.size == entry.size:
+        sequence = patterns.values.reshape(1, -1)
+        patterns = Patterns(sequence, (), (len(patterns), entry.size), patterns.source)
+    if patterns.size % entry.size if network.streams else patterns.size != entry.size:
+        remedy = "give one probe a row"
+        fits = [each.name for each in network.updating if each.size == patterns.size]
+        if fits and any(link.bidirectional for link in network.connections):
+            remedy = f"to start from field {fits[0]!r}, probe there (--from)"
+        raise InputError(
+            f"{patterns.source}: a probe has width {patterns.size} but the network takes "
+            f"{entry.size}; {remedy}"
+        )
+    coding = entry.coding if entry.coding and patterns.coding().two_level else entry.activation
+    return replace(patterns, values=patterns.coded(coding))
 
 
 def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus:
-    """Put `probes`, (probes, input size), into `network` and draw the update order."""
-    patterns, entry = as_patterns(probes, "the probes"), network[network.input]
-    if patterns.size != entry.size:
-        fits = [each.name for each in network.updating if each.size == patterns.size]
-        two_way = fits and any(link.bidirectional for link in network.connections)
-        raise InputError(
-            f"{patterns.source}: a probe has {patterns.size} values but the network takes "
-            f"{entry.size}; "
-            + (f"to start from field {fits[0]!r}, probe there (--from)" if two_way else "")
-            + ("" if two_way else "give one probe a row")
-        )
-    schedule = network.schedule
-    initial = np.zeros((len(patterns), network.size))
-    if not isinstance(schedule, Continuous):
-        for each in network.fields:
-            initial[:, network.spans[each.name]] = each.activation.rest
-    as_potential = isinstance(schedule, Continuous) and entry in network.updating
-    initial[:, network.spans[entry.name]] = (
-        patterns.bipolar()
-        if as_potential and entry.activation.two_level
-        else patterns.coded(entry.activation)
-    )
-    if isinstance(schedule, Clocked):
-        return Stimulus(initial, _slots(network, schedule.order, schedule.sweeps, seed))
-    return Stimulus(initial, _slots(network, "field", 1, seed))
+    """Put `probes`, (probes, input size), into `network`, and draw the update order and noise."""
+    patterns, entry = as_probes(network, probes), network[network.input]
+    schedule, initial = network.schedule, np.zeros((len(patterns), network.size))
+    continuous = isinstance(schedule, Continuous)
+    for each in network.fields:
+        rest = 0.0 if continuous else each.activation.rest
+        initial[:, network.spans[each.name]] = rest if each.initial is None else each.initial
+    as_potential = continuous and entry in network.updating and entry.activation.two_level
+    first = patterns.values[:, : entry.size]
+    if as_potential:
+        # Exactly ±1 often lies on the ridge between two memories, where rounding would decide.
+        first = patterns.bipolar() * stream(seed, "start").uniform(1 - _SPREAD, 1, entry.size)
+    initial[:, network.spans[entry.name]] = first
+    if not isinstance(schedule, Clocked):
+        return Stimulus(initial, _slots(network, "field", 1, seed))
+    feed = noise = None
+    if schedule.stream:
+        feed = patterns.values.reshape(len(patterns), -1, entry.size)
+        schedule = replace(schedule, sweeps=feed.shape[1])
+    slots = _slots(network, schedule.order, schedule.sweeps, seed)
+    if schedule.noisy:
+        rng = stream(seed, "comparator noise")
+        draw = rng.normal if schedule.noise_shape == "gaussian" else rng.logistic
+        scales = np.linspace(schedule.noise, schedule.final_noise, len(slots), endpoint=False)
+        noise = draw(size=(len(patterns), *slots.shape)) * scales[:, None] * (slots >= 0)
+    return Stimulus(initial, slots, feed, noise)
 
 
 def _slots(network: Network, order: Order, sweeps: int, seed: int) -> Ints:

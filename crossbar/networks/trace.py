@@ -6,18 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
+from crossbar.errors import InputError
 from crossbar.networks.network import Network
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Bools, Floats, Ints
 
-SAME_STATE = 1e-6
+SAME_STATE = 1e-4
 """Graded states closer than this share of full scale count as equal."""
 STILL = 1e-3
 """A continuous recall has settled if its last time constant moved no state by this share."""
 SETTLING_BAND = 0.02
 """A continuous recall's settling time is its last moment outside this band round the end."""
 SAMPLES = 201
+_CLASS_TIE = 1e-6
 
 
 def sample_times(schedule: Continuous) -> Floats:
@@ -84,16 +86,53 @@ class Trace:
         )
         return cls(network, stimulus, engine, states, nets, steps, notes)
 
+    @cached_property
+    def last(self) -> Floats:
+        """The last state of every neuron as it is read out, (probes, neurons).
+
+        A two-level neuron that ends a continuous recall balanced on zero keeps its first state.
+        """
+        last = self.states[:, -1].copy()
+        for field in self.network.updating:
+            span, f = self.network.spans[field.name], field.activation
+            if f.two_level:
+                first = np.where(self.states[:, 0, span] > f.middle, 1, -1)
+                last[:, span] = f(f.holding(last[:, span]) + SAME_STATE * first)
+        return last
+
     def final(self, name: str) -> Floats:
         """The last state of field `name`, (probes, size), in the field's own coding."""
-        state = self.states[:, -1, self.network.spans[name]]
-        activation = self.network[name].activation
-        return activation(activation.holding(state)) if activation.two_level else state
+        return self.last[:, self.network.spans[name]]
 
     @property
     def outputs(self) -> Floats:
-        """The last state of the output field, (probes, size)."""
+        """The last state of the output field, (probes, size).
+
+        For a stream, its state beside each input in turn, (probes, inputs in a probe · size).
+        """
+        if self.network.streams:
+            sequence = self.states[:, :-1, self.network.spans[self.network.output]]
+            return sequence.reshape(len(sequence), -1)
         return self.final(self.network.output)
+
+    @property
+    def classes(self) -> list[str | None]:
+        """The class of each probe: that of the largest output, the first one on a tie.
+
+        Two-level outputs give None unless exactly one of them is on.
+        """
+        names, outputs, field = (
+            self.network.classes,
+            self.outputs,
+            self.network[self.network.output],
+        )
+        if not names:
+            raise InputError("this network was not trained on class labels")
+        if field.size == 1:
+            outputs = np.c_[np.full(len(outputs), field.activation.middle), outputs]
+        best = outputs >= outputs.max(axis=1, keepdims=True) - _CLASS_TIE * field.full_scale
+        unclear = field.activation.two_level & (best.sum(axis=1) > 1)
+        return [None if no else names[k] for k, no in zip(best.argmax(1), unclear, strict=True)]
 
     @cached_property
     def periods(self) -> Ints:
@@ -131,6 +170,7 @@ class Trace:
         done = self.stimulus.slots[: len(states) - 1, None, :] <= np.arange(
             self.stimulus.ticks_per_sweep
         ).reshape(-1, 1)
+        done &= (self.stimulus.slots[0] >= 0) | (done.all(axis=2, keepdims=True))
         ticks = np.where(done, states[1:, None], states[:-1, None]).reshape(-1, states.shape[1])
         return np.arange(len(ticks) + 1.0), np.vstack([states[:1], ticks])
 

@@ -27,6 +27,14 @@ def all_states(network: Network) -> Floats:
     return np.array(list(product(*levels)))
 
 
+def fixed_points(network: Network) -> Floats:
+    """Every state of a small network that no update changes, (fixed points, neurons)."""
+    states = all_states(network)
+    together = np.zeros(network.size, dtype=np.int64)
+    after, _ = sweep(network, ideal_neurons(network), states, together)
+    return states[(after == states).all(axis=1)]
+
+
 def spell(network: Network, state: Floats) -> str:
     """A two-level state as text: `+-+` if bipolar, `101` if binary, fields apart."""
     return " ".join(
@@ -45,8 +53,10 @@ def transition_diagram(network: Network) -> "nx.DiGraph[str]":
     chance it is one whole sweep.
     """
     schedule = network.schedule
-    if not isinstance(schedule, Clocked) or schedule.order == "subset":
-        raise InputError("a transition diagram needs a clocked network, in any order but subset")
+    if not isinstance(schedule, Clocked) or schedule.order == "subset" or not schedule.autonomous:
+        raise InputError(
+            "a transition diagram needs a clock, with no noise, stream or subset order"
+        )
     states = all_states(network)
     slots = stimulate(network, states[:1, network.spans[network.input]]).slots[0]
     choices = [slots]

@@ -33,11 +33,13 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
     network = result.network
     entry, output = network[network.input], network[network.output]
     shown = [entry, output] if entry in network.updating and entry is not output else [output]
-    given = result.probes.coded(entry.activation)
+    given = result.probes.values
     rows: list[tuple[str, Field, Floats, Floats]] = [("probe", entry, given, given)]
     for field in shown:
         suffix = f" {printable(field.name, 8)}" * (len(shown) > 1)
         ideal, circuit = result.ideal.final(field.name), result.circuit.final(field.name)
+        if network.streams:
+            ideal, circuit = result.ideal.outputs, result.circuit.outputs
         rows += [
             (f"ideal{suffix}", field, ideal, ideal),
             (f"circuit{suffix}", field, circuit, ideal),
@@ -46,6 +48,8 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
     axes = figure.subplots(len(rows), len(probes), squeeze=False)
     for line, (name, field, states, reference) in zip(axes, rows, strict=True):
         picture = field.picture or (result.probes.picture if field is entry else None)
+        if network.streams:
+            picture = (states.shape[1] // field.size, field.size)  # time runs down
         low = -field.full_scale if min(states.min(), reference.min()) < 0 else 0
         for ax, probe in zip(line, probes, strict=True):
             image = _image(states[probe], picture)

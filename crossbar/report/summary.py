@@ -8,6 +8,7 @@ import numpy as np
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
 from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.numeric import Floats
 from crossbar.studies.compare import Comparison
 
 _PREFIXES = dict(zip(range(-15, 12, 3), [*"fpnµm", "", *"kMG"], strict=True))
@@ -51,21 +52,39 @@ def headline(result: Comparison) -> dict[str, str]:
     }
     if result.follows is not None:
         lines["Agreement"] += f", {result.follows.sum()} of them tick for tick"
+    if result.network.classes:
+        lines["Agreement"] += " on the class"
+    elif not result.digital:
+        lines["Agreement"] += f" within {100 * result.tolerance:g}% of full scale"
+    for side, _, score in result.sides:
+        if score:
+            error = "" if score.rms_error is None else f", rms error {score.rms_error:.3g}"
+            lines[f"{side.capitalize()} accuracy"] = f"{score.accuracy:.2%}{error}"
     if result.digital:
         lines["Bit errors"] = f"{result.bit_errors.sum()} of {result.errors.size}"
-        lines["Ideal outcomes"] = _tally(result.ideal_outcomes)
-        lines["Circuit outcomes"] = _tally(result.circuit_outcomes)
     else:
         worst, rms = np.abs(result.errors).max(), np.sqrt(np.mean(result.errors**2))
-        lines["Agreement"] += f" within {100 * result.tolerance:g}% of full scale"
         lines["Output error"] = f"{100 * worst:.3g}% of full scale at most, {100 * rms:.3g}% rms"
+    if _has_outcomes(result):
+        lines["Ideal outcomes"] = _tally(result.ideal_outcomes)
+        lines["Circuit outcomes"] = _tally(result.circuit_outcomes)
+    if rose := int((result.energy_rises > 0).sum()):
+        lines["Energy"] = (
+            f"rose in {rose} circuit recalls, by {result.energy_rises.max():.3g} at most"
+        )
     if not isnan(slowest := np.fmax.reduce(result.settling_times)):
         lines["Settling time"] = f"{engineering(slowest, 's')} at most"
     if not isnan(margin := np.fmin.reduce(result.margins)):
         lines["Smallest margin"] = engineering(margin, "V")
-    if result.circuit.notes:
-        lines["Note"] = " ".join(result.circuit.notes)
+    if result.notes:
+        lines["Note"] = " ".join(result.notes)
     return lines
+
+
+def _has_outcomes(result: Comparison) -> bool:
+    """Whether outcomes say anything: not for a stream, nor if every recall merely settled."""
+    kinds = {each.kind for each in result.ideal_outcomes + result.circuit_outcomes}
+    return kinds != {"settled"} and not result.network.streams
 
 
 def _tally(outcomes: list[Outcome]) -> str:
@@ -88,9 +107,26 @@ def probe_table(result: Comparison, probes: list[int]) -> dict[str, list[str]]:
     """Columns of text, with a row for each of `probes`."""
     table = {"Probe": [probe_name(result, p) for p in probes]}
     table["Agrees"] = ["yes" if result.agrees[p] else "NO" for p in probes]
+    if result.network.classes:
+        for side, trace, _ in result.sides:
+            classes = trace.classes
+            table[side.capitalize()] = [printable(classes[p] or "-") for p in probes]
+    else:
+        few = result.errors.shape[1] <= (
+            6 if not result.digital else 64 if result.network.streams else 16
+        )
+        named = _has_outcomes(result)
+        for (side, trace, _), ends in zip(
+            result.sides, (result.ideal_outcomes, result.circuit_outcomes), strict=True
+        ):
+            outputs = trace.outputs
+            cells = [
+                [printable(str(ends[p]))] * named + [_spelled(outputs[p], result)] * few
+                for p in probes
+            ]
+            if few or named:
+                table[side.capitalize()] = [" ".join(cell) for cell in cells]
     if result.digital:
-        table["Ideal"] = [printable(str(result.ideal_outcomes[p])) for p in probes]
-        table["Circuit"] = [printable(str(result.circuit_outcomes[p])) for p in probes]
         table["Bit errors"] = [str(result.bit_errors[p]) for p in probes]
     else:
         table["Largest error"] = [f"{100 * np.abs(result.errors[p]).max():.3g}%" for p in probes]
@@ -101,3 +137,13 @@ def probe_table(result: Comparison, probes: list[int]) -> dict[str, list[str]]:
         if not np.isnan(values).all():
             table[name] = [engineering(values[p], unit) for p in probes]
     return table
+
+
+def _spelled(outputs: Floats, result: Comparison) -> str:
+    """A few outputs as text. A stream gets one run of digits for each of its outputs."""
+    field = result.network[result.network.output]
+    if not result.digital:
+        return " ".join(f"{value:.4g}" for value in outputs)
+    rows = outputs.reshape(-1, field.size).T if result.network.streams else [outputs]
+    symbols = "-+" if field.activation.low < 0 else "01"
+    return " ".join("".join(symbols[int(value > 0)] for value in row) for row in rows)

@@ -6,8 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from crossbar.numeric import Floats
-from crossbar.report.summary import headline, probe_name, probe_table, telling_probes
+from crossbar.report.summary import headline, printable, probe_name, probe_table, telling_probes
 from crossbar.studies.compare import Comparison
+from crossbar.studies.stability import Stability
 
 _ROWS = 30
 _PICTURES = 8
@@ -25,10 +26,30 @@ def show(result: Comparison) -> None:
         table.add_row(*map(Text, row), style="red" if row[1] == "NO" else "")
     if len(probes) < len(result.probes):
         table.caption = f"{len(probes)} of {len(result.probes)} probes; --json has them all"
+    console.print(table, _totals(headline(result)))
+
+
+def show_stability(result: Stability) -> None:
+    """Print the attractors with the largest basins, and whether the energy ever rose."""
+    table = Table("State", "Outcome", "Energy", "Ideal basin", "Circuit basin", box=box.SIMPLE_HEAD)
+    for each in result.attractors[:_ROWS]:
+        energy = "-" if each.energy is None else f"{each.energy:.4g}"
+        cells = "\n".join(each.states), printable(each.outcome), energy
+        table.add_row(*map(Text, cells), str(each.ideal_basin), str(each.circuit_basin))
+    if len(result.attractors) > _ROWS:
+        table.caption = f"{_ROWS} of {len(result.attractors)} attractors; --json has them all"
+    lines = {k: v for k, v in headline(result.comparison).items() if k != "Energy"}
+    for side, rise in (("Ideal", result.ideal_rise), ("Circuit", result.circuit_rise)):
+        if rise is not None:
+            lines[f"{side} energy"] = f"rose by up to {rise:.3g}" if rise else "never rose"
+    Console(highlight=False).print(table, _totals(lines))
+
+
+def _totals(lines: dict[str, str]) -> Table:
     totals = Table.grid(padding=(0, 2))
-    for name, value in headline(result).items():
+    for name, value in lines.items():
         totals.add_row(Text(name, "bold"), Text(value))
-    console.print(table, totals)
+    return totals
 
 
 def _pictures(result: Comparison, console: Console) -> None:
@@ -36,7 +57,7 @@ def _pictures(result: Comparison, console: Console) -> None:
     entry, output = network[network.input], network[network.output]
     entry_picture = result.probes.picture or entry.picture
     output_picture = output.picture or (entry_picture if entry is output else None)
-    if not (entry_picture and output_picture and result.digital):
+    if network.streams or not (entry_picture and output_picture and result.digital):
         return
     width = max(entry_picture[1], output_picture[1])
     if width > _WIDEST:

@@ -12,14 +12,20 @@ from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit
+from crossbar.networks.energy import energy_rise, has_energy
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
-from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
+from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.stimulus import as_probes
+from crossbar.networks.targets import Score, Targets, score
 from crossbar.networks.trace import Trace, full_scales
 from crossbar.numeric import Bools, Floats, Ints, require_positive
 from crossbar.studies.setup import prepare
+
+RESOLUTION = 1e-6
+"""Volts of margin below which a decision depends on the solver's rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,7 @@ class Comparison:
 
     Attributes:
         tolerance: graded outputs agree within this share of their full scale.
+        ideal_score, circuit_score: against the targets, if there are any.
     """
 
     chip: Chip
@@ -36,6 +43,8 @@ class Comparison:
     circuit: Trace
     engine: Engine
     tolerance: float
+    ideal_score: Score | None = None
+    circuit_score: Score | None = None
 
     @property
     def network(self) -> Network:
@@ -45,6 +54,14 @@ class Comparison:
     def digital(self) -> bool:
         """Whether the outputs have two levels."""
         return self.network[self.network.output].activation.two_level
+
+    @property
+    def sides(self) -> list[tuple[str, Trace, Score | None]]:
+        """The two recalls, each with its name and score."""
+        return [
+            ("ideal", self.ideal, self.ideal_score),
+            ("circuit", self.circuit, self.circuit_score),
+        ]
 
     @cached_property
     def errors(self) -> Floats:
@@ -57,9 +74,24 @@ class Comparison:
         """Outputs that differ: at all if they have two levels, else by more than the tolerance."""
         return np.asarray((np.abs(self.errors) > (0 if self.digital else self.tolerance)).sum(1))
 
-    @property
+    @cached_property
     def agrees(self) -> Bools:
-        return np.asarray(self.bit_errors == 0)
+        """Whether the circuit gave the ideal class; or the ideal outputs, in the same cycle."""
+        if self.network.classes:
+            return np.array(self.ideal.classes, dtype=object) == np.array(
+                self.circuit.classes, dtype=object
+            )
+        ideal, circuit = (np.maximum(trace.periods, 1) for trace in (self.ideal, self.circuit))
+        return np.asarray((self.bit_errors == 0) & (ideal == circuit))
+
+    @cached_property
+    def energy_rises(self) -> Floats:
+        """The largest rise of the ideal energy in one step of the circuit; NaN if there is none."""
+        schedule = self.network.schedule
+        disturbed = isinstance(schedule, Clocked) and not schedule.autonomous
+        if disturbed or not has_energy(self.network):
+            return np.full(len(self.probes), np.nan)
+        return energy_rise(self.circuit)
 
     @property
     def agreement(self) -> float:
@@ -106,9 +138,27 @@ class Comparison:
                 at = self.network.spans[field.name]
                 held = chip.hysteresis[at] * field.activation.holding(trace.states[:, :-1, at])
                 volts = trace.nets[..., at] * chip.scale[at] + chip.activation_offset[at] + held
+                if trace.stimulus.noise is not None:
+                    volts += trace.stimulus.noise[..., at] * chip.scale[at]
                 closest = np.abs(volts[:, steps]).min(axis=2).min(1, initial=np.inf, where=ran)
                 smallest = np.fmin(smallest, closest)
         return smallest
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures should know."""
+        notes = list(self.circuit.notes)
+        if ties := int((self.margins < RESOLUTION).sum()):
+            notes.append(
+                f"In {ties} probes a comparator was within 1 µV of switching. The slightest "
+                "offset would decide those, and the engines may differ on them."
+            )
+        timed = [
+            key for key in self.chip.hardware.changes() if key.startswith(("clock.", "neuron.tau"))
+        ]
+        if timed and isinstance(self.network.schedule, OnePass):
+            notes.append(f"A feedforward network is solved at DC, so {timed[0]} has no effect.")
+        return notes
 
     def waveforms(self, probe: int = 0) -> Waveforms:
         """The voltages in the loop for one probe, simulated again by the same engine."""
@@ -119,7 +169,7 @@ class Comparison:
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar compare --json` prints."""
         kind, count = int if self.digital else float, len(self.probes)
-        columns = {
+        columns: dict[str, Any] = {
             "label": self.probes.labels or [None] * count,
             "ideal": self.ideal.outputs.astype(kind).tolist(),
             "circuit": self.circuit.outputs.astype(kind).tolist(),
@@ -132,16 +182,27 @@ class Comparison:
             "circuit_memory": [each.label or None for each in self.circuit_outcomes],
             "settling_time": [_number(each) for each in self.settling_times],
             "margin": [_number(each) for each in self.margins],
+            "energy_rise": [_number(each) for each in self.energy_rises],
         }
+        scores: dict[str, float | None] = {}
+        for side, trace, scored in self.sides:
+            if self.network.classes:
+                columns[f"{side}_class"] = trace.classes
+            if scored:
+                scores |= {
+                    f"{side}_accuracy": scored.accuracy,
+                    f"{side}_rms_error": scored.rms_error,
+                }
         return {
             "engine": self.circuit.engine,
             "agreement": self.agreement,
+            **scores,
             "bit_errors": int(self.bit_errors.sum()),
             "max_error": float(np.abs(self.errors).max()),
             "rms_error": float(np.sqrt(np.mean(self.errors**2))),
             "settling_time": _number(np.fmax.reduce(self.settling_times)),
             "margin": _number(np.fmin.reduce(self.margins)),
-            "notes": list(self.circuit.notes),
+            "notes": self.notes,
             "seed": self.chip.seed,
             "hardware": self.chip.hardware.settings(),
             "probes": [
@@ -159,6 +220,7 @@ def compare(
     probes: PatternsLike,
     hardware: Hardware | str = "ideal",
     *,
+    targets: Targets | None = None,
     engine: Engine | str = "ngspice",
     seed: int = 0,
     tolerance: float = 0.05,
@@ -169,13 +231,22 @@ def compare(
     Args:
         probes: (probes, input size).
         hardware: a specification, or the name of a preset.
+        targets: right outputs or class labels, to measure accuracy. By default, the probes'
+            labels, if they are classes of the network.
         engine: `ngspice` or `native`, or an engine with its options set.
         seed: draws the chip and the update order.
         tolerance: graded outputs agree within this share of their full scale.
     """
     require_positive(tolerance=tolerance)
-    patterns, simulator = as_patterns(probes, "the probes"), as_engine(engine)
+    patterns, simulator = as_probes(network, probes), as_engine(engine)
     chip, stimulus = prepare(network, patterns, hardware, seed)
     ideal = ideal_recall(chip.network, stimulus)
+    if targets is None and patterns.labels and set(patterns.labels) <= set(network.classes):
+        targets = patterns.labels
+    # Scored first, so that targets which do not fit are refused before a long simulation.
+    ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)
-    return Comparison(chip, patterns, ideal, circuit, simulator, tolerance)
+    circuit_score = None if targets is None else score(circuit, targets, tolerance)
+    return Comparison(
+        chip, patterns, ideal, circuit, simulator, tolerance, ideal_score, circuit_score
+    )

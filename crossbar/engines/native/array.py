@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from crossbar.engines.native.modes import lost_voltage
 from crossbar.engines.native.reduction import terminal_conductances
 from crossbar.errors import InputError
-from crossbar.numeric import Floats, finite, frozen
+from crossbar.numeric import Floats, finite, frozen, require_not_negative
 
 MAX_LINES = 16_384
 
@@ -32,9 +32,7 @@ class Array:
                 f"the conductance in row {row + 1}, column {column + 1} is "
                 f"{self._g[row, column]:g} S; a cell cannot be negative"
             )
-        for name, ohms in (("r_row", r_row), ("r_col", r_col)):
-            if not 0 <= ohms < np.inf:
-                raise InputError(f"{name} must be 0 or more and finite, not {ohms}")
+        require_not_negative(r_row=r_row, r_col=r_col)
         self._wires = float(r_row), float(r_col)
 
     @property

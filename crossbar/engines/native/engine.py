@@ -48,6 +48,6 @@ def _transient(
         states, potentials, waves = loop.free_run(probe, sample_times(network.schedule))
         return states, potentials[1:], waves
     record: list[Floats] = []
-    states, nets = until_settled(network, stimulus.initial[probe], loop.clocked(probe, record))
+    states, nets = until_settled(network, stimulus.take([probe]), loop.clocked(probe, record))
     rows = np.concatenate(record)
     return states, nets, Waveforms(rows[:, 0], *np.split(rows[:, 1:], 2, axis=1))

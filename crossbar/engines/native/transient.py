@@ -96,7 +96,7 @@ class Loop:
         potentials = run[:, count:] / chip.scale
         states = graded_states(chip.network, potentials, offset)
         waves = Waveforms(times * self._timing.unit, run[:, self._summing], states * chip.drive)
-        return states, potentials, waves
+        return states, potentials * moving, waves
 
     def clocked(self, probe: int, record: list[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Yield latched states and sampled nets after each sweep.
@@ -108,12 +108,16 @@ class Loop:
         z = np.r_[self._loaded(initial), np.zeros(n), initial * chip.drive]
         master, slave, now = slice(count, count + n), slice(count + n, None), 0
         idle = np.zeros(n, dtype=bool)
-        for slots in self._stimulus.slots:
+        stimulus, entry = self._stimulus, chip.network.spans[chip.network.input]
+        for done, slots in enumerate(stimulus.slots):
+            noise = np.zeros(n) if stimulus.noise is None else stimulus.noise[probe, done]
+            if stimulus.feed is not None:
+                z[slave][entry] = stimulus.feed[probe, done] * chip.drive[entry]
             for tick in range(self._stimulus.ticks_per_sweep):
                 for start, stop in ((0, TRACK), (TRACK, UPDATE), (UPDATE, 1)):
                     tracking = slots == tick if start == TRACK else idle
                     updating = slots == tick if start == UPDATE else idle
-                    decision = self._decision(z[master], z[slave])
+                    decision = self._decision(z[master] + noise * chip.scale, z[slave])
                     slope = self._clocked_slope(tick, start, tracking, updating, decision)
                     times = np.linspace(start, stop, _POINTS + 1)
                     # Without a limit the integrator could step right over a pulse.

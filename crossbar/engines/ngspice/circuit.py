@@ -94,7 +94,7 @@ def _neurons(chip: Chip, field: Field) -> Iterator[str]:
             nodes = f"net_{name} held_{name} out_{name} start_{name} load"
         if isinstance(network.schedule, Clocked):
             clock = clock_name(chip, field, name)
-            nodes += f" track_{clock} update_{clock}"
+            nodes += f" track_{clock} update_{clock}" + f" noise_{name}" * network.schedule.noisy
         yield (
             f"Xneuron_{name} {nodes} neuron{index} vos={number(chip.activation_offset[neuron])} "
             f"hysteresis={number(chip.hysteresis[neuron])}"

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from crossbar.engines.native.array import Array
 from crossbar.engines.ngspice.arrays import array_lines, terminals
 from crossbar.engines.ngspice.circuit import circuit_lines
@@ -68,11 +70,16 @@ def exported(chip: Chip, stimulus: Stimulus, sweeps: Sequence[int], equivalent: 
     span = network.spans[network.output]
     if isinstance(network.schedule, OnePass):
         analysis, kind = one_pass_lines(chip, stimulus), "dc"
-        moments = [str(probe + 1) for probe in range(len(stimulus))]
+        moments = {f"p{probe}": str(probe) for probe in range(1, len(stimulus) + 1)}
     else:
         timeline = Timeline(chip, stimulus, sweeps)
         analysis, kind = transient_lines(timeline), "tran"
-        moments = [f"{timeline.end(probe):.13g}" for probe in range(len(stimulus))]
+        moments = {f"p{p + 1}": f"{timeline.end(p):.13g}" for p in range(len(stimulus))}
+        if network.streams:
+            moments = {
+                f"p{p + 1}_t{t}": f"{timeline.seconds(p, t * stimulus.ticks_per_sweep):.13g}"
+                for p, t in np.ndindex(len(stimulus), stimulus.sweeps)
+            }
     meters = ["\n* Meters: the outputs in the network's own units, 1 V for a state of 1."]
     gain, printed = number(1 / chip.drive[span.start]), {}
     outputs = list(enumerate(neuron_names(network)[span], 1))
@@ -83,8 +90,8 @@ def exported(chip: Chip, stimulus: Stimulus, sweeps: Sequence[int], equivalent: 
         node = "net" if kind == "dc" else "held"
         printed |= {f"net{k}": f"v({node}_{name})" for k, name in outputs}
     meters += [f".save {vector}" for vector in printed.values()]
-    for probe, moment in enumerate(moments, 1):
-        meters += [f".meas {kind} p{probe}_{k} find {v} at={moment}" for k, v in printed.items()]
+    for probe, moment in moments.items():
+        meters += [f".meas {kind} {probe}_{k} find {v} at={moment}" for k, v in printed.items()]
     return deck(_header(chip, len(stimulus)), circuit_lines(chip, equivalent), analysis, meters)
 
 
@@ -93,6 +100,8 @@ def _header(chip: Chip, probes: int) -> Iterator[str]:
     yield "* Run it with: ngspice -b FILE"
     yield f"* It prints pP_outK, the final state of output K for probe P of {probes},"
     yield "* and pP_netK, the net input in volts that gave that state."
+    if network.streams:
+        yield "* A probe is a stream here, so these are pP_tT_outK and so on, for each time T."
     yield "* Everything is counted from 1: out_f2_5 is the output of neuron 5 in field 2.\n*"
     yield f"* Schedule: {network.schedule}"
     for index, field in enumerate(network.fields, 1):

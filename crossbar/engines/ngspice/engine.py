@@ -4,23 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
-from crossbar.engines.base import Progress, Solution, Waveforms, quiet, until_settled
+from crossbar.engines.base import Progress, Solution, Waveforms, quiet, read_out, until_settled
 from crossbar.engines.native.array import Array
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.circuit import circuit_lines
 from crossbar.engines.ngspice.session import Session, cores, in_parallel
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.ngspice.syntax import neuron_names
-from crossbar.errors import unknown
 from crossbar.hardware.chip import Chip
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Trace, sample_times
-from crossbar.numeric import Floats, require_positive
+from crossbar.numeric import Floats, require_choice, require_positive
 
 Wires = Literal["auto", "full", "terminal"]
 
@@ -50,8 +49,7 @@ class Ngspice:
     workers: int | None = None
 
     def __post_init__(self) -> None:
-        if self.wires not in get_args(Wires):
-            raise unknown("choice of wires", self.wires, get_args(Wires))
+        require_choice("choice of wires", self.wires, Wires)
         require_positive(timeout=self.timeout, workers=1 if self.workers is None else self.workers)
 
     def solve(self, array: Array, v: Floats, progress: Progress = quiet) -> Solution:
@@ -118,10 +116,9 @@ class Ngspice:
         sweeps = [(decks.one_pass_lines(chip, stimulus.take(part)), len(part)) for part in parts]
         volts = self._sweep(circuit, sweeps, _nodes(chip, stimulus, "net"), progress)
         nets, outs = _split(chip, stimulus, volts)
-        return [
-            (np.stack([initial, out / chip.drive]), net[None] / chip.scale)
-            for initial, net, out in zip(stimulus.initial, nets, outs, strict=True)
-        ]
+        states = read_out(chip.network, stimulus.initial, outs / chip.drive)
+        steps = np.stack([stimulus.initial, states], axis=1)
+        return list(zip(steps, nets[:, None] / chip.scale, strict=True))
 
 
 def _saved(vectors: Iterable[str]) -> list[str]:
@@ -168,4 +165,4 @@ def _closed_loop(
             states, nets = read(moment)
             yield states[0], nets[0]
 
-    return until_settled(chip.network, stimulus.initial[0], sweeps())
+    return until_settled(chip.network, stimulus, sweeps())

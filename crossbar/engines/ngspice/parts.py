@@ -49,12 +49,13 @@ Bactivation out 0 V = {_activation(chip, field, "v(net)", None)}
     times, farads = timing(chip), number(CAPACITANCE)
     switch = number(times.latch_rate * CAPACITANCE)
     if isinstance(schedule, Clocked):
+        pin, sample = (" noise", "v(master) + v(noise)") if schedule.noisy else ("", "v(master)")
         return f"""\
 * Neuron: the master samples the net input, then the slave takes its activation.
-.subckt {name} net master out start load track update params: vos=0 hysteresis=0
+.subckt {name} net master out start load track update{pin} params: vos=0 hysteresis=0
 Bmaster 0 master I = {switch}*v(track)*(v(net) - v(master))
 Cmaster master 0 {farads}
-Bactivation decision 0 V = {_activation(chip, field, "v(master)", "v(out)")}
+Bactivation decision 0 V = {_activation(chip, field, sample, "v(out)")}
 Bslave 0 out I = {switch}*(v(update)*(v(decision) - v(out)) + v(load)*(v(start) - v(out)))
 Cslave out 0 {farads}
 .ends"""

@@ -56,16 +56,31 @@ class Timeline:
         held = self.stimulus.slots[0] < 0
         per_unit = chip.scale if isinstance(network.schedule, Continuous) else chip.drive
         volts = self.stimulus.initial * np.where(held, chip.drive, per_unit)
-        for name, is_held, values in zip(neuron_names(network), held, volts.T, strict=True):
-            yield self._steps(f"{'out' if is_held else 'start'}_{name}", begins, values)
+        names = neuron_names(network)
+        for name, is_held, values in zip(names, held, volts.T, strict=True):
+            if not (is_held and network.streams):
+                yield self._steps(f"{'out' if is_held else 'start'}_{name}", begins, values)
         if not isinstance(network.schedule, Continuous):
             yield from self._clocks()
 
     def _clocks(self) -> Iterator[str]:
         chip, stimulus = self.chip, self.stimulus
         names, per_sweep = neuron_names(chip.network), stimulus.ticks_per_sweep
+        probes = np.repeat(np.arange(len(stimulus)), self.sweeps)
         sweeps = np.concatenate([np.arange(count) for count in self.sweeps])
-        sweep_starts = np.repeat(self._starts, self.sweeps) + sweeps * per_sweep
+        sweep_starts = self._starts[probes] + sweeps * per_sweep
+        # What the first sweep needs is already in place while the probe is loaded.
+        changes = sweep_starts - self._load * (sweeps == 0)
+        if stimulus.feed is not None:
+            entry = chip.network.spans[chip.network.input]
+            volts = stimulus.feed[probes, sweeps] * chip.drive[entry]
+            for name, values in zip(names[entry], volts.T, strict=True):
+                yield self._steps(f"out_{name}", changes, values)
+        if stimulus.noise is not None:
+            yield "\n* Noise at the comparators, drawn anew for each sweep."
+            volts = stimulus.noise[probes, sweeps] * chip.scale
+            for neuron in np.flatnonzero(stimulus.slots[0] >= 0).tolist():
+                yield self._steps(f"noise_{names[neuron]}", changes, volts[:, neuron])
         clocks = {
             clock_name(chip, field, names[neuron]): neuron
             for field in chip.network.updating
@@ -80,9 +95,7 @@ class Timeline:
                 yield self._pwl(f"{kind}_{clock}", [(0, 0), *pulses])
         for reading in filter(chip.two_way, chip.readings):
             turned = sensing(chip, reading, stimulus)
-            ticks = (sweep_starts[:, None] + np.arange(per_sweep)).ravel()
-            # The first tick's direction already holds while the probe is loaded.
-            ticks[np.isin(ticks, self._starts)] -= self._load
+            ticks = np.c_[changes, sweep_starts[:, None] + np.arange(1, per_sweep)].ravel()
             yield self._steps(sense_node(reading), ticks, np.tile(turned, len(sweeps)))
 
     def _steps(self, node: str, ticks: Iterable[float], levels: Iterable[float]) -> str:

@@ -1,0 +1,36 @@
+"""`crossbar stability`."""
+
+from pathlib import Path
+
+from crossbar.cli import options
+from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
+from crossbar.report.terminal import show_stability
+from crossbar.studies.stability import stability
+
+
+def command(
+    model: Path,
+    /,
+    *,
+    engine: EngineName = "native",
+    hardware: HardwareOptions = HardwareOptions(),
+    seed: Seed = 0,
+    start: Start = None,
+    ngspice: NgspiceOptions = NgspiceOptions(),
+    json: Json = False,
+) -> None:
+    """List the attractors and basins of a small network, ideal and circuit.
+
+    Args:
+        model: A network with feedback and at most 16 inputs, from 'crossbar train'.
+        engine: The circuit simulator.
+    """
+    network, spec = options.open_model(model, start), hardware.resolve()
+    with options.progress_bar(engine) as progress:
+        result = stability(
+            network, spec, engine=ngspice.engine(engine), seed=seed, progress=progress
+        )
+    if json:
+        options.print_json(result.to_dict())
+    else:
+        show_stability(result)

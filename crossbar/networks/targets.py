@@ -1,0 +1,93 @@
+"""Right answers, as tables or class labels, and how close a recall came to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
+from crossbar.networks.trace import Trace
+from crossbar.numeric import Bools
+
+Targets = PatternsLike | Sequence[str]
+
+
+def as_table(targets: Targets, count: int) -> Patterns:
+    """Targets with a row for each of `count` examples. A flat list has one number for each."""
+    table = as_patterns(targets, "the targets")
+    if table.values.shape == (1, count) and count > 1:
+        return replace(table, values=table.values.T, labels=(), picture=None)
+    return table
+
+
+def class_labels(targets: Targets, count: int, two_level_too: bool = False) -> tuple[str, ...]:
+    """The targets as labels, if they are words or one column of whole numbers; else nothing."""
+    if not isinstance(targets, Patterns):
+        array = np.asarray(targets, dtype=object)
+        if array.shape in ((array.size,), (array.size, 1)) and any(
+            isinstance(x, str) for x in array.flat
+        ):
+            return tuple(map(str, array.flat))
+    table = as_table(targets, count)
+    if (
+        table.size > 1
+        or (table.values % 1).any()
+        or (table.coding().two_level and not two_level_too)
+    ):
+        return ()
+    return tuple(str(int(value)) for value in table.values[:, 0])
+
+
+@dataclass(frozen=True)
+class Score:
+    """A recall against its targets.
+
+    Attributes:
+        right: (probes,).
+        rms_error: of the outputs, in their own units; None for class labels.
+    """
+
+    right: Bools
+    rms_error: float | None
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.mean())
+
+
+def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
+    """Which probes `trace` got right.
+
+    Right is the labelled class; or the largest output, for one-hot targets; or the right side
+    of the middle, for other two-level ones; or else within `tolerance` of the full scale.
+    """
+    network, outputs = trace.network, trace.outputs
+    field, count = network[network.output], len(outputs)
+    labels = class_labels(targets, count, two_level_too=True) if network.classes else ()
+    if labels:
+        if len(labels) != count:
+            raise InputError(f"there are {count} probes but {len(labels)} labels")
+        if strange := set(labels) - set(network.classes):
+            raise InputError(f"the network was not trained on the label {min(strange)!r}")
+        return Score(np.array(trace.classes, dtype=object) == np.array(labels, dtype=object), None)
+    table = as_table(targets, count)
+    if network.streams and count == 1:
+        table = Patterns(table.values.reshape(1, -1), source=table.source)
+    if table.values.shape != outputs.shape:
+        raise InputError(
+            f"{table.source}: {len(table)} rows of {table.size}, but the outputs are "
+            f"{count} rows of {outputs.shape[1]}"
+        )
+    coding = table.coding()
+    wanted = table.coded(field.activation)
+    if field.activation.two_level:
+        right = (outputs == wanted).all(axis=1)
+    elif not coding.two_level:
+        right = (np.abs(outputs - wanted) <= tolerance * field.full_scale).all(axis=1)
+    elif table.size > 1 and ((wanted > 0).sum(axis=1) == 1).all():
+        right = outputs.argmax(axis=1) == wanted.argmax(axis=1)
+    else:
+        middle = field.activation.middle if field.activation.bounded else coding.middle
+        right = ((outputs > middle) == (wanted > 0)).all(axis=1)
+    return Score(np.asarray(right), float(np.sqrt(np.mean((outputs - wanted) ** 2))))

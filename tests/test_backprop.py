@@ -1,0 +1,158 @@
+"""Back-propagation: worked values, gradients, each variant, and the digits."""
+
+import numpy as np
+import pytest
+from cases import BINARY_INPUTS, BIPOLAR_INPUTS, XOR, accuracy, weights_of
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_digits
+
+import crossbar as cb
+from crossbar.learning.backprop import Update, influence
+from crossbar.learning.examples import as_examples
+from crossbar.learning.layers import Chain
+
+START = cb.Network(
+    [
+        cb.Field("x", 2),
+        cb.Field("h", 4, external=[-0.3378, 0.2771, 0.2859, -0.3329]),
+        cb.Field("y", 1, external=-0.1401),
+    ],
+    [
+        cb.Connection(
+            "x",
+            "h",
+            np.array([[0.1970, 0.3191, -0.1448, 0.3594], [0.3099, 0.1904, -0.0347, -0.4861]]).T,
+        ),
+        cb.Connection("h", "y", [[0.4919, -0.2913, -0.3979, 0.3581]]),
+    ],
+)
+WORKED = {
+    "hidden": [4],
+    "rate": 0.2,
+    "goal": 0.05 / 4,
+    "initial": START,
+    "shuffle": False,
+    "epochs": 5000,
+}
+
+
+@pytest.mark.parametrize(
+    ("inputs", "targets", "options", "epochs"),
+    [
+        (BINARY_INPUTS, XOR > 0, {}, 2891),
+        (BIPOLAR_INPUTS, XOR, {}, 387),
+        (BIPOLAR_INPUTS, XOR, {"target_level": 0.8}, 264),
+        (BIPOLAR_INPUTS, XOR, {"momentum": 0.9}, 38),
+    ],
+)
+def test_epochs_for_xor(inputs, targets, options, epochs):
+    training = cb.backprop(inputs, targets, **WORKED, **options).training
+    assert (len(training.history), training.converged) == (epochs, True)
+
+
+LOSSES = {
+    "square": lambda e: e**2 / 2,
+    "clipped": lambda e: np.where(abs(e) < 0.5, e**2 / 2, 0.5 * abs(e) - 0.125),
+    "cauchy": lambda e: np.log1p(e**2),
+    "absolute": np.abs,
+}
+
+
+@pytest.mark.parametrize("activation", ["linear", "relu", "ramp", "logistic", "tanh", "rational"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_gradients_match_finite_differences(activation, loss):
+    rng = np.random.default_rng(0)
+    examples = as_examples(rng.normal(size=(5, 3)), rng.normal(size=(5, 2)))
+    chain = Chain(examples, [4, 3], (activation, "tanh"), 1.7)
+    chain.randomise(rng)
+    gradient = chain.gradient(chain.x, chain.t, influence(loss, 0.5))[0].copy()
+
+    def total(index, nudge):
+        chain.parameters[index] += nudge
+        value = LOSSES[loss](chain.forward(chain.x)[-1] - chain.t).sum() / 5
+        chain.parameters[index] -= nudge
+        return value
+
+    expected = [(total(k, 1e-6) - total(k, -1e-6)) / 2e-6 for k in range(len(gradient))]
+    assert_allclose(gradient, expected, atol=1e-8)
+    assert np.abs(gradient).max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    ("options", "changes"),
+    [
+        ({}, [-1, -2, 4]),
+        ({"momentum": 0.5}, [-1, -2.5, 2.75]),
+        ({"smoothing": 0.5}, [-0.5, -1.25, 1.375]),
+        ({"decay": 1}, [-1, -2 / 2, 4 / 3]),
+        ({"delta_bar_delta": True}, [-1, -2 * 1.035, 4 * 1.035 * 0.667]),
+        ({"momentum": 0.5, "smoothing": 0.5}, [-0.5, -1.5, 0.625]),
+    ],
+)
+def test_each_update_rule_by_its_formula(options, changes):
+    plain = {"rate": 1.0, "momentum": 0, "smoothing": 0, "delta_bar_delta": False, "decay": 0}
+    update = Update(**plain | options)
+    assert_allclose([update(np.array(g), k) for k, g in enumerate([1.0, 2.0, -4.0])], changes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"smoothing": 0.7},
+        {"batch": 0, "rate": 1},
+        {"batch": 0, "delta_bar_delta": True},
+        {"decay": 0.001},
+        {"loss": "clipped"},
+        {"loss": "cauchy"},
+        {"batch": 2, "momentum": 0.5, "smoothing": 0.3, "loss": "cauchy", "decay": 0.001},
+    ],
+    ids=str,
+)
+def test_every_variant_learns_xor_and_only_by_its_updates(options):
+    network = cb.backprop(BIPOLAR_INPUTS, XOR, **WORKED | options)
+    assert network.training.converged
+    assert accuracy(network, BIPOLAR_INPUTS, XOR) == 1
+    off = WORKED | options | {"rate": 0, "delta_bar_delta": False, "epochs": 50}
+    assert accuracy(cb.backprop(BIPOLAR_INPUTS, XOR, **off), BIPOLAR_INPUTS, XOR) < 1
+
+
+def test_delta_bar_delta_is_faster_than_a_fixed_rate():
+    fixed, adaptive = (
+        cb.backprop(BIPOLAR_INPUTS, XOR, **WORKED, batch=0, delta_bar_delta=on)
+        for on in (False, True)
+    )
+    assert 5 * len(adaptive.training.history) < len(fixed.training.history)
+
+
+@pytest.mark.parametrize("loss", ["clipped", "cauchy", "absolute"])
+def test_robust_losses_resist_outliers(loss):
+    x = np.linspace(-1, 1, 41)[:, None]
+    t = np.where(np.arange(41)[:, None] % 8 == 4, 4.0, 0.5 * x)
+
+    def offset(loss):
+        network = cb.backprop(x, t, hidden=[], loss=loss, clip=0.05, epochs=150, decay=0.1)
+        return abs(weights_of(network)[0, 1])
+
+    assert offset(loss) < 0.7 * offset("square")
+
+
+def test_regression_in_any_units_and_going_on_from_a_network():
+    x = np.linspace(0, 500, 30)[:, None]
+    t = 1e-3 * np.sin(x / 100)
+    network = cb.backprop(x, t, hidden=[8, 8], activation="tanh", goal=1e-3)
+    assert_allclose(cb.recall(network, x).outputs, t, atol=1.5e-4)
+    same = cb.backprop(x, t, hidden=[8, 8], activation="tanh", initial=network, rate=0, epochs=1)
+    assert_allclose(cb.recall(same, x).outputs, cb.recall(network, x).outputs)
+
+
+def test_digits():
+    images, labels = load_digits(return_X_y=True)
+    held_out = np.arange(len(images)) % 4 == 0
+    network = cb.backprop(images[~held_out], labels[~held_out])
+    images, labels = images[held_out], labels[held_out]
+    native = cb.compare(network, images, targets=labels, engine="native")
+    assert native.ideal_score.accuracy >= 0.95
+    assert abs(native.circuit_score.accuracy - native.ideal_score.accuracy) <= 0.005
+    spice = cb.compare(network, images[:100], targets=labels[:100])
+    assert spice.circuit.classes == native.circuit.classes[:100]
+    assert_allclose(spice.circuit.outputs, native.circuit.outputs[:100], atol=1e-6)
