@@ -9,6 +9,8 @@ from .files.networks import save_network as save_network
 from .files.patterns import letters as letters
 from .files.patterns import read_patterns as read_patterns
 from .files.patterns import read_targets as read_targets
+from .files.results import write_nodes as write_nodes
+from .files.results import write_parts as write_parts
 from .hardware.chip import Chip as Chip
 from .hardware.mapping import program as program
 from .hardware.presets import preset as preset

@@ -23,36 +23,56 @@ def arrays(draw):
     shape = draw(st.integers(1, 19)), draw(st.integers(1, 19))
     g = rng.uniform(0.1, 1, shape) * draw(st.sampled_from([1e-9, 1e-4, 1e-2]))
     g *= rng.random(shape) >= draw(st.sampled_from([0, 0.3, 0.9]))
-    return cb.Array(g, draw(ohms), draw(ohms)), rng
+    return g, (draw(ohms), draw(ohms)), rng
+
+
+def wired(r_row, r_col, **more):
+    settings = {key.replace("__", "."): value for key, value in more.items()}
+    return cb.Hardware().set({"wire.r_row": r_row, "wire.r_col": r_col} | settings)
+
+
+PINNED = 1e-3 / np.array([[1, 2, 3], [4, 5, 6]])
 
 
 def test_the_pinned_case(engine):
-    array = cb.Array(1e-3 / np.array([[1, 2, 3], [4, 5, 6]]), r_row=10, r_col=20)
-    solution = cb.solve(array, [[1, 0.5]], engine=engine)
+    solution = cb.solve(PINNED, [[1, 0.5]], wired(10, 20), engine=engine)
     assert solution.engine == engine
     assert_allclose(solution.currents * 1e3, [[1.061486291, 0.573581187, 0.400101755]], atol=5e-10)
 
 
+def test_driver_resistance_is_on_the_rows(engine):
+    solution = cb.solve(PINNED, [[1, 0.5]], wired(10, 20, array__r_driver=100), engine=engine)
+    assert_allclose(solution.currents * 1e3, [[0.9155, 0.4976, 0.3484]], atol=5e-5)
+    assert_allclose(cb.Array(PINNED, 10, 20, r_driver=100).currents([[1, 0.5]]), solution.currents)
+
+
+def test_sense_resistance_is_on_the_columns(engine):
+    solution = cb.solve(PINNED, [[1, 0.5]], wired(0, 0, array__r_sense=100), engine=engine)
+    assert_allclose(solution.currents[0], [1, 0.5] @ PINNED / (1 + 100 * PINNED.sum(axis=0)))
+
+
 @given(arrays(), st.sampled_from([1e-9, 1.0]))
 def test_currents_match_a_nodal_solve(case, volts):
-    array, rng = case
-    v = volts * rng.uniform(-1, 1, (2, len(array.g)))
-    assert_close(array.currents(v), nodal.currents(array.g, v, *array.wires))
+    g, wires, rng = case
+    v = volts * rng.uniform(-1, 1, (2, len(g)))
+    assert_close(cb.Array(g, *wires).currents(v), nodal.currents(g, v, *wires))
+    inside = cb.solve(g, v[:1], wired(*wires), nodes=True)
+    across = nodal.cell_voltages(g, v[0], np.zeros(g.shape[1]), *wires)
+    assert_close((inside.row_volts - inside.column_volts)[0], across)
+    assert_close(inside.cell_currents[0], g * across)
 
 
 @given(arrays())
 def test_the_mesh_is_the_array_from_every_side(case):
     """Any voltages on rows and columns alike; reciprocity; and no current is lost."""
-    array, rng = case
-    rows, mesh = len(array.g), array.mesh
+    g, wires, rng = case
+    rows, mesh = len(g), cb.Array(g, *wires).mesh
     v = rng.uniform(-1, 1, len(mesh))
-    across = nodal.cell_voltages(array.g, v[:rows], v[rows:], *array.wires)
-    flow = array.g * across
+    flow = g * nodal.cell_voltages(g, v[:rows], v[rows:], *wires)
     entering = (mesh * (v[:, None] - v)).sum(axis=1)
     assert_close(entering, np.r_[flow.sum(axis=1), -flow.sum(axis=0)])
     assert_close(mesh.T, mesh, 1e-12)
     assert abs(entering.sum()) <= 1e-12 * np.abs(entering).sum()
-    assert_close(v[:rows, None] - v[rows:] - array.lost_voltage(v[:rows], v[rows:]), across)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (784, 20), (65, 127)])
@@ -68,11 +88,10 @@ def test_the_engines_agree(wires):
     rng = np.random.default_rng(1)
     g, v = rng.uniform(1e-5, 1e-4, (13, 22)), rng.uniform(-1, 1, (45, 13))
     g[4], g[:, 7] = 0, 0
-    array = cb.Array(g, *wires)
-    full = cb.solve(array, v, engine=FULL)
+    full = cb.solve(g, v, wired(*wires), engine=FULL)
     assert not full.notes
-    assert_close(array.currents(v), full.currents)
-    equivalent = cb.solve(array, v, engine=cb.Ngspice("terminal"))
+    assert_close(cb.Array(g, *wires).currents(v), full.currents)
+    equivalent = cb.solve(g, v, wired(*wires), engine=cb.Ngspice("terminal"))
     assert bool(equivalent.notes) == any(wires)
     assert_close(equivalent.currents, full.currents)
 
@@ -90,3 +109,84 @@ def test_the_engines_agree(wires):
 def test_bad_input_names_its_cause(build, message):
     with pytest.raises(cb.InputError, match=message):
         build()
+
+
+BARE_EFFECTS = {
+    "ends": {"array__r_driver": 300, "array__r_sense": 500},
+    "sinh": {"cell__v0": 0.25},
+    "selector": {"selector__i0": "100n", "selector__v0": 0.1},
+    "switch": {"cell__r_switch": "2k"},
+    "floating": {"array__undriven": "floating"},
+    "half": {"array__undriven": "half"},
+}
+BARE_EFFECTS["floating selectors"] = BARE_EFFECTS["floating"] | BARE_EFFECTS["selector"]
+BARE_EFFECTS["all"] = {key: value for each in BARE_EFFECTS.values() for key, value in each.items()}
+
+
+@pytest.mark.parametrize("effect", BARE_EFFECTS)
+@pytest.mark.parametrize("wires", [(0, 0), (20, 50)])
+def test_each_effect_on_a_bare_array(effect, wires):
+    rng = np.random.default_rng(2)
+    g, v = rng.uniform(1e-5, 1e-4, (6, 9)), rng.uniform(-1, 1, (3, 6))
+    g[4], g[:, 7], v[:2, 3:], v[2, 0] = 0, 0, 0, 0
+    hardware, read = wired(*wires, **BARE_EFFECTS[effect]), [1, 8, 2]
+    native, spice = (
+        cb.solve(g, v, hardware, columns=read, nodes=True, engine=e) for e in ("native", FULL)
+    )
+    for name in ("currents", "energy", "row_volts", "column_volts", "cell_currents"):
+        assert_close(getattr(native, name), getattr(spice, name), 1e-6)
+    plain = cb.solve(g, v, wired(*wires), columns=read).currents
+    assert np.abs(native.currents - plain).max() > 0.01 * np.abs(plain).max()
+
+
+def test_a_sneak_path_and_its_two_cures(engine):
+    """One off cell among three on cells, which are in series round it."""
+
+    def read(**settings):
+        hardware = wired(0, 0, array__undriven="floating", **settings)
+        return cb.solve(
+            [[1e-6, 1e-4], [1e-4, 1e-4]], [[1, 0]], hardware, columns=[0], engine=engine
+        ).currents[0, 0]
+
+    assert read() == pytest.approx(1e-6 + 1e-4 / 3)
+    assert read(cell__r_switch=1000) == pytest.approx(1 / 1.001e6)
+    assert read(selector__i0="1n", selector__v0=0.08) < 1e-6
+
+
+def test_one_volt_across_ten_kilohms_for_100_ns_is_10_pj(engine):
+    solution = cb.solve([[1e-4]], [[1.0]], wired(0, 0, clock__period="100n"), engine=engine)
+    assert solution.energy[0] == pytest.approx(10e-12, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"cell__v0": 0.1},
+        {
+            "cell__v0": 0.3,
+            "selector__i0": "10n",
+            "selector__v0": 0.08,
+            "array__undriven": "floating",
+        },
+    ],
+    ids=["sinh", "floating selectors"],
+)
+def test_nonlinear_cells_converge_at_256(settings):
+    """Checked by Kirchhoff's current law along every wire, and by each cell's own law."""
+    rng = np.random.default_rng(0)
+    g, v = (
+        rng.uniform(1e-5, 1e-4, (256, 256)),
+        rng.uniform(0.2, 0.8, (1, 256)) * (np.arange(256) % 2),
+    )
+    found = cb.solve(g, v, wired(2, 2, **settings), columns=range(0, 256, 2), nodes=True)
+    rows, columns, i = found.row_volts[0], found.column_volts[0], found.cell_currents[0]
+    assert_close(-np.diff(rows) / 2, np.cumsum(i[:, ::-1], axis=1)[:, -2::-1], 1e-7)
+    assert_close(-np.diff(columns, axis=0) / 2, np.cumsum(i, axis=0)[:-1], 1e-7)
+    assert_close(found.currents[0], i.sum(axis=0)[::2], 1e-7)
+    across = rows - columns - (0.08 * np.arcsinh(i / 1e-8) if "selector__i0" in settings else 0)
+    assert_close(i, g * settings["cell__v0"] * np.sinh(across / settings["cell__v0"]), 1e-7)
+
+
+def test_a_nonlinear_solve_that_fails_says_so():
+    with pytest.raises(cb.SimulationError, match="did not converge"):
+        cb.solve([[1e-4]], [[100.0]], wired(0, 0, cell__v0="1m"))

@@ -100,7 +100,7 @@ def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
     run([sys.executable, "-m", "pip", "install", *offline, "--target", site, ROOT], tmp_path)
     code = (
         "import crossbar as c, crossbar.cli as cli; print(c.__file__);"
-        "assert c.solve(c.Array([[2.0]]), [[3.0]], engine='ngspice').currents == 6;"
+        "assert c.solve([[2.0]], [[3.0]], engine='ngspice').currents == 6;"
         "raise SystemExit(cli.main(['demo', '--engine', 'native']))"
     )
     assert run([sys.executable, "-c", code], empty, PYTHONPATH=str(site)).startswith(str(site))

@@ -173,3 +173,28 @@ def test_probes_in_the_other_coding_are_converted_and_analog_ones_are_not():
     network = cb.wiener(BIPOLAR_INPUTS, AND, output="linear")
     assert_allclose(cb.recall(network, BINARY_INPUTS).outputs.T, [[0.5, -0.5, -0.5, -1.5]])
     assert_allclose(cb.recall(network, [[0.5, 0]]).outputs, [[-0.25]])
+
+
+def test_whole_numbers_that_look_like_measurements_are_not_taken_for_classes():
+    celsius, fahrenheit = [[0], [10], [20], [30]], [32, 50, 68, 86]
+    for rule in (cb.wiener, cb.interpolative):
+        with pytest.raises(cb.InputError, match="--read-as values"):
+            rule(celsius, fahrenheit)
+        assert_allclose(cb.recall(rule(celsius, fahrenheit, read_as="values"), [[5]]).outputs, 41)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("rule", "targets"), [(cb.reinforcement, AND), (cb.madaline, XOR), (cb.backprop, XOR)]
+)
+def test_the_defaults_learn_from_binary_inputs(rule, targets, seed):
+    training = rule(BINARY_INPUTS, targets > 0, seed=seed).training
+    assert training.converged
+    assert "4 of 4 examples come out right" in training.summary
+
+
+@pytest.mark.parametrize("rule", [cb.adaline, cb.backprop])
+def test_the_defaults_learn_from_inputs_in_unlike_units(rule):
+    x, labels = clusters()
+    x = x * [1e-3, 2e-3] + [5, 2000]
+    assert cb.recall(rule(x, labels), x).classes == list(labels)

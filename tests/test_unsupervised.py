@@ -30,7 +30,9 @@ def pulses(phase):
 
 
 def learnt(law, a, b, **options):
-    network = cb.hebbian(a, np.c_[b], law=law, output="linear", read_as="values", **options)
+    network = cb.hebbian(
+        a, np.c_[b], law=law, output="linear", bias=False, read_as="values", **options
+    )
     return weights_of(network)[0, :-1]
 
 

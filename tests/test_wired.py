@@ -194,3 +194,11 @@ def test_errors_break_the_symmetry_and_the_energy_rises(order):
     trace = result.comparison.circuit
     expected = [max(np.diff(cb.energy_curve(trace, p)[1]).max(), 0) for p in range(256)]
     assert_allclose(cb.energy_rise(trace), expected, atol=1e-12)
+
+
+def test_a_header_puts_named_inputs_in_order():
+    network, rows = cb.logic("y(t) = cold(t-1) and not hot(t-1)"), bits("10", "10", "01", "00")
+    assert_array_equal(
+        cb.recall(network, cb.Patterns(rows, header=("Hot", "cold"))).outputs, bits("0001")
+    )
+    assert_array_equal(cb.recall(network, rows).outputs, bits("0110"))

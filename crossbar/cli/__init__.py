@@ -14,6 +14,8 @@ _COMMANDS = {
     "compare": "Recall probes with the algorithm and with the circuit.",
     "netlist": "Write the circuit as a netlist that plain ngspice runs.",
     "solve": "Find the column currents of a bare array.",
+    "hardware": "List the presets, or write a commented hardware file to start from.",
+    "parts": "List every cell of a chip, with its target and its actual conductance.",
     "stability": "List the attractors and basins of a small network, ideal and circuit.",
 }
 

@@ -3,7 +3,15 @@
 from pathlib import Path
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
+from crossbar.cli.options import (
+    Calibration,
+    EngineName,
+    HardwareOptions,
+    Json,
+    NgspiceOptions,
+    Seed,
+    Start,
+)
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.report.terminal import show
 from crossbar.studies.compare import compare
@@ -18,6 +26,7 @@ def command(
     engine: EngineName = "ngspice",
     report: Path | None = None,
     hardware: HardwareOptions = HardwareOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     tolerance: float = 0.05,
@@ -35,16 +44,19 @@ def command(
         report: Write a self-contained HTML report to this file.
         tolerance: Analog outputs agree within this share of their full scale.
     """
+    spec = hardware.resolve()
     if report:
-        options.check_output(report, model, probes, targets, hardware.hardware)
+        options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
     network, patterns = options.open_model(model, start), read_patterns(probes)
+    samples = read_patterns(calibration) if calibration else None
     with options.progress_bar(engine) as progress:
         result = compare(
             network,
             patterns,
-            hardware.resolve(),
+            spec,
             targets=read_targets(targets) if targets else None,
             engine=ngspice.engine(engine),
+            calibration=samples,
             seed=seed,
             tolerance=tolerance,
             progress=progress,

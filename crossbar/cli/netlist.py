@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import HardwareOptions, Json, Seed, Start
+from crossbar.cli.options import Calibration, HardwareOptions, Json, Seed, Start
 from crossbar.engines.ngspice.engine import FULL_TRANSIENT_CELLS
 from crossbar.files.disk import write_text
 from crossbar.files.patterns import read_patterns
@@ -21,6 +21,7 @@ def command(
     *,
     out: Annotated[Path, Parameter(alias="-o")],
     hardware: HardwareOptions = HardwareOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     wires: Literal["full", "terminal"] = "full",
@@ -37,10 +38,14 @@ def command(
             which ngspice runs much faster.
         sweeps: Length of a clocked recall; by default, as long as this chip takes to settle.
     """
-    options.check_output(out, model, probes, hardware.hardware)
+    spec = hardware.resolve()
+    options.check_output(out, model, probes, calibration, *hardware.files(spec))
     network, patterns = options.open_model(model, start), read_patterns(probes)
+    samples = read_patterns(calibration) if calibration else None
     with options.progress_bar("netlist"):
-        text = netlist(network, patterns, hardware.resolve(), seed=seed, wires=wires, sweeps=sweeps)
+        text = netlist(
+            network, patterns, spec, calibration=samples, seed=seed, wires=wires, sweeps=sweeps
+        )
     write_text(out, text)
     if json:
         options.print_json({"netlist": str(out), "probes": len(patterns), "wires": wires})

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.engine import Ngspice, Wires
 from crossbar.errors import InputError
-from crossbar.files.hardware import find_hardware
+from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
@@ -26,6 +27,10 @@ Json = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON object and nothing else.")
 ]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
+Calibration = Annotated[
+    Path | None,
+    Parameter(help="Sample inputs that set the converters' ranges; by default, the probes."),
+]
 Start = Annotated[
     str | None, Parameter(name="--from", help="The field to probe, such as y of a BAM.")
 ]
@@ -37,7 +42,7 @@ class HardwareOptions:
     """The choice of hardware.
 
     Attributes:
-        hardware: A preset, such as ideal or realistic, or a TOML file.
+        hardware: A preset from 'crossbar hardware', such as realistic, or a TOML file.
         set: One setting as section.key=value, such as wire.r_row=2. Repeatable.
     """
 
@@ -54,7 +59,12 @@ class HardwareOptions:
         return settings
 
     def resolve(self) -> Hardware:
-        return find_hardware(self.hardware).set(self.settings())
+        return find_hardware(self.hardware).set(with_tables(self.settings(), Path()))
+
+    def files(self, resolved: Hardware) -> list[str]:
+        """The files that the hardware was read from, which no output may overwrite."""
+        tables = resolved.cell.spread, resolved.cell.measured
+        return [self.hardware, *(table.path for table in tables if table)]
 
 
 @Parameter(name="*")
@@ -93,6 +103,13 @@ def check_output(path: Path, *inputs: Path | str | None) -> None:
         each and Path(each).exists() and path.samefile(each) for each in inputs
     ):
         raise InputError(f"{path} is an input too; name another file to write")
+
+
+def whole_numbers(text: str) -> list[int]:
+    """The numbers in `3,12`."""
+    if not re.fullmatch(r"\d+(,\s*\d+)*", text):
+        raise InputError(f"{text!r}: give whole numbers between commas, such as 3,12")
+    return [int(number) for number in text.split(",")]
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -4,9 +4,12 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions
-from crossbar.engines.native.array import Array
+from crossbar.engines.native.array import as_conductances
 from crossbar.errors import InputError
+from crossbar.files.disk import writing
 from crossbar.files.patterns import read_patterns
+from crossbar.files.results import write_nodes
+from crossbar.hardware.fit import BARE_ARRAY
 from crossbar.studies.solve import solve
 
 
@@ -15,26 +18,34 @@ def command(
     voltages: Path,
     /,
     *,
+    columns: str | None = None,
+    nodes: Path | None = None,
+    picture: Path | None = None,
     engine: EngineName = "native",
     hardware: HardwareOptions = HardwareOptions(),
     ngspice: NgspiceOptions = NgspiceOptions(),
     json: Json = False,
 ) -> None:
-    """Find the column currents of a bare array, with its columns held at 0 V.
+    """Find the column currents of a bare array, with the columns that are read held at 0 V.
 
-    The conductances are taken as given, so only the wire settings apply.
+    The conductances are taken as given. Rows at 0 V and unread columns are as array.undriven says.
 
     Args:
         conductances: Siemens, laid out as the array is.
         voltages: Volts on the rows, one input a row.
+        columns: The columns to read, counted from 1, such as 2,5. By default, all.
+        nodes: Write every node voltage and cell current to this CSV file.
+        picture: Draw those for the first input, in this PNG file.
         engine: The circuit simulator.
     """
     spec = hardware.resolve()
-    if unused := [key for key in hardware.settings() if not key.startswith("wire.")]:
-        raise InputError(f"{unused[0]} has no effect on a bare array; solve takes only wire.*")
-    g, v = read_patterns(conductances), read_patterns(voltages)
+    if unused := [key for key in hardware.settings() if key not in BARE_ARRAY]:
+        raise InputError(f"{unused[0]} has no effect on a bare array; use {', '.join(BARE_ARRAY)}")
+    for path in filter(None, (nodes, picture)):
+        options.check_output(path, conductances, voltages, hardware.hardware)
+    table, v = read_patterns(conductances), read_patterns(voltages)
     try:
-        array = Array(g, spec.wire.r_row, spec.wire.r_col)
+        g = as_conductances(table)
     except InputError as error:
         raise InputError(f"{conductances}: {error}") from None
     if v.size != len(g):
@@ -42,16 +53,25 @@ def command(
             f"{voltages}: an input has {v.size} values but {conductances} has {len(g)} rows; "
             "give one input a row"
         )
+    read = [number - 1 for number in options.whole_numbers(columns)] if columns else None
+    simulator, inside = ngspice.engine(engine), bool(nodes or picture)
     with options.progress_bar(engine) as progress:
-        solution = solve(array, v, engine=ngspice.engine(engine), progress=progress)
-    notes = list(solution.notes)
-    if skipped := [key for key in spec.changes() if not key.startswith("wire.")]:
-        notes.append(f"A bare array has no use for {', '.join(skipped)}.")
-    currents = solution.currents.tolist()
+        solution = solve(
+            g, v, spec, columns=read, nodes=inside, engine=simulator, progress=progress
+        )
+    if nodes:
+        write_nodes(solution, nodes)
+    if picture:
+        from crossbar.report.chip_figures import nodes_figure  # matplotlib is slow to import
+        from crossbar.report.page import png
+
+        with writing(picture) as file:
+            file.write(png(nodes_figure(solution)))
     if json:
-        options.print_json({"engine": solution.engine, "currents": currents, "notes": notes})
+        options.print_json(solution.to_dict())
         return
-    for line in (f"Column currents in amperes, from the {solution.engine} engine.", *notes):
+    energy = f"A read of {spec.clock.period:g} s takes {solution.energy.mean():.6g} J on average."
+    for line in (f"Column currents in amperes, from the {engine} engine.", energy, *solution.notes):
         print(f"# {line}")
-    for row in currents:
+    for row in solution.currents.tolist():
         print(",".join(f"{amperes:.12g}" for amperes in row))

@@ -1,7 +1,6 @@
 """`crossbar train`: a subcommand for each rule, made from the rule's signature and docstring."""
 
 import inspect
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,6 @@ from cyclopts import App, Parameter
 from numpy.typing import ArrayLike
 
 from crossbar.cli import options
-from crossbar.errors import InputError
 from crossbar.files.networks import load_network, save_network
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.files.tables import parse_table
@@ -31,10 +29,8 @@ def _vector(text: str) -> ArrayLike:
 
 
 def _sizes(text: str) -> list[int]:
-    """Whole numbers between commas; 0 for none."""
-    if not re.fullmatch(r"\d+(,\s*\d+)*", text):
-        raise InputError(f"{text!r}: give sizes between commas, such as 32,16, or 0 for none")
-    return [] if text == "0" else [int(size) for size in text.split(",")]
+    """Sizes between commas; 0 for none."""
+    return [] if text == "0" else options.whole_numbers(text)
 
 
 def _reader(annotation: Any) -> Callable[[str], Any] | None:

@@ -6,13 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from crossbar.engines.native.array import Array
+from crossbar.engines.native.grid import Grid
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
 from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Trace, period
-from crossbar.numeric import Floats
+from crossbar.numeric import Bools, Floats
 
 Progress = Callable[[int, int], None]
 """Called with (done, total) as work advances."""
@@ -38,19 +38,27 @@ class Waveforms:
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """Currents out of a bare array: (inputs, columns), in amperes."""
+class Flow:
+    """A bare array, solved.
+
+    Attributes:
+        outflow: (inputs, terminals), amperes that leave by each row and then each column.
+        nodes: volts on the row and on the column at each cell, each (inputs, rows, columns).
+    """
 
     engine: str
-    currents: Floats
+    outflow: Floats
+    nodes: tuple[Floats, Floats] | None
     notes: tuple[str, ...] = ()
 
 
 class Engine(Protocol):
     """A circuit simulator."""
 
-    def solve(self, array: Array, v: Floats, progress: Progress = quiet) -> Solution:
-        """Drive a bare array with row voltages (inputs, rows), its columns held at 0 V."""
+    def solve(
+        self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
+    ) -> Flow:
+        """Hold a bare array's terminals at `v`, (inputs, terminals), except those that float."""
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
         """Run every probe through the chip."""

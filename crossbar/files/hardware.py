@@ -1,14 +1,19 @@
 """Hardware files: TOML, with a table for each section."""
 
+import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
+from crossbar.files.patterns import read_patterns
 from crossbar.hardware.presets import PRESETS, preset
+from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 
 _MAX_BYTES = 2**20
+_TABLES = ("cell.spread", "cell.measured")
 
 
 def read_hardware(path: PathLike) -> Hardware:
@@ -24,7 +29,8 @@ def read_hardware(path: PathLike) -> Hardware:
                     raise InputError(f"{name} is set twice")
         if not settings:
             raise InputError("it holds no settings")
-        return preset(str(settings.pop("preset", "ideal"))).set(settings)
+        start = preset(str(settings.pop("preset", "ideal")))
+        return start.set(with_tables(settings, Path(path).parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'{path}: not TOML: {error}; numbers take a decimal point, and "10k" needs its quotes'
@@ -33,7 +39,37 @@ def read_hardware(path: PathLike) -> Hardware:
         raise InputError(f"{path}: {error}") from None
 
 
+def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, object]:
+    """`settings` with the files that they name read in. Relative paths start at `folder`."""
+    loaded = dict(settings)
+    for key in _TABLES:
+        if isinstance(name := loaded.get(key), str) and name.lower() not in ("none", "unset"):
+            values = read_patterns(folder / name).values
+            if values.min() < 0:
+                raise InputError(f"{folder / name}: {key} cannot hold {values.min():g}")
+            loaded[key] = Table(values, str((folder / name).resolve()))
+    return loaded
+
+
 def find_hardware(name: str) -> Hardware:
     """The preset or the file called `name`."""
     is_file = Path(name).suffix or Path(name).exists()
     return read_hardware(name) if is_file and name.lower() not in PRESETS else preset(name)
+
+
+def hardware_toml(hardware: Hardware) -> str:
+    """Every setting with its unit and meaning, as `read_hardware` reads it."""
+    lines = ['# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".']
+    if hardware.cell.device:
+        lines.append(f"# {PRESETS[hardware.cell.device].credit}.")
+    for name, section in hardware:
+        lines += ["", f"# {type(section).__doc__}", f"[{name}]"]
+        for key, value in section:
+            field = type(section).model_fields[key]
+            unit = field.json_schema_extra["unit"]
+            shown = json.dumps(
+                value.path if isinstance(value, Table) else value, ensure_ascii=False
+            )
+            setting = f"# {key} =" if value is None else f"{key} = {shown}"
+            lines.append(f"{setting:27} # {field.description}{f' ({unit})' if unit else ''}")
+    return "\n".join([*lines, ""])

@@ -14,7 +14,7 @@ from crossbar.networks.patterns import Patterns
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_LABEL_HEADERS = ("label", "labels", "name", "class", "letter", "id")
+_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
 _QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
 # A number with something stuck to it, or a label with the first value stuck to it.
@@ -65,7 +65,8 @@ def parse_table(text: str, source: str) -> Patterns:
             f"{source}, line {data[0].line}: 0, 1, 2, ... may be a header or data; "
             "delete it if it is a header, or write 0.0 if it is data"
         )
-    return Patterns(values, labels, source=source)
+    names = tuple(header[column] for column in columns) if len(header) == width else ()
+    return Patterns(values, labels, source=source, header=names)
 
 
 def parse_labels(text: str) -> tuple[str, ...]:

@@ -1,21 +1,26 @@
 """One manufactured circuit. Both engines and the netlist writer read this and nothing else.
 
-    states ─drivers─▶ tile ─▶ transimpedance amplifiers ─taps─▶ summing amplifier ─▶ activation
+    states ─DAC─▶ drivers ─▶ tile ─▶ transimpedance ─ADC─▶ summing amplifier ─▶ activation
 
 The voltages that can drive a tile are called signals: one for each neuron, then the reference.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from crossbar.hardware.converters import Quantiser
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, Ints, stream
 
 CLAMP = 1e4
 """Conductance that holds an op-amp at its rail, as a multiple of its transconductance."""
+R_SUMMING = 100e3
+"""Feedback resistor of a summing amplifier, in ohms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +28,16 @@ class Tile:
     """One physical array.
 
     Attributes:
-        connection: the index of the network's connection that it holds.
-        target: (rows, columns), the conductances that the weights ask for, in siemens.
+        connection: the index of the network's connection that it holds a part of.
+        target: (rows, columns), the conductances to program, in siemens.
         g: (rows, columns), the conductances that it has.
+        read_sigma: the relative noise of a read; a scalar, or (rows, columns).
     """
 
     connection: int
     target: Floats
     g: Floats
+    read_sigma: Floats | float
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,24 +48,38 @@ class Reading:
         tile: an index into the chip's tiles.
         field: the field whose net input it adds to.
         backward: the columns are driven and the rows sensed, not the other way round.
-        drivers: (driven lines, signals), ±1 where a signal drives a line; an empty row is 0 V.
+        signal, polarity: (driven lines,), the signal that drives each line, and its sign.
         r_feedback: the transimpedance, in ohms.
         offset: (sensed lines,), the amplifiers' input offsets in volts.
         taps: (field size, sensed lines), the gain from each amplifier to each summing output.
+        dac: quantises the neurons' signals; `bit` picks one bit of them for a bit-serial read.
+        adc: quantises the amplifiers' outputs.
     """
 
     tile: int
     field: str
     backward: bool
-    drivers: csr_array
+    signal: Ints
+    polarity: Floats
     r_feedback: float
     offset: Floats
     taps: csr_array
+    dac: Quantiser | None = None
+    bit: int | None = None
+    adc: Quantiser | None = None
+
+    def lines(self, signals: Floats) -> Floats:
+        """Volts of the drivers, (..., driven lines), for signals (..., neurons + 1)."""
+        volts = signals[..., self.signal]
+        if self.dac:
+            # The reference is at full scale, so it passes as it is, and is on in every bit.
+            volts = self.dac(volts) if self.bit is None else self.dac.plane(volts, self.bit)
+        return volts * self.polarity
 
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """A network on given hardware, with every conductance and offset drawn from the seed.
+    """A network on given hardware, with every conductance, fault and offset drawn from the seed.
 
     Attributes:
         drive: (neurons,), volts on a line for a state of 1.
@@ -79,6 +100,28 @@ class Chip:
     activation_offset: Floats
     hysteresis: Floats
 
+    @cached_property
+    def noisy(self) -> bool:
+        """Whether two reads differ."""
+        return any(np.any(tile.read_sigma) for tile in self.tiles)
+
+    def read(self, reading: Reading, reads: Sequence[int] | Ints) -> Floats:
+        """The tile's conductances in the numbered reads, (reads, rows, columns), in siemens.
+
+        Without read noise they are all the same, and only one is returned.
+        """
+        tile = self.tiles[reading.tile]
+        if not self.noisy:
+            return tile.g[None]
+        g = np.empty((len(reads), *tile.g.shape))
+        for noise, read in zip(g, reads, strict=True):
+            stream(self.seed, "read", reading.tile, reading.bit, int(read)).standard_normal(
+                out=noise
+            )
+        g *= tile.read_sigma * tile.g
+        g += tile.g
+        return np.maximum(g, 0, out=g)
+
     def readings_of(self, field: str) -> list[Reading]:
         return [reading for reading in self.readings if reading.field == field]
 
@@ -91,9 +134,13 @@ class Chip:
         reference = np.full((*states.shape[:-1], 1), self.hardware.array.v_read)
         return np.concatenate([states * self.drive, reference], axis=-1)
 
-    def noise_gain(self, field: str) -> Floats:
-        """(size,): the conductance at either input of each summing amplifier, in feedback units."""
-        taps = [reading.taps for reading in self.readings_of(field)]
-        plus = sum(part.maximum(0).sum(axis=1) for part in taps)
-        minus = sum(part.minimum(0).sum(axis=1) for part in taps)
-        return np.asarray(np.maximum(1 - minus, plus))
+    @cached_property
+    def noise_gain(self) -> Mapping[str, Floats]:
+        """By field, (size,): the conductance at either input of a summing amplifier · R_SUMMING."""
+        gains = {}
+        for field in self.network.updating:
+            sides = np.zeros((2, field.size))
+            for taps in (reading.taps.tocoo() for reading in self.readings_of(field.name)):
+                np.add.at(sides, ((taps.data > 0).astype(int), taps.row), np.abs(taps.data))
+            gains[field.name] = np.maximum(1 + sides[0], sides[1])
+        return gains

@@ -1,66 +1,123 @@
-"""From weights to conductances, drivers and amplifier gains."""
+"""From a network and a specification to one chip: its cells, gains, ranges and offsets."""
 
-from dataclasses import dataclass
-from math import ceil
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, kron
+from scipy.sparse import csr_array
 
 from crossbar.errors import InputError
-from crossbar.hardware.cells import programmed
+from crossbar.hardware import cells, converters
 from crossbar.hardware.chip import Chip, Reading, Tile
+from crossbar.hardware.fit import check_fit
+from crossbar.hardware.layout import Block, blocks
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.ties import tie_band
-from crossbar.networks.network import Connection, Field, Network
-from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.networks.network import Field, Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.recall import calibrated, recall
+from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.numeric import Floats, stream
 
 LEAST_HYSTERESIS = 1e-5
 """Share of full scale that a fitted hysteresis has at least, so that rounding breaks no tie."""
+MAX_TILES = 20_000
 
 
-def program(network: Network, hardware: Hardware | str = "ideal", seed: int = 0) -> Chip:
-    """Manufacture one chip. The same seed gives the same chip."""
+def program(
+    network: Network,
+    hardware: Hardware | str = "ideal",
+    seed: int = 0,
+    samples: PatternsLike | None = None,
+) -> Chip:
+    """Manufacture one chip. The same seed gives the same chip.
+
+    Args:
+        samples: typical probes, (probes, input size). The ranges of unbounded fields and of the
+            converters are calibrated on their ideal recall.
+    """
     hardware = as_hardware(hardware)
-    _check_two_way(network)
+    check_fit(network, hardware)
+    if samples is not None:
+        network = calibrated(network, samples, seed=seed)
+    plans = list(_plans(network, hardware))
+    targets = [cells.nominal(block.share, hardware.cell) for _, block in plans]
+    tiles = [
+        Tile(
+            connection,
+            target,
+            cells.manufactured(target, hardware.cell, seed, index, measured),
+            cells.read_sigma(target, hardware.cell),
+        )
+        for index, ((connection, _), target, measured) in enumerate(
+            zip(plans, targets, _measured(targets, hardware), strict=True)
+        )
+    ]
     drive, scale = _volts_per_unit(network, hardware)
-    tiles: list[Tile] = []
-    readings: list[Reading] = []
-    unbiased = {field.name for field in network.fields}
-    for index, link in enumerate(network.connections):
-        # A field's bias goes into the first array that feeds it.
-        fed = {link.target, link.source} if link.bidirectional else {link.target}
-        matrix = _extend(network, link, fed & unbiased)
-        unbiased -= fed
-        target = _cell_pairs(matrix.weights, hardware)
-        for backward in (False, True) if link.bidirectional else (False,):
-            read = _Side(network, link, matrix, backward)
-            readings.append(read.reading(len(tiles), target, hardware, scale, seed))
-        tiles.append(Tile(index, target, programmed(target, hardware.cell, seed, len(tiles))))
     sigma = hardware.amplifier.offset_sigma
-    return Chip(
+    chip = Chip(
         network,
         hardware,
         seed,
         tuple(tiles),
-        tuple(readings),
+        (),
         drive,
         scale,
         sigma * stream(seed, "summing offset").standard_normal(network.size),
         sigma * stream(seed, "activation offset").standard_normal(network.size),
         _hysteresis(network, hardware, scale),
     )
+    readings = [
+        _reading(chip, index, block, backward)
+        for index, (connection, block) in enumerate(plans)
+        for backward in (False, True)[: 1 + network.connections[connection].bidirectional]
+    ]
+    if hardware.dac.bits or hardware.adc.bits:
+        if samples is None:
+            raise InputError("converters take their ranges from sample inputs; give some")
+        states = recall(network, samples, seed=seed).states
+        # In one pass each array sees only the final states; in a loop, all of them in turn.
+        states = states[:, -1] if isinstance(network.schedule, OnePass) else np.concatenate(states)
+        readings = [each for reading in readings for each in _converted(chip, reading, states)]
+    return replace(chip, readings=tuple(readings))
 
 
-def _check_two_way(network: Network) -> None:
-    schedule = network.schedule
-    in_turn = isinstance(schedule, Clocked) and schedule.order != "synchronous"
-    if not in_turn and any(link.bidirectional for link in network.connections):
-        raise InputError(
-            "one array cannot be driven from both sides at once; clock its fields in turn, "
-            "or give each direction a connection of its own"
-        )
+def _plans(network: Network, hardware: Hardware) -> Iterator[tuple[int, Block]]:
+    unbiased, count = {field.name for field in network.fields}, 0
+    for index, link in enumerate(network.connections):
+        # A field's bias goes into the first connection that feeds it.
+        fed = {link.target, link.source} if link.bidirectional else {link.target}
+        for block in blocks(network, link, fed & unbiased, hardware):
+            if (count := count + 1) > MAX_TILES:
+                raise InputError(f"more than {MAX_TILES} arrays; raise tile.rows and tile.cols")
+            yield index, block
+        unbiased -= fed
+
+
+def _measured(targets: list[Floats], hardware: Hardware) -> list[Floats] | list[None]:
+    """The user's conductances for each array: from a map of the only one, or from a parts list."""
+    if hardware.cell.measured is None:
+        return [None] * len(targets)
+    table = hardware.cell.measured.values
+    if len(targets) == 1 and table.shape == targets[0].shape:
+        return [table]
+    places = np.vstack(
+        [
+            np.argwhere(np.ones((1, *t.shape))) + np.array([k + 1, 1, 1])
+            for k, t in enumerate(targets)
+        ]
+    )
+    if table.shape[1] in (4, 5):
+        table = table[np.lexsort(table[:, 2::-1].T)]
+        if np.array_equal(table[:, :3], places):
+            parts = np.split(table[:, -1], np.cumsum([t.size for t in targets])[:-1])
+            return [part.reshape(t.shape) for part, t in zip(parts, targets, strict=True)]
+    one = "a map of {} by {}, or ".format(*targets[0].shape) * (len(targets) == 1)
+    raise InputError(
+        f"cell.measured is {hardware.cell.measured}, but this chip needs {one}a parts list of "
+        f"its {len(places)} cells, as 'crossbar parts' writes it"
+    )
 
 
 def _volts_per_unit(network: Network, hardware: Hardware) -> tuple[Floats, Floats]:
@@ -83,83 +140,62 @@ def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
             least = LEAST_HYSTERESIS * hardware.amplifier.full_scale
             # Noise leaves no ties, and hysteresis would bias its odds.
             band = 0.0 if noisy else tie_band(network, field.name)
-            fitted = np.maximum(band * scale[span], least)
-            volts[span] = fitted if given is None else given
+            volts[span] = np.maximum(band * scale[span], least) if given is None else given
     return volts
 
 
-@dataclass(frozen=True)
-class _Matrix:
-    """A connection's weights with lines added for the biases, scaled to ±1.
+def _ends(chip: Chip, tile: int, backward: bool) -> tuple[Field, Field]:
+    """The fields that drive a tile, and that it feeds."""
+    link = chip.network.connections[chip.tiles[tile].connection]
+    source, target = chip.network[link.source], chip.network[link.target]
+    return (target, source) if backward else (source, target)
 
-    Attributes:
-        weights: (source neurons + bias rows, target neurons + bias columns).
-        unit: the weight that 1 stands for.
+
+def _reading(chip: Chip, tile: int, block: Block, backward: bool) -> Reading:
+    network, hardware, v_read = chip.network, chip.hardware, chip.hardware.array.v_read
+    source, target = _ends(chip, tile, backward)
+    driven, sensed = (block.columns, block.rows) if backward else (block.rows, block.columns)
+    first = network.spans[source.name].start
+    signal = np.where(driven.neuron < source.size, first + driven.neuron, network.size)
+    # A pair of columns is always driven in opposite senses, so only its difference counts.
+    g = chip.tiles[tile].target
+    loads = np.abs(g[:, ::2] - g[:, 1::2]).sum(axis=1) if backward else g.sum(axis=0)
+    r_feedback = hardware.amplifier.full_scale / (v_read * max(loads.max(), hardware.cell.g_max))
+    per_weight = (hardware.cell.g_max - hardware.cell.g_min) / block.weight
+    # The transimpedance amplifier inverts, so the tap does too.
+    per_net = -r_feedback * per_weight * v_read / source.full_scale
+    gain, real = chip.scale[network.spans[target.name].start] / per_net, sensed.neuron < target.size
+    entries = gain * sensed.sign[real], (sensed.neuron[real], sensed.line[real])
+    taps = csr_array(entries, (target.size, len(loads)))
+    draw = stream(chip.seed, "sense offset", tile, backward).standard_normal(len(loads))
+    offset = hardware.amplifier.offset_sigma * draw
+    return Reading(tile, target.name, backward, signal, driven.sign, r_feedback, offset, taps)
+
+
+def _converted(chip: Chip, reading: Reading, states: Floats) -> list[Reading]:
+    """A reading with its converters; one for each bit if it is bit-serial.
+
+    Args:
+        states: (samples, neurons), what the ideal network does with the sample inputs.
     """
-
-    weights: Floats
-    unit: float
-
-
-def _extend(network: Network, link: Connection, biased: set[str]) -> _Matrix:
-    source, target = network[link.source], network[link.target]
-    largest = float(np.abs(link.weights).max())
-
-    def lines(field: Field, feeder: Field, wanted: bool) -> Floats:
-        # The reference drives a line as a full-scale state would. A large bias is spread over
-        # several lines, so that it does not take the conductance range from the weights.
-        bias = field.bias * wanted / feeder.full_scale
-        if np.abs(bias).max() <= 1e-12 * largest:
-            return np.zeros((0, field.size))
-        count = min(ceil(np.abs(bias).max() / largest - 1e-9), feeder.size) if largest else 1
-        return np.tile(bias / max(count, 1), (max(count, 1), 1))
-
-    rows = lines(target, source, link.target in biased)
-    columns = lines(source, target, link.bidirectional and link.source in biased)
-    weights = np.block([[link.weights.T, columns.T], [rows, np.zeros((len(rows), len(columns)))]])
-    unit = float(np.abs(weights).max()) or 1.0
-    return _Matrix(weights / unit, unit)
-
-
-def _cell_pairs(weights: Floats, hardware: Hardware) -> Floats:
-    """Conductances (rows, 2 · columns): a positive weight raises the first cell of its pair."""
-    parts = np.stack([np.maximum(weights, 0), np.maximum(-weights, 0)], axis=2)
-    share = parts.reshape(len(weights), -1)
-    return hardware.cell.g_min * (1 - share) + hardware.cell.g_max * share
-
-
-class _Side:
-    """One direction through a connection's array."""
-
-    def __init__(self, network: Network, link: Connection, matrix: _Matrix, backward: bool):
-        self.network, self.unit, self.backward = network, matrix.unit, backward
-        rows, columns = matrix.weights.shape
-        # How each side's physical lines carry its logical ones: a row as it is, a pair as + and −.
-        sides = [
-            (network[link.source], csr_array(eye_array(rows))),
-            (network[link.target], csr_array(kron(eye_array(columns), [[1], [-1]]))),
-        ]
-        (self.source, self.driven), (self.target, self.sensed) = sides[::-1] if backward else sides
-
-    def reading(
-        self, tile: int, target: Floats, hardware: Hardware, scale: Floats, seed: int
-    ) -> Reading:
-        network, v_read = self.network, hardware.array.v_read
-        lines = self.driven.shape[1]
-        signal = np.minimum(np.arange(lines), self.source.size)
-        signal = np.where(
-            signal < self.source.size, signal + network.spans[self.source.name].start, network.size
-        )
-        picks = csr_array((np.ones(lines), (np.arange(lines), signal)), (lines, network.size + 1))
-        drivers = csr_array(self.driven @ picks)
-        g = target.T if self.backward else target
-        worst = v_read * max(np.abs(self.driven.T @ g).sum(axis=0).max(), hardware.cell.g_max)
-        r_feedback = hardware.amplifier.full_scale / worst
-        g_unit = (hardware.cell.g_max - hardware.cell.g_min) / self.unit
-        # The transimpedance amplifier inverts, so the tap does too.
-        per_net = -r_feedback * g_unit * v_read / self.source.full_scale
-        gain = scale[network.spans[self.target.name].start] / per_net
-        taps = csr_array(gain * self.sensed[:, : self.target.size].T)
-        draw = stream(seed, "sense offset", tile, self.backward).standard_normal(int(g.shape[1]))
-        offset = hardware.amplifier.offset_sigma * draw
-        return Reading(tile, self.target.name, self.backward, drivers, r_feedback, offset, taps)
+    hardware, (source, _) = chip.hardware, _ends(chip, reading.tile, reading.backward)
+    reads = [reading]
+    if hardware.dac.bits and not source.activation.two_level:
+        f = source.activation
+        negative = f.bounded or bool(states[:, chip.network.spans[source.name]].min() < 0)
+        dac = converters.dac(hardware.dac.bits, hardware.array.v_read, f.low < 0 and negative)
+        reads = [replace(reading, dac=dac)]
+        if hardware.dac.serial:
+            reads = [
+                replace(reading, dac=dac, bit=bit, taps=reading.taps * (2**bit / dac.highest))
+                for bit in range(dac.highest.bit_length())
+            ]
+    if not hardware.adc.bits:
+        return reads
+    g, signals = chip.tiles[reading.tile].target, chip.signals(states)
+    amperes = np.concatenate([each.lines(signals) for each in reads]) @ (
+        g.T if reading.backward else g
+    )
+    volts, full_scale = -reading.r_feedback * amperes, hardware.amplifier.full_scale
+    adc = converters.adc(hardware.adc.bits, volts, hardware.adc.coverage, full_scale)
+    return [replace(each, adc=adc) for each in reads]

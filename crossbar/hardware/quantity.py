@@ -1,14 +1,18 @@
-"""Numbers as circuit designers type them: 10k, 100u, 2.2meg."""
+"""The values that settings take: numbers as designers type them (10k, 2.2meg), and tables."""
 
 import re
 from decimal import Decimal
 from typing import Annotated
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BeforeValidator
+
+from crossbar.numeric import frozen
 
 _EXPONENTS = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3}
 _EXPONENTS |= {"k": 3, "meg": 6, "g": 9, "t": 12}
-_SUFFIXED = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))\s*([a-zµμ]+)", re.IGNORECASE)
+_SUFFIXED = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))\s*([a-zµμω%]+)", re.IGNORECASE)
 
 
 def parse_quantity(value: object) -> object:
@@ -23,9 +27,36 @@ def parse_quantity(value: object) -> object:
             f"SPICE reads M as milli and people as mega; write {number}meg or {number}m"
         )
     if suffix.lower() not in _EXPONENTS or suffix == "F":
-        raise ValueError("give SI units, with no unit name; suffixes are f p n u m k meg g t")
+        raise ValueError("give SI units, with no unit name or %; suffixes are f p n u m k meg g t")
     return float(Decimal(number).scaleb(_EXPONENTS[suffix.lower()]))
 
 
 Quantity = Annotated[float, BeforeValidator(parse_quantity)]
 Count = Annotated[int, BeforeValidator(parse_quantity)]
+
+
+class Table:
+    """A user's measurements, and the file that they came from, if any."""
+
+    def __init__(self, values: ArrayLike, path: str = "") -> None:
+        self.values, self.path = np.atleast_2d(frozen(values, "the table")), path
+        if self.values.ndim != 2 or not self.values.size or self.values.min() < 0:
+            raise ValueError("expected rows and columns of values that are not negative")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Table) and np.array_equal(self.values, other.values)
+
+    def __hash__(self) -> int:
+        return hash(self.values.tobytes())
+
+    def __repr__(self) -> str:
+        return "a {} by {} table".format(*self.values.shape)
+
+
+def _as_table(value: ArrayLike | Table) -> Table:
+    if isinstance(value, str):
+        raise ValueError("give the numbers, such as read_patterns(path); only TOML takes a path")
+    return value if isinstance(value, Table) else Table(value)
+
+
+Measured = Annotated[Table, BeforeValidator(_as_table)]

@@ -1,12 +1,13 @@
 """The specification of a kind of hardware. Every default is ideal, and every unit is SI."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from crossbar.errors import InputError, unknown
-from crossbar.hardware.quantity import Count, Quantity
+from crossbar.hardware.devices import AGEING, DEVICES, DeviceName
+from crossbar.hardware.quantity import Count, Measured, Quantity, Table
 
 
 def _key(default: Any, unit: str, description: str, **bounds: Any) -> Any:
@@ -14,7 +15,9 @@ def _key(default: Any, unit: str, description: str, **bounds: Any) -> Any:
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
 
 
 class Cell(_Section):
@@ -22,16 +25,72 @@ class Cell(_Section):
 
     g_min: Quantity = _key(10e-6, "S", "Lowest conductance; 0 leaves a cell open", ge=0)
     g_max: Quantity = _key(100e-6, "S", "Highest conductance", ge=1e-12, le=1)
-    levels: Count = _key(0, "", "Evenly spaced conductance levels; 0 for any value", ge=0)
+    levels: Count = _key(0, "", "Evenly spaced levels; 0 for any value", ge=0, le=2**24)
+    series: Count = _key(0, "", "Resistors from the series E6, E12, E24, E48 or E96; 0 for any")
+    tolerance: Quantity = _key(0.0, "", "Resistances are off by up to this share", ge=0, lt=1)
     programming_sigma: Quantity = _key(0.0, "", "Relative programming error, 1σ", ge=0, le=1)
+    device: DeviceName | None = _key(None, "", "A published fit of the programming error")
+    spread: Measured | None = _key(None, "S", "File of your device: conductance, error 1σ")
+    measured: Measured | None = _key(None, "S", "File of the conductances that the cells have")
+    stuck_on: Quantity = _key(0.0, "", "Share of cells stuck at g_max", ge=0, le=1)
+    stuck_off: Quantity = _key(0.0, "", "Share of cells stuck at g_min", ge=0, le=1)
+    time: Quantity = _key(0.0, "s", "Time since programming", ge=0)
+    drift_nu: Quantity = _key(0.0, "", "Mean drift exponent", ge=0, le=1)
+    drift_sigma: Quantity = _key(0.0, "", "Spread of the drift exponent, 1σ", ge=0, le=1)
+    read_sigma: Quantity = _key(0.0, "", "Relative noise of each read, 1σ", ge=0, le=1)
+    temperature: Quantity = _key(300.0, "K", "Cells have their values at 300 K", gt=0)
+    tempco: Quantity = _key(0.0, "1/K", "Temperature coefficient of a cell's resistance")
+    v0: Quantity | None = _key(None, "V", "Nonlinear cells: I = g v0 sinh(V / v0)", ge=1e-3)
+    r_switch: Quantity = _key(0.0, "Ω", "On-resistance of an access switch; 0 for none", ge=0)
+
+    @property
+    def heating(self) -> float:
+        """What the temperature multiplies a cell's resistance by."""
+        return 1 + self.tempco * (self.temperature - 300)
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
+        fit = None if self.device is None else DEVICES[self.device]
         if self.g_min >= self.g_max:
             raise ValueError(f"g_min ({self.g_min:g}) must be below g_max ({self.g_max:g})")
         if self.levels == 1:
             raise ValueError("levels must be 2 or more, or 0 for any value")
+        if self.series not in (0, 6, 12, 24, 48, 96):
+            raise ValueError(f"series must be 6, 12, 24, 48, 96 or 0, not {self.series}")
+        if self.stuck_on + self.stuck_off > 1:
+            raise ValueError("stuck_on and stuck_off add up to more than all the cells")
+        if self.heating <= 0:
+            raise ValueError("tempco and temperature make the resistance negative")
+        if fit:
+            self._within(fit.g_min, fit.g_max, f"the fit of {self.device}")
+        if self.spread is not None:
+            g = self.spread.values[:, 0]
+            if self.spread.values.shape[1] != 2 or len(set(g)) != len(g):
+                raise ValueError("spread needs two columns, conductance and σ, and a row for each")
+            self._within(g.min(), g.max(), "the table of spread, in siemens,")
+            self._excludes("spread", "device")
+        if self.measured is not None:
+            errors = "device", "spread", "programming_sigma", "tolerance", "stuck_on", "stuck_off"
+            self._excludes("measured", *errors)
+        if self.device == AGEING:
+            self._excludes(f"device {AGEING}", "drift_nu", "drift_sigma", "read_sigma")
         return self
+
+    def _within(self, low: float, high: float, what: str) -> None:
+        if self.g_min < low * (1 - 1e-9) or self.g_max > high * (1 + 1e-9):
+            raise ValueError(f"{what} covers {low:g} to {high:g} S; keep g_min and g_max inside")
+
+    def _excludes(self, given: str, *keys: str) -> None:
+        for key in keys:
+            if getattr(self, key):
+                raise ValueError(f"{given} already decides what {key} would; give only one")
+
+
+class Selector(_Section):
+    """A two-terminal selector in series with each cell: I = i0 sinh(V / v0)."""
+
+    i0: Quantity | None = _key(None, "A", "Its current scale; unset for no selector", ge=1e-18)
+    v0: Quantity = _key(0.05, "V", "Its voltage scale", ge=1e-3)
 
 
 class Wire(_Section):
@@ -39,12 +98,51 @@ class Wire(_Section):
 
     r_row: Quantity = _key(0.0, "Ω", "Resistance of a row segment", ge=0, le=1e9)
     r_col: Quantity = _key(0.0, "Ω", "Resistance of a column segment", ge=0, le=1e9)
+    c_row: Quantity = _key(0.0, "F", "Capacitance of a row segment to ground", ge=0, le=1e-6)
+    c_col: Quantity = _key(0.0, "F", "Capacitance of a column segment to ground", ge=0, le=1e-6)
 
 
 class Array(_Section):
-    """How the arrays are driven."""
+    """How the arrays are driven and read."""
 
     v_read: Quantity = _key(0.2, "V", "Drive voltage of a full-scale state", ge=1e-6, le=1e3)
+    r_driver: Quantity = _key(0.0, "Ω", "In series with each driven line", ge=0, le=1e9)
+    r_sense: Quantity = _key(0.0, "Ω", "In series with each sensed line", ge=0, le=1e9)
+    undriven: Literal["grounded", "floating", "half"] = _key(
+        "grounded", "", "Rows at 0 and unread columns in solve: grounded, floating or half"
+    )
+
+
+class WeightMapping(_Section):
+    """How weights become cells."""
+
+    scheme: Literal["differential", "offset"] = _key(
+        "differential", "", "A pair of cells (differential), or one and a reference column (offset)"
+    )
+    slices: Count = _key(1, "", "Arrays that each hold one digit of a weight", ge=1, le=16)
+
+
+class TileSize(_Section):
+    """The largest array. A larger matrix is split."""
+
+    rows: Count = _key(0, "", "Rows of an array; 0 for no limit", ge=0)
+    cols: Count = _key(0, "", "Columns of an array; 0 for no limit", ge=0)
+
+
+class Dac(_Section):
+    """Converters between graded states and the drivers."""
+
+    bits: Count = _key(0, "", "Resolution; 0 for none", ge=0, le=16)
+    serial: bool = _key(False, "", "Apply an input one bit at a time")
+    energy: Quantity = _key(1e-13, "J", "For one conversion", ge=0)
+
+
+class Adc(_Section):
+    """A converter after each transimpedance amplifier."""
+
+    bits: Count = _key(0, "", "Resolution; 0 for none", ge=0, le=16)
+    coverage: Quantity = _key(1.0, "", "Share of the calibration values in range", ge=0.5, le=1)
+    energy: Quantity = _key(1e-12, "J", "For one conversion", ge=0)
 
 
 class Amplifier(_Section):
@@ -52,9 +150,12 @@ class Amplifier(_Section):
 
     gain: Quantity = _key(1e9, "", "Open-loop gain", ge=1, le=1e12)
     bandwidth: Quantity = _key(1e9, "Hz", "Gain-bandwidth product", ge=1, le=1e12)
+    slew_rate: Quantity | None = _key(None, "V/s", "Fastest change of an output", ge=1)
+    r_out: Quantity = _key(0.0, "Ω", "Open-loop output resistance", ge=0, le=1e6)
     rail: Quantity = _key(1.5, "V", "Outputs are clamped at ± this", ge=1e-3, le=1e3)
     swing: Quantity = _key(0.8, "", "Share of the rail that the worst case is scaled to", gt=0)
     offset_sigma: Quantity = _key(0.0, "V", "Input offset of op-amps and activations, 1σ", ge=0)
+    power: Quantity = _key(1e-5, "W", "Drawn by each op-amp and each activation", ge=0)
 
     @property
     def full_scale(self) -> float:
@@ -72,20 +173,35 @@ class Neuron(_Section):
 
 
 class Clock(_Section):
-    """The timing of a clocked recall."""
+    """The timing of ticks and reads."""
 
-    period: Quantity = _key(2e-6, "s", "Length of a tick", ge=1e-12, le=1e3)
+    period: Quantity = _key(2e-6, "s", "Length of a tick, or of one read", ge=1e-12, le=1e3)
 
 
 class Hardware(_Section):
     """A specification. `program` manufactures a chip from it."""
 
     cell: Cell = Cell()
+    selector: Selector = Selector()
     wire: Wire = Wire()
     array: Array = Array()
+    mapping: WeightMapping = WeightMapping()
+    tile: TileSize = TileSize()
+    dac: Dac = Dac()
+    adc: Adc = Adc()
     amplifier: Amplifier = Amplifier()
     neuron: Neuron = Neuron()
     clock: Clock = Clock()
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.mapping.slices > 1 and not 1 < self.cell.levels**self.mapping.slices <= 2**48:
+            raise ValueError("mapping.slices needs cell.levels, and at most 48 bits in all")
+        if self.dac.serial and not self.dac.bits:
+            raise ValueError("dac.serial needs dac.bits")
+        if self.tile.cols == 1:
+            raise ValueError("tile.cols must be 2 or more, as a signed weight needs two columns")
+        return self
 
     def settings(self) -> dict[str, Any]:
         """Every value, by its `section.key`."""
@@ -93,6 +209,13 @@ class Hardware(_Section):
             f"{section}.{key}": value
             for section, values in self.model_dump().items()
             for key, value in values.items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings for JSON, with a table as the name of its file."""
+        return {
+            key: (value.path or repr(value)) if isinstance(value, Table) else value
+            for key, value in self.settings().items()
         }
 
     def changes(self) -> dict[str, Any]:
@@ -107,12 +230,16 @@ class Hardware(_Section):
             if name.lower() not in known:
                 raise unknown("hardware key", name, known)
             section, key = name.lower().split(".")
-            sections[section][key] = value
+            if isinstance(value, str):
+                value = None if value.lower() in ("none", "unset") else value
+            word = isinstance(value, str) and key in ("device", "undriven", "scheme", "series")
+            sections[section][key] = str(value).lower().removeprefix("e") if word else value
         try:
             return Hardware.model_validate(sections)
         except ValidationError as error:
             first = error.errors()[0]
             place = ".".join(map(str, first["loc"][:2]))
-            given = "" if isinstance(first["input"], dict) else f" = {first['input']}"
+            value = first["input"]
+            place += f" = {value}" if isinstance(value, str | int | float | None) else ""
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            raise InputError(f"{place}{given}: {reason}") from None
+            raise InputError(f"{place}: {reason}" if place else reason) from None

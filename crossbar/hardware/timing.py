@@ -13,7 +13,7 @@ from math import pi
 
 import numpy as np
 
-from crossbar.hardware.chip import Chip, Reading
+from crossbar.hardware.chip import R_SUMMING, Chip, Reading
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Bools
@@ -64,13 +64,42 @@ def amplifier_settling(chip: Chip) -> float:
     """An upper bound on the seconds that the amplifiers take to settle after a step.
 
     An op-amp's closed-loop time constant is its noise gain over 2π times its bandwidth. Wires
-    only lower the conductance at a summing node, so the cells alone bound that gain.
+    only lower the conductance at a summing node, so the cells alone bound that gain. Line
+    capacitance charges through the resistance at its end, or rings with its amplifier.
     """
-    gains = [float(chip.noise_gain(field.name).max()) for field in chip.network.updating]
+    hardware = chip.hardware
+    amplifier, wire, ends = hardware.amplifier, hardware.wire, hardware.array
+    gains = [
+        float(each.max()) * (1 + amplifier.r_out / R_SUMMING) for each in chip.noise_gain.values()
+    ]
+    # A sinh cell conducts more at its full voltage, and read noise adds a few deviations.
+    steepest = np.cosh(min(2 * ends.v_read / (hardware.cell.v0 or np.inf), 50))
+    charging = 0.0
     for reading in chip.readings:
-        conductance = chip.tiles[reading.tile].g.sum(axis=int(reading.backward)).max()
-        gains.append(1 + reading.r_feedback * conductance)
-    return SETTLED_FOLDS * max(gains) / (2 * pi * chip.hardware.amplifier.bandwidth)
+        tile, r_loop = chip.tiles[reading.tile], reading.r_feedback + amplifier.r_out
+        conductance = (tile.g * (1 + 4 * tile.read_sigma)).sum(axis=int(reading.backward)).max()
+        gains.append(1 + r_loop * conductance * steepest)
+        farads = tile.g.shape[1] * wire.c_row, tile.g.shape[0] * wire.c_col
+        driven, sensed = farads[::-1] if reading.backward else farads
+        charging = max(charging, driven * ends.r_driver + 2 * sensed * (r_loop + ends.r_sense))
+    slowest = max(gains) / (2 * pi * amplifier.bandwidth) + charging + wire_delay(chip)
+    return SETTLED_FOLDS * slowest + 4 * amplifier.rail / (amplifier.slew_rate or np.inf)
+
+
+def wire_delay(chip: Chip) -> float:
+    """Seconds that a step takes along the longest row and down the longest column (Elmore)."""
+    wire = chip.hardware.wire
+    rows, columns = np.max([tile.g.shape for tile in chip.tiles], axis=0)
+    along, down = columns * (columns + 1) / 2, rows * (rows + 1) / 2
+    return float(along * wire.r_row * wire.c_row + down * wire.r_col * wire.c_col)
+
+
+def lines_are_lumped(chip: Chip) -> bool:
+    """Whether each line's capacitance may sit at its terminal, at a cost of under 0.5 %."""
+    fastest_edge = max(
+        PULSE / 5 * time_unit(chip), 1 / (2 * pi * chip.hardware.amplifier.bandwidth)
+    )
+    return wire_delay(chip) <= 0.005 * fastest_edge
 
 
 def settles_in_a_tick(chip: Chip) -> bool:

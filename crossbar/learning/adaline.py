@@ -7,7 +7,15 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.learning.epochs import Epochs, presentation, train
-from crossbar.learning.examples import Examples, Layer, Output, ReadAs, as_examples
+from crossbar.learning.examples import (
+    Examples,
+    Layer,
+    Output,
+    ReadAs,
+    Scaler,
+    as_examples,
+    with_ones,
+)
 from crossbar.networks.activations import SIGN
 from crossbar.networks.network import Network, Training, check_size
 from crossbar.networks.patterns import PatternsLike
@@ -28,7 +36,7 @@ def wiener(
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
         output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
     examples = as_examples(inputs, targets, read_as)
     weights = _wiener(examples)
@@ -54,20 +62,21 @@ def adaline(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        rate: The step α. By default a stable one for these inputs, which shrinks as it learns.
+        rate: The step α. By default the inputs are scaled, and a stable step shrinks as it learns.
         tolerance: Stop when the mean square error exceeds the Wiener solution's by less than
-            this share of the targets' mean square.
+            this share of the targets' variance.
         epochs: The most passes over the examples.
         output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws that order.
     """
     require_not_negative(rate=rate or 0, tolerance=tolerance)
     examples, rng = as_examples(inputs, targets, read_as), stream(seed, "adaline")
-    x, t = examples.extended, examples.targets.values
+    scaler = examples.scaler if rate is None else Scaler()
+    x, t = with_ones(scaler(examples.inputs.values)), examples.targets.values
     weights = np.zeros((t.shape[1], x.shape[1]))
-    goal = _mean_square(examples, _wiener(examples)) + tolerance * np.mean(t**2)
+    goal = _mean_square(examples, _wiener(examples)) + tolerance * (np.var(t) or np.mean(t**2))
     stable = 0.5 / (x**2).sum(axis=1).max()
 
     def steps() -> Epochs:
@@ -75,11 +84,11 @@ def adaline(
             step = stable / (1 + epoch / 20) if rate is None else rate
             for row in presentation(len(x), shuffle, rng):
                 weights[:] += np.outer(step * (t[row] - weights @ x[row]), x[row])
-            error = _mean_square(examples, weights)
+            error = _mean_square(examples, scaler.fold(weights))
             yield error, error <= goal
 
     training = train("adaline", steps(), epochs, "the Wiener solution", "the mean square error")
-    return examples.network([examples.output_layer(weights, output)], training)
+    return examples.network([examples.output_layer(scaler.fold(weights), output)], training)
 
 
 def _wiener(examples: Examples) -> Floats:
@@ -114,7 +123,8 @@ def madaline(
         targets: Two-level targets or class labels. By default, the inputs' labels.
         rule: Which of the two Madaline rules.
         hidden: Adalines for each output.
-        rate: The step α. By default one that takes a net input most of the way to its target.
+        rate: The step α. By default the inputs are scaled, and a step takes a net input most of
+            the way to its target.
         band: MRII tries only units whose net input is smaller than this.
         initial: Starting weights, the bias last, for each Adaline in turn. By default, random.
         epochs: The most passes over the examples.
@@ -124,7 +134,8 @@ def madaline(
     require_choice("Madaline rule", rule, Literal["mri", "mrii"])
     require_not_negative(rate=rate or 0, band=band)
     examples, rng = as_examples(inputs, targets), stream(seed, "madaline")
-    x, t = examples.extended, examples.targets.bipolar()
+    scaler = examples.scaler if rate is None and initial is None else Scaler()
+    x, t = with_ones(scaler(examples.inputs.values)), examples.targets.bipolar()
     check_size(hidden * t.shape[1], "hidden")
     power, shape = (x**2).sum(axis=1).max(), (t.shape[1], hidden, x.shape[1])
     step = 0.75 / power if rate is None else rate
@@ -151,13 +162,13 @@ def madaline(
             if not moved:
                 weights[:] = fresh()
 
-    training = train("madaline", steps(), epochs, "no errors", "the share of errors")
+    training = train("madaline", steps(), epochs, "a clean pass", "the share of wrong output bits")
     outputs = t.shape[1]
     either = np.c_[
         np.kron(np.eye(outputs), np.full(hidden, 0.5)), np.full(outputs, (hidden - 1) / 2)
     ]
     layers = [
-        Layer(weights.reshape(-1, x.shape[1]), SIGN),
+        Layer(scaler.fold(weights.reshape(-1, x.shape[1])), SIGN),
         Layer(either, examples.targets.coding()),
     ]
     return examples.network(layers, training)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.learning.examples import Examples, Output, ReadAs, as_examples
+from crossbar.learning.examples import Examples, Output, ReadAs, as_memories
 from crossbar.learning.memories import grow_bam, stored_field
 from crossbar.networks.activations import STEP
 from crossbar.networks.network import Connection, Network, Training
@@ -32,9 +32,9 @@ def lam(
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
         output: threshold rounds the outputs to the targets' two levels.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
-    pairs = _pairs(inputs, targets, read_as)
+    pairs = as_memories(inputs, targets, read_as)
     return _associator("lam", pairs, pairs.targets.values.T @ pairs.inputs.values, output)
 
 
@@ -53,10 +53,10 @@ def olam(
         targets: The value or class label of each key. Without them, each key recalls itself.
         method: greville builds X⁺ one key at a time; svd is safer for nearly dependent keys.
         output: threshold rounds the outputs to the targets' two levels.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
     require_choice("method", method, Literal["svd", "greville"])
-    pairs = _pairs(inputs, targets, read_as)
+    pairs = as_memories(inputs, targets, read_as)
     keys = pairs.inputs.values
     inverse = _pinv(keys) if method == "svd" else greville(keys, np.zeros((0, keys.shape[1])))
     return _associator("olam", pairs, pairs.targets.values.T @ inverse, output)
@@ -134,12 +134,6 @@ def add_pairs(network: Network, inputs: PatternsLike, targets: PatternsLike) -> 
 
 def _pinv(keys: Floats) -> Floats:
     return np.linalg.pinv(keys.T, rtol=max(keys.shape) * np.finfo(float).eps).astype(float)
-
-
-def _pairs(inputs: PatternsLike, targets: Targets | None, read_as: ReadAs) -> Examples:
-    if targets is None and read_as != "classes":
-        return as_examples(inputs, inputs, "values")
-    return as_examples(inputs, targets, read_as)
 
 
 def _associator(rule: str, pairs: Examples, weights: Floats, output: Output) -> Network:

@@ -69,14 +69,14 @@ def backprop(
         goal: Stop below this mean square error. By default 0.004, or 0.0001 for linear outputs.
         epochs: The most passes over the examples.
         initial: A network to go on from. By default the weights start at random.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws the starting weights and that order.
     """
     require_not_negative(rate=rate or 0, batch=batch, decay=decay, goal=goal or 0)
     require_positive(clip=clip, target_level=target_level)
     examples, rng = as_examples(inputs, targets, read_as), stream(seed, "backprop")
-    chain = Chain(examples, hidden, (activation, output_activation), slope)
+    chain = Chain(examples, hidden, (activation, output_activation), slope, initial is not None)
     if any(each.two_level for each in chain.activations):
         raise InputError("a threshold has no gradient; use a graded activation, or 'anneal'")
     outer = chain.activations[-1]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.learning.examples import Examples, Layer, as_examples, with_ones
+from crossbar.learning.examples import Layer, ReadAs, as_memories, with_ones
 from crossbar.networks.activations import LINEAR, STEP
 from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import PatternsLike
@@ -19,7 +19,11 @@ MAX_NEIGHBOURS = 100
 
 
 def nearest(
-    inputs: PatternsLike, targets: Targets | None = None, *, metric: Metric = "euclidean"
+    inputs: PatternsLike,
+    targets: Targets | None = None,
+    *,
+    metric: Metric = "euclidean",
+    read_as: ReadAs = "auto",
 ) -> Network:
     """Nearest-neighbour recall: the value of the closest key, the first one if several tie.
 
@@ -29,9 +33,10 @@ def nearest(
         inputs: Keys, one a row; at most 100.
         targets: The value or class label of each key. Without them, each key recalls itself.
         metric: hamming takes only two-level keys and probes, and its circuit holds on ties.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
     require_choice("metric", metric, Metric)
-    pairs = _pairs(inputs, targets)
+    pairs = as_memories(inputs, targets, read_as)
     keys, count = pairs.inputs.values, len(pairs)
     if not 2 <= count <= MAX_NEIGHBOURS:
         raise InputError(f"nearest takes 2 to {MAX_NEIGHBOURS} keys, not {count}")
@@ -53,7 +58,9 @@ def nearest(
     return replace(network, fields=fields, labels=pairs.inputs.labels)
 
 
-def interpolative(inputs: PatternsLike, targets: Targets | None = None) -> Network:
+def interpolative(
+    inputs: PatternsLike, targets: Targets | None = None, *, read_as: ReadAs = "auto"
+) -> Network:
     """Interpolative recall: a probe is split into shares of the keys, which blend their values.
 
     The hidden field holds the shares. They sum to 1, and come as near the probe as they can.
@@ -61,8 +68,9 @@ def interpolative(inputs: PatternsLike, targets: Targets | None = None) -> Netwo
     Args:
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
-    pairs = _pairs(inputs, targets)
+    pairs = as_memories(inputs, targets, read_as)
     keys, values = pairs.inputs.values, pairs.targets.values
     centre = keys.mean(axis=0)
     inverse = np.linalg.pinv((keys - centre).T, rtol=1e-10)
@@ -73,10 +81,4 @@ def interpolative(inputs: PatternsLike, targets: Targets | None = None) -> Netwo
     blend = pairs.output_layer(np.c_[values.T, np.zeros(values.shape[1])], "linear")
     return pairs.network(
         [Layer(shares, LINEAR), blend], Training("interpolative", bool(exact), summary, (error,))
-    )
-
-
-def _pairs(inputs: PatternsLike, targets: Targets | None) -> Examples:
-    return (
-        as_examples(inputs, inputs, "values") if targets is None else as_examples(inputs, targets)
     )

@@ -67,7 +67,7 @@ def hebbian(
     law: Law = "hebb",
     rate: float | None = None,
     memory: float = 0.9,
-    bias: bool = False,
+    bias: bool | None = None,
     epochs: int | None = None,
     output: Output = "auto",
     read_as: ReadAs = "auto",
@@ -86,16 +86,17 @@ def hebbian(
         rate: The step, or dt for a law with decay. By default 1 for hebb, a stable one for error
             correction, a tenth of an epoch for a law with decay, and else 0.1.
         memory: The share of a running mean that is kept at each step.
-        bias: Add an input that is always 1.
+        bias: Add an input that is always 1. By default, only for two-level targets.
         epochs: The most passes; 1000 by default for a law that settles, and else 1.
         output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
     """
     require_choice("law", law, Law)
     require_not_negative(rate=rate or 0)
     if not 0 <= memory < 1:
         raise InputError(f"memory must be at least 0 and below 1, not {memory}")
     examples = as_examples(inputs, targets, read_as)
+    bias = examples.targets.coding().two_level if bias is None else bias
     x, t = examples.extended if bias else examples.inputs.values, examples.targets.values
     settles = law in _SETTLING
     usual = {"hebb": 1.0, "error-correction": 0.5 / ((x**2).sum(axis=1).max() or 1)}

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.learning.examples import Examples, Layer
+from crossbar.learning.examples import Examples, Layer, Scaler
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.network import Network, check_size
 from crossbar.numeric import Floats
@@ -15,17 +15,19 @@ from crossbar.numeric import Floats
 class Chain:
     """Layers whose weights are views of the vector `parameters`.
 
-    It learns from inputs scaled to a peak of 1, and from graded targets scaled likewise, so that
+    It learns from inputs scaled to about ±1, and from graded targets scaled likewise, so that
     one learning rate suits any units. `layers()` folds those scales back into the weights.
     """
 
     def __init__(
         self,
         examples: Examples,
-        hidden: Sequence[int],
+        hidden: Sequence[int] | int,
         kinds: tuple[ActivationName | Activation | None, ActivationName | Activation | None],
         slope: float | None,
+        given: bool = False,
     ) -> None:
+        hidden = [hidden] if isinstance(hidden, int) else hidden
         coding = examples.targets.coding()
         binary = coding.two_level and coding.low == 0
         usual = Activation(
@@ -36,11 +38,12 @@ class Chain:
         )
         outer = outer or (usual if coding.two_level else LINEAR)
         self.activations = [inner or usual] * len(hidden) + [outer]
-        self._in_scale = float(np.abs(examples.inputs.values).max()) or 1.0
+        # Weights that are given for two-level inputs go on exactly as the textbooks have them.
+        self._scaler = Scaler() if given and examples.inputs.coding().two_level else examples.scaler
         self._out_scale = (
             1.0 if outer.bounded else float(np.abs(examples.targets.values).max()) or 1.0
         )
-        self.x = examples.inputs.values / self._in_scale
+        self.x = self._scaler(examples.inputs.values)
         self.t = examples.targets.values / self._out_scale
         if coding.two_level and outer.bounded:
             self.t = outer.middle + outer.half_range * examples.targets.bipolar()
@@ -73,7 +76,7 @@ class Chain:
             raise InputError("the initial network's layers differ in size; check hidden")
         for weights, given in zip(self.weights, found, strict=True):
             weights[:] = given
-        self.weights[0][:, :-1] *= self._in_scale
+        self.weights[0][:] = self._scaler.unfold(self.weights[0])
         self.weights[-1] /= self._out_scale
 
     def forward(self, x: Floats) -> list[Floats]:
@@ -104,6 +107,6 @@ class Chain:
     def layers(self) -> list[Layer]:
         """The layers for the examples in their own units."""
         weights = [each.copy() for each in self.weights]
-        weights[0][:, :-1] /= self._in_scale
+        weights[0] = self._scaler.fold(weights[0])
         weights[-1] *= self._out_scale
         return list(map(Layer, weights, self.activations))

@@ -35,8 +35,9 @@ def logic(equations: str) -> Network:
     """A McCulloch-Pitts net for equations such as N3(t) = N1(t-1) or (N2(t-3) and not N2(t-2)).
 
     Each connection delays by one tick, and one active inhibitory input silences a neuron. A probe
-    is a sequence of inputs, which were all 0 before it. The inputs are in alphabetical order,
-    and the outputs in the order of their equations. The text is parsed, never evaluated.
+    is a sequence of inputs, which were all 0 before it. The inputs are in alphabetical order
+    unless a header names them, and the outputs in the order of their equations. The text is
+    parsed, never evaluated.
 
     Args:
         equations: One for each output, between semicolons or on lines of their own. They may use
@@ -54,7 +55,7 @@ def logic(equations: str) -> Network:
         for weights in [np.array([[u.weight(v) for v in fields[source]] for u in fields[target]])]
         if weights.any() or source == "in"
     ]
-    made = [Field("in", len(builder.inputs), STEP)] + [
+    made = [Field("in", len(builder.inputs), STEP, names=tuple(u.name for u in builder.inputs))] + [
         Field(
             name,
             len(units),
@@ -100,11 +101,13 @@ def _parse(text: str) -> dict[str, ast.expr]:
     for line in filter(str.strip, re.split(r"[;\n]", text)):
         match = re.fullmatch(r"\s*([^\W\d]\w*)\s*\(\s*t\s*\)\s*=(.*)", line.rstrip())
         if not match or match[1] in equations:
-            raise InputError(f"{line.strip()[:60]!r}: define each output once, as NAME(t) = ...")
+            raise InputError(f"{line.strip()[:60]!r}: write NAME(t) = ..., once for each output")
         try:
             equations[match[1]] = ast.parse(match[2].strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise InputError(f"{line.strip()[:60]!r}: cannot be read; check its brackets") from None
+            raise InputError(
+                f"{line.strip()[:60]!r}: cannot be read; use and, or, not and matching brackets"
+            ) from None
     if not equations:
         raise InputError("give at least one equation, such as y(t) = a(t-1) and not b(t-1)")
     return equations
@@ -148,7 +151,7 @@ class _Builder:
         name, delay = _variable(bare)
         if delay < lead:
             raise InputError(
-                f"{name}(t-{delay}) passes through {lead} neurons, each with a delay of one tick; "
+                f"{name}(t-{delay}) takes {lead} ticks to reach the output, one for each neuron; "
                 f"write {name}(t-{lead}) or earlier"
             )
         unit = self._delayed.setdefault((name, 0), _Unit(name))

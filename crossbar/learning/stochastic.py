@@ -33,14 +33,13 @@ def reinforcement(
     Args:
         inputs: One example a row.
         targets: Two-level targets or class labels. By default, the inputs' labels.
-        rate: The step α, for inputs scaled to a peak of 1.
+        rate: The step α, for inputs scaled to about ±1.
         epochs: The most passes over the examples.
         seed: Draws the firing and the order of the examples.
     """
     require_not_negative(rate=rate)
     examples, rng = as_examples(inputs, targets), stream(seed, "reinforcement")
-    peak = np.abs(examples.inputs.values).max() or 1.0
-    x, t = with_ones(examples.inputs.values / peak), examples.targets.bipolar() > 0
+    x, t = with_ones(examples.scaler(examples.inputs.values)), examples.targets.bipolar() > 0
     weights = np.zeros((t.shape[1], x.shape[1]))
 
     def steps() -> Epochs:
@@ -55,9 +54,12 @@ def reinforcement(
             wrong = np.mean((x @ weights.T > 0) != t)
             yield wrong, wrong == 0
 
-    training = train("reinforcement", steps(), epochs, "no errors", "the share of errors")
-    weights[:, :-1] /= peak
-    return examples.network([Layer(weights, examples.targets.coding())], training)
+    training = train(
+        "reinforcement", steps(), epochs, "a clean pass", "the share of wrong output bits"
+    )
+    return examples.network(
+        [Layer(examples.scaler.fold(weights), examples.targets.coding())], training
+    )
 
 
 def anneal(
@@ -89,7 +91,7 @@ def anneal(
         cooling: Multiplies T after each epoch.
         goal: Stop below this energy.
         epochs: The most epochs.
-        read_as: Whether a column of whole numbers holds class labels (as auto assumes) or values.
+        read_as: Whether a column of whole numbers holds class labels or values.
         seed: Draws the starting weights and the changes.
     """
     require_not_negative(step=step, temperature=temperature, cooling=cooling, goal=goal)

@@ -52,7 +52,16 @@ def from_graph(
             key: [graph.nodes[n].get(key, 0) for n in nodes] for key in ("threshold", "external")
         }
         kind = activations.LINEAR if probed_only else kinds[nodes[0]]
-        fields.append(Field(name, len(nodes), kind, given["threshold"], given["external"]))
+        fields.append(
+            Field(
+                name,
+                len(nodes),
+                kind,
+                given["threshold"],
+                given["external"],
+                names=tuple(map(str, nodes)),
+            )
+        )
         rows = weights[[place[node] for node in nodes]]
         for source, others in groups.items():
             block = rows[:, [place[node] for node in others]]

@@ -71,20 +71,19 @@ def energy_rise(trace: Trace) -> Floats:
         rises = np.array([np.diff(energy_curve(trace, p)[1]).max() for p in range(len(rises))])
         return np.where(rises > 1e-6 * rounding, rises, 0)
     net = ideal_neurons(network).net
-    for done, slots in enumerate(trace.stimulus.slots[: trace.nets.shape[1]]):
-        state, after = trace.states[:, done].copy(), trace.states[:, done + 1]
-        for tick in range(trace.stimulus.ticks_per_sweep):
-            which = np.flatnonzero(slots == tick)
-            rows = np.flatnonzero((state[:, which] != after[:, which]).any(axis=1))
-            change = (after[:, which] - state[:, which])[rows]
+    for _, _, state, which, change in trace.replay():
+        if (rows := np.flatnonzero(change.any(axis=1))).size:
             # The energy is quadratic, so its gradient halfway gives the change exactly.
             halfway = state[rows]
-            halfway[:, which] += change / 2
+            halfway[:, which] += change[rows] / 2
             nets = [
-                net(field, halfway, np.flatnonzero(slots[network.spans[field.name]] == tick))
-                for field in network.fields
-                if field in network.updating
+                net(
+                    network[name],
+                    halfway,
+                    which[(span.start <= which) & (which < span.stop)] - span.start,
+                )
+                for name, span in network.spans.items()
+                if network[name] in network.updating
             ]
-            rises[rows] = np.maximum(rises[rows], -(change * np.hstack(nets)).sum(axis=1))
-            state[:, which] = after[:, which]
+            rises[rows] = np.maximum(rises[rows], -(change[rows] * np.hstack(nets)).sum(axis=1))
     return np.where(rises > 1e-10 * rounding, rises, 0)

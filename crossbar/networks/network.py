@@ -37,6 +37,7 @@ class Field:
         initial: its state before the first update, if it is not probed; off by default.
         coding: the two levels that an analog input was trained on. Probes in the other
             two-level coding are converted to them.
+        names: of its neurons. A table of probes that is headed by these may have any order.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Field:
     memories: Floats | None = None
     initial: ArrayLike | None = None
     coding: Activation | None = None
+    names: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         owner = f"field {self.name!r}"

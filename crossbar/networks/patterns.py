@@ -21,12 +21,14 @@ class Patterns:
         labels: a name for each row, or none.
         picture: (height, width) if a row is an image, read line by line.
         source: where they came from, for error messages.
+        header: a name for each column, or none.
     """
 
     values: Floats
     labels: tuple[str, ...] = ()
     picture: tuple[int, int] | None = None
     source: str = "the patterns"
+    header: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         values = np.atleast_2d(frozen(self.values, self.source))

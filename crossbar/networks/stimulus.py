@@ -21,12 +21,14 @@ class Stimulus:
         initial: (probes, neurons), the network's state with each probe in place. In a
             continuous recall, updating neurons have their potential u(0) here.
         slots: (sweeps, neurons), the tick of its sweep on which a neuron updates; −1 for never.
+        reads: (probes,), the number of each probe, which picks its read noise.
         feed: (probes, sweeps, input size), the input during each sweep of a stream.
         noise: (probes, sweeps, neurons), what is added to each net input as it is compared.
     """
 
     initial: Floats
     slots: Ints
+    reads: Ints
     feed: Floats | None = None
     noise: Floats | None = None
 
@@ -44,12 +46,18 @@ class Stimulus:
     def take(self, probes: list[int]) -> "Stimulus":
         """The same updates for some of the probes."""
         feed, noise = (None if each is None else each[probes] for each in (self.feed, self.noise))
-        return Stimulus(self.initial[probes], self.slots, feed, noise)
+        return Stimulus(self.initial[probes], self.slots, self.reads[probes], feed, noise)
 
     def present(self, network: Network, states: Floats, sweep: int) -> None:
         """Put a stream's input for `sweep` into `states`, (probes, neurons)."""
         if self.feed is not None and sweep < self.sweeps:
             states[:, network.spans[network.input]] = self.feed[:, sweep]
+
+
+def tick_groups(slots: Ints) -> list[Ints]:
+    """The neurons that update on each tick of a sweep, from its row of `slots`."""
+    order = np.argsort(slots, kind="stable")
+    return np.split(order, np.searchsorted(slots[order], np.arange(slots.max() + 1)))[1:]
 
 
 def as_probes(network: Network, probes: PatternsLike) -> Patterns:
@@ -58,6 +66,10 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
     A probe of a stream is a whole sequence in one row. A table with one input a row is one probe.
     """
     patterns, entry = as_patterns(probes, "the probes"), network[network.input]
+    header, names = ([name.lower() for name in each] for each in (patterns.header, entry.names))
+    if header != names and sorted(header) == sorted(set(names)):
+        values = patterns.values[:, [header.index(name) for name in names]]
+        patterns = replace(patterns, values=values, header=entry.names)
     if network.streams and patterns.size == entry.size:
         sequence = patterns.values.reshape(1, -1)
         patterns = Patterns(sequence, (), (len(patterns), entry.size), patterns.source)
@@ -89,7 +101,7 @@ def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus
         first = patterns.bipolar() * stream(seed, "start").uniform(1 - _SPREAD, 1, entry.size)
     initial[:, network.spans[entry.name]] = first
     if not isinstance(schedule, Clocked):
-        return Stimulus(initial, _slots(network, "field", 1, seed))
+        return Stimulus(initial, _slots(network, "field", 1, seed), np.arange(len(initial)))
     feed = noise = None
     if schedule.stream:
         feed = patterns.values.reshape(len(patterns), -1, entry.size)
@@ -100,7 +112,7 @@ def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus
         draw = rng.normal if schedule.noise_shape == "gaussian" else rng.logistic
         scales = np.linspace(schedule.noise, schedule.final_noise, len(slots), endpoint=False)
         noise = draw(size=(len(patterns), *slots.shape)) * scales[:, None] * (slots >= 0)
-    return Stimulus(initial, slots, feed, noise)
+    return Stimulus(initial, slots, np.arange(len(initial)), feed, noise)
 
 
 def _slots(network: Network, order: Order, sweeps: int, seed: int) -> Ints:

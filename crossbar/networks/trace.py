@@ -1,15 +1,16 @@
 """The record of a recall, and the rule that ends a clocked one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.networks.network import Network
 from crossbar.networks.schedule import Clocked, Continuous
-from crossbar.networks.stimulus import Stimulus
+from crossbar.networks.stimulus import Stimulus, tick_groups
 from crossbar.numeric import Bools, Floats, Ints
 
 SAME_STATE = 1e-4
@@ -46,6 +47,14 @@ def period(network: Network, history: Sequence[Floats]) -> Ints:
     return found
 
 
+class Run(NamedTuple):
+    """One probe's part of a Trace."""
+
+    states: Floats
+    nets: Floats
+    array_energy: float
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """What a network did with each probe, in the network's own units.
@@ -58,6 +67,8 @@ class Trace:
         nets: (probes, steps, neurons), the net input at each update, or the potential u.
         steps: (probes,), the steps that each probe ran.
         notes: what the engine wants known about how it solved the circuit.
+        array_energy: gives the joules that the drivers delivered to the arrays, (probes,). It is
+            a function because it can take longer to work out than the recall did.
     """
 
     network: Network
@@ -67,6 +78,7 @@ class Trace:
     nets: Floats
     steps: Ints
     notes: tuple[str, ...] = ()
+    array_energy: Callable[[], Floats] | None = None
 
     @classmethod
     def of_runs(
@@ -74,17 +86,19 @@ class Trace:
         network: Network,
         stimulus: Stimulus,
         engine: str,
-        runs: Sequence[tuple[Floats, Floats]],
+        runs: Sequence[Run],
         notes: tuple[str, ...] = (),
     ) -> "Trace":
-        """Join the (states, nets) of single probes that ran for different numbers of steps."""
-        steps = np.array([len(nets) for _, nets in runs])
-        states, nets = (
-            np.stack([np.pad(part, ((0, gap), (0, 0)), mode="edge") for part, gap in padded])
-            for parts in zip(*runs, strict=True)
-            for padded in [zip(parts, steps.max() - steps, strict=True)]
-        )
-        return cls(network, stimulus, engine, states, nets, steps, notes)
+        """Join single probes that ran for different numbers of steps."""
+        steps = np.array([len(run.nets) for run in runs])
+
+        def joined(parts: list[Floats]) -> Floats:
+            rows = np.arange(max(map(len, parts)))
+            return np.stack([part[np.minimum(rows, len(part) - 1)] for part in parts])
+
+        states, nets = joined([run.states for run in runs]), joined([run.nets for run in runs])
+        joules = np.array([run.array_energy for run in runs])
+        return cls(network, stimulus, engine, states, nets, steps, notes, joules.copy)
 
     @cached_property
     def last(self) -> Floats:
@@ -173,6 +187,18 @@ class Trace:
         done &= (self.stimulus.slots[0] >= 0) | (done.all(axis=2, keepdims=True))
         ticks = np.where(done, states[1:, None], states[:-1, None]).reshape(-1, states.shape[1])
         return np.arange(len(ticks) + 1.0), np.vstack([states[:1], ticks])
+
+    def replay(self) -> Iterator[tuple[int, int, Floats, Ints, Floats]]:
+        """Go through a clocked recall of all probes at once.
+
+        Yields the sweep, the tick within it, the states before that tick (probes, neurons), the
+        neurons that update on it, and their changes (probes, those neurons).
+        """
+        for done, slots in enumerate(self.stimulus.slots[: self.nets.shape[1]]):
+            state, after = self.states[:, done].copy(), self.states[:, done + 1]
+            for tick, which in enumerate(tick_groups(slots)):
+                yield done, tick, state, which, after[:, which] - state[:, which]
+                state[:, which] = after[:, which]
 
     def _update_ticks(self, sweeps: int) -> Ints:
         starts = np.arange(sweeps)[:, None] * self.stimulus.ticks_per_sweep

@@ -6,29 +6,31 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from crossbar.engines.native.array import Array
+from crossbar.engines.native.stages import grids
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats
 from crossbar.report.summary import printable
+from crossbar.studies.solve import Solution
 
 MOST_ARRAYS = 4
 
 
-def _maps(maps: list[Floats], unit: str, colours: str) -> Figure:
-    figure = Figure((9, 0.4 + 3.2 * len(maps)), layout="constrained")
-    for index, values in enumerate(maps):
-        ax = figure.add_subplot(len(maps), 1, index + 1)
+def _maps(maps: dict[str, tuple[Floats, str]], colours: str) -> Figure:
+    """A picture of each array of values (rows, columns), by title, with its unit."""
+    figure = Figure((9, 0.4 + 3.0 * len(maps)), layout="constrained")
+    for index, (title, (values, unit)) in enumerate(maps.items(), 1):
+        ax = figure.add_subplot(len(maps), 1, index)
         rows, columns = values.shape
         image = ax.imshow(
             values,
             cmap=colours,
-            vmin=0,
-            vmax=values.max() or 1e-3,
+            vmin=min(values.min(), 0),
+            vmax=max(values.max(), 0) if values.any() else 1e-3,
             extent=(0.5, columns + 0.5, rows + 0.5, 0.5),
             aspect="auto",
         )
-        ax.set(title=f"array a{index + 1}", xlabel="column", ylabel="row")
+        ax.set(title=title, xlabel="column", ylabel="row")
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         figure.colorbar(image, format=EngFormatter(unit))
@@ -36,19 +38,33 @@ def _maps(maps: list[Floats], unit: str, colours: str) -> Figure:
 
 
 def conductance_figure(chip: Chip) -> Figure:
-    """The conductances that the first arrays were programmed to."""
-    return _maps([tile.g for tile in chip.tiles[:MOST_ARRAYS]], "S", "viridis")
+    """The conductances that the first arrays have."""
+    tiles = enumerate(chip.tiles[:MOST_ARRAYS], 1)
+    return _maps({f"array a{number}": (tile.g, "S") for number, tile in tiles}, "viridis")
 
 
 def wire_loss_figure(chip: Chip, state: Floats) -> Figure:
     """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows."""
-    wire, maps = chip.hardware.wire, []
-    for reading in chip.readings:
+    ends, maps = chip.hardware.array, {}
+    for reading, bare in zip(chip.readings, grids(chip, np.arange(1)), strict=True):
         if not reading.backward and reading.tile < MOST_ARRAYS:
-            array = Array(chip.tiles[reading.tile].g, wire.r_row, wire.r_col)
-            rows = reading.drivers @ chip.signals(state)
-            maps.append(np.abs(array.lost_voltage(rows, np.zeros(array.g.shape[1]))))
-    return _maps(maps, "V", "magma")
+            grid = bare.with_ends(ends.r_driver, ends.r_sense)
+            i = grid.cells(
+                np.r_[reading.lines(chip.signals(state)), np.zeros(grid.wires.columns)][None]
+            )
+            lost = grid.wires.row_drop(i) + grid.wires.column_drop(i)
+            maps[f"array a{reading.tile + 1}"] = np.abs(lost[0]), "V"
+    return _maps(maps, "magma")
+
+
+def nodes_figure(solution: Solution) -> Figure:
+    """Node voltages and cell currents of a bare array, for its first input."""
+    maps = {
+        "voltage on the rows": (solution.row_volts, "V"),
+        "voltage on the columns": (solution.column_volts, "V"),
+        "current in the cells, from row to column": (solution.cell_currents, "A"),
+    }
+    return _maps({k: (v[0], unit) for k, (v, unit) in maps.items() if v is not None}, "viridis")
 
 
 def topology_figure(network: Network) -> Figure:

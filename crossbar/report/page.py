@@ -50,7 +50,7 @@ def write_report(result: Comparison, path: PathLike) -> None:
         header=list(columns),
         rows=list(zip(*columns.values(), strict=True)),
         left_out=len(result.probes) - len(listed),
-        settings=result.chip.hardware.settings(),
+        settings=result.chip.hardware.to_dict(),
     )
     write_text(path, page)
 

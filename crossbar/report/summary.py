@@ -31,7 +31,7 @@ def printable(text: str, limit: int = 40) -> str:
 
 def describe(network: Network) -> str:
     """The rule, the sizes and the schedule."""
-    schedule, timing = network.schedule, "one pass"
+    schedule, timing = network.schedule, "feedforward"
     if isinstance(schedule, Clocked):
         timing = f"clocked in {schedule.order} order"
     elif isinstance(schedule, Continuous):
@@ -43,7 +43,10 @@ def describe(network: Network) -> str:
 def headline(result: Comparison) -> dict[str, str]:
     """The figures for all the probes together."""
     count, changes = len(result.probes), result.chip.hardware.changes()
-    settings = ", ".join(f"{key}={value}" for key, value in changes.items())
+    settings = ", ".join(
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in changes.items()
+    )
     lines = {
         "Network": describe(result.network),
         "Hardware": f"{settings or 'ideal'}; seed {result.chip.seed}",
@@ -69,13 +72,24 @@ def headline(result: Comparison) -> dict[str, str]:
         lines["Ideal outcomes"] = _tally(result.ideal_outcomes)
         lines["Circuit outcomes"] = _tally(result.circuit_outcomes)
     if rose := int((result.energy_rises > 0).sum()):
-        lines["Energy"] = (
+        lines["Network energy"] = (
             f"rose in {rose} circuit recalls, by {result.energy_rises.max():.3g} at most"
         )
     if not isnan(slowest := np.fmax.reduce(result.settling_times)):
         lines["Settling time"] = f"{engineering(slowest, 's')} at most"
     if not isnan(margin := np.fmin.reduce(result.margins)):
         lines["Smallest margin"] = engineering(margin, "V")
+    cost = result.cost
+    parts = (
+        f"{name} {engineering(joules.mean(), 'J')}"
+        for name, joules in cost.energy.items()
+        if joules.any()
+    )
+    lines["Latency"] = f"{engineering(cost.latency.mean(), 's')} a probe"
+    lines["Energy used"] = (
+        f"{engineering(cost.total_energy.mean(), 'J')} a probe: {', '.join(parts)}"
+    )
+    lines["Parts"] = ", ".join(f"{name} {count}" for name, count in cost.counts.items() if count)
     if result.notes:
         lines["Note"] = " ".join(result.notes)
     return lines

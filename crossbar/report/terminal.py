@@ -38,7 +38,7 @@ def show_stability(result: Stability) -> None:
         table.add_row(*map(Text, cells), str(each.ideal_basin), str(each.circuit_basin))
     if len(result.attractors) > _ROWS:
         table.caption = f"{_ROWS} of {len(result.attractors)} attractors; --json has them all"
-    lines = {k: v for k, v in headline(result.comparison).items() if k != "Energy"}
+    lines = {k: v for k, v in headline(result.comparison).items() if k != "Network energy"}
     for side, rise in (("Ideal", result.ideal_rise), ("Circuit", result.circuit_rise)):
         if rise is not None:
             lines[f"{side} energy"] = f"rose by up to {rise:.3g}" if rise else "never rose"

@@ -10,18 +10,20 @@ from crossbar.engines.base import Engine, Progress, Waveforms, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
+from crossbar.hardware.fit import idle_settings
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit
 from crossbar.networks.energy import energy_rise, has_energy
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
-from crossbar.networks.patterns import Patterns, PatternsLike
+from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.networks.stimulus import as_probes
 from crossbar.networks.targets import Score, Targets, score
 from crossbar.networks.trace import Trace, full_scales
 from crossbar.numeric import Bools, Floats, Ints, require_positive
+from crossbar.studies.cost import Cost, cost
 from crossbar.studies.setup import prepare
 
 RESOLUTION = 1e-6
@@ -35,6 +37,7 @@ class Comparison:
     Attributes:
         tolerance: graded outputs agree within this share of their full scale.
         ideal_score, circuit_score: against the targets, if there are any.
+        recoded: an analog input took binary probes as bipolar ones, or the reverse.
     """
 
     chip: Chip
@@ -45,6 +48,7 @@ class Comparison:
     tolerance: float
     ideal_score: Score | None = None
     circuit_score: Score | None = None
+    recoded: bool = False
 
     @property
     def network(self) -> Network:
@@ -148,17 +152,19 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
         notes = list(self.circuit.notes)
+        if self.recoded:
+            notes.append("The probes were converted to the two-level coding of the training.")
         if ties := int((self.margins < RESOLUTION).sum()):
             notes.append(
                 f"In {ties} probes a comparator was within 1 µV of switching. The slightest "
                 "offset would decide those, and the engines may differ on them."
             )
-        timed = [
-            key for key in self.chip.hardware.changes() if key.startswith(("clock.", "neuron.tau"))
-        ]
-        if timed and isinstance(self.network.schedule, OnePass):
-            notes.append(f"A feedforward network is solved at DC, so {timed[0]} has no effect.")
-        return notes
+        return notes + idle_settings(self.network, self.chip.hardware)
+
+    @cached_property
+    def cost(self) -> Cost:
+        """The chip's parts, and the latency and energy of each recall."""
+        return cost(self.chip, self.circuit)
 
     def waveforms(self, probe: int = 0) -> Waveforms:
         """The voltages in the loop for one probe, simulated again by the same engine."""
@@ -202,9 +208,10 @@ class Comparison:
             "rms_error": float(np.sqrt(np.mean(self.errors**2))),
             "settling_time": _number(np.fmax.reduce(self.settling_times)),
             "margin": _number(np.fmin.reduce(self.margins)),
+            "cost": self.cost.to_dict(),
             "notes": self.notes,
             "seed": self.chip.seed,
-            "hardware": self.chip.hardware.settings(),
+            "hardware": self.chip.hardware.to_dict(),
             "probes": [
                 dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
             ],
@@ -222,6 +229,7 @@ def compare(
     *,
     targets: Targets | None = None,
     engine: Engine | str = "ngspice",
+    calibration: PatternsLike | None = None,
     seed: int = 0,
     tolerance: float = 0.05,
     progress: Progress = quiet,
@@ -234,12 +242,13 @@ def compare(
         targets: right outputs or class labels, to measure accuracy. By default, the probes'
             labels, if they are classes of the network.
         engine: `ngspice` or `native`, or an engine with its options set.
+        calibration: sample inputs that set the chip's ranges; by default, the probes.
         seed: draws the chip and the update order.
         tolerance: graded outputs agree within this share of their full scale.
     """
     require_positive(tolerance=tolerance)
     patterns, simulator = as_probes(network, probes), as_engine(engine)
-    chip, stimulus = prepare(network, patterns, hardware, seed)
+    chip, stimulus = prepare(network, patterns, hardware, seed, calibration)
     ideal = ideal_recall(chip.network, stimulus)
     if targets is None and patterns.labels and set(patterns.labels) <= set(network.classes):
         targets = patterns.labels
@@ -247,6 +256,8 @@ def compare(
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)
     circuit_score = None if targets is None else score(circuit, targets, tolerance)
+    entry = network[network.input]
+    recoded = bool(entry.coding) and as_patterns(probes).coding() != patterns.coding()
     return Comparison(
-        chip, patterns, ideal, circuit, simulator, tolerance, ideal_score, circuit_score
+        chip, patterns, ideal, circuit, simulator, tolerance, ideal_score, circuit_score, recoded
     )

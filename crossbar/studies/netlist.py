@@ -20,6 +20,7 @@ def netlist(
     probes: PatternsLike,
     hardware: Hardware | str = "ideal",
     *,
+    calibration: PatternsLike | None = None,
     seed: int = 0,
     wires: Literal["full", "terminal"] = "full",
     sweeps: int | None = None,
@@ -38,7 +39,7 @@ def netlist(
         if not isinstance(network.schedule, Clocked):
             raise InputError("only a clocked network runs in sweeps")
         network = network.with_schedule(replace(network.schedule, sweeps=sweeps))
-    chip, stimulus = prepare(network, probes, hardware, seed)
+    chip, stimulus = prepare(network, probes, hardware, seed, calibration)
     lengths = np.full(len(stimulus), stimulus.sweeps)
     if clocked and sweeps is None:
         lengths = Native().recall(chip, stimulus).steps

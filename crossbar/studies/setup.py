@@ -5,13 +5,18 @@ from crossbar.hardware.mapping import program
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
-from crossbar.networks.recall import calibrated
 from crossbar.networks.stimulus import Stimulus, stimulate
 
 
 def prepare(
-    network: Network, probes: PatternsLike, hardware: Hardware | str, seed: int
+    network: Network,
+    probes: PatternsLike,
+    hardware: Hardware | str,
+    seed: int,
+    calibration: PatternsLike | None,
 ) -> tuple[Chip, Stimulus]:
-    """A chip whose ranges fit the probes, and the stimulus that presents them."""
+    """A chip whose ranges fit `calibration` or else the probes, and the stimulus of the probes."""
     stimulus = stimulate(network, probes, seed)
-    return program(calibrated(network, probes, seed=seed), hardware, seed), stimulus
+    return program(
+        network, hardware, seed, probes if calibration is None else calibration
+    ), stimulus

@@ -1,53 +1,102 @@
 """The native engine: settled amplifiers where that provably holds, the transient where not."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from crossbar.engines.base import Progress, Solution, Waveforms, quiet, until_settled
-from crossbar.engines.native.array import Array
+from crossbar.engines.base import Flow, Progress, Waveforms, quiet
+from crossbar.engines.native.grid import Grid
 from crossbar.engines.native.stages import Circuit
-from crossbar.engines.native.transient import Loop
 from crossbar.hardware.chip import Chip
-from crossbar.hardware.timing import settles_in_a_tick
+from crossbar.hardware.timing import sensing, settles_in_a_tick
 from crossbar.networks.recall import run_sweeps
-from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.schedule import Clocked, OnePass
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Trace, sample_times
-from crossbar.numeric import Floats
+from crossbar.networks.trace import Run, Trace
+from crossbar.numeric import Bools, Floats
+
+_NOISY_CELLS = 2**23
+"""Conductances that are drawn at one time, when every read has its own."""
 
 
 @dataclass(frozen=True)
 class Native:
     """The circuit equations in NumPy and SciPy."""
 
-    def solve(self, array: Array, v: Floats, progress: Progress = quiet) -> Solution:
-        return Solution("native", array.currents(v))
+    def solve(
+        self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
+    ) -> Flow:
+        if floating.any():
+            ties = np.where(floating, 0, np.inf)
+            v, out = map(np.array, zip(*(grid.balanced(each, ties) for each in v), strict=True))
+        else:
+            v_rows, v_columns = (v[:, side] for side in grid.sides)
+            out = np.hstack([grid.outflow(v_rows, v_columns, side) for side in (0, 1)])
+        return Flow("native", out, grid.node_volts(v, grid.cells(v)) if nodes else None)
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        circuit, schedule = Circuit(chip), chip.network.schedule
-        clocked = isinstance(schedule, Clocked)
-        if isinstance(schedule, OnePass) or settles_in_a_tick(chip):
-            return run_sweeps(chip.network, stimulus, circuit.neurons, "native")
-        loop, runs = Loop(circuit, stimulus), []
-        for probe in range(len(stimulus)):
-            progress(probe, len(stimulus))
-            runs.append(_transient(loop, chip, stimulus, probe)[:2])
+        schedule = chip.network.schedule
+        settled = isinstance(schedule, OnePass) or settles_in_a_tick(chip)
+        if settled and not chip.noisy:
+            return _settled(chip, stimulus)
+        runs: list[Run] = []
+        for run in (_noisy_runs if settled else _transient_runs)(chip, stimulus):
+            runs.append(run)
+            progress(len(runs), len(stimulus))
         notes = ("The amplifiers may not settle within a tick, so every tick was integrated.",)
-        return Trace.of_runs(chip.network, stimulus, "native", runs, notes if clocked else ())
+        hurried = isinstance(schedule, Clocked) and not settled
+        return Trace.of_runs(chip.network, stimulus, "native", runs, notes * hurried)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
-        return _transient(Loop(Circuit(chip), stimulus), chip, stimulus, probe)[2]
+        from crossbar.engines.native.transient import Loop  # SciPy's integrators are slow to import
+
+        single = stimulus.take([probe])
+        return Loop(Circuit(chip, single.reads), single).run(single)[1]
 
 
-def _transient(
-    loop: Loop, chip: Chip, stimulus: Stimulus, probe: int
-) -> tuple[Floats, Floats, Waveforms]:
-    network = chip.network
-    if isinstance(network.schedule, Continuous):
-        states, potentials, waves = loop.free_run(probe, sample_times(network.schedule))
-        return states, potentials[1:], waves
-    record: list[Floats] = []
-    states, nets = until_settled(network, stimulus.take([probe]), loop.clocked(probe, record))
-    rows = np.concatenate(record)
-    return states, nets, Waveforms(rows[:, 0], *np.split(rows[:, 1:], 2, axis=1))
+def _settled(chip: Chip, stimulus: Stimulus) -> Trace:
+    circuit = Circuit(chip, stimulus.reads)
+    trace = run_sweeps(chip.network, stimulus, circuit.neurons, "native")
+    return replace(trace, array_energy=partial(_settled_energy, circuit, trace))
+
+
+def _noisy_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
+    """A loop keeps one read's conductances for a whole recall, so it takes a probe at a time."""
+    size = 1
+    if isinstance(chip.network.schedule, OnePass):
+        size = max(_NOISY_CELLS // sum(chip.tiles[each.tile].g.size for each in chip.readings), 1)
+    for start in range(0, len(stimulus), size):
+        trace = _settled(chip, stimulus.take(list(range(len(stimulus))[start : start + size])))
+        assert trace.array_energy
+        yield from map(Run, trace.states, trace.nets, trace.array_energy())
+
+
+def _transient_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
+    from crossbar.engines.native.transient import Loop
+
+    loop = None
+    for probe in range(len(stimulus)):
+        single = stimulus.take([probe])
+        if loop is None or chip.noisy:
+            loop = Loop(Circuit(chip, single.reads), single)
+        yield loop.run(single)[0]
+
+
+def _settled_energy(circuit: Circuit, trace: Trace) -> Floats:
+    """Joules from the drivers, (probes,): the settled power of each read, for a clock period."""
+    chip, period = circuit.chip, circuit.chip.hardware.clock.period
+    if isinstance(chip.network.schedule, OnePass):
+        signals = chip.signals(trace.states[:, -1])
+        return period * np.sum([each.power(signals) for each in circuit.sensors], axis=0)
+    turned = np.array([sensing(chip, each, trace.stimulus) for each in chip.readings])
+    watts, joules = np.zeros((len(turned), len(trace.steps))), np.zeros(len(trace.steps))
+    stale = np.ones(len(joules), dtype=bool)
+    for done, tick, state, _, change in trace.replay():
+        if (rows := np.flatnonzero(stale | (chip.network.streams and tick == 0))).size:
+            signals = chip.signals(state[rows])
+            watts[:, rows] = [each.power(signals) for each in circuit.sensors]
+        joules += period * (turned[:, tick] @ watts) * (done < trace.steps)
+        stale[:] = change.any(axis=1)
+    return joules

@@ -62,6 +62,18 @@ def terminal_conductances(g: Floats, r_row: float, r_col: float) -> Floats:
     return mesh[np.ix_(order, order)]
 
 
+def behind_resistors(mesh: Floats, terminals: slice, ohms: float) -> Floats:
+    """`mesh` as it is seen through a resistor in series with each of some terminals."""
+    if not ohms:
+        return mesh
+    spokes, outside = mesh[terminals].copy(), mesh.copy()
+    spokes[:, terminals] = np.eye(len(spokes)) / ohms
+    outside[terminals] = outside[:, terminals] = 0
+    outside += _eliminate(mesh[None, terminals, terminals], spokes[None], small=False)[0]
+    np.fill_diagonal(outside, 0)
+    return outside
+
+
 def _reduce(g: Floats, g_row: float, g_col: float) -> Floats:
     root = _Shape(g.shape[0], g.shape[1], top=False, right=False)
     # Going down, collect the blocks of each shape, by the flat index of their first cell.

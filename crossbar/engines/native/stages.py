@@ -1,16 +1,19 @@
 """The amplifiers between a chip's drivers and its activations, once they have settled.
 
-An op-amp's output x obeys  dx/dt / ω = v₊ − v₋ + offset − x / gain − CLAMP · (x − clip(x)),
-where ω is 2π times its bandwidth and clip limits x to the rails.
+An op-amp's pole x obeys  dx/dt / ω = v₊ − v₋ + offset − x / gain − CLAMP · (x − clip(x)),
+where ω is 2π times its bandwidth and clip limits x to the rails. Its output is x behind r_out.
 """
 
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array, hstack
 
-from crossbar.engines.native.array import Array
+from crossbar.engines.native.cells import CellLaw
+from crossbar.engines.native.grid import Grid
+from crossbar.engines.native.modes import Wires
 from crossbar.errors import SimulationError
-from crossbar.hardware.chip import CLAMP, Chip, Reading
+from crossbar.hardware.chip import CLAMP, R_SUMMING, Chip, Reading
 from crossbar.networks.network import Field
 from crossbar.networks.recall import Neurons
 from crossbar.numeric import Floats, Ints
@@ -18,70 +21,142 @@ from crossbar.numeric import Floats, Ints
 _MAX_RAIL_PASSES = 100
 
 
+class Port:
+    """A reading's array, with a resistance `r_input` after the sense resistor of each line."""
+
+    def __init__(self, chip: Chip, reading: Reading, grid: Grid, r_input: float) -> None:
+        ends = chip.hardware.array.r_driver, chip.hardware.array.r_sense + r_input
+        self._order = -1 if reading.backward else 1
+        self.side = int(not reading.backward)
+        self.grid = grid.with_ends(*ends[:: self._order])
+
+    def sensed(self, lines: Floats, sinks: Floats) -> Floats:
+        """Amperes out of the sensed lines, for the volts at both ends, each (batch, lines)."""
+        v_rows, v_columns = (lines, sinks)[:: self._order]
+        return self.grid.outflow(v_rows, v_columns, self.side)
+
+    def power(self, lines: Floats, sinks: Floats) -> Floats:
+        """Watts that the drivers deliver, (batch,)."""
+        v_rows, v_columns = (lines, sinks)[:: self._order]
+        return -(lines * self.grid.outflow(v_rows, v_columns, 1 - self.side)).sum(axis=1)
+
+
 class Sensors:
     """The transimpedance amplifiers of one reading.
 
-    With x their outputs and v their summing nodes, Kirchhoff's current law at those nodes is
-    `admittance` · v = `transfer` · (volts on the driven lines) + x / r_feedback.
+    Settled, each looks to its line like a voltage source behind a resistor: its offset behind
+    almost nothing while it is linear, and its rail behind the feedback once it is clamped.
     """
 
-    def __init__(self, chip: Chip, reading: Reading, array: Array) -> None:
+    def __init__(self, chip: Chip, reading: Reading, grid: Grid) -> None:
         self.reading, self._amplifier = reading, chip.hardware.amplifier
-        rows, columns = slice(len(array.g)), slice(len(array.g), None)
-        driven, sensed = (columns, rows) if reading.backward else (rows, columns)
-        self.transfer = array.mesh[sensed, driven]
-        total = array.mesh[sensed].sum(axis=1) + 1 / reading.r_feedback
-        self.admittance = np.diag(total) - array.mesh[sensed, sensed]
-        # Settled, v = offset − x / gain.
-        self._system = (
-            np.eye(len(total)) / reading.r_feedback + self.admittance / self._amplifier.gain
-        )
-        self._from_offsets = self.admittance @ reading.offset
-        response = np.linalg.solve(self._system, np.c_[-self.transfer, self._from_offsets])
-        self.gains, self.constant = response[:, :-1], response[:, -1]
+        self._r_loop = reading.r_feedback + self._amplifier.r_out
+        source, ohms = self._equivalent(np.zeros(len(reading.offset)))
+        self._source, self._r_input = source[None], float(ohms[0])
+        self._port = Port(chip, reading, grid, self._r_input)
+
+    def _equivalent(self, at_rail: Floats) -> tuple[Floats, Floats]:
+        leak = 1 / self._amplifier.gain + CLAMP * np.abs(at_rail)
+        source = self.reading.offset + CLAMP * self._amplifier.rail * at_rail
+        return source / (1 + leak), self._r_loop * leak / (1 + leak)
+
+    def _linear(self, lines: Floats) -> tuple[Floats, Floats]:
+        """Poles and outputs, (batch, sensed lines), if there were no rails."""
+        amperes = self._port.sensed(lines, self._source)
+        poles = self._source + (self._r_input - self._r_loop) * amperes
+        return poles, poles + self._amplifier.r_out * amperes
+
+    def _saturated(self, poles: Floats) -> Ints:
+        return np.flatnonzero(np.abs(poles).max(axis=1) > self._amplifier.rail)
 
     def outputs(self, signals: Floats) -> Floats:
-        """Settled outputs (probes, sensed lines) for signals (probes, signals), rails included."""
-        lines = signals @ self.reading.drivers.T
-        outputs: Floats = lines @ self.gains.T + self.constant
-        for probe in np.flatnonzero(np.abs(outputs).max(axis=1) > self._amplifier.rail):
-            outputs[probe] = self._clamped(lines[probe], outputs[probe])
-        return outputs
+        """Settled outputs (probes, sensed lines) for signals (probes, signals), after any ADC."""
+        lines = self.reading.lines(signals)
+        poles, outputs = self._linear(lines)
+        for probe in self._saturated(poles):
+            outputs[probe] = self._clamped(lines[probe], poles[probe], probe)[0]
+        return self.reading.adc(outputs) if self.reading.adc else outputs
 
-    def _clamped(self, lines: Floats, outputs: Floats) -> Floats:
+    def power(self, signals: Floats) -> Floats:
+        """Watts that the drivers deliver to the array, (probes,)."""
+        lines = self.reading.lines(signals)
+        poles, watts = self._linear(lines)[0], self._port.power(lines, self._source)
+        for probe in self._saturated(poles):
+            watts[probe] = self._clamped(lines[probe], poles[probe], probe)[1]
+        return watts
+
+    def _clamped(self, lines: Floats, poles: Floats, probe: int) -> tuple[Floats, float]:
         """A saturated amplifier loses its virtual ground, and its neighbours feel that too."""
-        rail, drive = self._amplifier.rail, self._from_offsets - self.transfer @ lines
-        at_rail = np.zeros_like(outputs)
+        grid, rail = self._port.grid, self._amplifier.rail
+        sensed, driven = grid.sides[self._port.side], grid.sides[1 - self._port.side]
+        sources, ties = np.empty(len(lines) + len(poles)), np.full(len(lines) + len(poles), np.inf)
+        sources[driven] = lines
         for _ in range(_MAX_RAIL_PASSES):
-            previous, at_rail = at_rail, np.sign(outputs) * (np.abs(outputs) > rail)
-            if np.array_equal(previous, at_rail):
-                return outputs
-            outputs = np.linalg.solve(
-                self._system + self.admittance * (CLAMP * np.abs(at_rail)),
-                drive + self.admittance @ (CLAMP * rail * at_rail),
+            at_rail = np.sign(poles) * (np.abs(poles) > rail)
+            sources[sensed], ohms = self._equivalent(at_rail)
+            ties[sensed] = np.divide(
+                1, ohms - self._r_input, out=np.full(len(ohms), np.inf), where=at_rail != 0
             )
+            amperes = grid.balanced(sources, ties, probe)[1]
+            poles = sources[sensed] + (ohms - self._r_loop) * amperes[sensed]
+            if np.array_equal(at_rail, np.sign(poles) * (np.abs(poles) > rail)):
+                return poles + self._amplifier.r_out * amperes[sensed], -float(
+                    lines @ amperes[driven]
+                )
         raise SimulationError(
             "the native engine found no operating point with saturated amplifiers"
         )
+
+    def affine(self, v_read: float) -> tuple[Floats, Floats] | None:
+        """(gains, constant) with outputs = lines @ gains + constant, if that always holds."""
+        if not self._port.grid.fixed or self.reading.dac or self.reading.adc:
+            return None
+        poles, outputs = self._linear(
+            np.eye(len(self.reading.signal) + 1, len(self.reading.signal))
+        )
+        # The lines of one signal move together, which matters for a pair driven backward.
+        index = np.unique(self.reading.signal, return_inverse=True)[1]
+        combined = csr_array((self.reading.polarity, (index, np.arange(len(index)))))
+        swing = v_read * np.abs(combined @ (poles[:-1] - poles[-1])).sum(axis=0)
+        if (swing + np.abs(poles[-1])).max() > self._amplifier.rail:
+            return None
+        return outputs[:-1] - outputs[-1], outputs[-1]
+
+
+class Summing:
+    """The summing amplifiers of one field. With y the outputs of all their sensors in a row,
+
+        v₊ − v₋ − x / gain = y @ `taps`ᵀ − `feedback` · x,   output = `share` · x + y @ `leak`ᵀ.
+
+    The leak is what the input resistors feed straight through to a non-zero r_out.
+    """
+
+    def __init__(self, chip: Chip, field: Field) -> None:
+        amplifier, gain = chip.hardware.amplifier, chip.noise_gain[field.name]
+        taps = hstack([reading.taps for reading in chip.readings_of(field.name)], format="csr")
+        load = amplifier.r_out / R_SUMMING
+        self.share = 1 / (1 + load - load / gain)
+        self.leak = csr_array(diags_array(-load * self.share / gain) @ taps.minimum(0))
+        self.taps = csr_array(diags_array(1 / gain) @ (taps - self.leak))
+        self.feedback = self.share / gain + 1 / amplifier.gain
+        self.offset = chip.summing_offset[chip.network.spans[field.name]]
+        self._rail = amplifier.rail
+
+    def settled(self, sensed: Floats) -> Floats:
+        """Outputs (probes, size), rails included."""
+        drive = sensed @ self.taps.T + self.offset
+        free = drive / self.feedback
+        held = (drive + CLAMP * self._rail * np.sign(drive)) / (self.feedback + CLAMP)
+        return self.share * np.where(np.abs(free) > self._rail, held, free) + sensed @ self.leak.T
 
 
 class Stage:
     """Everything that forms the net inputs of one field."""
 
     def __init__(self, chip: Chip, field: Field, sensors: list[Sensors]) -> None:
-        self._chip, self._sensors = chip, sensors
+        self._chip, self._sensors, self.summing = chip, sensors, Summing(chip, field)
         self._span = chip.network.spans[field.name]
         self._sources = [source for source, _ in chip.network.incoming(field.name)]
-        self._noise_gain = chip.noise_gain(field.name)
-        self._feedback = 1 / self._noise_gain + 1 / chip.hardware.amplifier.gain
-
-    def volts(self, signals: Floats) -> Floats:
-        """Settled outputs of the summing amplifiers (probes, size), rails included."""
-        total = sum(each.outputs(signals) @ each.reading.taps.T for each in self._sensors)
-        drive = total / self._noise_gain + self._chip.summing_offset[self._span]
-        rail, free = self._chip.hardware.amplifier.rail, drive / self._feedback
-        held = (drive + CLAMP * rail * np.sign(drive)) / (self._feedback + CLAMP)
-        return np.where(np.abs(free) > rail, held, free)
 
     def net(self, states: Floats, which: Ints | slice) -> Floats:
         """Net inputs of some neurons, in the network's units, for states (probes, neurons)."""
@@ -92,7 +167,11 @@ class Stage:
             for source in self._sources
         )
         if not in_range or self._linear is None:
-            return (self.volts(chip.signals(states)) / chip.scale[self._span])[:, which]
+            signals = chip.signals(states)
+            volts = self.summing.settled(
+                np.hstack([each.outputs(signals) for each in self._sensors])
+            )
+            return (volts / chip.scale[self._span])[:, which]
         weights, bias = self._linear
         parts = (
             states[:, spans[source.name]] @ weights[which, spans[source.name]].T
@@ -103,33 +182,46 @@ class Stage:
     @cached_property
     def _linear(self) -> tuple[Floats, Floats] | None:
         """The weights and biases that the circuit has, if no state in range can reach a rail."""
-        chip, rail = self._chip, self._chip.hardware.amplifier.rail
-        v_read = chip.hardware.array.v_read
-        gains, constant = np.zeros(1), np.zeros(1)
+        chip, summing, v_read = self._chip, self.summing, self._chip.hardware.array.v_read
+        # Columns: each neuron's signal, the reference, and a constant.
+        poles, leaks = np.zeros((2, len(summing.offset), chip.network.size + 2))
+        poles[:, -1], start = summing.offset, 0
         for each in self._sensors:
-            per_signal = each.gains @ each.reading.drivers
-            if (v_read * np.abs(per_signal).sum(axis=1) + np.abs(each.constant)).max() > rail:
+            if (found := each.affine(v_read)) is None:
                 return None
-            gains = gains + each.reading.taps @ per_signal
-            constant = constant + each.reading.taps @ each.constant
-        gains = gains / (self._noise_gain * self._feedback)[:, None]
-        constant = (constant / self._noise_gain + chip.summing_offset[self._span]) / self._feedback
-        if (v_read * np.abs(gains).sum(axis=1) + np.abs(constant)).max() > rail:
+            reading, lines = each.reading, slice(start, start := start + len(found[1]))
+            gains = np.c_[found[0].T * reading.polarity, found[1]]
+            for total, taps in ((poles, summing.taps[:, lines]), (leaks, summing.leak[:, lines])):
+                rows = np.flatnonzero(np.diff(taps.indptr))
+                np.add.at(total, (rows[:, None], np.r_[reading.signal, -1]), taps[rows] @ gains)
+        poles /= summing.feedback[:, None]
+        swing = v_read * np.abs(poles[:, :-1]).sum(axis=1) + np.abs(poles[:, -1])
+        if swing.max() > chip.hardware.amplifier.rail:
             return None
-        scale = chip.scale[self._span]
-        return gains[:, :-1] * chip.drive / scale[:, None], (
-            constant + gains[:, -1] * v_read
-        ) / scale
+        nets = (summing.share[:, None] * poles + leaks) / chip.scale[self._span, None]
+        return nets[:, :-2] * chip.drive, nets[:, -2] * v_read + nets[:, -1]
+
+
+def grids(chip: Chip, reads: Ints) -> list[Grid]:
+    """The array of each reading, with no terminal resistors. Readings share one where they can."""
+    wire, law = chip.hardware.wire, CellLaw.of(chip.hardware)
+    shared: dict[tuple[int, int | None], Grid] = {}
+    keys = [(each.tile, each.bit if chip.noisy else None) for each in chip.readings]
+    for key, reading in zip(keys, chip.readings, strict=True):
+        if key not in shared:
+            g = chip.read(reading, reads)
+            shared[key] = Grid(g, Wires(g.shape[1], g.shape[2], wire.r_row, wire.r_col, 0, 0), law)
+    return [shared[key] for key in keys]
 
 
 class Circuit:
-    """A chip with its arrays reduced to their terminals."""
+    """A chip as it is in some reads: a single one, or one for each probe that it will be given."""
 
-    def __init__(self, chip: Chip) -> None:
-        wire = chip.hardware.wire
-        self.chip = chip
-        self.arrays = [Array(tile.g, wire.r_row, wire.r_col) for tile in chip.tiles]
-        self.sensors = [Sensors(chip, each, self.arrays[each.tile]) for each in chip.readings]
+    def __init__(self, chip: Chip, reads: Ints) -> None:
+        self.chip, self.grids = chip, grids(chip, reads)
+        self.sensors = [
+            Sensors(chip, *pair) for pair in zip(chip.readings, self.grids, strict=True)
+        ]
         self.stages = {
             field.name: Stage(
                 chip, field, [s for s in self.sensors if s.reading.field == field.name]

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crossbar.engines.native.array import Array
+from crossbar.engines.native.stages import grids
 from crossbar.engines.ngspice import parts
-from crossbar.engines.ngspice.arrays import array_lines, terminals
+from crossbar.engines.ngspice.arrays import array_lines, in_series, terminals
 from crossbar.engines.ngspice.syntax import neuron_names, number
-from crossbar.hardware.chip import Chip, Reading
+from crossbar.errors import InputError
+from crossbar.hardware.chip import R_SUMMING, Chip, Reading
+from crossbar.hardware.timing import lines_are_lumped, settles_in_a_tick
 from crossbar.networks.network import Field
-from crossbar.networks.schedule import Clocked, Continuous
-
-R_SUMMING = 100e3
-"""Feedback resistor of a summing amplifier, in ohms."""
+from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.numeric import Ints
 
 
 def sense_node(reading: Reading) -> str:
@@ -21,46 +21,103 @@ def sense_node(reading: Reading) -> str:
     return f"a{reading.tile + 1}_{'backward' if reading.backward else 'forward'}"
 
 
-def circuit_lines(chip: Chip, equivalent: bool) -> Iterator[str]:
-    """The circuit. It expects the sources of `stimuli` on its input and control nodes."""
+def no_equivalent(chip: Chip, reads: int) -> str:
+    """The setting, if any, that leaves the arrays without a terminal equivalent."""
+    hardware = chip.hardware
+    if hardware.cell.v0 or hardware.selector.i0:
+        return "nonlinear cells (cell.v0, selector.i0)"
+    if chip.noisy and reads > 1:
+        return "read noise in a netlist of several probes"
+    static = isinstance(chip.network.schedule, OnePass) or settles_in_a_tick(chip)
+    return "" if static or lines_are_lumped(chip) else "slow lines (wire.c_row, wire.c_col)"
+
+
+def circuit_lines(chip: Chip, reads: Ints, equivalent: bool) -> Iterator[str]:
+    """The circuit in the given reads. It expects the sources of `stimuli`."""
     network, wire = chip.network, chip.hardware.wire
-    yield parts.opamp(chip.hardware.amplifier)
+    equivalent &= bool(wire.r_row or wire.r_col)
+    if equivalent and (reason := no_equivalent(chip, len(reads))):
+        raise InputError(f"there is no terminal equivalent with {reason}; use --wires full")
+    yield parts.opamp(chip.hardware.amplifier, isinstance(network.schedule, OnePass))
     if any(map(chip.two_way, chip.readings)):
         yield f"\n{parts.SWITCH}"
     for field in network.updating:
         yield "\n" + parts.neuron(chip, field, f"neuron{network.fields.index(field) + 1}")
     yield f"\nVreference reference 0 {number(chip.hardware.array.v_read)}"
-    for index, tile in enumerate(chip.tiles, 1):
-        yield ""
-        yield from array_lines(f"a{index}", Array(tile.g, wire.r_row, wire.r_col), equivalent)
+    if any(reading.bit is not None for reading in chip.readings):
+        yield "* Bit-serial reads are laid side by side: a2b3 is array 2 while it reads bit 3."
+    for reading, grid in zip(chip.readings, grids(chip, reads), strict=True):
+        if not reading.backward:
+            yield ""
+            yield from array_lines(_array(reading), grid, equivalent, (wire.c_row, wire.c_col))
     for reading in chip.readings:
-        yield from _drivers_and_sensors(chip, reading)
+        yield from _drivers(chip, reading)
+        yield from _sensors(chip, reading)
     for field in network.updating:
         yield from _neurons(chip, field)
 
 
+def driver_vectors(chip: Chip) -> tuple[list[str], list[str]]:
+    """The voltage and the current of every driver, as ngspice names them."""
+    lines = [(each, line) for each in chip.readings for line in _lines(chip, each)[0]]
+    nodes = [_driver_node(chip, each, line)[0] for each, line in lines]
+    return nodes, [f"edrive_{line}#branch" for _, line in lines]
+
+
+def _array(reading: Reading) -> str:
+    return f"a{reading.tile + 1}" + ("" if reading.bit is None else f"b{reading.bit + 1}")
+
+
 def _lines(chip: Chip, reading: Reading) -> tuple[list[str], list[str]]:
     """Terminal nodes of the driven and of the sensed lines."""
-    rows, columns = terminals(f"a{reading.tile + 1}", chip.tiles[reading.tile].g.shape)
+    rows, columns = terminals(_array(reading), chip.tiles[reading.tile].g.shape)
     return (columns, rows) if reading.backward else (rows, columns)
 
 
-def _drivers_and_sensors(chip: Chip, reading: Reading) -> Iterator[str]:
+def _driver_node(chip: Chip, reading: Reading, line: str) -> tuple[str, list[str]]:
+    inner = f"{line}_driven" if chip.two_way(reading) else None
+    return in_series(line, "driver", chip.hardware.array.r_driver, inner)
+
+
+def _drivers(chip: Chip, reading: Reading) -> Iterator[str]:
     signals = [*(f"out_{name}" for name in neuron_names(chip.network)), "reference"]
-    driven, sensed = _lines(chip, reading)
-    two_way, drivers = chip.two_way(reading), reading.drivers
-    sides = ("columns", "rows") if reading.backward else ("rows", "columns")
-    yield f"\n* Array a{reading.tile + 1}: drivers on the {sides[0]}"
-    for line, signal, polarity in zip(driven, drivers.indices, drivers.data, strict=True):
-        node = f"{line}_driver" if two_way else line
-        yield f"Edrive_{line} {node} 0 {signals[signal]} 0 {polarity:g}"
-    yield f"* Array a{reading.tile + 1}: transimpedance amplifiers on the {sides[1]}"
-    for line, offset in zip(sensed, reading.offset, strict=True):
-        node = f"{line}_minus" if two_way else line
-        if two_way:
-            yield f"Xswitch_{line} {line} {line}_driver {node} {sense_node(reading)} line_switch"
-        yield f"Xtia_{line} 0 {node} {line}_tia opamp vos={number(offset)}"
-        yield f"Rtia_{line} {node} {line}_tia {number(reading.r_feedback)}"
+    yield f"\n* Array {_array(reading)}: drivers on the {'columns' if reading.backward else 'rows'}"
+    for line, index, polarity in zip(
+        _lines(chip, reading)[0], reading.signal, reading.polarity, strict=True
+    ):
+        signal, (node, resistor) = signals[index], _driver_node(chip, reading, line)
+        if dac := reading.dac:
+            yield f"Bdac_{line} {line}_code 0 V = {parts.code(dac, signal)}"
+            signal, polarity = f"{line}_code", polarity * dac.step
+            if reading.bit is not None:
+                above, below = (
+                    f"floor((abs(v({signal})) + 0.5)/{2**k})"
+                    for k in (reading.bit, reading.bit + 1)
+                )
+                yield f"Bbit_{line} {line}_bit 0 V = sgn(v({signal}))*({above} - 2*{below})"
+                signal, polarity = f"{line}_bit", polarity * dac.highest
+        yield f"Edrive_{line} {node} 0 {signal} 0 {number(polarity)}"
+        yield from resistor
+
+
+def _sensors(chip: Chip, reading: Reading) -> Iterator[str]:
+    side, hardware = "rows" if reading.backward else "columns", chip.hardware
+    yield f"* Array {_array(reading)}: transimpedance amplifiers on the {side}"
+    for line, offset in zip(_lines(chip, reading)[1], reading.offset, strict=True):
+        inner = f"{line}_sensed" if chip.two_way(reading) else None
+        if inner:
+            yield f"Xswitch_{line} {line} {line}_driven {inner} {sense_node(reading)} line_switch"
+        node, resistor = in_series(line, "sense", hardware.array.r_sense, inner)
+        yield from resistor
+        # With an output resistance, a buffer or the ADC keeps the next stage's load off it.
+        out = f"{line}_pin" if reading.adc or hardware.amplifier.r_out else f"{line}_tia"
+        yield f"Xtia_{line} 0 {node} {out} opamp vos={number(offset)}"
+        yield f"Rtia_{line} {node} {out} {number(reading.r_feedback)}"
+        if reading.adc:
+            volts = f"{number(reading.adc.step)}*{parts.code(reading.adc, out)}"
+            yield f"Badc_{line} {line}_tia 0 V = {volts}"
+        elif hardware.amplifier.r_out:
+            yield f"Ebuffer_{line} {line}_tia 0 {out} 0 1"
 
 
 def _neurons(chip: Chip, field: Field) -> Iterator[str]:
@@ -71,7 +128,7 @@ def _neurons(chip: Chip, field: Field) -> Iterator[str]:
         f"\n* Field {index}: summing amplifiers and neurons. A net input of 1 is "
         f"{chip.scale[span.start]:.6g} V, a state of 1 is {chip.drive[span.start]:.6g} V."
     )
-    names, noise_gain = neuron_names(network)[span], chip.noise_gain(field.name)
+    names, noise_gain = neuron_names(network)[span], chip.noise_gain[field.name]
     for local, name in enumerate(names):
         neuron, totals = span.start + local, {"plus": 0.0, "minus": 1.0}
         for taps, lines in feeds:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from crossbar.engines.native.array import Array
-from crossbar.engines.ngspice.arrays import array_lines, terminals
+from crossbar.engines.native.grid import Grid
+from crossbar.engines.ngspice.arrays import array_lines, in_series, terminals
 from crossbar.engines.ngspice.circuit import circuit_lines
 from crossbar.engines.ngspice.parts import CAPACITANCE
 from crossbar.engines.ngspice.stimuli import Timeline, swept_sources
@@ -19,17 +19,19 @@ from crossbar.numeric import Floats
 TITLE = "crossbar-sim netlist"
 
 
-def bare_array(array: Array, equivalent: bool) -> tuple[list[str], list[str], list[str]]:
-    """An array with grounded columns: its lines, its row nodes and its current vectors."""
-    rows, columns = terminals("a1", array.g.shape)
-    lines = [*array_lines("a1", array, equivalent), *(f"V{node} {node} 0 0" for node in columns)]
-    return lines, rows, [f"v{node}#branch" for node in columns]
+def bare_array(grid: Grid, equivalent: bool) -> tuple[list[str], list[str]]:
+    """An array with its terminal resistors: its lines, and the outer node of each terminal."""
+    rows, columns = terminals("a1", grid.g.shape)
+    ends = [in_series(line, "driver", grid.wires.row_end) for line in rows]
+    ends += [in_series(line, "sense", grid.wires.column_end) for line in columns]
+    resistors = [line for _, resistor in ends for line in resistor]
+    return [*array_lines("a1", grid, equivalent), *resistors], [node for node, _ in ends]
 
 
 def sweep_lines(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
     """Sources and a DC sweep that present the rows of `volts`, (inputs, nodes)."""
     yield from swept_sources(nodes, volts)
-    yield "\n.options klu reltol=1e-7 vntol=1e-10 abstol=1e-14"
+    yield "\n.options klu reltol=1e-7 vntol=1e-10 abstol=1e-14 itl1=500 itl2=200"
     # `.meas` cannot read the first or last point of a sweep, so there is a spare at each end.
     yield f".dc Vindex 0 {len(volts) + 1} 1"
 
@@ -92,7 +94,12 @@ def exported(chip: Chip, stimulus: Stimulus, sweeps: Sequence[int], equivalent: 
     meters += [f".save {vector}" for vector in printed.values()]
     for probe, moment in moments.items():
         meters += [f".meas {kind} {probe}_{k} find {v} at={moment}" for k, v in printed.items()]
-    return deck(_header(chip, len(stimulus)), circuit_lines(chip, equivalent), analysis, meters)
+    return deck(
+        _header(chip, len(stimulus)),
+        circuit_lines(chip, stimulus.reads, equivalent),
+        analysis,
+        meters,
+    )
 
 
 def _header(chip: Chip, probes: int) -> Iterator[str]:

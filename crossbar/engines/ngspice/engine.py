@@ -1,6 +1,6 @@
 """The ngspice engine: a DC sweep for one pass, and one closed-loop transient for each probe."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -8,20 +8,24 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.engines.base import Progress, Solution, Waveforms, quiet, read_out, until_settled
-from crossbar.engines.native.array import Array
+from crossbar.engines.base import Flow, Progress, Waveforms, quiet, read_out, until_settled
+from crossbar.engines.native.grid import Grid
 from crossbar.engines.ngspice import decks
-from crossbar.engines.ngspice.circuit import circuit_lines
+from crossbar.engines.ngspice.arrays import crossings
+from crossbar.engines.ngspice.circuit import circuit_lines, driver_vectors, no_equivalent
 from crossbar.engines.ngspice.session import Session, cores, in_parallel
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.ngspice.syntax import neuron_names
+from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Trace, sample_times
-from crossbar.numeric import Floats, require_choice, require_positive
+from crossbar.networks.trace import Run, Trace, sample_times
+from crossbar.numeric import Bools, Floats, require_choice, require_positive
 
 Wires = Literal["auto", "full", "terminal"]
+Circuit = Callable[[Stimulus], Iterable[str]]
+"""Gives the lines of a chip in the reads of some probes."""
 
 FULL_STATIC_CELLS = 4096
 FULL_TRANSIENT_CELLS = 256
@@ -52,16 +56,34 @@ class Ngspice:
         require_choice("choice of wires", self.wires, Wires)
         require_positive(timeout=self.timeout, workers=1 if self.workers is None else self.workers)
 
-    def solve(self, array: Array, v: Floats, progress: Progress = quiet) -> Solution:
-        volts = array.checked(v)
-        equivalent = any(array.wires) and self._equivalent(array.g.size, FULL_STATIC_CELLS)
-        circuit, rows, currents = decks.bare_array(array, equivalent)
-        sweeps = [(decks.sweep_lines(rows, volts[p]), len(p)) for p in self._parts(len(volts))]
-        amperes = self._sweep(circuit, sweeps, currents, progress)
-        return Solution("ngspice", amperes, (_EQUIVALENT,) * equivalent)
+    def solve(
+        self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
+    ) -> Flow:
+        reason = "node voltages" if nodes else "" if grid.law.linear else "nonlinear cells"
+        wired = bool(grid.wires.r_row or grid.wires.r_col)
+        equivalent = wired and self._equivalent(grid.g.size > FULL_STATIC_CELLS, reason)
+        circuit, ends = decks.bare_array(grid, equivalent)
+        held = [node for node, loose in zip(ends, floating, strict=True) if not loose]
+        inner = np.ravel(crossings("a1", grid)).tolist() if nodes else []
+        vectors = [f"binput_{node}#branch" for node in held] + inner
+
+        def netlist(part: list[int]) -> str:
+            return decks.deck(
+                circuit, decks.sweep_lines(held, v[part][:, ~floating]), _saved(vectors)
+            )
+
+        values, out = self._sweep(netlist, len(v), vectors, progress), np.zeros_like(v)
+        out[:, ~floating] = values[:, : len(held)]
+        volts = values[:, len(held) :].reshape(len(v), 2, -1, grid.wires.columns)
+        return Flow(
+            "ngspice",
+            out,
+            (volts[:, 0], volts[:, 1]) if nodes else None,
+            (_EQUIVALENT,) * equivalent,
+        )
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        circuit, notes = self._circuit(chip)
+        circuit, notes = self._circuit(chip, len(stimulus))
         if isinstance(chip.network.schedule, OnePass):
             runs = self._one_pass(chip, stimulus, circuit, progress)
         else:
@@ -73,21 +95,27 @@ class Ngspice:
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
         stimulus = stimulus.take([probe])
         with Session(self.timeout) as session:
-            _closed_loop(chip, stimulus, self._circuit(chip)[0], session, watch=True)
+            _closed_loop(chip, stimulus, self._circuit(chip, 1)[0], session, watch=True)
             times, volts = session.vectors(_nodes(chip, stimulus, "net"))
         times = times - Timeline(chip, stimulus, [1]).seconds(0, 0)
         return Waveforms(times[times >= 0], *_split(chip, stimulus, volts[times >= 0]))
 
-    def _equivalent(self, cells: int, limit: int) -> bool:
-        return self.wires == "terminal" or (self.wires == "auto" and cells > limit)
+    def _equivalent(self, large: bool, obstacle: str) -> bool:
+        if self.wires == "terminal" and obstacle:
+            raise InputError(f"there is no terminal equivalent with {obstacle}; use --wires full")
+        return self.wires == "terminal" or (self.wires == "auto" and large and not obstacle)
 
-    def _circuit(self, chip: Chip) -> tuple[list[str], tuple[str, ...]]:
+    def _circuit(self, chip: Chip, probes: int) -> tuple[Circuit, tuple[str, ...]]:
         wire, static = chip.hardware.wire, isinstance(chip.network.schedule, OnePass)
         cells = sum(tile.g.size for tile in chip.tiles)
-        equivalent = bool(wire.r_row or wire.r_col) and self._equivalent(
-            cells, FULL_STATIC_CELLS if static else FULL_TRANSIENT_CELLS
-        )
-        return list(circuit_lines(chip, equivalent)), (_EQUIVALENT,) * equivalent
+        large = cells > (FULL_STATIC_CELLS if static else FULL_TRANSIENT_CELLS)
+        obstacle = no_equivalent(chip, probes if static else 1)
+        equivalent = bool(wire.r_row or wire.r_col) and self._equivalent(large, obstacle)
+        # Without read noise every probe gets the same text.
+        same = [] if chip.noisy else list(circuit_lines(chip, np.arange(1), equivalent))
+        return lambda part: same or circuit_lines(chip, part.reads, equivalent), (
+            _EQUIVALENT,
+        ) * equivalent
 
     def _parts(self, inputs: int) -> list[list[int]]:
         """Inputs in sweeps: long, as setting a circuit up costs more than solving it again."""
@@ -96,33 +124,49 @@ class Ngspice:
 
     def _sweep(
         self,
-        circuit: list[str],
-        sweeps: Sequence[tuple[Iterable[str], int]],
+        netlist: Callable[[list[int]], str],
+        inputs: int,
         vectors: list[str],
         progress: Progress,
     ) -> Floats:
-        def job(analysis: Iterable[str], inputs: int, session: Session) -> Floats:
-            session.load(decks.deck(circuit, analysis, _saved(vectors)))
+        def job(part: list[int], session: Session) -> Floats:
+            session.load(netlist(part))
             session.run()
-            return session.sample(vectors, np.arange(1.0, inputs + 1))
+            return session.sample(vectors, np.arange(1.0, len(part) + 1))
 
-        jobs = [partial(job, *sweep) for sweep in sweeps]
+        jobs = [partial(job, part) for part in self._parts(inputs)]
         return np.concatenate(in_parallel(jobs, self.workers or cores(), self.timeout, progress))
 
     def _one_pass(
-        self, chip: Chip, stimulus: Stimulus, circuit: list[str], progress: Progress
-    ) -> list[tuple[Floats, Floats]]:
-        parts = self._parts(len(stimulus))
-        sweeps = [(decks.one_pass_lines(chip, stimulus.take(part)), len(part)) for part in parts]
-        volts = self._sweep(circuit, sweeps, _nodes(chip, stimulus, "net"), progress)
-        nets, outs = _split(chip, stimulus, volts)
+        self, chip: Chip, stimulus: Stimulus, circuit: Circuit, progress: Progress
+    ) -> list[Run]:
+        nodes = _nodes(chip, stimulus, "net")
+        vectors = nodes + _drivers(chip)
+
+        def netlist(part: list[int]) -> str:
+            probes = stimulus.take(part)
+            return decks.deck(circuit(probes), decks.one_pass_lines(chip, probes), _saved(vectors))
+
+        values = self._sweep(netlist, len(stimulus), vectors, progress)
+        nets, outs = _split(chip, stimulus, values[:, : len(nodes)])
         states = read_out(chip.network, stimulus.initial, outs / chip.drive)
+        joules = _watts(values[:, len(nodes) :]) * chip.hardware.clock.period
         steps = np.stack([stimulus.initial, states], axis=1)
-        return list(zip(steps, nets[:, None] / chip.scale, strict=True))
+        return list(map(Run, steps, nets[:, None] / chip.scale, joules))
 
 
 def _saved(vectors: Iterable[str]) -> list[str]:
-    return [f".save {name}" for name in vectors]
+    return [f".save {name}" for name in dict.fromkeys(vectors)]
+
+
+def _drivers(chip: Chip) -> list[str]:
+    return [name for names in driver_vectors(chip) for name in names]
+
+
+def _watts(drivers: Floats) -> Floats:
+    """The power that the drivers deliver, (points,), from the vectors that `_drivers` names."""
+    volts, amperes = np.split(drivers, 2, axis=1)
+    return -(volts * amperes).sum(axis=1)
 
 
 def _nodes(chip: Chip, stimulus: Stimulus, prefix: str) -> list[str]:
@@ -141,22 +185,17 @@ def _split(chip: Chip, stimulus: Stimulus, volts: Floats) -> tuple[Floats, Float
 
 
 def _closed_loop(
-    chip: Chip, stimulus: Stimulus, circuit: list[str], session: Session, watch: bool = False
-) -> tuple[Floats, Floats]:
-    """States and nets of one probe. A clocked transient pauses after each sweep, to be read."""
+    chip: Chip, stimulus: Stimulus, circuit: Circuit, session: Session, watch: bool = False
+) -> Run:
+    """The recall of one probe. A clocked transient pauses after each sweep, to be read."""
     timeline, schedule = Timeline(chip, stimulus, [stimulus.sweeps]), chip.network.schedule
     nodes = _nodes(chip, stimulus, "held")
-    saved = dict.fromkeys(nodes + _nodes(chip, stimulus, "net") * watch)
-    session.load(decks.deck(circuit, decks.transient_lines(timeline), _saved(saved)))
+    saved = nodes + _drivers(chip) + _nodes(chip, stimulus, "net") * watch
+    session.load(decks.deck(circuit(stimulus), decks.transient_lines(timeline), _saved(saved)))
 
     def read(moments: Floats) -> tuple[Floats, Floats]:
         held, out = _split(chip, stimulus, session.sample(nodes, moments))
         return out / chip.drive, held / chip.scale
-
-    if isinstance(schedule, Continuous):
-        session.run()
-        states, potentials = read(timeline.seconds(0, sample_times(schedule)))
-        return states, potentials[1:]
 
     def sweeps() -> Iterator[tuple[Floats, Floats]]:
         for done in range(1, stimulus.sweeps + 1):
@@ -165,4 +204,13 @@ def _closed_loop(
             states, nets = read(moment)
             yield states[0], nets[0]
 
-    return until_settled(chip.network, stimulus, sweeps())
+    if isinstance(schedule, Continuous):
+        session.run()
+        states, nets = read(timeline.seconds(0, sample_times(schedule)))
+        nets, length = nets[1:], schedule.duration
+    else:
+        states, nets = until_settled(chip.network, stimulus, sweeps())
+        length = len(nets) * stimulus.ticks_per_sweep
+    times, drivers = session.vectors(_drivers(chip))
+    within = np.clip(times, *timeline.seconds(0, np.array([0, length])))
+    return Run(states, nets, float(np.trapezoid(_watts(drivers), within)))

@@ -4,6 +4,7 @@ from math import isfinite, pi
 
 from crossbar.engines.ngspice.syntax import number
 from crossbar.hardware.chip import CLAMP, Chip
+from crossbar.hardware.converters import HALF, Quantiser
 from crossbar.hardware.spec import Amplifier
 from crossbar.hardware.timing import timing
 from crossbar.networks.activations import Activation
@@ -14,27 +15,43 @@ CAPACITANCE = 1e-12
 """Every capacitor has this value, so that one charge tolerance means one voltage tolerance."""
 
 SWITCH = """\
-* Connects a line to its amplifier while 'sense' is 1, and to its driver while it is 0.
+* Connects a line to its amplifier while 'sense' is 1, and to its driver while it is 0, through
+* 0.1 milliohm. The two overlap for an instant, so that the line never floats.
 .subckt line_switch line driver amplifier sense
-Vcurrent line common 0
-Bvoltage common 0 V = v(sense)*v(amplifier) + (1 - v(sense))*v(driver)
-Bcurrent 0 amplifier I = v(sense)*i(Vcurrent)
+Bsensed line amplifier I = 2e4*uramp(v(sense) - 0.495)*v(line,amplifier)
+Bdriven line driver I = 2e4*uramp(0.505 - v(sense))*v(line,driver)
 .ends"""
 
 
-def opamp(amplifier: Amplifier) -> str:
+def opamp(amplifier: Amplifier, static: bool) -> str:
     """Clamping the pole itself, not the output, is what lets it recover from overload."""
     gm, rail = 2 * pi * amplifier.bandwidth * CAPACITANCE, number(amplifier.rail)
+    stage = f"""\
+Ginput 0 pole plus minus {number(gm)}
+Ioffset 0 pole {{vos*{number(gm)}}}
+Rpole pole 0 {number(amplifier.gain / gm)}"""
+    # A slew limit does not change a DC solution, and its flat sides would stall Newton's method.
+    if amplifier.slew_rate and not static:
+        limit = number(amplifier.slew_rate * CAPACITANCE)
+        current = f"{number(gm)}*(v(plus,minus) + {{vos}} - v(pole)/{number(amplifier.gain)})"
+        stage = f"Binput 0 pole I = min(max({current}, -{limit}), {limit})"
+    output = "Eout out 0 pole 0 1"
+    if amplifier.r_out:
+        output = f"Eout inner 0 pole 0 1\nRout inner out {number(amplifier.r_out)}"
     return f"""\
 * Op-amp: a transconductance into one pole, clamped there at the rails, then a buffer.
 .subckt opamp plus minus out params: vos=0
-Ginput 0 pole plus minus {number(gm)}
-Ioffset 0 pole {{vos*{number(gm)}}}
-Rpole pole 0 {number(amplifier.gain / gm)}
+{stage}
 Cpole pole 0 {number(CAPACITANCE)}
 Bclamp pole 0 I = {number(CLAMP * gm)}*(uramp(v(pole) - {rail}) - uramp(-v(pole) - {rail}))
-Eout out 0 pole 0 1
+{output}
 .ends"""
+
+
+def code(quantiser: Quantiser, node: str) -> str:
+    """An expression for the whole number that a converter makes of a node's voltage."""
+    nearest = f"floor(v({node})/{number(quantiser.step)} + {HALF})"
+    return f"min(max({nearest}, {quantiser.lowest}), {quantiser.highest})"
 
 
 def neuron(chip: Chip, field: Field, name: str) -> str:
@@ -63,7 +80,8 @@ Cslave out 0 {farads}
     return f"""\
 * Neuron: an RC lag, then its activation. 'load' holds the capacitor at 'start'.
 .subckt {name} net u out start load params: vos=0 hysteresis=0
-Rlag net u {ohms}
+Ebuffer in 0 net 0 1
+Rlag in u {ohms}
 Clag u 0 {farads}
 Bload 0 u I = v(load)*({switch}*(v(start) - v(u)) - (v(net) - v(u))/{ohms})
 Bactivation out 0 V = {_activation(chip, field, "v(u)", None)}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from crossbar.engines.ngspice.circuit import clock_name, sense_node
-from crossbar.engines.ngspice.syntax import neuron_names, number, wrapped
+from crossbar.engines.ngspice.syntax import by_index, neuron_names, number, wrapped
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import PULSE, SWITCHING, TRACK, UPDATE, sensing, timing
 from crossbar.networks.schedule import Continuous
@@ -19,10 +19,8 @@ def swept_sources(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
     """Sources that put row k of `volts` (inputs, nodes) on `nodes` when node `index` is at k V."""
     yield "\n* Inputs. Sweeping Vindex from 1 upwards presents them one after another."
     yield "Vindex index 0 1"
-    padded = np.pad(volts, ((1, 1), (0, 0)), mode="edge")
-    for node, values in zip(nodes, padded.T, strict=True):
-        pairs = (f"{k}, {number(value)}" for k, value in enumerate(values))
-        yield wrapped(f"Binput_{node} {node} 0 V = pwl", ["v(index)", *pairs], ", ")
+    for node, values in zip(nodes, volts.T, strict=True):
+        yield f"Binput_{node} {node} 0 V = {by_index(values.tolist())}"
 
 
 class Timeline:
@@ -53,6 +51,8 @@ class Timeline:
         begins = self._starts - self._load
         yield "\n* Probes. While 'load' is 1, each neuron takes the voltage of its 'start' node."
         yield self._steps("load", np.c_[begins, self._starts].ravel(), [1, 0] * len(begins))
+        if chip.noisy:
+            yield self._steps("index", begins, range(1, len(begins) + 1))
         held = self.stimulus.slots[0] < 0
         per_unit = chip.scale if isinstance(network.schedule, Continuous) else chip.drive
         volts = self.stimulus.initial * np.where(held, chip.drive, per_unit)

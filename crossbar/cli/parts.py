@@ -1,0 +1,41 @@
+"""`crossbar parts`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crossbar.cli import options
+from crossbar.cli.options import HardwareOptions, Json, Seed
+from crossbar.files.networks import load_network
+from crossbar.files.patterns import read_patterns
+from crossbar.files.results import write_parts
+from crossbar.hardware.mapping import program
+
+
+def command(
+    model: Path,
+    probes: Path | None = None,
+    /,
+    *,
+    out: Annotated[Path, Parameter(alias="-o")],
+    hardware: HardwareOptions = HardwareOptions(),
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """List every cell of a chip, with its target and its actual conductance.
+
+    Args:
+        model: A network from 'crossbar train'.
+        probes: The inputs that set its ranges, as in compare. Converters need them.
+        out: The CSV file to write.
+    """
+    spec = hardware.resolve()
+    options.check_output(out, model, probes, *hardware.files(spec))
+    chip = program(load_network(model), spec, seed, read_patterns(probes) if probes else None)
+    write_parts(chip, out)
+    shapes = [tile.g.shape for tile in chip.tiles]
+    if json:
+        options.print_json({"parts": str(out), "tiles": shapes})
+    else:
+        print(f"Wrote {out}: {sum(r * c for r, c in shapes)} cells in {len(shapes)} arrays.")

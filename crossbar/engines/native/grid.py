@@ -1,0 +1,130 @@
+"""An array with its wires and cells, as seen from its terminals."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from crossbar.engines.native.cells import CellLaw, cell_currents
+from crossbar.engines.native.modes import Wires
+from crossbar.engines.native.reduction import behind_resistors, terminal_conductances
+from crossbar.errors import SimulationError
+from crossbar.numeric import Floats
+
+_CHUNK_CELLS = 2**16
+_MAX_STEPS = 100
+
+
+class Grid:
+    """Terminal currents for terminal voltages. The rows' terminals come first.
+
+    Args:
+        g: (1, rows, columns) in siemens; or (batch, rows, columns), one array for each input.
+    """
+
+    def __init__(self, g: Floats, wires: Wires, law: CellLaw, base: "Grid | None" = None) -> None:
+        self.g, self.wires, self.law, self._base = g, wires, law, base
+        self.sides = slice(wires.rows), slice(wires.rows, None)
+        self._last: tuple[Floats, Floats] | None = None
+
+    def with_ends(self, row_end: float, column_end: float) -> "Grid":
+        """The same array behind other terminal resistors. They share one reduction."""
+        wires = replace(self.wires, row_end=row_end, column_end=column_end)
+        return Grid(self.g, wires, self.law, self._base or self)
+
+    @property
+    def fixed(self) -> bool:
+        """Whether one linear map serves for every input."""
+        return self.law.linear and len(self.g) == 1
+
+    @cached_property
+    def _bare_mesh(self) -> Floats:
+        return terminal_conductances(
+            self.law.small_signal(self.g[0]), self.wires.r_row, self.wires.r_col
+        )
+
+    @cached_property
+    def mesh(self) -> Floats:
+        """Small-signal siemens between the terminals, (terminals, terminals)."""
+        mesh = behind_resistors((self._base or self)._bare_mesh, self.sides[0], self.wires.row_end)
+        return behind_resistors(mesh, self.sides[1], self.wires.column_end)
+
+    def outflow(self, v_rows: Floats, v_columns: Floats, side: int) -> Floats:
+        """Amperes that leave by the rows (side 0) or the columns (side 1), (batch, lines).
+
+        Either set of voltages, (batch, lines), may have a batch of one.
+        """
+        wires, volts = self.wires, (v_rows, v_columns)
+        ends, near, far = (wires.row_end, wires.column_end), volts[side], volts[1 - side]
+        if self.law.linear and not (wires.r_row or wires.r_col or ends[1 - side]):
+            g = self.law.small_signal(self.g if side else self.g.swapaxes(1, 2))
+            driven = far @ g[0] if len(g) == 1 else (far[:, None] @ g)[:, 0]
+            total = g.sum(axis=1)
+            return (driven - near * total) / (1 + ends[side] * total)
+        if self.fixed:
+            into = self.mesh[:, self.sides[side]]
+            among = near @ into[self.sides[side]] - near * into.sum(axis=0)
+            return far @ into[self.sides[1 - side]] + among
+        batch = max(len(v_rows), len(v_columns))
+        v = np.hstack([np.broadcast_to(each, (batch, each.shape[1])) for each in volts])
+        # Both sides are usually asked for in turn.
+        if self._last is None or not np.array_equal(self._last[0], v):
+            size = max(_CHUNK_CELLS // self.g[0].size, 1)
+            chunks = (slice(start, start + size) for start in range(0, batch, size))
+            self._last = v, np.vstack([_at_terminals(self.cells(v[c], c)) for c in chunks])
+        return self._last[1][:, self.sides[side]]
+
+    def cells(self, v: Floats, which: slice = slice(None), start: Floats | None = None) -> Floats:
+        """Amperes in each cell, (batch, rows, columns), for terminal volts (batch, terminals)."""
+        applied = v[:, self.sides[0], None] - v[:, None, self.sides[1]]
+        g = self.g if len(self.g) == 1 else self.g[which]
+        return cell_currents(self.law, self.wires, g, applied, start)
+
+    def node_volts(self, v: Floats, i: Floats) -> tuple[Floats, Floats]:
+        """Volts on the row and on the column at each cell, from terminal volts and cell amperes."""
+        rows = v[:, self.sides[0], None] - self.wires.row_drop(i)
+        return rows, v[:, None, self.sides[1]] + self.wires.column_drop(i)
+
+    def balanced(self, sources: Floats, siemens: Floats, index: int = 0) -> tuple[Floats, Floats]:
+        """Terminal volts and outflows, when some terminals are only loosely tied to their sources.
+
+        Args:
+            sources: (terminals,), volts.
+            siemens: (terminals,), from each terminal to its source: 0 floats, infinity holds.
+            index: which of a batch of arrays.
+        """
+        free, which = np.isfinite(siemens), slice(index, index + 1)
+        g, ties = self.g[0 if len(self.g) == 1 else index], siemens[free]
+
+        def state(v: Floats, guess: Floats | None) -> tuple[Floats, Floats | None, Floats]:
+            if self.fixed:
+                cells, out = None, v @ self.mesh - v * self.mesh.sum(axis=0)
+            else:
+                cells = self.cells(v[None], which, guess)
+                out = _at_terminals(cells)[0]
+            return out, cells, out[free] - ties * (v - sources)[free]
+
+        v, scale = sources.copy(), np.ptp(sources) or 1.0
+        out, cells, excess = state(v, None)
+        for _ in range(_MAX_STEPS):
+            linearised = self
+            if cells is not None:
+                linearised = Grid(self.law.at(cells, g[None])[1], self.wires, CellLaw())
+            mesh = linearised.mesh[free]
+            jacobian, step = np.diag(mesh.sum(axis=1) + ties) - mesh[:, free], np.zeros_like(v)
+            step[free] = np.linalg.solve(jacobian, excess)
+            done = np.abs(step).max() <= 1e-10 * scale
+            # The problem is convex, so a step has gone too far only if the excess turns back.
+            while True:
+                tried = state(v + step, cells)
+                if done or tried[2] @ step[free] >= -0.5 * excess @ step[free]:
+                    break
+                step /= 2
+            v, (out, cells, excess) = v + step, tried
+            if done or self.fixed:
+                return v, out
+        raise SimulationError(f"the line voltages did not converge in {_MAX_STEPS} Newton steps")
+
+
+def _at_terminals(cells: Floats) -> Floats:
+    return np.hstack([-cells.sum(axis=2), cells.sum(axis=1)])

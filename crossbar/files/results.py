@@ -1,0 +1,37 @@
+"""Long tables of cells, as CSV. Places are counted from 1, and no user text is in them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.files.disk import PathLike, writing
+from crossbar.hardware.chip import Chip
+from crossbar.numeric import Floats
+from crossbar.studies.solve import Solution
+
+
+def write_parts(chip: Chip, path: PathLike) -> None:
+    """Each cell's tile, row and column, and its target and actual conductance in siemens."""
+    _write(path, "tile,row,column,target_S,actual_S", ((t.target, t.g) for t in chip.tiles))
+
+
+def write_nodes(solution: Solution, path: PathLike) -> None:
+    """For each input and cell, the volts on its row and its column and the amperes through it."""
+    if (
+        solution.row_volts is None
+        or solution.column_volts is None
+        or solution.cell_currents is None
+    ):
+        raise InputError("this solution has no node voltages; solve with nodes=True")
+    inputs = zip(solution.row_volts, solution.column_volts, solution.cell_currents, strict=True)
+    _write(path, "input,row,column,row_V,column_V,cell_A", inputs)
+
+
+def _write(path: PathLike, header: str, groups: Iterable[Sequence[Floats]]) -> None:
+    with writing(path) as file:
+        file.write(f"{header}\n".encode())
+        for number, maps in enumerate(groups, 1):
+            places = np.indices(maps[0].shape).reshape(2, -1).T + 1
+            table = np.c_[places, np.reshape(maps, (len(maps), -1)).T]
+            np.savetxt(file, table, f"{number},%d,%d" + ",%.12g" * len(maps))

@@ -1,0 +1,89 @@
+"""What a recall costs: parts, time and energy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from crossbar.hardware.chip import Chip
+from crossbar.hardware.timing import amplifier_settling, sensing, time_unit
+from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.networks.trace import Trace
+from crossbar.numeric import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """The parts of a chip, and for each probe its latency and energy.
+
+    Attributes:
+        counts: arrays, cells (open ones too), amplifiers, activations, dacs and adcs.
+        latency: (probes,), seconds.
+        energy: joules by part, each (probes,): arrays, amplifiers and converters.
+    """
+
+    counts: dict[str, int]
+    latency: Floats
+    energy: dict[str, Floats]
+
+    @property
+    def total_energy(self) -> Floats:
+        return np.sum(list(self.energy.values()), axis=0)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The counts, and the means over the probes."""
+        energy = self.energy | {"total": self.total_energy}
+        means = {part: float(joules.mean()) for part, joules in energy.items()}
+        return {"counts": self.counts, "latency": float(self.latency.mean()), "energy": means}
+
+
+def cost(chip: Chip, trace: Trace) -> Cost:
+    """The cost of a circuit's recall. Only the arrays' energy is simulated; the rest is stated."""
+    assert trace.array_energy is not None
+    network, hardware, stimulus = chip.network, chip.hardware, trace.stimulus
+    physical = [each for each in chip.readings if not each.bit]
+    neurons = sum(field.size for field in network.updating)
+    dacs = [int((each.signal < network.size).sum()) * bool(each.dac) for each in chip.readings]
+    adcs = [len(each.offset) * bool(each.adc) for each in chip.readings]
+    first_bit = [not each.bit for each in chip.readings]
+    counts = {
+        "arrays": len(chip.tiles),
+        "cells": sum(tile.g.size for tile in chip.tiles),
+        "amplifiers": sum(len(each.offset) for each in physical) + neurons,
+        "activations": neurons,
+        "dacs": int(np.dot(dacs, first_bit)),
+        "adcs": int(np.dot(adcs, first_bit)),
+    }
+    uses = np.ones(len(chip.readings))
+    if isinstance(network.schedule, OnePass):
+        read = max(hardware.clock.period, amplifier_settling(chip))
+        latency = np.full(len(stimulus), _reads_in_a_row(chip) * read)
+        arrays = trace.array_energy() * read / hardware.clock.period
+    elif isinstance(network.schedule, Continuous):
+        latency = np.full(len(stimulus), network.schedule.duration * time_unit(chip))
+        arrays = trace.array_energy()
+    else:
+        latency = trace.steps * stimulus.ticks_per_sweep * time_unit(chip)
+        uses = np.array([sensing(chip, each, stimulus).sum() for each in chip.readings])
+        arrays = trace.array_energy()
+    per_step = uses @ (
+        hardware.dac.energy * np.multiply(dacs, first_bit) + hardware.adc.energy * np.array(adcs)
+    )
+    energy = {
+        "arrays": arrays,
+        "amplifiers": (counts["amplifiers"] + neurons) * hardware.amplifier.power * latency,
+        "converters": per_step * trace.steps,
+    }
+    return Cost(counts, latency, energy)
+
+
+def _reads_in_a_row(chip: Chip) -> int:
+    """The longest chain of reads from the input to any field; a bit-serial one counts each bit."""
+    done: dict[str, int] = {}
+    for name in nx.topological_sort(chip.network.graph):
+        own = max(((each.bit or 0) + 1 for each in chip.readings_of(name)), default=0)
+        done[name] = own + max(
+            (done[source] for source in chip.network.graph.pred[name]), default=0
+        )
+    return max(done.values())
