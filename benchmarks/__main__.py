@@ -1,37 +1,215 @@
-"""The native engine against badcrossbar, set-up included and nothing cached between repeats."""
+"""Runs the benchmarks and prints Markdown tables: ./run bench [--quick] [--only PART]"""
 
-import logging
-import time
+import argparse
+import platform
+from functools import cache
+from itertools import pairwise
 
-import badcrossbar
 import numpy as np
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_info
 
-import crossbar
+from benchmarks import work
+from benchmarks.measure import measure
+from crossbar.engines.native.threads import cores
+from crossbar.engines.ngspice.session import Session
+from crossbar.report.summary import engineering
 
-SIZE, INPUTS, SEGMENT, TARGET = 256, 1000, 2.0, 100
+once = cache(measure)
+"""A measurement that two tables share. Its repeats are still made from scratch."""
 
 
-def timed(work):
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(*header):
+    print()
+    row(*header)
+    print("|---" * len(header) + "|")
+
+
+def seconds(measured, count=1):
+    return engineering(measured.seconds / count, "s")
+
+
+def memory(size):
+    return f"{size / 1e6:,.0f} MB"
+
+
+def against(value, target, at_most=False):
+    """A ratio beside its target."""
+    shown = f"{value:,.0f}×" if value >= 20 else f"{value:.2g}×"
+    if target is None:
+        return shown
+    met = value <= target if at_most else value >= target
+    return f"{shown} ({'≤' if at_most else '≥'} {target:,}{'' if met else ', MISSED'})"
+
+
+def error(ours, theirs, limit, relative=True):
+    """The largest difference between two answers. The run fails if it is over the limit."""
+    found = np.abs(ours.answer - theirs.answer).max()
+    found /= np.abs(theirs.answer).max() if relative else 1
+    if not found <= limit:
+        raise SystemExit(f"The answers differ by {found:.1e}, more than {limit:.0e}.")
+    return f"{found:.0e}"
+
+
+def arrays(options):
+    table(
+        "Work", "Native", "badcrossbar", "Ratio (target)", "`splu`", "Ratio", "Error", "Peak memory"
+    )
+    cases = [
+        ("64², 100 inputs", 64, 100, 25),
+        ("256², 1,000 inputs", 256, 1000, 300),
+        ("512², 1 input", 512, 1, 100),
+    ]
+    if not options.quick:
+        cases.append(("1024², the whole transfer matrix, against 1 input", 1024, 1, 40))
+    for name, size, inputs, target in cases:
+        ours = once(work.transfer_matrix, size) if size == 1024 else once(work.native, size, inputs)
+        peer, second = once(work.badcrossbar, size, inputs), ("-", "-")
+        if size == 64 or not options.quick:
+            sparse = once(work.splu, size, inputs)
+            error(ours, sparse, 1e-9)
+            second = seconds(sparse), against(sparse.seconds / ours.seconds, None)
+        first = seconds(peer), against(peer.seconds / ours.seconds, target)
+        row(name, seconds(ours), *first, *second, error(ours, peer, 1e-9), memory(ours.peak))
+
+
+def reuse(options):
+    table("Further inputs on a reduced array", "Native", "NumPy product", "Ratio (target)", "Error")
+    for size in (256, 1024)[: 2 - options.quick]:
+        ours, plain = (measure(work.further_inputs, size, 1000, each) for each in (False, True))
+        ratio = against(ours.seconds / plain.seconds, 1.5, at_most=True)
+        row(
+            f"{size}², 1,000 inputs",
+            seconds(ours),
+            seconds(plain),
+            ratio,
+            error(ours, plain, 1e-12),
+        )
+
+
+def scaling(options):
+    sizes = (256, 512) if options.quick else (256, 512, 1024, 2048)
+    curves = {
+        "native, 1 input": [once(work.native, size, 1) for size in sizes],
+        "native, transfer matrix": [once(work.transfer_matrix, size) for size in sizes],
+    }
+    table(
+        "Four times the cells",
+        "Time",
+        "Ratio (target)",
+        "Memory added",
+        "Ratio (target)",
+        "The two methods differ by",
+    )
+    for name, runs in curves.items():
+        for k, (small, large) in enumerate(pairwise(runs), 1):
+            time = against(large.seconds / small.seconds, 8, at_most=True)
+            space = against(large.growth / small.growth, 4.5, at_most=True)
+            agreement = error(*(curve[k] for curve in curves.values()), 1e-9)
+            row(
+                f"{name}, {sizes[k - 1]}² to {sizes[k]}²",
+                seconds(large),
+                time,
+                memory(large.growth),
+                space,
+                agreement,
+            )
+    if options.plot:
+        for name in ("badcrossbar", "splu"):
+            curves[f"{name}, 1 input"] = [once(getattr(work, name), size, 1) for size in sizes[:3]]
+        figure = Figure((7, 4), layout="constrained")
+        ax = figure.subplots()
+        for name, runs in curves.items():
+            ax.loglog(sizes[: len(runs)], [run.seconds for run in runs], "o-", label=name)
+        ax.set_xticks(sizes, [f"{size}²" for size in sizes])
+        ax.set_xticks([], minor=True)
+        ax.set(xlabel="cells", ylabel="seconds, set-up included")
+        ax.legend(frameon=False)
+        figure.savefig(options.plot)
+
+
+def circuits(options):
+    """The quick mode uses smaller circuits, which the targets do not apply to."""
+    table("Work", "Time", "ngspice, full netlist", "Ratio (target)", "Error", "Peak memory")
+    size, neurons = (24, 10) if options.quick else (64, 35)
+
+    def compared(name, ours, full, count, target, difference):
+        ratio = against(full.seconds * count / ours.seconds, None if options.quick else target)
+        row(name, seconds(ours, count), seconds(full), ratio, difference, memory(ours.peak))
+
+    ours, full = (measure(work.sinh_cells, size, 10, each) for each in ("native", "full"))
+    compared(f"{size}², sinh cells, 10 inputs", ours, full, 1, 300, error(ours, full, 1e-6))
+    for order, limit in (("continuous", 1e-2), ("random", 1e-4)):
+        name = f"{neurons}-neuron Hopfield, {order.replace('random', 'clocked')}"
+        full = measure(work.hopfield, neurons, order, 1, "full")
+        for kind, engine, count, target in (
+            ("native, for each of 100 probes", "native", 100, 1000),
+            ("ngspice, terminal equivalent", "terminal", 1, 10),
+        ):
+            ours = measure(work.hopfield, neurons, order, count, engine)
+            compared(f"{name}: {kind}", ours, full, count, target, error(ours, full, limit, False))
+
+
+def sizes(options):
+    table("Work", "Time", "Peak memory")
+    cases = [
+        ("`crossbar --help` (target 0.3 s)", work.start_up),
+        (
+            "1000×1000 layer in 128² tiles, 1,000 inputs (target 1 GB)",
+            work.layers,
+            (1000, 1000),
+            1000,
+            {},
+        ),
+        ("Writing a 512² netlist", work.netlist, 512),
+    ]
+    if not options.quick:
+        noisy = {"cell.read_sigma": 0.02}
+        cases += [
+            ("4096², 1 input", work.native, 4096, 1),
+            (
+                "1,024-neuron wired Hopfield, 1,000 probes",
+                work.hopfield,
+                1024,
+                "random",
+                1000,
+                "native",
+            ),
+            (
+                "784-128-10 in 128² tiles with read noise, 5,000 inputs",
+                work.layers,
+                (784, 128, 10),
+                5000,
+                noisy,
+            ),
+        ]
+    for name, *arguments in cases:
+        found = measure(*arguments)
+        row(name, seconds(found), "-" if arguments[0] is work.start_up else memory(found.peak))
 
 
 def main():
-    logging.disable()  # badcrossbar turns on logging when it is imported
-    rng = np.random.default_rng(0)
-    g, v = rng.uniform(10e-6, 100e-6, (SIZE, SIZE)), rng.uniform(0, 0.2, (INPUTS, SIZE))
-    array = crossbar.Array
-    runs = [timed(lambda: array(g, SEGMENT, SEGMENT).currents(v)) for _ in range(5)]
-    ours, currents = float(np.median([seconds for seconds, _ in runs])), runs[0][1]
-    peer, solution = timed(
-        lambda: badcrossbar.compute(v.T, 1 / g, SEGMENT, node_voltages=False, all_currents=False)
-    )
-    error = np.abs(currents - solution.currents.output).max() / np.abs(currents).max()
-    print(f"{SIZE}x{SIZE}, {INPUTS} inputs: native {ours:.3f} s, badcrossbar {peer:.1f} s")
-    print(f"{peer / ours:.0f} times faster (target {TARGET}); error {error:.1e} of the largest")
-    if error > 1e-9:
-        raise SystemExit("the answers differ")
+    parts = {part.__name__: part for part in (arrays, reuse, scaling, circuits, sizes)}
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="leave out the longest runs")
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
+    parser.add_argument("--plot", help="draw the scaling plot in this PNG file")
+    options = parser.parse_args()
+    with Session(60) as session:
+        blas = ", ".join(
+            sorted({f"{b['internal_api']} {b.get('architecture', '')}" for b in threadpool_info()})
+        )
+        print(
+            f"{cores()} cores, {platform.machine()}; NumPy {np.__version__}, {blas};",
+            session.version(),
+        )
+    for name in options.only or parts:
+        parts[name](options)
 
 
-main()
+if __name__ == "__main__":
+    main()

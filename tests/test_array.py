@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import crossbar as cb
+from crossbar.engines.native.cells import CellLaw, cell_currents
+from crossbar.engines.native.grid import Grid
+from crossbar.engines.native.modes import Wires
+from crossbar.engines.native.reduction import terminal_conductances
 
 ohms = st.sampled_from([0, 1e-6, 1e-3, 2, 50, 1e3])
 
@@ -75,12 +79,54 @@ def test_the_mesh_is_the_array_from_every_side(case):
     assert abs(entering.sum()) <= 1e-12 * np.abs(entering).sum()
 
 
+def by_both_methods(g, v, r_row, r_col):
+    """Currents from the reduction, and from conjugate gradients."""
+    wires = Wires(*g.shape, r_row, r_col, 0, 0)
+    iterated = cell_currents(CellLaw(), wires, g[None], v[:, :, None] * np.ones(g.shape[1]))
+    return v @ cb.Array(g, r_row, r_col).mesh[: len(g), len(g) :], iterated.sum(axis=1)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (784, 20), (65, 127)])
-def test_lopsided_shapes_with_open_lines(shape):
+@pytest.mark.parametrize("wires", [(2, 5), (1e-6, 1e3), (1e3, 0)])
+def test_lopsided_shapes_with_open_lines(shape, wires):
     rng = np.random.default_rng(0)
-    g, v = rng.uniform(1e-5, 1e-4, shape), rng.uniform(0, 1, (1, shape[0]))
+    g, v = rng.uniform(1e-5, 1e-4, shape), rng.uniform(-1e-9, 1e-9, (1, shape[0]))
     g[1::7], g[:, 2::5] = 0, 0
-    assert_close(cb.Array(g, 2, 5).currents(v), nodal.currents(g, v, 2, 5))
+    expected = nodal.currents(g, v, *wires)
+    for found in (*by_both_methods(g, v, *wires), cb.Array(g, *wires).currents(v)):
+        assert_close(found, expected)
+
+
+@pytest.mark.parametrize("pattern", ["triangle", "checks", "diagonal", "far corner"])
+@pytest.mark.parametrize("segment", [2, 1e3])
+def test_structured_patterns(pattern, segment):
+    i, j = np.indices((170, 200))
+    on = {"triangle": i > j, "checks": (i + j) % 2, "diagonal": i == j, "far corner": j - i > 150}
+    g, v = np.where(on[pattern], 1e-4, 1e-9), np.cos(np.arange(170.0))[None]
+    expected = nodal.currents(g, v, segment, segment)
+    assert_close(cb.Array(g, segment, segment).currents(v), expected)
+    assert_close(cb.Array(g, segment, segment).currents(v.repeat(50, axis=0))[:1], expected)
+
+
+def test_the_library_iterates_for_a_few_inputs_and_reduces_once_that_stops_paying():
+    rng = np.random.default_rng(0)
+    g, v = rng.uniform(1e-5, 1e-4, (1, 128, 128)), rng.uniform(0, 1, (1, 128))
+    grid = Grid(g, Wires(128, 128, 2, 2, 0, 0), CellLaw())
+    first = grid.outflow(v, np.zeros((1, 128)), 1)
+    assert grid.bare_mesh is None
+    for volts in range(2, 20):
+        assert_close(grid.outflow(volts * v, np.zeros((1, 128)), 1), volts * first)
+    assert grid.bare_mesh is not None
+
+
+@given(arrays())
+def test_both_methods_agree_and_a_batch_is_its_members(case):
+    g, wires, rng = case
+    reduced, iterated = by_both_methods(g, rng.uniform(-1, 1, (3, len(g))), *wires)
+    assert_close(iterated, reduced)
+    batch = np.stack([g, g[::-1], 0 * g])
+    for member, mesh in zip(batch, terminal_conductances(batch, *wires), strict=True):
+        assert_close(mesh, cb.Array(member, *wires).mesh, 1e-12)
 
 
 @pytest.mark.parametrize("wires", [(3, 7), (0, 7), (3, 0), (0, 0), (1000, 1000)])

@@ -107,6 +107,7 @@ def test_presets_join():
         ("pcm-nandakumar", {"cell.drift_nu": 0.1}, "already decides what drift_nu"),
         ("ideal", {"cell.spread": [[20, 1], [90, 2]]}, "in siemens, covers 20 to 90"),
         ("realistic", {"cell.measured": [[1e-5]]}, "already decides what programming_sigma"),
+        ("ideal", {"cell.measured": [[50, 60]]}, "give siemens"),
         ("ideal", {"mapping.slices": 2}, "needs cell.levels"),
         ("ideal", {"dac.serial": True}, "needs dac.bits"),
         ("ideal", {"cell.stuck_on": 0.6, "cell.stuck_off": 0.6}, "more than all"),
@@ -183,7 +184,7 @@ def test_cost_of_a_known_chip(engine):
 
 def test_a_loop_at_rest_uses_its_settled_power(engine):
     result = cb.compare(cb.hopfield(THREE), THREE[:1], engine=engine)
-    assert_allclose(result.cost.latency, 3 * 2e-6)
+    assert_allclose(result.cost.latency, (1 + 3) * 2e-6)
     assert_allclose(
         result.cost.energy["arrays"], 0.2**2 * result.chip.tiles[0].g.sum() * 6e-6, rtol=1e-5
     )

@@ -234,7 +234,8 @@ def test_two_reads_differ_only_in_read_noise(engine):
         (cb.hopfield(PROBES, order="continuous"), {"adc.bits": 4}, "native", "adc.bits"),
         (BAM, {"cell.v0": 0.3, "wire.r_row": 1}, cb.Ngspice("terminal"), "cell.v0"),
         (BAM, {"wire.c_row": "1n", "wire.r_row": 100}, "native", "wire.c_row"),
-        (BAM, {"cell.measured": np.ones((3, 3))}, "native", "a map of 8 by 12"),
+        (BAM, {"amplifier.slew_rate": 13}, "ngspice", r"slew_rate \(V/s\)"),
+        (BAM, {"cell.measured": np.full((3, 3), 1e-5)}, "native", "a map of 8 by 12"),
     ],
 )
 def test_what_cannot_be_modelled_is_refused_by_name(network, settings, engine, message):

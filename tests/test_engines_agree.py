@@ -104,3 +104,14 @@ def test_a_large_wired_loop_gets_the_equivalent_by_default():
     assert (
         "terminal equivalent" in cb.compare(cb.little(patterns), patterns, ROUGH).circuit.notes[0]
     )
+
+
+@pytest.mark.parametrize("swing", [0.8, 3], ids=["linear", "clipping"])
+def test_a_batch_of_continuous_recalls_is_each_one_integrated_alone(swing):
+    """Waveforms always come from the general integrator, and a linear batch from another."""
+    network, hardware = (
+        cb.hopfield(PATTERNS, order="continuous"),
+        ROUGH.set({"amplifier.swing": swing}),
+    )
+    result = cb.compare(network, cb.damage(PATTERNS, 0.2), hardware, engine="native")
+    assert_allclose(result.circuit.states[1], result.waveforms(1).state / 0.2, atol=1e-4)

@@ -38,4 +38,4 @@ def command(
     if json:
         options.print_json({"parts": str(out), "tiles": shapes})
     else:
-        print(f"Wrote {out}: {sum(r * c for r, c in shapes)} cells in {len(shapes)} arrays.")
+        print(f"Wrote {out}: {sum(r * c for r, c in shapes)} cells; arrays: {len(shapes)}.")

@@ -71,7 +71,9 @@ def command(
         options.print_json(solution.to_dict())
         return
     energy = f"A read of {spec.clock.period:g} s takes {solution.energy.mean():.6g} J on average."
-    for line in (f"Column currents in amperes, from the {engine} engine.", energy, *solution.notes):
+    which = f"columns {columns}" if columns else "every column"
+    title = f"Currents of {which} in amperes, from the {engine} engine."
+    for line in (title, energy, *solution.notes):
         print(f"# {line}")
     for row in solution.currents.tolist():
         print(",".join(f"{amperes:.12g}" for amperes in row))

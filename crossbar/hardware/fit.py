@@ -49,6 +49,11 @@ def idle_settings(network: Network, hardware: Hardware) -> list[str]:
         (isinstance(schedule, Continuous), ("clock.period",), "only with a clock"),
         (not comparators, ("neuron.hysteresis",), "only with comparators"),
         (not graded, ("dac.bits", "dac.serial"), "only with graded states"),
+        (
+            bool(cell.measured),
+            ("cell.levels", "cell.series"),
+            "only in the targets of measured cells",
+        ),
         (not drifts, ("cell.time",), "only with drift"),
         (not cell.time, ("cell.drift_nu", "cell.drift_sigma"), "only with cell.time"),
         (not cell.tempco, ("cell.temperature",), "only with cell.tempco"),

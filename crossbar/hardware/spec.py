@@ -72,6 +72,9 @@ class Cell(_Section):
         if self.measured is not None:
             errors = "device", "spread", "programming_sigma", "tolerance", "stuck_on", "stuck_off"
             self._excludes("measured", *errors)
+            table = self.measured.values
+            if (largest := table[:, -1].max()) > 100 * self.g_max:
+                raise ValueError(f"measured holds {largest:g}, far above g_max; give siemens")
         if self.device == AGEING:
             self._excludes(f"device {AGEING}", "drift_nu", "drift_sigma", "read_sigma")
         return self
@@ -83,7 +86,8 @@ class Cell(_Section):
     def _excludes(self, given: str, *keys: str) -> None:
         for key in keys:
             if getattr(self, key):
-                raise ValueError(f"{given} already decides what {key} would; give only one")
+                off = "none" if type(self).model_fields[key].default is None else "0"
+                raise ValueError(f"{given} already decides what {key} would; set cell.{key}={off}")
 
 
 class Selector(_Section):

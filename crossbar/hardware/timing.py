@@ -9,10 +9,11 @@ Each latch is a capacitor behind a switch whose conductance rises and falls as a
 """
 
 from dataclasses import dataclass
-from math import pi
+from math import ceil, pi
 
 import numpy as np
 
+from crossbar.errors import InputError
 from crossbar.hardware.chip import R_SUMMING, Chip, Reading
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
@@ -26,21 +27,22 @@ LATCH_FOLDS = 40
 """Time constants that a latch gets in one pulse."""
 SWITCHING = 1e-4
 """Ticks that a two-way array takes to change direction."""
+_SLOWEST = 2000
 SETTLED_FOLDS = 20
 """Time constants after which two amplifiers in a row have settled, to 5e-8 of their step."""
 
 
 @dataclass(frozen=True)
 class Timing:
-    """Durations in seconds.
+    """The pace of a loop.
 
     Attributes:
-        unit: the length of a tick, or the time constant of a continuous recall.
-        load: how long the probe is held before the recall starts.
+        unit: seconds in a tick, or in the time constant of a continuous recall.
+        load: how many of those the probe is held for before the recall starts.
     """
 
     unit: float
-    load: float
+    load: int
 
     @property
     def latch_rate(self) -> float:
@@ -50,8 +52,14 @@ class Timing:
 
 def timing(chip: Chip) -> Timing:
     """The chip's timing. Loading lasts until the amplifiers have forgotten any earlier probe."""
-    unit = time_unit(chip)
-    return Timing(unit, 2 * max(unit, amplifier_settling(chip)))
+    unit, settling = time_unit(chip), amplifier_settling(chip)
+    if settling > _SLOWEST * unit:
+        raise InputError(
+            f"the amplifiers need {settling:.3g} s to settle, over {_SLOWEST} times the "
+            f"{unit:.3g} s of a tick or of neuron.tau; check amplifier.bandwidth (Hz), "
+            "amplifier.slew_rate (V/s), wire.c_row and wire.c_col (F)"
+        )
+    return Timing(unit, ceil(settling / unit + PULSE))
 
 
 def time_unit(chip: Chip) -> float:
@@ -60,7 +68,7 @@ def time_unit(chip: Chip) -> float:
     return chip.hardware.neuron.tau if continuous else chip.hardware.clock.period
 
 
-def amplifier_settling(chip: Chip) -> float:
+def amplifier_settling(chip: Chip, folds: float = SETTLED_FOLDS) -> float:
     """An upper bound on the seconds that the amplifiers take to settle after a step.
 
     An op-amp's closed-loop time constant is its noise gain over 2π times its bandwidth. Wires
@@ -83,7 +91,7 @@ def amplifier_settling(chip: Chip) -> float:
         driven, sensed = farads[::-1] if reading.backward else farads
         charging = max(charging, driven * ends.r_driver + 2 * sensed * (r_loop + ends.r_sense))
     slowest = max(gains) / (2 * pi * amplifier.bandwidth) + charging + wire_delay(chip)
-    return SETTLED_FOLDS * slowest + 4 * amplifier.rail / (amplifier.slew_rate or np.inf)
+    return folds * slowest + 4 * amplifier.rail / (amplifier.slew_rate or np.inf)
 
 
 def wire_delay(chip: Chip) -> float:

@@ -9,7 +9,7 @@ from crossbar.errors import SimulationError
 from crossbar.networks.network import Field, Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
-from crossbar.networks.stimulus import Stimulus, stimulate
+from crossbar.networks.stimulus import Stimulus, stimulate, tick_groups
 from crossbar.networks.trace import Trace, period, sample_times
 from crossbar.numeric import Floats, Ints
 
@@ -90,11 +90,13 @@ def sweep(
 ) -> tuple[Floats, Floats]:
     """The states after one sweep and the net inputs that decided them, each (probes, neurons)."""
     state, nets = state.copy(), np.zeros_like(state)
-    for tick in range(slots.max() + 1):
+    for neurons_due in tick_groups(slots):
         decided = []
         for field in network.updating:
             span = network.spans[field.name]
-            local = np.flatnonzero(slots[span] == tick)
+            local = (
+                neurons_due[slice(*neurons_due.searchsorted((span.start, span.stop)))] - span.start
+            )
             if not local.size:
                 continue
             whole = local.size == field.size

@@ -48,6 +48,11 @@ class Stimulus:
         feed, noise = (None if each is None else each[probes] for each in (self.feed, self.noise))
         return Stimulus(self.initial[probes], self.slots, self.reads[probes], feed, noise)
 
+    def parts(self, size: int) -> list["Stimulus"]:
+        """The probes, `size` at a time."""
+        probes = list(range(len(self)))
+        return [self.take(probes[start : start + size]) for start in probes[::size]]
+
     def present(self, network: Network, states: Floats, sweep: int) -> None:
         """Put a stream's input for `sweep` into `states`, (probes, neurons)."""
         if self.feed is not None and sweep < self.sweeps:

@@ -52,7 +52,7 @@ def wire_loss_figure(chip: Chip, state: Floats) -> Figure:
             i = grid.cells(
                 np.r_[reading.lines(chip.signals(state)), np.zeros(grid.wires.columns)][None]
             )
-            lost = grid.wires.row_drop(i) + grid.wires.column_drop(i)
+            lost = grid.wires.drop(i)
             maps[f"array a{reading.tile + 1}"] = np.abs(lost[0]), "V"
     return _maps(maps, "magma")
 

@@ -12,7 +12,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.fit import idle_settings
 from crossbar.hardware.spec import Hardware
-from crossbar.hardware.timing import time_unit
+from crossbar.hardware.timing import time_unit, timing
 from crossbar.networks.energy import energy_rise, has_energy
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
@@ -152,6 +152,11 @@ class Comparison:
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
         notes = list(self.circuit.notes)
+        if not isinstance(self.network.schedule, OnePass) and (load := timing(self.chip).load) > 1:
+            notes.append(
+                f"The amplifiers may need up to {load} ticks or time constants to settle. They get "
+                "them only while the probe is loaded, which counts in the latency."
+            )
         if self.recoded:
             notes.append("The probes were converted to the two-level coding of the training.")
         if ties := int((self.margins < RESOLUTION).sum()):

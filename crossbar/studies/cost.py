@@ -7,10 +7,13 @@ import networkx as nx
 import numpy as np
 
 from crossbar.hardware.chip import Chip
-from crossbar.hardware.timing import amplifier_settling, sensing, time_unit
+from crossbar.hardware.timing import amplifier_settling, sensing, time_unit, timing
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
+
+_READ_FOLDS = 9
+"""Time constants in which two amplifiers in a row settle to about 0.1 %."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +60,16 @@ def cost(chip: Chip, trace: Trace) -> Cost:
     }
     uses = np.ones(len(chip.readings))
     if isinstance(network.schedule, OnePass):
-        read = max(hardware.clock.period, amplifier_settling(chip))
+        read = max(hardware.clock.period, amplifier_settling(chip, _READ_FOLDS))
         latency = np.full(len(stimulus), _reads_in_a_row(chip) * read)
         arrays = trace.array_energy() * read / hardware.clock.period
     elif isinstance(network.schedule, Continuous):
-        latency = np.full(len(stimulus), network.schedule.duration * time_unit(chip))
+        latency = np.full(
+            len(stimulus), (timing(chip).load + network.schedule.duration) * time_unit(chip)
+        )
         arrays = trace.array_energy()
     else:
-        latency = trace.steps * stimulus.ticks_per_sweep * time_unit(chip)
+        latency = (timing(chip).load + trace.steps * stimulus.ticks_per_sweep) * time_unit(chip)
         uses = np.array([sensing(chip, each, stimulus).sum() for each in chip.readings])
         arrays = trace.array_energy()
     per_step = uses @ (

@@ -74,7 +74,9 @@ def solve(
     v_rows = as_voltages(v, rows)
     read = np.arange(count) if columns is None else np.array(columns, dtype=int)
     if not read.size or read.min() < 0 or read.max() >= count:
-        raise InputError(f"the array has {count} columns; read one or more of those")
+        raise InputError(
+            f"the array has {count} columns; a command counts them from 1, Python from 0"
+        )
     if nodes and len(v_rows) * cells.size > MAX_NODE_VALUES:
         raise InputError(f"node voltages are limited to {MAX_NODE_VALUES} cells in all inputs")
     undriven = np.c_[v_rows == 0, np.tile(~np.isin(np.arange(count), read), (len(v_rows), 1))]
@@ -109,6 +111,8 @@ def solve(
         progress(done + 1, len(circuits))
     if unused := [key for key in spec.changes() if key not in BARE_ARRAY]:
         notes[f"A bare array has no use for {', '.join(unused)}."] = None
+    if cells.max() > 1:
+        notes[f"A cell of {cells.max():g} S is under 1 ohm; the table is read as siemens."] = None
     energy = 0.0 - (volts * outflow).sum(axis=1) * spec.clock.period
     return Solution(
         flow.engine, outflow[:, rows + read], energy, tuple(notes), *(inside if nodes else ())

@@ -36,6 +36,8 @@ class Analog:
     The unknowns are volts: the pole of each transimpedance amplifier, then that of each neuron's
     summing amplifier (idle if it has none), then each array's terminals if lines have capacitance.
 
+    If it is `affine`, [rates, nets] = [unknowns, signals] @ `gains` + `constant`.
+
     Args:
         turned: (readings,), which of them their arrays are switched to.
     """
@@ -69,9 +71,7 @@ class Analog:
         self._omega = 2 * pi * amplifier.bandwidth * self._unit
         self._slew = (amplifier.slew_rate or np.inf) * self._unit
         self._exact = [self._port(k, grid) for k, grid in enumerate(circuit.grids)]
-        self._affine = circuit.grids[0].law.linear and not any(
-            r.dac or r.adc for r in chip.readings
-        )
+        self.affine = circuit.grids[0].law.linear and not any(r.dac or r.adc for r in chip.readings)
         # The small-signal circuit is the whole truth if that is linear, and else the Jacobian.
         plain = [
             grid if grid.law.linear else Grid(grid.law.small_signal(grid.g), grid.wires, CellLaw())
@@ -81,7 +81,7 @@ class Analog:
         basis = np.eye(self.size + chip.network.size + 2, self.size + chip.network.size + 1)
         response = self._respond(basis[:, : self.size], basis[:, self.size :], ports, False)
         table = np.hstack([response.rates, response.nets])
-        self._gains, self._constant = table[:-1] - table[-1], table[-1]
+        self.gains, self.constant = table[:-1] - table[-1], table[-1]
 
     def _port(self, index: int, grid: Grid) -> Port:
         reading = self._chip.readings[index]
@@ -107,8 +107,8 @@ class Analog:
 
         With `small_signal`, nonlinear cells and converters are left out, as for a Jacobian.
         """
-        if self._affine or small_signal:
-            table = np.concatenate([y, signals], axis=-1) @ self._gains + self._constant
+        if self.affine or small_signal:
+            table = np.concatenate([y, signals], axis=-1) @ self.gains + self.constant
             rates, nets = table[..., : self.size], table[..., self.size :]
         else:
             rates, nets = (each[0] for each in self.respond(y[None], signals[None])[:2])
@@ -121,6 +121,12 @@ class Analog:
     def at_rail(self, y: Floats) -> bool:
         """Whether any amplifier is clamped."""
         return bool(np.abs(y[: self._amplifiers]).max() > self._chip.hardware.amplifier.rail)
+
+    def stays_linear(self, y: Floats, interval: float) -> bool:
+        """Whether a smooth run, (moments, size), keeps clear of rails and slew limits."""
+        poles = y[:, : self._amplifiers]
+        slow = 2 * np.abs(np.diff(poles, axis=0)).max() < self._slew * interval
+        return bool(slow and np.abs(poles).max() < 0.98 * self._chip.hardware.amplifier.rail)
 
     def respond(self, y: Floats, signals: Floats) -> Response:
         """The response to unknowns (batch, size) and signals (batch, neurons + 1)."""
@@ -169,12 +175,11 @@ class Analog:
         poles, nets = y[:, self._summing], np.zeros((len(y), chip.network.size))
         for name, stage in self._circuit.stages.items():
             span, summing = chip.network.spans[name], stage.summing
-            sensed = np.hstack(
-                [o for o, r in zip(outputs, chip.readings, strict=True) if r.field == name]
-            )
-            drive = sensed @ summing.taps.T + summing.offset - summing.feedback * poles[:, span]
+            own = (out for out, r in zip(outputs, chip.readings, strict=True) if r.field == name)
+            drive, leak = summing.inputs(((slice(None), out) for out in own), len(y))
+            drive += summing.offset - summing.feedback * poles[:, span]
             rates[:, self._summing][:, span] = self._omega * drive
-            nets[:, span] = summing.share * poles[:, span] + sensed @ summing.leak.T
+            nets[:, span] = summing.share * poles[:, span] + leak
         return Response(rates, nets, watts)
 
     def _through(

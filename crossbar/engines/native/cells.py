@@ -10,7 +10,10 @@ from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
 
 _TOLERANCE = 1e-11
+_LINEAR_TOLERANCE = 3e-10
+"""A bound on the error of the currents. The true error is some thousand times smaller."""
 _MAX_STEPS = 200
+MAX_ITERATIONS = 5000
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,12 @@ class CellLaw:
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
 def cell_currents(
-    law: CellLaw, wires: Wires, g: Floats, applied: Floats, start: Floats | None = None
+    law: CellLaw,
+    wires: Wires,
+    g: Floats,
+    applied: Floats,
+    start: Floats | None = None,
+    limit: int = MAX_ITERATIONS,
 ) -> Floats:
     """Amperes from row to column, (batch, rows, columns), by Newton's method in the currents.
 
@@ -65,14 +73,15 @@ def cell_currents(
         g: (batch or 1, rows, columns), siemens.
         applied: (batch, rows, columns), the row terminal's voltage less the column terminal's.
         start: a guess, such as the answer to a similar question.
+        limit: the most iterations of one linear solve.
     """
     if law.linear:
         g = law.small_signal(g)
-        return g * (applied - wires.loss(g, g * applied, _TOLERANCE / 100))
+        return wires.currents(g, g * applied, _LINEAR_TOLERANCE, limit) * (g > 0)
 
     def state(i: Floats) -> tuple[Floats, Floats]:
         volts, slope = law.at(i, g)
-        lost = wires.row_drop(i) + wires.column_drop(i) if wires else 0
+        lost = wires.drop(i) if wires else 0
         return (applied - lost - volts) * (g > 0), slope
 
     def size(values: Floats) -> Floats:
@@ -87,8 +96,12 @@ def cell_currents(
         if not (going := norm > goal).any():
             return np.where(goal > 0, i, 0)
         # Far from the answer a rough linear solve serves as well as an exact one.
-        accuracy = np.clip((norm / size(applied).clip(1e-300))[going].min(), 1e-6, 1e-3)
-        step = slope * (excess - wires.loss(slope, slope * excess, accuracy)) * going
+        accuracy = np.clip((norm / size(applied).clip(1e-300))[going].min(), 1e-5, 1e-2)
+        step = wires.currents(slope, slope * excess, accuracy, limit)
+        # Its error is spread over all cells, and would be many volts in one that barely conducts.
+        if wires and (weak := slope < 0.01 * slope.mean()).any():
+            step = np.where(weak, slope * (excess - wires.drop(step)), step)
+        step *= going
         for _ in range(60):
             tried = state(i + step)
             if not (worse := going & (size(tried[0]) > norm)).any():

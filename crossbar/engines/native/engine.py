@@ -9,6 +9,7 @@ import numpy as np
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet
 from crossbar.engines.native.grid import Grid
 from crossbar.engines.native.stages import Circuit
+from crossbar.engines.native.threads import cores, threaded
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import sensing, settles_in_a_tick
 from crossbar.networks.recall import run_sweeps
@@ -45,7 +46,7 @@ class Native:
         for run in (_noisy_runs if settled else _transient_runs)(chip, stimulus):
             runs.append(run)
             progress(len(runs), len(stimulus))
-        notes = ("The amplifiers may not settle within a tick, so every tick was integrated.",)
+        notes = ("The amplifiers could not be taken as settled, so every tick was integrated.",)
         hurried = isinstance(schedule, Clocked) and not settled
         return Trace.of_runs(chip.network, stimulus, "native", runs, notes * hurried)
 
@@ -67,21 +68,23 @@ def _noisy_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
     size = 1
     if isinstance(chip.network.schedule, OnePass):
         size = max(_NOISY_CELLS // sum(chip.tiles[each.tile].g.size for each in chip.readings), 1)
-    for start in range(0, len(stimulus), size):
-        trace = _settled(chip, stimulus.take(list(range(len(stimulus))[start : start + size])))
+
+    def runs(part: Stimulus) -> list[Run]:
+        trace = _settled(chip, part)
         assert trace.array_energy
-        yield from map(Run, trace.states, trace.nets, trace.array_energy())
+        return list(map(Run, trace.states, trace.nets, trace.array_energy()))
+
+    # In waves, so that progress shows and Ctrl-C is heard.
+    for wave in stimulus.parts(size * cores()):
+        for done in threaded(runs, wave.parts(size)):
+            yield from done
 
 
 def _transient_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
     from crossbar.engines.native.transient import Loop
 
-    loop = None
-    for probe in range(len(stimulus)):
-        single = stimulus.take([probe])
-        if loop is None or chip.noisy:
-            loop = Loop(Circuit(chip, single.reads), single)
-        yield loop.run(single)[0]
+    for part in stimulus.parts(1) if chip.noisy else [stimulus]:
+        yield from Loop(Circuit(chip, part.reads), part).runs(part)
 
 
 def _settled_energy(circuit: Circuit, trace: Trace) -> Floats:

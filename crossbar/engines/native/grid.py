@@ -1,18 +1,22 @@
 """An array with its wires and cells, as seen from its terminals."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from crossbar.engines.native.cells import CellLaw, cell_currents
+from crossbar.engines.native.cells import MAX_ITERATIONS, CellLaw, cell_currents
 from crossbar.engines.native.modes import Wires
 from crossbar.engines.native.reduction import behind_resistors, terminal_conductances
+from crossbar.engines.native.threads import threaded
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
 
-_CHUNK_CELLS = 2**16
+_CHUNK_CELLS = 2**15
 _MAX_STEPS = 100
+_USUAL_ITERATIONS = 10
+_BATCH_CELLS = 2**19
 
 
 class Grid:
@@ -25,7 +29,9 @@ class Grid:
     def __init__(self, g: Floats, wires: Wires, law: CellLaw, base: "Grid | None" = None) -> None:
         self.g, self.wires, self.law, self._base = g, wires, law, base
         self.sides = slice(wires.rows), slice(wires.rows, None)
-        self._last: tuple[Floats, Floats] | None = None
+        self.bare_mesh: Floats | None = None
+        self._last: tuple[tuple[Floats, Floats], Floats] | None = None
+        self._spent = 0
 
     def with_ends(self, row_end: float, column_end: float) -> "Grid":
         """The same array behind other terminal resistors. They share one reduction."""
@@ -38,15 +44,12 @@ class Grid:
         return self.law.linear and len(self.g) == 1
 
     @cached_property
-    def _bare_mesh(self) -> Floats:
-        return terminal_conductances(
-            self.law.small_signal(self.g[0]), self.wires.r_row, self.wires.r_col
-        )
-
-    @cached_property
     def mesh(self) -> Floats:
         """Small-signal siemens between the terminals, (terminals, terminals)."""
-        mesh = behind_resistors((self._base or self)._bare_mesh, self.sides[0], self.wires.row_end)
+        base = self._base or self
+        reduce_together([base])
+        assert base.bare_mesh is not None
+        mesh = behind_resistors(base.bare_mesh, self.sides[0], self.wires.row_end)
         return behind_resistors(mesh, self.sides[1], self.wires.column_end)
 
     def outflow(self, v_rows: Floats, v_columns: Floats, side: int) -> Floats:
@@ -59,26 +62,63 @@ class Grid:
         if self.law.linear and not (wires.r_row or wires.r_col or ends[1 - side]):
             g = self.law.small_signal(self.g if side else self.g.swapaxes(1, 2))
             driven = far @ g[0] if len(g) == 1 else (far[:, None] @ g)[:, 0]
+            if not (ends[side] or near.any()) and len(near) == 1:
+                return driven
             total = g.sum(axis=1)
             return (driven - near * total) / (1 + ends[side] * total)
-        if self.fixed:
-            into = self.mesh[:, self.sides[side]]
-            among = near @ into[self.sides[side]] - near * into.sum(axis=0)
-            return far @ into[self.sides[1 - side]] + among
         batch = max(len(v_rows), len(v_columns))
-        v = np.hstack([np.broadcast_to(each, (batch, each.shape[1])) for each in volts])
-        # Both sides are usually asked for in turn.
-        if self._last is None or not np.array_equal(self._last[0], v):
-            size = max(_CHUNK_CELLS // self.g[0].size, 1)
-            chunks = (slice(start, start + size) for start in range(0, batch, size))
-            self._last = v, np.vstack([_at_terminals(self.cells(v[c], c)) for c in chunks])
-        return self._last[1][:, self.sides[side]]
+        if not self.fixed or (self._base or self).bare_mesh is None:
+            # Both sides are usually asked for in turn.
+            if self._last and all(map(np.array_equal, self._last[0], volts)):
+                return self._last[1][:, self.sides[side]]
+            if (found := self._iterated(volts, batch)) is not None:
+                self._last = (v_rows.copy(), v_columns.copy()), found
+                return found[:, self.sides[side]]
+        into = self.mesh[:, self.sides[side]]
+        driven = far @ into[self.sides[1 - side]]
+        if not near.any() and len(near) == 1:
+            return driven
+        return driven + (near @ into[self.sides[side]] - near * into.sum(axis=0))
 
-    def cells(self, v: Floats, which: slice = slice(None), start: Floats | None = None) -> Floats:
+    def _iterated(self, volts: tuple[Floats, Floats], batch: int) -> Floats | None:
+        """All the outflows by conjugate gradients; or None, if a reduction is the better buy.
+
+        It is once the iterations for this grid, past and present, would cost more than it does.
+        """
+        limit, cells = MAX_ITERATIONS, self.g[0].size
+        if self.fixed:
+            # Measured nanoseconds; only their ratios matter.
+            reduction, iteration = (
+                cells * (600 + min(self.g.shape[1:])),
+                12 * batch * cells + 60_000,
+            )
+            limit = (reduction - self._spent) // iteration
+            if limit < _USUAL_ITERATIONS:
+                return None
+            self._spent += _USUAL_ITERATIONS * iteration
+        v = np.hstack([np.broadcast_to(each, (batch, each.shape[1])) for each in volts])
+        size = max(_CHUNK_CELLS // cells, 1)
+        chunks = [slice(start, start + size) for start in range(0, batch, size)]
+        try:
+            return np.vstack(
+                threaded(lambda c: _at_terminals(self.cells(v[c], c, limit=limit)), chunks)
+            )
+        except SimulationError:
+            if self.fixed:
+                return None
+            raise
+
+    def cells(
+        self,
+        v: Floats,
+        which: slice = slice(None),
+        start: Floats | None = None,
+        limit: int = MAX_ITERATIONS,
+    ) -> Floats:
         """Amperes in each cell, (batch, rows, columns), for terminal volts (batch, terminals)."""
         applied = v[:, self.sides[0], None] - v[:, None, self.sides[1]]
         g = self.g if len(self.g) == 1 else self.g[which]
-        return cell_currents(self.law, self.wires, g, applied, start)
+        return cell_currents(self.law, self.wires, g, applied, start, limit)
 
     def node_volts(self, v: Floats, i: Floats) -> tuple[Floats, Floats]:
         """Volts on the row and on the column at each cell, from terminal volts and cell amperes."""
@@ -124,6 +164,22 @@ class Grid:
             if done or self.fixed:
                 return v, out
         raise SimulationError(f"the line voltages did not converge in {_MAX_STEPS} Newton steps")
+
+
+def reduce_together(grids: Iterable[Grid]) -> None:
+    """Give grids their meshes, with no terminal resistors, in batches of like ones."""
+    alike: dict[Wires, list[Grid]] = {}
+    for grid in dict.fromkeys(grids):
+        if grid.bare_mesh is None:
+            alike.setdefault(grid.wires, []).append(grid)
+    for wires, group in alike.items():
+        size = max(_BATCH_CELLS // (wires.rows * wires.columns), 1)
+        for batch in (group[start : start + size] for start in range(0, len(group), size)):
+            g = np.array([grid.law.small_signal(grid.g[0]) for grid in batch])
+            for grid, mesh in zip(
+                batch, terminal_conductances(g, wires.r_row, wires.r_col), strict=True
+            ):
+                grid.bare_mesh = mesh
 
 
 def _at_terminals(cells: Floats) -> Floats:

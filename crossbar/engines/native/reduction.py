@@ -1,24 +1,28 @@
-"""A wired array reduced exactly to its terminals, by nested dissection.
+"""Wired arrays reduced exactly to their terminals, by nested dissection.
 
 A block of cells is described by the conductances between its ports, the points where wires
 cross its outline. Neighbouring blocks are merged by eliminating the ports that they share.
 All blocks of one shape are merged in one batched operation.
 
-Only the conductances *between* ports are kept, and they are all positive; a diagonal is always
-rebuilt as their sum. So nothing cancels, even with microohm wires beside gigaohm cells.
-
 Ports run clockwise from the bottom-left corner: left, top, right, bottom. A cell owns the row
 segment on its left and the column segment below it.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.engines.native.elimination import diagonal, eliminate, empty
+from crossbar.engines.native.threads import keep_freed_memory, threaded
 from crossbar.numeric import Floats, Ints
 
-_SMALL = 4
-"""Up to this many shared ports, the batch axis is the fastest in memory and LAPACK is not used."""
+_TINY = 4
+"""Up to this many shared ports, a merge runs along the batch and uses no matrix products."""
+_UNIFORM = 512
+"""Up to this many cells, edge blocks keep their unused ports, and so join the others' batch."""
+_PIECE = 32_768
+"""Cells that one thread reduces at a time; few enough for the work to stay in the cache."""
 _PERFECT = 1e-18
 """A wire that loses less than this share of a voltage is perfect to double precision."""
 
@@ -28,38 +32,79 @@ class _Shape(NamedTuple):
 
     rows: int
     columns: int
-    top: bool
-    right: bool
+    top: bool = True
+    right: bool = True
+
+    @property
+    def cells(self) -> int:
+        return self.rows * self.columns
 
     def halves(self) -> tuple["_Shape", "_Shape"]:
         """Left and right, or lower and upper: the cut crosses the fewest wires."""
-        if self.columns >= self.rows:
-            left = self.columns // 2
-            return self._replace(columns=left, right=True), self._replace(
-                columns=self.columns - left
-            )
-        upper = self.rows // 2
-        return self._replace(rows=self.rows - upper, top=True), self._replace(rows=upper)
+        rows, columns, top, right = self
+        if columns >= rows:
+            return _Shape(rows, columns // 2, top), _Shape(rows, columns - columns // 2, top, right)
+        return _Shape(rows - rows // 2, columns, True, right), _Shape(
+            rows // 2, columns, top, right
+        )
+
+
+_Blocks = dict[_Shape, Ints]
+"""Blocks by shape, each given by the flat index of its first cell."""
+_Meshes = dict[_Shape, Floats]
 
 
 def terminal_conductances(g: Floats, r_row: float, r_col: float) -> Floats:
-    """The mesh of conductances that behaves at its terminals exactly as the array does.
+    """The meshes of conductances that behave at their terminals exactly as the arrays do.
 
     Args:
-        g: (rows, columns), siemens.
+        g: (arrays, rows, columns), siemens.
         r_row, r_col: ohms a segment.
 
     Returns:
-        (rows + columns, rows + columns), siemens, symmetric with a zero diagonal. The row
-        terminals come first.
+        (arrays, rows + columns, rows + columns), siemens, symmetric with a zero diagonal. The
+        row terminals come first.
     """
-    rows, columns = g.shape
+    count, rows, columns = g.shape
+    mesh = np.zeros((count, rows + columns, rows + columns))
     if not (r_row or r_col) or not g.any():
-        return np.block([[np.zeros((rows, rows)), g], [g.T, np.zeros((columns, columns))]])
+        mesh[:, :rows, rows:], mesh[:, rows:, :rows] = g, g.transpose(0, 2, 1)
+        return mesh
     least = _PERFECT / (g.max() * max(rows, columns) ** 2)
-    mesh = _reduce(g, 1 / max(r_row, least), 1 / max(r_col, least))
-    order = np.r_[rows - 1 : -1 : -1, rows + columns - 1 : rows - 1 : -1]
-    return mesh[np.ix_(order, order)]
+    g, wires = np.ascontiguousarray(g), (1 / max(r_row, least), 1 / max(r_col, least))
+
+    def cells(blocks: _Blocks) -> _Meshes:
+        return {shape: _cells(g, origins, *wires) for shape, origins in blocks.items()}
+
+    def reduced(work: tuple[_Shape, Ints]) -> Floats:
+        """Small blocks go level by level. Large ones go depth first, so that memory is reused."""
+        shape, origins = work
+        if len(origins) * shape.cells <= _PIECE:
+            return _dissect(shape, origins, columns, 1, cells)
+        leaf = shape.cells if len(origins) > 1 else shape.cells // 3
+        return _dissect(shape, origins, columns, leaf, pieces)
+
+    def pieces(blocks: _Blocks) -> _Meshes:
+        work = [
+            (shape, part)
+            for shape, origins in blocks.items()
+            for part in np.array_split(origins, -(-len(origins) // max(_PIECE // shape.cells, 1)))
+        ]
+        done: dict[_Shape, list[Floats]] = {}
+        for (shape, _), meshes in zip(work, threaded(reduced, work), strict=True):
+            done.setdefault(shape, []).append(meshes)
+        return {
+            shape: np.concatenate(parts) if parts[1:] else parts[0] for shape, parts in done.items()
+        }
+
+    keep_freed_memory()
+    clockwise = reduced((_Shape(rows, columns, False, False), np.arange(count) * rows * columns))
+    sides = (slice(rows), slice(rows - 1, None, -1)), (slice(rows, None), slice(None, rows - 1, -1))
+    for down, down_from in sides:
+        for across, across_from in sides:
+            mesh[:, down, across] = clockwise[:, down_from, across_from]
+    diagonal(mesh)[:] = 0
+    return mesh
 
 
 def behind_resistors(mesh: Floats, terminals: slice, ohms: float) -> Floats:
@@ -69,62 +114,70 @@ def behind_resistors(mesh: Floats, terminals: slice, ohms: float) -> Floats:
     spokes, outside = mesh[terminals].copy(), mesh.copy()
     spokes[:, terminals] = np.eye(len(spokes)) / ohms
     outside[terminals] = outside[:, terminals] = 0
-    outside += _eliminate(mesh[None, terminals, terminals], spokes[None], small=False)[0]
+    outside += eliminate(mesh[None, terminals, terminals].copy(), spokes[None])[0]
     np.fill_diagonal(outside, 0)
     return outside
 
 
-def _reduce(g: Floats, g_row: float, g_col: float) -> Floats:
-    root = _Shape(g.shape[0], g.shape[1], top=False, right=False)
-    # Going down, collect the blocks of each shape, by the flat index of their first cell.
-    wanted: dict[_Shape, list[Ints]] = {root: [np.zeros(1, dtype=np.int64)]}
-    blocks: dict[_Shape, Floats] = {}
-    merges: list[tuple[_Shape, list[tuple[_Shape, slice]]]] = []
+def _dissect(
+    root: _Shape, roots: Ints, width: int, leaf: int, solve: Callable[[_Blocks], _Meshes]
+) -> Floats:
+    """Meshes of some blocks, from those that `solve` gives for parts of at most `leaf` cells."""
+    wanted = {root: [roots]}
+    leaves: _Blocks = {}
+    steps: list[tuple[_Shape, list[tuple[_Shape, slice]]]] = []
+    # Going down, collect the blocks of each shape.
     while wanted:
-        shape = max(wanted, key=lambda each: each.rows * each.columns)
+        shape = max(wanted, key=lambda each: (each.cells, not (each.top and each.right)))
         origins = np.concatenate(wanted.pop(shape))
-        if shape.rows == shape.columns == 1:
-            blocks[shape] = _cells(g.ravel()[origins], g_row, g_col, shape)
-            continue
-        first, second = shape.halves()
-        across = first.rows == shape.rows
-        shifts = (0, first.columns) if across else (second.rows * g.shape[1], 0)
+        needs = [(_Shape(shape.rows, shape.columns), 0)]
+        if shape.cells > _UNIFORM or shape == needs[0][0]:
+            if shape.cells <= leaf:
+                leaves[shape] = origins
+                continue
+            first, second = shape.halves()
+            across = first.rows == shape.rows
+            needs = [
+                (first, 0 if across else second.rows * width),
+                (second, first.columns * across),
+            ]
         parts = []
-        for half, shift in zip((first, second), shifts, strict=True):
-            queue = wanted.setdefault(half, [])
+        for part, shift in needs:
+            queue = wanted.setdefault(part, [])
             start = sum(map(len, queue))
             queue.append(origins + shift)
-            parts.append((half, slice(start, start + len(origins))))
-        merges.append((shape, parts))
+            parts.append((part, slice(start, start + len(origins))))
+        steps.append((shape, parts))
     # Coming up, merge them, and let go of each shape after its last use.
-    while merges:
-        shape, parts = merges.pop()
-        blocks[shape] = _merge(shape, *(blocks[half][batch] for half, batch in parts))
-        for half in {half for half, batch in parts if batch.start == 0}:
-            del blocks[half]
-    return np.asarray(blocks[root][0])
+    meshes = solve(leaves)
+    for shape, parts in reversed(steps):
+        given = [meshes[part][batch] for part, batch in parts]
+        meshes[shape] = _merge(shape, *given) if len(given) == 2 else _trim(shape, *given)
+        for part in {part for part, batch in parts if batch.start == 0}:
+            del meshes[part]
+    return meshes[root]
 
 
-def _empty(batch: int, rows: int, columns: int, small: bool) -> Floats:
-    """A (batch, rows, columns) array, laid out so that NumPy's inner loops are long."""
-    if small:
-        return np.empty((rows, columns, batch)).transpose(2, 0, 1)
-    return np.empty((batch, rows, columns))
+def _cells(g: Floats, origins: Ints, g_row: float, g_col: float) -> Floats:
+    """Single cells. Where a wire ends, its port is left unconnected and its last segment is
+    simply in series with the cell."""
+    _, rows, columns = g.shape
+    top, right = origins % (rows * columns) >= columns, origins % columns < columns - 1
+    cell = g.ravel()[origins]
+    cell /= 1 + cell * (~right / g_row + ~top / g_col)
+    mesh = np.zeros((4, 4, len(cell)))
+    mesh[0, 2], mesh[1, 3] = g_row * right, g_col * top
+    for row, on_row in ((0, ~right), (2, right)):
+        for column, on_column in ((1, top), (3, ~top)):
+            mesh[min(row, column), max(row, column)] = cell * (on_row & on_column)
+    return (mesh + mesh.transpose(1, 0, 2)).transpose(2, 0, 1)
 
 
-def _cells(g: Floats, g_row: float, g_col: float, shape: _Shape) -> Floats:
-    """Single cells. Where a wire ends, its last segment is simply in series with the cell."""
-    ports = 2 + shape.top + shape.right
-    mesh = _empty(len(g), ports, ports, small=True)
-    mesh[:] = 0
-    row, column = (ports - 2) * shape.right, 1 if shape.top else ports - 1
-    series = (not shape.right) / g_row + (not shape.top) / g_col
-    mesh[:, row, column] = mesh[:, column, row] = g / (1 + g * series)
-    if shape.right:
-        mesh[:, 0, row] = mesh[:, row, 0] = g_row
-    if shape.top:
-        mesh[:, 1, -1] = mesh[:, -1, 1] = g_col
-    return mesh
+def _trim(shape: _Shape, full: Floats) -> Floats:
+    """Edge blocks without their unconnected ports."""
+    sides = [True, shape.top, shape.right, True]
+    kept = np.flatnonzero(np.repeat(sides, [shape.rows, shape.columns] * 2))
+    return full[:, kept][:, :, kept]
 
 
 def _merge(shape: _Shape, first: Floats, second: Floats) -> Floats:
@@ -145,39 +198,16 @@ def _merge(shape: _Shape, first: Floats, second: Floats) -> Floats:
     pieces = [(slice(cut), slice(cut)), (slice(cut + shared, None), slice(cut + kept, None))]
     middle = slice(cut, cut + kept)
 
-    small = shared <= _SMALL and len(first) > ports
-    spokes = _empty(len(first), shared, ports, small)
+    tiny = shared <= _TINY and len(first) > ports
+    spokes = empty(len(first), shared, ports, tiny)
     for old, new in pieces:
         spokes[:, :, new] = first[:, seam, old]
     spokes[:, :, middle] = second[:, other_seam, other_kept]
-    mesh = _eliminate(first[:, seam, seam] + second[:, other_seam, other_seam], spokes, small)
+    among = empty(len(first), shared, shared, tiny)
+    np.add(first[:, seam, seam], second[:, other_seam, other_seam], out=among)
+    mesh = eliminate(among, spokes, tiny)
     for old_rows, new_rows in pieces:
         for old, new in pieces:
             mesh[:, new_rows, new] += first[:, old_rows, old]
     mesh[:, middle, middle] += second[:, other_kept, other_kept]
-    np.einsum("bii->bi", mesh)[:] = 0
     return mesh
-
-
-def _eliminate(among: Floats, spokes: Floats, small: bool) -> Floats:
-    """The conductances between outer ports that stand in for some inner nodes.
-
-    Args:
-        among: (batch, inner, inner), between the inner nodes.
-        spokes: (batch, inner, outer), from the inner nodes to the outer ports.
-    """
-    batch, inner, outer = spokes.shape
-    if not small:
-        total = among.sum(axis=2) + spokes.sum(axis=2)
-        admittance = -among
-        np.einsum("bii->bi", admittance)[:] = total
-        return spokes.transpose(0, 2, 1) @ (np.linalg.inv(admittance) @ spokes)
-    # The star-mesh transform, one node at a time.
-    shares = np.empty_like(spokes)
-    for node in range(inner):
-        later = among[:, node, node + 1 :]
-        total = (later.sum(axis=1) + spokes[:, node].sum(axis=1))[:, None]
-        shares[:, node] = spokes[:, node] / total
-        spokes[:, node + 1 :] += later[:, :, None] * shares[:, node, None]
-        among[:, node + 1 :, node + 1 :] += later[:, :, None] * (later / total)[:, None]
-    return np.einsum("bki,bkj->bij", spokes, shares, out=_empty(batch, outer, outer, small))

@@ -4,18 +4,19 @@ An op-amp's pole x obeys  dx/dt / ω = v₊ − v₋ + offset − x / gain − C
 where ω is 2π times its bandwidth and clip limits x to the rails. Its output is x behind r_out.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack
 
 from crossbar.engines.native.cells import CellLaw
-from crossbar.engines.native.grid import Grid
+from crossbar.engines.native.grid import Grid, reduce_together
 from crossbar.engines.native.modes import Wires
 from crossbar.errors import SimulationError
 from crossbar.hardware.chip import CLAMP, R_SUMMING, Chip, Reading
 from crossbar.networks.network import Field
 from crossbar.networks.recall import Neurons
+from crossbar.networks.schedule import OnePass
 from crossbar.numeric import Floats, Ints
 
 _MAX_RAIL_PASSES = 100
@@ -107,47 +108,66 @@ class Sensors:
             "the native engine found no operating point with saturated amplifiers"
         )
 
-    def affine(self, v_read: float) -> tuple[Floats, Floats] | None:
-        """(gains, constant) with outputs = lines @ gains + constant, if that always holds."""
-        if not self._port.grid.fixed or self.reading.dac or self.reading.adc:
+    def affine(self, v_read: float) -> tuple[Ints, Floats] | None:
+        """The outputs as a linear map, if no signals in range can take an amplifier to its rail.
+
+        Returns some signals, then −1; and the outputs for a volt of each, then for none at all.
+        """
+        reading = self.reading
+        if not self._port.grid.fixed or reading.dac or reading.adc:
             return None
-        poles, outputs = self._linear(
-            np.eye(len(self.reading.signal) + 1, len(self.reading.signal))
-        )
         # The lines of one signal move together, which matters for a pair driven backward.
-        index = np.unique(self.reading.signal, return_inverse=True)[1]
-        combined = csr_array((self.reading.polarity, (index, np.arange(len(index)))))
-        swing = v_read * np.abs(combined @ (poles[:-1] - poles[-1])).sum(axis=0)
-        if (swing + np.abs(poles[-1])).max() > self._amplifier.rail:
-            return None
-        return outputs[:-1] - outputs[-1], outputs[-1]
+        signals = np.r_[np.unique(reading.signal), -1]
+        poles, outputs = self._linear((signals[:, None] == reading.signal) * reading.polarity)
+        swing = v_read * np.abs(poles[:-1] - poles[-1]).sum(axis=0) + np.abs(poles[-1])
+        outputs[:-1] -= outputs[-1]
+        return (signals, outputs) if swing.max() <= self._amplifier.rail else None
 
 
 class Summing:
-    """The summing amplifiers of one field. With y the outputs of all their sensors in a row,
+    """The summing amplifiers of one field. With `drive` and `leak` from `inputs`,
 
-        v₊ − v₋ − x / gain = y @ `taps`ᵀ − `feedback` · x,   output = `share` · x + y @ `leak`ᵀ.
+        v₊ − v₋ + offset − x / gain = drive + `offset` − `feedback` · x,
+        output = `share` · x + leak.
 
     The leak is what the input resistors feed straight through to a non-zero r_out.
     """
 
     def __init__(self, chip: Chip, field: Field) -> None:
-        amplifier, gain = chip.hardware.amplifier, chip.noise_gain[field.name]
-        taps = hstack([reading.taps for reading in chip.readings_of(field.name)], format="csr")
-        load = amplifier.r_out / R_SUMMING
-        self.share = 1 / (1 + load - load / gain)
-        self.leak = csr_array(diags_array(-load * self.share / gain) @ taps.minimum(0))
-        self.taps = csr_array(diags_array(1 / gain) @ (taps - self.leak))
-        self.feedback = self.share / gain + 1 / amplifier.gain
+        amplifier, self._gain = chip.hardware.amplifier, chip.noise_gain[field.name]
+        self._load = amplifier.r_out / R_SUMMING
+        self.share = 1 / (1 + self._load - self._load / self._gain)
+        self.feedback = self.share / self._gain + 1 / amplifier.gain
         self.offset = chip.summing_offset[chip.network.spans[field.name]]
-        self._rail = amplifier.rail
+        self._rail, self._taps = amplifier.rail, []
+        for reading in chip.readings_of(field.name):
+            fed = np.flatnonzero(np.diff(reading.taps.indptr))
+            rows = slice(fed[0], fed[-1] + 1) if fed.size else slice(0)
+            self._taps.append((rows, reading.taps[rows]))
 
-    def settled(self, sensed: Floats) -> Floats:
+    def inputs(
+        self, outputs: Iterable[tuple[Ints | slice, Floats]], batch: int
+    ) -> tuple[Floats, Floats]:
+        """Drive and leak, (batch, size).
+
+        Args:
+            outputs: for each of the field's readings in turn, some rows of the batch and its
+                amplifiers' outputs in those, (rows, sensed lines).
+        """
+        total, inverting = np.zeros((2, batch, len(self._gain)))
+        for (neurons, taps), (rows, volts) in zip(self._taps, outputs, strict=True):
+            total[rows, neurons] += volts @ taps.T
+            if self._load:
+                inverting[rows, neurons] += volts @ taps.minimum(0).T
+        leak = -self._load * self.share / self._gain * inverting
+        return (total - leak) / self._gain, leak
+
+    def settled(self, drive: Floats, leak: Floats) -> Floats:
         """Outputs (probes, size), rails included."""
-        drive = sensed @ self.taps.T + self.offset
+        drive = drive + self.offset
         free = drive / self.feedback
         held = (drive + CLAMP * self._rail * np.sign(drive)) / (self.feedback + CLAMP)
-        return self.share * np.where(np.abs(free) > self._rail, held, free) + sensed @ self.leak.T
+        return self.share * np.where(np.abs(free) > self._rail, held, free) + leak
 
 
 class Stage:
@@ -166,11 +186,11 @@ class Stage:
             or np.abs(states[:, spans[source.name]]).max() <= source.full_scale
             for source in self._sources
         )
-        if not in_range or self._linear is None:
+        # One pass uses the weights only once, so it would not repay working them out.
+        if isinstance(chip.network.schedule, OnePass) or not in_range or self._linear is None:
             signals = chip.signals(states)
-            volts = self.summing.settled(
-                np.hstack([each.outputs(signals) for each in self._sensors])
-            )
+            outputs = ((slice(None), each.outputs(signals)) for each in self._sensors)
+            volts = self.summing.settled(*self.summing.inputs(outputs, len(states)))
             return (volts / chip.scale[self._span])[:, which]
         weights, bias = self._linear
         parts = (
@@ -183,23 +203,18 @@ class Stage:
     def _linear(self) -> tuple[Floats, Floats] | None:
         """The weights and biases that the circuit has, if no state in range can reach a rail."""
         chip, summing, v_read = self._chip, self.summing, self._chip.hardware.array.v_read
-        # Columns: each neuron's signal, the reference, and a constant.
-        poles, leaks = np.zeros((2, len(summing.offset), chip.network.size + 2))
-        poles[:, -1], start = summing.offset, 0
-        for each in self._sensors:
-            if (found := each.affine(v_read)) is None:
-                return None
-            reading, lines = each.reading, slice(start, start := start + len(found[1]))
-            gains = np.c_[found[0].T * reading.polarity, found[1]]
-            for total, taps in ((poles, summing.taps[:, lines]), (leaks, summing.leak[:, lines])):
-                rows = np.flatnonzero(np.diff(taps.indptr))
-                np.add.at(total, (rows[:, None], np.r_[reading.signal, -1]), taps[rows] @ gains)
-        poles /= summing.feedback[:, None]
-        swing = v_read * np.abs(poles[:, :-1]).sum(axis=1) + np.abs(poles[:, -1])
+        maps = [each.affine(v_read) for each in self._sensors]
+        if not all(maps):
+            return None
+        # The rows are each neuron's signal, the reference, and a constant.
+        poles, leak = summing.inputs(filter(None, maps), chip.network.size + 2)
+        poles[-1] += summing.offset
+        poles /= summing.feedback
+        swing = v_read * np.abs(poles[:-1]).sum(axis=0) + np.abs(poles[-1])
         if swing.max() > chip.hardware.amplifier.rail:
             return None
-        nets = (summing.share[:, None] * poles + leaks) / chip.scale[self._span, None]
-        return nets[:, :-2] * chip.drive, nets[:, -2] * v_read + nets[:, -1]
+        nets = (summing.share * poles + leak) / chip.scale[self._span]
+        return np.ascontiguousarray(nets[:-2].T * chip.drive), nets[-2] * v_read + nets[-1]
 
 
 def grids(chip: Chip, reads: Ints) -> list[Grid]:
@@ -219,6 +234,8 @@ class Circuit:
 
     def __init__(self, chip: Chip, reads: Ints) -> None:
         self.chip, self.grids = chip, grids(chip, reads)
+        if len(chip.tiles) > 1 and self.grids[0].fixed and self.grids[0].wires:
+            reduce_together(self.grids)
         self.sensors = [
             Sensors(chip, *pair) for pair in zip(chip.readings, self.grids, strict=True)
         ]

@@ -10,6 +10,7 @@ from scipy.integrate import ODEintWarning, odeint, simpson, solve_ivp
 
 from crossbar.engines.base import Waveforms, until_settled
 from crossbar.engines.native.analog import Analog
+from crossbar.engines.native.exponential import LinearLoop
 from crossbar.engines.native.stages import Circuit
 from crossbar.errors import SimulationError
 from crossbar.hardware.timing import PULSE, TRACK, UPDATE, sensing, timing
@@ -21,6 +22,7 @@ from crossbar.numeric import Bools, Floats
 
 _POINTS = 17
 """Moments recorded in each part of a tick."""
+_BATCH_UNKNOWNS = 2**15
 
 Slope = Callable[[Floats, float, bool], Floats]
 """(unknowns, time, whether the small-signal circuit will do) → their rates."""
@@ -47,6 +49,17 @@ class Loop:
         turns = np.array([sensing(chip, each, stimulus) for each in chip.readings]).T
         build = cache(lambda turned: Analog(circuit, np.array(turned)))
         self._analog = [build(tuple(turned)) for turned in turns]
+
+    def runs(self, stimulus: Stimulus) -> Iterator[Run]:
+        """The recall of each probe: all at once where the loop stays linear, else one by one."""
+        schedule, analog = self._chip.network.schedule, self._analog[0]
+        linear = None
+        if isinstance(schedule, Continuous) and analog.affine:
+            moving = np.where(stimulus.slots[0] >= 0, 1.0, 0.0)
+            linear = LinearLoop(self._chip, analog, moving, sample_times(schedule))
+        for part in stimulus.parts(max(_BATCH_UNKNOWNS // analog.size, 1)):
+            found = dict(linear.runs(part)) if linear else {}
+            yield from (found.get(k) or self.run(part.take([k]))[0] for k in range(len(part)))
 
     def run(self, stimulus: Stimulus) -> tuple[Run, Waveforms]:
         """The recall of a single probe."""
@@ -75,7 +88,7 @@ class Loop:
                 0
             ]
 
-        times = np.array([0, self._timing.load / self._timing.unit])
+        times = np.array([0, float(self._timing.load)])
         loaded = _integrate(analog, slope, np.zeros(analog.size), times)[-1:]
         analog.charge_lines(loaded, signals[None])
         return loaded[0]

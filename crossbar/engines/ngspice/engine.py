@@ -10,10 +10,11 @@ import numpy as np
 
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet, read_out, until_settled
 from crossbar.engines.native.grid import Grid
+from crossbar.engines.native.threads import cores
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.arrays import crossings
 from crossbar.engines.ngspice.circuit import circuit_lines, driver_vectors, no_equivalent
-from crossbar.engines.ngspice.session import Session, cores, in_parallel
+from crossbar.engines.ngspice.session import Session, in_parallel
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.ngspice.syntax import neuron_names
 from crossbar.errors import InputError

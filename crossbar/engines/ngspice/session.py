@@ -121,11 +121,6 @@ class Session:
         return result
 
 
-def cores() -> int:
-    """The processors that this process may use."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def in_parallel(
     jobs: Sequence[Callable[[Session], T]], workers: int, timeout: float, progress: Progress
 ) -> list[T]:

@@ -34,7 +34,7 @@ class Timeline:
             length = np.full(len(sweeps), schedule.duration)
         # Times are counted in ticks and multiplied out last, so that edges which are meant to
         # coincide are the same number, and ngspice does not try to step between them.
-        self._unit, self._load = times.unit, np.ceil(times.load / times.unit)
+        self._unit, self._load = times.unit, times.load
         self._ends = np.cumsum(length + self._load + 1) - 1
         self._starts = self._ends - length
 

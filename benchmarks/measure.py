@@ -1,0 +1,50 @@
+"""Timing and peak memory of one piece of work, in a process of its own."""
+
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from statistics import median
+from typing import Any, NamedTuple
+
+PATIENCE = 2.0
+"""Work is repeated until it has taken this many seconds, or has run MOST_REPEATS times."""
+MOST_REPEATS = 31
+
+
+class Measured(NamedTuple):
+    """The median seconds of a piece of work, its answer, and its process's peak memory in bytes.
+
+    `growth` is the part of that memory which the work added to the imports and the inputs.
+    """
+
+    seconds: float
+    answer: Any
+    peak: int
+    growth: int
+
+
+def measure(prepare, *arguments):
+    """Time the function that `prepare(*arguments)` returns. Preparing makes the inputs only."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_measure, prepare, arguments).result()
+
+
+def _measure(prepare, arguments):
+    work, times = prepare(*arguments), []
+    before = _peak()
+    while sum(times) < PATIENCE and len(times) < MOST_REPEATS:
+        answer = None  # let go of the last one first
+        start = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - start)
+    return Measured(median(times), answer, _peak(), _peak() - before)
+
+
+def _peak():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux ru_maxrss is inherited from the parent process.
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM"))

@@ -1,0 +1,47 @@
+"""Independent pieces of array work on every core. NumPy lets go of the interpreter's lock."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def cores() -> int:
+    """The processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep the arrays that a kernel frees, and not fault their pages in again.
+
+    It raises its thresholds to the largest block that it has seen freed, up to 32 MiB. The block
+    here is never touched, so it costs nothing; those page faults cost a third of a small solve.
+    """
+    np.empty(31 * 2**20, dtype=np.uint8)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
+    """`work` on each piece, in the threads that BLAS would otherwise have used.
+
+    So a worker process whose BLAS has one thread gets no more here, and nor does a nested call.
+    """
+    keep_freed_memory()
+    if len(pieces) > 1:
+        threads = min([cores(), len(pieces), *(each["num_threads"] for each in _blas().info())])
+        if threads > 1:
+            with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+                return list(pool.map(work, pieces))
+    return list(map(work, pieces))
