@@ -9,11 +9,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_info
 
+from benchmarks import studies as study_work
 from benchmarks import work
 from benchmarks.measure import measure
-from crossbar.engines.native.threads import cores
 from crossbar.engines.ngspice.session import Session
 from crossbar.report.summary import engineering
+from crossbar.solvers.threads import cores
 
 once = cache(measure)
 """A measurement that two tables share. Its repeats are still made from scratch."""
@@ -143,14 +144,15 @@ def circuits(options):
 
     ours, full = (measure(work.sinh_cells, size, 10, each) for each in ("native", "full"))
     compared(f"{size}², sinh cells, 10 inputs", ours, full, 1, 300, error(ours, full, 1e-6))
-    for order, limit in (("continuous", 1e-2), ("random", 1e-4)):
-        name = f"{neurons}-neuron Hopfield, {order.replace('random', 'clocked')}"
-        full = measure(work.hopfield, neurons, order, 1, "full")
+    # A whole clocked recall takes the full netlist many minutes, so all get one sweep of it.
+    for order, limit, sweeps in (("continuous", 1e-2, 50), ("random", 1e-4, 1)):
+        name = f"{neurons}-neuron Hopfield, {order.replace('random', 'one clocked sweep')}"
+        full = once(work.hopfield, neurons, order, 1, "full", sweeps)
         for kind, engine, count, target in (
             ("native, for each of 100 probes", "native", 100, 1000),
             ("ngspice, terminal equivalent", "terminal", 1, 10),
         ):
-            ours = measure(work.hopfield, neurons, order, count, engine)
+            ours = measure(work.hopfield, neurons, order, count, engine, sweeps)
             compared(f"{name}: {kind}", ours, full, count, target, error(ours, full, limit, False))
 
 
@@ -192,8 +194,47 @@ def sizes(options):
         row(name, seconds(found), "-" if arguments[0] is work.start_up else memory(found.peak))
 
 
+def studies(options):
+    if options.quick:
+        return
+    table("35-neuron wired Hopfield, 100 probes a chip", "Time", "Ratio (target)", "Peak memory")
+    few, serial, both = (
+        measure(study_work.sweep, *case) for case in ((100, 1), (1000, 1), (1000, 2))
+    )
+    error(both, serial, 0)
+    full = once(work.hopfield, 35, "random", 1, "full", 1)
+    growth = against(serial.peak / few.peak, 1.1, at_most=True)
+    row("ngspice, full netlist: only the first sweep of one probe", seconds(full), "-", "-")
+    row("100 chips, one core", seconds(few), "-", memory(few.peak))
+    row("1,000 chips, one core: memory against 100", seconds(serial), growth, memory(serial.peak))
+    row(
+        "1,000 chips, two cores: against one",
+        seconds(both),
+        against(serial.seconds / both.seconds, 1.6),
+        "-",
+    )
+    row(
+        "The same, against ngspice for all 100,000",
+        seconds(both),
+        against(1e5 * full.seconds / both.seconds, 100_000),
+        "-",
+    )
+
+
+def compensation(options):
+    if options.quick:
+        return
+    table("MNIST, 784-128-10 in 128² tiles", "Ideal", "Plain", "Pre-distorted")
+    ideal, pairs = study_work.mnist_accuracies(segments := (5, 10))
+    for ohms, pair in zip(segments, pairs, strict=True):
+        row(f"{ohms} Ω a segment", *(f"{100 * share:.1f} %" for share in (ideal, *pair)))
+
+
 def main():
-    parts = {part.__name__: part for part in (arrays, reuse, scaling, circuits, sizes)}
+    parts = {
+        part.__name__: part
+        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation)
+    }
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the longest runs")
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")

@@ -89,11 +89,16 @@ def sinh_cells(size, inputs, engine):
     return lambda: solve(g, v, hardware, engine=engine).currents
 
 
-def hopfield(size, order, probes, engine):
-    """The answer is the first probe's net inputs, in shares of full scale."""
+def noisy_memory(size, order, probes, **options):
+    """A Hopfield memory, and damaged copies of its patterns."""
     patterns = np.random.default_rng(0).choice([-1, 1], (max(size // 12, 2), size))
-    memory, compare = crossbar.hopfield(patterns, order=order), crossbar.compare
     damaged = crossbar.damage(patterns, 0.15, copies=-(-probes // len(patterns))).values[:probes]
+    return crossbar.hopfield(patterns, order=order, **options), damaged
+
+
+def hopfield(size, order, probes, engine, sweeps=50):
+    """The answer is the first probe's net inputs, in shares of full scale."""
+    (memory, damaged), compare = noisy_memory(size, order, probes, sweeps=sweeps), crossbar.compare
     hardware, engine = crossbar.preset("realistic").set(WIRED), _engine(engine)
     import scipy.integrate  # noqa: F401  (imports are not part of the work)
 

@@ -11,6 +11,7 @@ from .files.patterns import read_patterns as read_patterns
 from .files.patterns import read_targets as read_targets
 from .files.results import write_nodes as write_nodes
 from .files.results import write_parts as write_parts
+from .files.results import write_rows as write_rows
 from .hardware.chip import Chip as Chip
 from .hardware.mapping import program as program
 from .hardware.presets import preset as preset
@@ -63,6 +64,9 @@ from .report.page import write_report as write_report
 from .report.terminal import show as show
 from .studies.compare import Comparison as Comparison
 from .studies.compare import compare as compare
+from .studies.design import design as design
+from .studies.explain import explain as explain
 from .studies.netlist import netlist as netlist
 from .studies.solve import solve as solve
 from .studies.stability import stability as stability
+from .studies.sweep import sweep as sweep

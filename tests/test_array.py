@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 import crossbar as cb
 from crossbar.engines.native.cells import CellLaw, cell_currents
 from crossbar.engines.native.grid import Grid
-from crossbar.engines.native.modes import Wires
-from crossbar.engines.native.reduction import terminal_conductances
+from crossbar.solvers.modes import Wires
+from crossbar.solvers.reduction import terminal_conductances
 
 ohms = st.sampled_from([0, 1e-6, 1e-3, 2, 50, 1e3])
 
@@ -236,3 +236,11 @@ def test_nonlinear_cells_converge_at_256(settings):
 def test_a_nonlinear_solve_that_fails_says_so():
     with pytest.raises(cb.SimulationError, match="did not converge"):
         cb.solve([[1e-4]], [[100.0]], wired(0, 0, cell__v0="1m"))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_reduced_array_still_refuses_bad_voltages(bad):
+    array = cb.Array([[0, 1e-3], [1e-3, 1e-3]], 1, 1)
+    assert array.mesh[0, 2] < 1e-5
+    with pytest.raises(cb.InputError, match=r"index \(1, 0\)"):
+        array.currents(np.array([[1.0, 1], [bad, 1]]))

@@ -11,9 +11,9 @@ from crossbar.cli.options import (
     NgspiceOptions,
     Seed,
     Start,
+    TargetsFile,
 )
 from crossbar.files.patterns import read_patterns, read_targets
-from crossbar.report.terminal import show
 from crossbar.studies.compare import compare
 
 
@@ -22,7 +22,7 @@ def command(
     probes: Path,
     /,
     *,
-    targets: Path | None = None,
+    targets: TargetsFile = None,
     engine: EngineName = "ngspice",
     report: Path | None = None,
     hardware: HardwareOptions = HardwareOptions(),
@@ -38,8 +38,6 @@ def command(
     Args:
         model: A network from 'crossbar train'.
         probes: One probe a row, or glyphs drawn in text.
-        targets: Right outputs or class labels, to measure accuracy. By default, the probes'
-            labels, if they are classes of the network.
         engine: The circuit simulator.
         report: Write a self-contained HTML report to this file.
         tolerance: Analog outputs agree within this share of their full scale.
@@ -61,10 +59,7 @@ def command(
             tolerance=tolerance,
             progress=progress,
         )
-    if json:
-        options.print_json(result.to_dict())
-    else:
-        show(result)
+    options.present(result, json)
     if report:
         from crossbar.report.page import write_report  # matplotlib takes a while to import
 

@@ -1,11 +1,10 @@
 """`crossbar demo`."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed
+from crossbar.cli.options import EngineName, Json, NgspiceOptions, RealisticOptions, Seed
 from crossbar.files.disk import write_text, writing
 from crossbar.files.networks import save_network
 from crossbar.files.patterns import letters
@@ -20,16 +19,11 @@ from crossbar.studies.netlist import netlist
 _FLIPPED = 0.12
 
 
-@dataclass(frozen=True)
-class _DemoHardware(HardwareOptions):
-    hardware: str = "realistic"
-
-
 def command(
     *,
     out: Path = Path("crossbar-demo"),
     engine: EngineName = "ngspice",
-    hardware: _DemoHardware = _DemoHardware(),
+    hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,
     ngspice: NgspiceOptions = NgspiceOptions(),
     json: Json = False,

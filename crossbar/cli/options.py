@@ -21,6 +21,7 @@ from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
+from crossbar.report.terminal import show
 
 EngineName = Literal["ngspice", "native"]
 Json = Annotated[
@@ -30,6 +31,19 @@ Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
 Calibration = Annotated[
     Path | None,
     Parameter(help="Sample inputs that set the converters' ranges; by default, the probes."),
+]
+TargetsFile = Annotated[
+    Path | None,
+    Parameter(
+        help="Right outputs or class labels, to measure accuracy. By default, the probes' labels."
+    ),
+]
+Vary = Annotated[
+    list[str] | None,
+    Parameter(
+        consume_multiple=False,
+        help="KEY=A,B,C for a hardware key, tile.size, wire.r, time or noise. Repeatable.",
+    ),
 ]
 Start = Annotated[
     str | None, Parameter(name="--from", help="The field to probe, such as y of a BAM.")
@@ -65,6 +79,27 @@ class HardwareOptions:
         """The files that the hardware was read from, which no output may overwrite."""
         tables = resolved.cell.spread, resolved.cell.measured
         return [self.hardware, *(table.path for table in tables if table)]
+
+
+@dataclass(frozen=True)
+class RealisticOptions(HardwareOptions):
+    """The same choice, for a command that has nothing to show on ideal hardware."""
+
+    hardware: str = "realistic"
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class WorkerOptions:
+    """Where a study runs.
+
+    Attributes:
+        workers: Local processes; by default one for each core.
+        scheduler: The address of a Dask scheduler to use instead.
+    """
+
+    workers: int | None = None
+    scheduler: str | None = None
 
 
 @Parameter(name="*")
@@ -110,6 +145,26 @@ def whole_numbers(text: str) -> list[int]:
     if not re.fullmatch(r"\d+(,\s*\d+)*", text):
         raise InputError(f"{text!r}: give whole numbers between commas, such as 3,12")
     return [int(number) for number in text.split(",")]
+
+
+def varied(texts: list[str] | None) -> dict[str, list[str]]:
+    """The values of each `KEY=A,B,C`."""
+    values: dict[str, list[str]] = {}
+    for text in texts or ():
+        key, equals, listed = (part.strip() for part in text.partition("="))
+        if not equals or key.lower() in values:
+            raise InputError(f"--vary {text}: write KEY=A,B,C, once for each key")
+        values[key.lower()] = [value.strip() for value in listed.split(",")]
+    return values
+
+
+def present(result: Any, as_json: bool, closing: str = "") -> None:
+    """Print a result, as JSON or for people."""
+    if as_json:
+        print_json(result.to_dict())
+        return
+    show(result)
+    print(closing, end="\n" * bool(closing))
 
 
 def print_json(value: dict[str, Any]) -> None:

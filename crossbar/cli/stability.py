@@ -4,7 +4,6 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
-from crossbar.report.terminal import show_stability
 from crossbar.studies.stability import stability
 
 
@@ -30,7 +29,4 @@ def command(
         result = stability(
             network, spec, engine=ngspice.engine(engine), seed=seed, progress=progress
         )
-    if json:
-        options.print_json(result.to_dict())
-    else:
-        show_stability(result)
+    options.present(result, json)

@@ -1,13 +1,16 @@
-"""Long tables of cells, as CSV. Places are counted from 1, and no user text is in them."""
+"""Long tables, as CSV. Places are counted from 1, and no cell starts with users' text."""
 
+import csv
 from collections.abc import Iterable, Sequence
+from io import StringIO
 
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, writing
+from crossbar.files.disk import PathLike, write_text, writing
 from crossbar.hardware.chip import Chip
 from crossbar.numeric import Floats
+from crossbar.studies.cases import Row
 from crossbar.studies.solve import Solution
 
 
@@ -26,6 +29,15 @@ def write_nodes(solution: Solution, path: PathLike) -> None:
         raise InputError("this solution has no node voltages; solve with nodes=True")
     inputs = zip(solution.row_volts, solution.column_volts, solution.cell_currents, strict=True)
     _write(path, "input,row,column,row_V,column_V,cell_A", inputs)
+
+
+def write_rows(rows: Sequence[Row], path: PathLike) -> None:
+    """The cases or points of a study, with a column for each varied key and each measure."""
+    flat = [row["point"] | {key: row[key] for key in row if key != "point"} for row in rows]
+    table = csv.DictWriter(text := StringIO(), list(flat[0]), lineterminator="\n")
+    table.writeheader()
+    table.writerows(flat)
+    write_text(path, text.getvalue())
 
 
 def _write(path: PathLike, header: str, groups: Iterable[Sequence[Floats]]) -> None:

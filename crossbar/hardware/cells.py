@@ -3,8 +3,8 @@
 import numpy as np
 
 from crossbar.hardware.devices import AGEING, DEVICES, DRIFT_ONSET, pcm_drift, pcm_read_sigma
-from crossbar.hardware.spec import Cell
-from crossbar.numeric import Floats, stream
+from crossbar.hardware.spec import Cell, Hardware
+from crossbar.numeric import Bools, Floats, stream
 
 LARGEST_RESISTOR = 1e7
 """Ohms. A weight that needs more than this gets no resistor."""
@@ -55,41 +55,59 @@ def _preferred(g: Floats, series: int) -> Floats:
     return np.where(g < 0.5 / LARGEST_RESISTOR, 0, nearest)
 
 
-def manufactured(
-    target: Floats, cell: Cell, seed: int, tile: int, measured: Floats | None
-) -> Floats:
-    """The conductances of array number `tile` at the time and temperature of its use.
+def faults(shape: tuple[int, ...], cell: Cell, seed: int, tile: int) -> tuple[Bools, Bools]:
+    """The cells that are stuck on, and stuck off.
 
-    Args:
-        target: (rows, columns), siemens.
-        measured: the conductances just after programming, if they are known.
+    They take opposite ends of one draw, so neither fault moves the other's cells.
     """
+    luck = stream(seed, "faults", tile).random(shape)
+    return luck < cell.stuck_on, luck >= 1 - cell.stuck_off
 
-    def normal(effect: str) -> Floats:
-        return stream(seed, effect, tile).standard_normal(target.shape)
 
-    g = target if measured is None else measured
+def written(target: Floats, hardware: Hardware, seed: int, tile: int) -> Floats:
+    """The conductances of array number `tile` just after programming, (rows, columns) in S.
+
+    Write-and-verify sees a cell only through a read, with that read's noise.
+    """
+    cell, verify = hardware.cell, hardware.compensation
+    g, failing = _one_write(target, cell, seed, tile, 0), np.ones(target.shape, dtype=bool)
+    sigma = read_sigma(target, cell.model_copy(update={"time": 0.0}))
+    for attempt in range(1, verify.writes):
+        seen = g * (1 + sigma * stream(seed, "verify", tile, attempt).standard_normal(g.shape))
+        failing &= np.abs(seen - target) > verify.window * (cell.g_max - cell.g_min)
+        if not failing.any():
+            break
+        g = np.where(failing, _one_write(target, cell, seed, tile, attempt), g)
+    return g
+
+
+def _one_write(target: Floats, cell: Cell, seed: int, tile: int, attempt: int) -> Floats:
+    def draws(effect: str) -> np.random.Generator:
+        return stream(seed, effect, tile, *[attempt] * bool(attempt))
+
+    g = target
     if cell.tolerance:
-        g = g / (1 + cell.tolerance * stream(seed, "tolerance", tile).uniform(-1, 1, g.shape))
+        g = g / (1 + cell.tolerance * draws("tolerance").uniform(-1, 1, g.shape))
     if cell.programming_sigma:
-        g = g + cell.programming_sigma * target * normal("programming")
+        g = g + cell.programming_sigma * target * draws("programming").standard_normal(g.shape)
     if cell.device:
-        g = g + DEVICES[cell.device].sigma(target) * normal("device")
+        g = g + DEVICES[cell.device].sigma(target) * draws("device").standard_normal(g.shape)
     if cell.spread:
         points = cell.spread.values[np.argsort(cell.spread.values[:, 0])]
-        g = g + np.interp(target, *points.T) * normal("device")
-    g = np.maximum(g, 0)
+        g = g + np.interp(target, *points.T) * draws("device").standard_normal(g.shape)
+    return np.maximum(g, 0)
+
+
+def in_use(g: Floats, target: Floats, cell: Cell, seed: int, tile: int) -> Floats:
+    """What the conductances `g` of a fresh array are at the time and temperature of its use."""
     if cell.time:
         mean, sigma = (
             pcm_drift(target) if cell.device == AGEING else (cell.drift_nu, cell.drift_sigma)
         )
-        g = g * (1 + cell.time / DRIFT_ONSET) ** -np.abs(mean + sigma * normal("drift"))
-    # The two faults take opposite ends of one draw, so neither moves the other's cells.
+        exponent = np.abs(mean + sigma * stream(seed, "drift", tile).standard_normal(g.shape))
+        g = g * (1 + cell.time / DRIFT_ONSET) ** -exponent
     if cell.stuck_on or cell.stuck_off:
-        luck = stream(seed, "faults", tile).random(g.shape)
-        g = np.select(
-            [luck < cell.stuck_on, luck >= 1 - cell.stuck_off], [cell.g_max, cell.g_min], g
-        )
+        g = np.select(faults(g.shape, cell, seed, tile), [cell.g_max, cell.g_min], g)
     return g / cell.heating
 
 

@@ -38,6 +38,7 @@ def idle_settings(network: Network, hardware: Hardware) -> list[str]:
     graded = any(not network[source].activation.two_level for source, _ in network.graph.edges)
     comparators = any(network.activation(field.name).two_level for field in network.updating)
     drifts = cell.drift_nu or cell.drift_sigma or cell.device == AGEING
+    errs = cell.tolerance or cell.programming_sigma or cell.device or cell.spread
     dynamic = "wire.c_row", "wire.c_col", "amplifier.bandwidth", "amplifier.slew_rate"
     reasons = [
         (
@@ -61,6 +62,18 @@ def idle_settings(network: Network, hardware: Hardware) -> list[str]:
         (not hardware.selector.i0, ("selector.v0",), "only with selector.i0"),
         (not hardware.dac.bits, ("dac.energy",), "only with dac.bits"),
         (not hardware.adc.bits, ("adc.energy", "adc.coverage"), "only with adc.bits"),
+        (
+            not (cell.stuck_on or cell.stuck_off),
+            ("compensation.placement",),
+            "only with stuck cells",
+        ),
+        (not cell.time and cell.heating == 1, ("compensation.drift",), "only with drift or heat"),
+        (not errs, ("compensation.writes",), "only with programming errors"),
+        (
+            hardware.compensation.writes == 1,
+            ("compensation.window",),
+            "only with compensation.writes",
+        ),
     ]
     changed = hardware.changes()
     return [

@@ -55,7 +55,7 @@ def blocks(
             part = weights[top : top + height, left : left + width] / unit
             lines = np.arange(len(part))
             rows = Side(lines, top + lines, np.ones(len(lines)))
-            share, columns = (_pairs if paired else _offset)(part, left)
+            share, columns = encode(part, paired), _columns(left, part.shape[1], paired)
             for digit, worth in _slices(share, hardware):
                 yield Block(digit, unit * worth * (1 if paired else 2), rows, columns)
 
@@ -79,21 +79,26 @@ def _with_biases(network: Network, link: Connection, biased: set[str]) -> Floats
     return np.block([[link.weights.T, columns.T], [rows, np.zeros((len(rows), len(columns)))]])
 
 
-def _pairs(weights: Floats, first: int) -> tuple[Floats, Side]:
-    """A positive weight raises the first cell of its pair, and a negative one the second."""
-    share = np.stack([np.maximum(weights, 0), np.maximum(-weights, 0)], axis=2)
-    lines = np.arange(2 * weights.shape[1])
-    return share.reshape(len(weights), -1), Side(lines, first + lines // 2, 1.0 - 2 * (lines % 2))
+def encode(weights: Floats, paired: bool) -> Floats:
+    """Shares of the range, (rows, physical columns), for weights from −1 to 1.
+
+    Paired, a positive weight raises the first cell of its pair and a negative one the second.
+    Otherwise a weight is one cell's distance from the middle, which the last column holds.
+    """
+    if paired:
+        share = np.stack([np.maximum(weights, 0), np.maximum(-weights, 0)], axis=2)
+        return share.reshape(len(weights), -1)
+    return (np.c_[weights, np.zeros(len(weights))] + 1) / 2
 
 
-def _offset(weights: Floats, first: int) -> tuple[Floats, Side]:
-    """A weight is one cell's distance from the middle of the range, which the last column holds."""
-    count = weights.shape[1]
+def _columns(first: int, count: int, paired: bool) -> Side:
+    if paired:
+        lines = np.arange(2 * count)
+        return Side(lines, first + lines // 2, np.tile([1.0, -1.0], count))
     own = np.arange(count)
-    side = Side(
+    return Side(
         np.r_[own, np.full(count, count)], first + np.r_[own, own], np.repeat([1.0, -1.0], count)
     )
-    return (np.c_[weights, np.zeros(len(weights))] + 1) / 2, side
 
 
 def _slices(share: Floats, hardware: Hardware) -> Iterator[tuple[Floats, float]]:

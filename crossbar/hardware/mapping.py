@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from crossbar.errors import InputError
 from crossbar.hardware import cells, converters
 from crossbar.hardware.chip import Chip, Reading, Tile
+from crossbar.hardware.compensation import placed, predistorted
 from crossbar.hardware.fit import check_fit
 from crossbar.hardware.layout import Block, blocks
 from crossbar.hardware.presets import as_hardware
@@ -41,19 +42,23 @@ def program(
     check_fit(network, hardware)
     if samples is not None:
         network = calibrated(network, samples, seed=seed)
-    plans = list(_plans(network, hardware))
-    targets = [cells.nominal(block.share, hardware.cell) for _, block in plans]
-    tiles = [
-        Tile(
-            connection,
-            target,
-            cells.manufactured(target, hardware.cell, seed, index, measured),
-            cells.read_sigma(target, hardware.cell),
-        )
-        for index, ((connection, _), target, measured) in enumerate(
-            zip(plans, targets, _measured(targets, hardware), strict=True)
-        )
+    plans = [
+        (connection, _compensated(block, hardware, seed, index))
+        for index, (connection, block) in enumerate(_plans(network, hardware))
     ]
+    cell, tiles = hardware.cell, []
+    targets = [cells.nominal(block.share, cell) for _, block in plans]
+    for index, (target, measured) in enumerate(
+        zip(targets, _measured(targets, hardware), strict=True)
+    ):
+        fresh = cells.written(target, hardware, seed, index) if measured is None else measured
+        g, (connection, block) = cells.in_use(fresh, target, cell, seed, index), plans[index]
+        tiles.append(Tile(connection, target, g, cells.read_sigma(target, cell)))
+        if hardware.compensation.drift and g.any():
+            # One measurement of the whole array after programming, and one before use.
+            new = cell.model_copy(update={"time": 0.0, "temperature": 300.0})
+            loss = cells.in_use(fresh, target, new, seed, index).sum() / g.sum()
+            plans[index] = connection, replace(block, weight=block.weight * loss)
     drive, scale = _volts_per_unit(network, hardware)
     sigma = hardware.amplifier.offset_sigma
     chip = Chip(
@@ -93,6 +98,12 @@ def _plans(network: Network, hardware: Hardware) -> Iterator[tuple[int, Block]]:
                 raise InputError(f"more than {MAX_TILES} arrays; raise tile.rows and tile.cols")
             yield index, block
         unbiased -= fed
+
+
+def _compensated(block: Block, hardware: Hardware, seed: int, tile: int) -> Block:
+    if hardware.compensation.placement:
+        block = placed(block, *cells.faults(block.share.shape, hardware.cell, seed, tile), hardware)
+    return predistorted(block, hardware) if hardware.compensation.wires else block
 
 
 def _measured(targets: list[Floats], hardware: Hardware) -> list[Floats] | list[None]:

@@ -1,9 +1,9 @@
 """The specification of a kind of hardware. Every default is ideal, and every unit is SI."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from crossbar.errors import InputError, unknown
 from crossbar.hardware.devices import AGEING, DEVICES, DeviceName
@@ -182,6 +182,18 @@ class Clock(_Section):
     period: Quantity = _key(2e-6, "s", "Length of a tick, or of one read", ge=1e-12, le=1e3)
 
 
+class Compensation(_Section):
+    """What the programmer does about the chip's errors."""
+
+    wires: bool = _key(
+        False, "", "Pre-distort the targets for the wires, the ends and the switches"
+    )
+    placement: bool = _key(False, "", "Reorder rows and columns around stuck cells")
+    writes: Count = _key(1, "", "Write-and-verify: the most writes of a cell", ge=1, le=1000)
+    window: Quantity = _key(0.01, "", "A cell passes within this share of the range", ge=0)
+    drift: bool = _key(False, "", "Rescale each array by how far its total conductance has moved")
+
+
 class Hardware(_Section):
     """A specification. `program` manufactures a chip from it."""
 
@@ -196,6 +208,7 @@ class Hardware(_Section):
     amplifier: Amplifier = Amplifier()
     neuron: Neuron = Neuron()
     clock: Clock = Clock()
+    compensation: Compensation = Compensation()
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -203,6 +216,10 @@ class Hardware(_Section):
             raise ValueError("mapping.slices needs cell.levels, and at most 48 bits in all")
         if self.dac.serial and not self.dac.bits:
             raise ValueError("dac.serial needs dac.bits")
+        if self.compensation.wires and self.mapping.slices > 1:
+            raise ValueError("compensation.wires cannot distort the digits of mapping.slices")
+        if self.cell.measured and self.compensation.writes > 1:
+            raise ValueError("cell.measured cannot be written again; set compensation.writes=1")
         if self.tile.cols == 1:
             raise ValueError("tile.cols must be 2 or more, as a signed weight needs two columns")
         return self
@@ -214,6 +231,21 @@ class Hardware(_Section):
             for section, values in self.model_dump().items()
             for key, value in values.items()
         }
+
+    @classmethod
+    def parse(cls, name: str, value: object) -> Any:
+        """One setting's value, as a specification would hold it, checked on its own."""
+        if name not in (known := cls().settings()):
+            raise unknown("hardware key", name, known)
+        section, key = name.split(".")
+        field = type(getattr(cls(), section)).model_fields[key]
+        if key in ("spread", "measured"):
+            raise InputError(f"{name} is a table, and cannot be varied; run a study for each")
+        kind: Any = Annotated[field.annotation, field]
+        try:
+            return TypeAdapter(kind).validate_python(_typed(key, value))
+        except ValidationError as error:
+            raise InputError(f"{name} = {value}: {_reason(error)}") from None
 
     def to_dict(self) -> dict[str, Any]:
         """The settings for JSON, with a table as the name of its file."""
@@ -234,10 +266,7 @@ class Hardware(_Section):
             if name.lower() not in known:
                 raise unknown("hardware key", name, known)
             section, key = name.lower().split(".")
-            if isinstance(value, str):
-                value = None if value.lower() in ("none", "unset") else value
-            word = isinstance(value, str) and key in ("device", "undriven", "scheme", "series")
-            sections[section][key] = str(value).lower().removeprefix("e") if word else value
+            sections[section][key] = _typed(key, value)
         try:
             return Hardware.model_validate(sections)
         except ValidationError as error:
@@ -245,5 +274,21 @@ class Hardware(_Section):
             place = ".".join(map(str, first["loc"][:2]))
             value = first["input"]
             place += f" = {value}" if isinstance(value, str | int | float | None) else ""
-            reason = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            raise InputError(f"{place}: {reason}" if place else reason) from None
+            raise InputError(f"{place}: {_reason(error)}" if place else _reason(error)) from None
+
+
+def _typed(key: str, value: object) -> object:
+    """A value in whatever letter case it was typed."""
+    if not isinstance(value, str):
+        return value
+    if value.lower() in ("none", "unset"):
+        return None
+    return (
+        value.lower().removeprefix("e")
+        if key in ("device", "undriven", "scheme", "series")
+        else value
+    )
+
+
+def _reason(error: ValidationError) -> str:
+    return error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "must")

@@ -38,6 +38,8 @@ def backprop(
     loss: Loss = "square",
     clip: float = 0.5,
     target_level: float = 1.0,
+    programming_sigma: float = 0.0,
+    levels: int = 0,
     goal: float | None = None,
     epochs: int = 2000,
     initial: Network | None = None,
@@ -66,6 +68,8 @@ def backprop(
         loss: The robust ones replace an error e by clip(e), by 2e / (1 + e²) or by its sign.
         clip: The limit of the clipped loss.
         target_level: Moves two-level targets in from the ends of the range, such as to ±0.8.
+        programming_sigma: Train against cells with this relative error, drawn anew each step.
+        levels: Train against cells with this many conductance levels.
         goal: Stop below this mean square error. By default 0.004, or 0.0001 for linear outputs.
         epochs: The most passes over the examples.
         initial: A network to go on from. By default the weights start at random.
@@ -74,6 +78,9 @@ def backprop(
         seed: Draws the starting weights and that order.
     """
     require_not_negative(rate=rate or 0, batch=batch, decay=decay, goal=goal or 0)
+    require_not_negative(programming_sigma=programming_sigma)
+    if levels < 0 or levels == 1:
+        raise InputError("levels must be 2 or more, or 0 for any value")
     require_positive(clip=clip, target_level=target_level)
     examples, rng = as_examples(inputs, targets, read_as), stream(seed, "backprop")
     chain = Chain(examples, hidden, (activation, output_activation), slope, initial is not None)
@@ -102,7 +109,8 @@ def backprop(
             x, t = chain.x[order], chain.t[order]
             for start in range(0, len(x), size):
                 rows = slice(start, start + size)
-                gradient, error = chain.gradient(x[rows], t[rows], shape)
+                with chain.as_programmed(levels, programming_sigma, rng):
+                    gradient, error = chain.gradient(x[rows], t[rows], shape)
                 chain.parameters += update(gradient, epoch)
                 total += error
             yield total / t.size, total / t.size < level

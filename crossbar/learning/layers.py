@@ -1,6 +1,7 @@
 """A chain of graded layers under training: its weights as one vector, and their gradient."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,11 @@ from crossbar.learning.examples import Examples, Layer, Scaler
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.network import Network, check_size
 from crossbar.numeric import Floats
+
+_STRAY = 2.0
+"""Against hardware, no weight grows beyond this many times its layer's rms."""
+_OFF_CELL = 1 / 9
+"""The lowest conductance over the range, for cells with an on/off ratio of 10."""
 
 
 class Chain:
@@ -50,6 +56,7 @@ class Chain:
         for size in hidden:
             check_size(size, "hidden")
         sizes = [self.x.shape[1], *hidden, self.t.shape[1]]
+        self._peaks = [float(np.abs(examples.inputs.values).max()) or 1.0] + [1.0] * len(hidden)
         self._shapes = [(after, before + 1) for before, after in pairwise(sizes)]
         self.parameters = np.zeros(sum(rows * columns for rows, columns in self._shapes))
         self._gradient = np.zeros_like(self.parameters)
@@ -78,6 +85,38 @@ class Chain:
             weights[:] = given
         self.weights[0][:] = self._scaler.unfold(self.weights[0])
         self.weights[-1] /= self._out_scale
+
+    @contextmanager
+    def as_programmed(self, levels: int, sigma: float, rng: np.random.Generator) -> Iterator[None]:
+        """Round and disturb the weights for a moment, as pairs of cells would.
+
+        A gradient that is taken meanwhile is then applied to the exact weights. Those are kept
+        from straying far: the largest sets the size of a level, and of every cell's error.
+        """
+        if not (levels or sigma):
+            yield
+            return
+        for weights in (each[:, :-1] for each in self.weights):
+            limit = _STRAY * np.sqrt(np.mean(weights**2))
+            np.clip(weights, -limit, limit, out=weights)
+        exact = self.parameters.copy()
+        self.weights[0][:] = self._scaler.fold(self.weights[0])
+        for layer, peak in zip(self.weights, self._peaks, strict=True):
+            # A bias is a row at the inputs' peak, or several alike if it is large.
+            largest = np.abs(layer[:, :-1]).max() or 1.0
+            rows = max(np.ceil(np.abs(layer[:, -1]).max() / peak / largest), 1)
+            units = np.r_[np.full(layer.shape[1] - 1, largest), largest * peak * rows]
+            share = layer / units
+            if levels:
+                share = np.rint(share * (levels - 1)) / (levels - 1)
+            if sigma:
+                spread = sigma * np.hypot(np.abs(share) + _OFF_CELL, _OFF_CELL)
+                spread[:, -1] /= np.sqrt(rows)
+                share += spread * rng.standard_normal(share.shape)
+            layer[:] = share * units
+        self.weights[0][:] = self._scaler.unfold(self.weights[0])
+        yield
+        self.parameters[:] = exact
 
     def forward(self, x: Floats) -> list[Floats]:
         """The states of every layer for scaled inputs (batch, inputs), the inputs first."""

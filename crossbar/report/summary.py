@@ -5,6 +5,7 @@ from math import floor, isnan, log10
 
 import numpy as np
 
+from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
 from crossbar.networks.schedule import Clocked, Continuous
@@ -40,16 +41,22 @@ def describe(network: Network) -> str:
     return f"{rule}{' + '.join(str(field.size) for field in network.fields)} neurons, {timing}"
 
 
+def describe_hardware(hardware: Hardware, seed: int) -> str:
+    """The settings that are not ideal, and the seed."""
+    changes = hardware.changes().items()
+    settings = (
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in changes
+    )
+    return f"{', '.join(settings) or 'ideal'}; seed {seed}"
+
+
 def headline(result: Comparison) -> dict[str, str]:
     """The figures for all the probes together."""
-    count, changes = len(result.probes), result.chip.hardware.changes()
-    settings = ", ".join(
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in changes.items()
-    )
+    count = len(result.probes)
     lines = {
         "Network": describe(result.network),
-        "Hardware": f"{settings or 'ideal'}; seed {result.chip.seed}",
+        "Hardware": describe_hardware(result.chip.hardware, result.chip.seed),
         "Engine": result.circuit.engine,
         "Agreement": f"{result.agrees.sum()} of {count} probes ({result.agreement:.1%})",
     }

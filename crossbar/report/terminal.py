@@ -1,8 +1,10 @@
 """Results for a terminal."""
 
+from typing import TYPE_CHECKING
+
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from crossbar.numeric import Floats
@@ -10,14 +12,45 @@ from crossbar.report.summary import headline, printable, probe_name, probe_table
 from crossbar.studies.compare import Comparison
 from crossbar.studies.stability import Stability
 
+if TYPE_CHECKING:
+    from crossbar.studies.design import Design
+    from crossbar.studies.explain import Explanation
+    from crossbar.studies.sweep import Sweep
+
 _ROWS = 30
 _PICTURES = 8
 _WIDEST = 16
 
 
-def show(result: Comparison) -> None:
-    """Print a comparison: the patterns if they are small pictures, a table, and the totals."""
+def show(result: "Comparison | Stability | Sweep | Explanation | Design") -> None:
+    """Print a comparison, with its patterns if they are small pictures, or a study."""
     console = Console(highlight=False, markup=False, emoji=False)
+    if isinstance(result, Comparison):
+        _show_comparison(result, console)
+    elif isinstance(result, Stability):
+        _show_stability(result, console)
+    else:
+        from crossbar.report.studies import study_document  # matplotlib is slow to import
+
+        document = study_document(result)
+        for title, columns in document.tables.items():
+            if rows := list(zip(*columns.values(), strict=True)):
+                headings = (Column(name.replace(".", ".\n"), overflow="fold") for name in columns)
+                table = Table(
+                    *headings,
+                    title=title,
+                    title_justify="left",
+                    box=box.SIMPLE_HEAD,
+                    padding=(0, 1, 0, 0),
+                )
+                for row in rows[:_ROWS]:
+                    table.add_row(*map(Text, row))
+                table.caption = f"{_ROWS} of {len(rows)} rows" if len(rows) > _ROWS else None
+                console.print(table)
+        console.print(_totals(document.headline))
+
+
+def _show_comparison(result: Comparison, console: Console) -> None:
     _pictures(result, console)
     probes = telling_probes(result, _ROWS)
     columns = probe_table(result, probes)
@@ -29,7 +62,7 @@ def show(result: Comparison) -> None:
     console.print(table, _totals(headline(result)))
 
 
-def show_stability(result: Stability) -> None:
+def _show_stability(result: Stability, console: Console) -> None:
     """Print the attractors with the largest basins, and whether the energy ever rose."""
     table = Table("State", "Outcome", "Energy", "Ideal basin", "Circuit basin", box=box.SIMPLE_HEAD)
     for each in result.attractors[:_ROWS]:
@@ -42,7 +75,7 @@ def show_stability(result: Stability) -> None:
     for side, rise in (("Ideal", result.ideal_rise), ("Circuit", result.circuit_rise)):
         if rise is not None:
             lines[f"{side} energy"] = f"rose by up to {rise:.3g}" if rise else "never rose"
-    Console(highlight=False).print(table, _totals(lines))
+    console.print(table, _totals(lines))
 
 
 def _totals(lines: dict[str, str]) -> Table:

@@ -14,7 +14,7 @@ from crossbar.hardware.fit import idle_settings
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit, timing
 from crossbar.networks.energy import energy_rise, has_energy
-from crossbar.networks.network import Network
+from crossbar.networks.network import Field, Network
 from crossbar.networks.outcomes import Outcome, outcomes
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.recall import ideal_recall
@@ -133,20 +133,24 @@ class Comparison:
 
         A continuous recall decides once, when it is read out. NaN if there is no comparator.
         """
-        chip, trace = self.chip, self.circuit
+        trace = self.circuit
         steps = slice(-1 if isinstance(self.network.schedule, Continuous) else 0, None)
         smallest = np.full(len(self.probes), np.nan)
         ran = (np.arange(trace.nets.shape[1]) < trace.steps[:, None])[:, steps]
         for field in self.network.updating:
             if field.activation.two_level:
-                at = self.network.spans[field.name]
-                held = chip.hysteresis[at] * field.activation.holding(trace.states[:, :-1, at])
-                volts = trace.nets[..., at] * chip.scale[at] + chip.activation_offset[at] + held
-                if trace.stimulus.noise is not None:
-                    volts += trace.stimulus.noise[..., at] * chip.scale[at]
-                closest = np.abs(volts[:, steps]).min(axis=2).min(1, initial=np.inf, where=ran)
-                smallest = np.fmin(smallest, closest)
+                closest = self.comparator_margins(field)[:, steps].min(axis=2)
+                smallest = np.fmin(smallest, closest.min(axis=1, initial=np.inf, where=ran))
         return smallest
+
+    def comparator_margins(self, field: Field) -> Floats:
+        """Volts from each comparator's input to its switching point, (probes, steps, size)."""
+        chip, trace, at = self.chip, self.circuit, self.network.spans[field.name]
+        nets = trace.nets[..., at]
+        if trace.stimulus.noise is not None:
+            nets = nets + trace.stimulus.noise[..., at]
+        held = chip.hysteresis[at] * field.activation.holding(trace.states[:, :-1, at])
+        return np.abs(nets * chip.scale[at] + chip.activation_offset[at] + held)
 
     @property
     def notes(self) -> list[str]:
@@ -161,7 +165,7 @@ class Comparison:
             notes.append("The probes were converted to the two-level coding of the training.")
         if ties := int((self.margins < RESOLUTION).sum()):
             notes.append(
-                f"In {ties} probes a comparator was within 1 µV of switching. The slightest "
+                f"In {ties} of the probes a comparator was within 1 µV of switching. Any "
                 "offset would decide those, and the engines may differ on them."
             )
         return notes + idle_settings(self.network, self.chip.hardware)
@@ -227,6 +231,11 @@ def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
+def default_targets(network: Network, probes: Patterns) -> Targets | None:
+    """The probes' labels, if they are classes of the network."""
+    return probes.labels if probes.labels and set(probes.labels) <= set(network.classes) else None
+
+
 def compare(
     network: Network,
     probes: PatternsLike,
@@ -255,8 +264,7 @@ def compare(
     patterns, simulator = as_probes(network, probes), as_engine(engine)
     chip, stimulus = prepare(network, patterns, hardware, seed, calibration)
     ideal = ideal_recall(chip.network, stimulus)
-    if targets is None and patterns.labels and set(patterns.labels) <= set(network.classes):
-        targets = patterns.labels
+    targets = default_targets(network, patterns) if targets is None else targets
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

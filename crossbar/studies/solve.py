@@ -14,12 +14,12 @@ from crossbar.engines.choice import as_engine
 from crossbar.engines.native.array import as_conductances, as_voltages
 from crossbar.engines.native.cells import CellLaw, cell_currents
 from crossbar.engines.native.grid import Grid
-from crossbar.engines.native.modes import Wires
 from crossbar.errors import InputError
 from crossbar.hardware.fit import BARE_ARRAY
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats
+from crossbar.solvers.modes import Wires
 
 MAX_NODE_VALUES = 2**26
 

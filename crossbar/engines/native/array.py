@@ -5,9 +5,9 @@ from numpy.typing import ArrayLike
 
 from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.grid import Grid
-from crossbar.engines.native.modes import Wires
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite, frozen, require_not_negative
+from crossbar.solvers.modes import Wires
 
 MAX_LINES = 16_384
 
@@ -41,8 +41,20 @@ class Array:
 
     def currents(self, v: ArrayLike) -> Floats:
         """Amperes into columns held at 0 V, (batch, columns), for row volts (batch, rows)."""
-        wires = self._grid.wires
-        return self._grid.outflow(as_voltages(v, wires.rows), np.zeros((1, wires.columns)), 1)
+        rows, columns = self._grid.g.shape[1:]
+        if (
+            self._grid.bare_mesh is not None
+            and isinstance(v, np.ndarray)
+            and v.dtype == float
+            and v.shape[1:] == (rows,)
+        ):
+            # A value that is not finite spoils its whole row of the product, so one column of
+            # that is check enough, and the voltages are not read twice.
+            with np.errstate(invalid="ignore"):
+                currents = v @ self._grid.mesh[:rows, rows:]
+            if np.isfinite(currents[:, 0]).all():
+                return currents
+        return self._grid.outflow(as_voltages(v, rows), np.zeros((1, columns)), 1)
 
 
 def as_conductances(g: ArrayLike) -> Floats:

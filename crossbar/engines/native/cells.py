@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossbar.engines.native.modes import Wires
 from crossbar.errors import SimulationError
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
+from crossbar.solvers.modes import Wires
 
 _TOLERANCE = 1e-11
 _LINEAR_TOLERANCE = 3e-10

@@ -9,7 +9,6 @@ import numpy as np
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet
 from crossbar.engines.native.grid import Grid
 from crossbar.engines.native.stages import Circuit
-from crossbar.engines.native.threads import cores, threaded
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import sensing, settles_in_a_tick
 from crossbar.networks.recall import run_sweeps
@@ -17,6 +16,7 @@ from crossbar.networks.schedule import Clocked, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, Trace
 from crossbar.numeric import Bools, Floats
+from crossbar.solvers.threads import cores, threaded
 
 _NOISY_CELLS = 2**23
 """Conductances that are drawn at one time, when every read has its own."""

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from crossbar.engines.native.cells import MAX_ITERATIONS, CellLaw, cell_currents
-from crossbar.engines.native.modes import Wires
-from crossbar.engines.native.reduction import behind_resistors, terminal_conductances
-from crossbar.engines.native.threads import threaded
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
+from crossbar.solvers.modes import Wires
+from crossbar.solvers.reduction import behind_resistors, terminal_conductances
+from crossbar.solvers.threads import threaded
 
 _CHUNK_CELLS = 2**15
 _MAX_STEPS = 100

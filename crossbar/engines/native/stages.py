@@ -11,13 +11,13 @@ import numpy as np
 
 from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.grid import Grid, reduce_together
-from crossbar.engines.native.modes import Wires
 from crossbar.errors import SimulationError
 from crossbar.hardware.chip import CLAMP, R_SUMMING, Chip, Reading
 from crossbar.networks.network import Field
 from crossbar.networks.recall import Neurons
 from crossbar.networks.schedule import OnePass
 from crossbar.numeric import Floats, Ints
+from crossbar.solvers.modes import Wires
 
 _MAX_RAIL_PASSES = 100
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet, read_out, until_settled
 from crossbar.engines.native.grid import Grid
-from crossbar.engines.native.threads import cores
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.arrays import crossings
 from crossbar.engines.ngspice.circuit import circuit_lines, driver_vectors, no_equivalent
@@ -23,6 +22,7 @@ from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, Trace, sample_times
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
+from crossbar.solvers.threads import cores
 
 Wires = Literal["auto", "full", "terminal"]
 Circuit = Callable[[Stimulus], Iterable[str]]

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.engines.native.elimination import diagonal, eliminate, empty
-from crossbar.engines.native.threads import keep_freed_memory, threaded
 from crossbar.numeric import Floats, Ints
+from crossbar.solvers.elimination import diagonal, eliminate, empty
+from crossbar.solvers.threads import keep_freed_memory, threaded
 
 _TINY = 4
 """Up to this many shared ports, a merge runs along the batch and uses no matrix products."""

@@ -1,0 +1,81 @@
+"""`crossbar design`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crossbar.cli import options
+from crossbar.cli.options import (
+    Json,
+    NgspiceOptions,
+    RealisticOptions,
+    Seed,
+    Start,
+    TargetsFile,
+    Vary,
+    WorkerOptions,
+)
+from crossbar.files.disk import write_text
+from crossbar.files.hardware import hardware_toml
+from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.results import write_rows
+from crossbar.report.page import write_report
+from crossbar.studies.design import design
+
+
+def command(
+    model: Path,
+    probes: Path,
+    /,
+    *,
+    out: Path,
+    criterion: float = 0.99,
+    wanted_yield: Annotated[float, Parameter(name="--yield")] = 0.95,
+    vary: Vary = None,
+    chips: int = 20,
+    targets: TargetsFile = None,
+    hardware: RealisticOptions = RealisticOptions(),
+    seed: Seed = 0,
+    start: Start = None,
+    workers: WorkerOptions = WorkerOptions(),
+    ngspice: NgspiceOptions = NgspiceOptions(),
+    json: Json = False,
+) -> None:
+    """Find the cheapest hardware that is good enough.
+
+    Without --vary it searches tile size, levels, converter bits, amplifier gain, conductance
+    range and clock, except for those that --set fixes. List your own values from easy to hard.
+
+    Args:
+        model: A network from 'crossbar train'.
+        probes: One probe a row.
+        out: The folder for the hardware file, the tables and the report.
+        criterion: The recall or accuracy that a good chip has.
+        wanted_yield: The share of chips that must be good.
+        chips: Chips for each point. The winner is confirmed on twice as many fresh ones.
+    """
+    with options.progress_bar("cases") as progress:
+        result = design(
+            options.open_model(model, start),
+            read_patterns(probes),
+            hardware.resolve(),
+            choices=options.varied(vary) or None,
+            fixed=list(hardware.settings()),
+            criterion=criterion,
+            wanted_yield=wanted_yield,
+            chips=chips,
+            targets=read_targets(targets) if targets else None,
+            out=out,
+            seed=seed,
+            workers=workers.workers,
+            scheduler=workers.scheduler,
+            verifier=ngspice.engine("ngspice"),
+            progress=progress,
+        )
+    write_rows(result.tried, out / "points.csv")
+    write_report(result, out / "report.html")
+    if result.hardware:
+        write_text(out / "hardware.toml", hardware_toml(result.hardware))
+    written = "hardware.toml, " * bool(result.hardware)
+    options.present(result, json, f"In {out}: {written}points.csv and report.html")

@@ -1,0 +1,70 @@
+"""`crossbar sweep`."""
+
+from pathlib import Path
+
+from crossbar.cli import options
+from crossbar.cli.options import (
+    HardwareOptions,
+    Json,
+    NgspiceOptions,
+    Seed,
+    Start,
+    TargetsFile,
+    Vary,
+    WorkerOptions,
+)
+from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.results import write_rows
+from crossbar.report.page import write_report
+from crossbar.studies.sweep import sweep
+
+
+def command(
+    model: Path,
+    probes: Path,
+    /,
+    *,
+    out: Path,
+    vary: Vary = None,
+    chips: int = 20,
+    criterion: float = 0.95,
+    verify: int = 0,
+    targets: TargetsFile = None,
+    hardware: HardwareOptions = HardwareOptions(),
+    seed: Seed = 0,
+    start: Start = None,
+    workers: WorkerOptions = WorkerOptions(),
+    ngspice: NgspiceOptions = NgspiceOptions(),
+    json: Json = False,
+) -> None:
+    """Find recall, yield, energy and latency over many chips and settings.
+
+    Args:
+        model: A network from 'crossbar train'.
+        probes: One probe a row.
+        out: The folder for the tables and the report. The same command resumes in it.
+        chips: Chips for each combination of values.
+        criterion: A chip counts towards the yield if its recall or accuracy is at least this.
+        verify: Check this many cases in ngspice, the tightest margins first.
+    """
+    with options.progress_bar("cases") as progress:
+        result = sweep(
+            options.open_model(model, start),
+            read_patterns(probes),
+            options.varied(vary),
+            hardware.resolve(),
+            chips=chips,
+            targets=read_targets(targets) if targets else None,
+            criterion=criterion,
+            verify=verify,
+            out=out,
+            seed=seed,
+            workers=workers.workers,
+            scheduler=workers.scheduler,
+            verifier=ngspice.engine("ngspice"),
+            progress=progress,
+        )
+    write_rows(result.cases, out / "cases.csv")
+    write_rows(result.points, out / "points.csv")
+    write_report(result, out / "report.html")
+    options.present(result, json, f"In {out}: cases.csv, points.csv and report.html")

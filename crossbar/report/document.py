@@ -1,0 +1,35 @@
+"""What a report says, apart from how it is shown."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from crossbar.hardware.spec import Hardware
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Section(NamedTuple):
+    """A figure with its title and caption."""
+
+    title: str
+    caption: str
+    figure: "Figure"
+
+
+@dataclass(frozen=True)
+class Document:
+    """A report.
+
+    Attributes:
+        headline: the main figures, by name.
+        tables: by title, columns of text by heading.
+        sections: draws the figures, which only HTML shows.
+    """
+
+    title: str
+    headline: dict[str, str]
+    tables: dict[str, dict[str, list[str]]]
+    sections: Callable[[], Iterable[Section]]
+    hardware: Hardware

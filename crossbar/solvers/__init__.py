@@ -1,0 +1,1 @@
+"""Exact solvers for wired arrays. They know nothing of networks or chips."""

@@ -1,0 +1,175 @@
+"""Why a circuit differs from the ideal: each effect alone and removed, and the first error."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Final
+
+import numpy as np
+
+from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.hardware.presets import as_hardware
+from crossbar.hardware.spec import Hardware
+from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.networks.targets import Targets
+from crossbar.networks.trace import full_scales, sample_times
+from crossbar.studies.compare import Comparison, compare
+
+EFFECTS: Final[Mapping[str, tuple[str, ...]]] = {
+    "levels": ("cell.levels", "cell.series", "mapping.slices"),
+    "programming error": (
+        "cell.programming_sigma",
+        "cell.tolerance",
+        "cell.device",
+        "cell.spread",
+        "cell.measured",
+    ),
+    "stuck cells": ("cell.stuck_on", "cell.stuck_off"),
+    "drift": ("cell.time",),
+    "temperature": ("cell.temperature",),
+    "read noise": ("cell.read_sigma",),
+    "nonlinear cells": ("cell.v0",),
+    "selectors": ("selector.i0",),
+    "access switches": ("cell.r_switch",),
+    "wire resistance": ("wire.r_row", "wire.r_col"),
+    "line capacitance": ("wire.c_row", "wire.c_col"),
+    "driver and sense resistance": ("array.r_driver", "array.r_sense"),
+    "DACs": ("dac.bits", "dac.serial"),
+    "ADCs": ("adc.bits",),
+    "amplifier gain": ("amplifier.gain", "amplifier.r_out"),
+    "amplifier offsets": ("amplifier.offset_sigma",),
+    "amplifier speed": ("amplifier.bandwidth", "amplifier.slew_rate"),
+    "clipping": ("amplifier.swing",),
+    "hysteresis": ("neuron.hysteresis",),
+}
+"""Each effect, and the keys whose ideal values remove it."""
+_FAILURES = 20
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One effect. A loss is the share of probes that disagree, or the accuracy that is lost.
+
+    Attributes:
+        alone, without: the loss with only this effect, and with all but this one.
+        distortion: the rms error that it alone gives the first net inputs, over full scale.
+    """
+
+    effect: str
+    alone: float
+    without: float
+    distortion: float
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Where a probe first went wrong. Probes, ticks and neurons are counted from 1.
+
+    Attributes:
+        tick: None in one pass; time constants in a continuous recall.
+        margin: volts by which the comparator switched the wrong way; None for a graded neuron.
+    """
+
+    probe: int
+    tick: float | None
+    field: str
+    neuron: int
+    ideal_net: float
+    circuit_net: float
+    margin: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """The loss of one chip, its causes with the worst first, and the first failed probes."""
+
+    comparison: Comparison
+    loss: float
+    causes: list[Cause]
+    failures: list[Failure]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `crossbar explain --json` prints."""
+        return {
+            "engine": self.comparison.circuit.engine,
+            "loss": self.loss,
+            "causes": list(map(asdict, self.causes)),
+            "failures": list(map(asdict, self.failures)),
+            "notes": self.comparison.notes,
+        }
+
+
+def explain(
+    network: Network,
+    probes: PatternsLike,
+    hardware: Hardware | str,
+    *,
+    targets: Targets | None = None,
+    engine: Engine | str = "native",
+    seed: int = 0,
+    progress: Progress = quiet,
+) -> Explanation:
+    """Take apart the chip that `compare` simulates for the same arguments."""
+    spec, ideal = as_hardware(hardware), Hardware().settings()
+    active = [name for name, keys in EFFECTS.items() if set(keys) & set(spec.changes())]
+    # Only ideal amplifiers are fast at any clock, so their speed is scaled with it.
+    if {"clock.period", "neuron.tau"} & set(spec.changes()) and "amplifier speed" not in active:
+        active.append("amplifier speed")
+    fastest = min(spec.clock.period, spec.neuron.tau)
+    ideal["amplifier.bandwidth"] = min(max(ideal["amplifier.bandwidth"], 1e3 / fastest), 1e12)
+
+    def without(effects: Iterable[str]) -> Comparison:
+        changed = spec.set({key: ideal[key] for name in effects for key in EFFECTS[name]})
+        return compare(network, probes, changed, targets=targets, engine=engine, seed=seed)
+
+    whole, causes = without([]), []
+    for done, name in enumerate(active):
+        progress(done, len(active))
+        alone = without(other for other in active if other != name)
+        causes.append(Cause(name, _loss(alone), _loss(without([name])), _distortion(alone)))
+    # What an effect costs alone, and what removing it wins back, count equally.
+    causes.sort(key=lambda cause: (round(cause.without - cause.alone, 12), -cause.distortion))
+    failed = np.flatnonzero(~whole.agrees)[:_FAILURES]
+    return Explanation(
+        whole, _loss(whole), causes, [f for p in failed if (f := _first_error(whole, int(p)))]
+    )
+
+
+def _loss(result: Comparison) -> float:
+    if result.ideal_score and result.circuit_score:
+        return result.ideal_score.accuracy - result.circuit_score.accuracy
+    return 1 - result.agreement
+
+
+def _distortion(result: Comparison) -> float:
+    moving = result.ideal.stimulus.slots[0] >= 0
+    volts = (result.circuit.nets[:, 0] - result.ideal.nets[:, 0]) * result.chip.scale
+    return float(
+        np.sqrt(np.mean(volts[:, moving] ** 2)) / result.chip.hardware.amplifier.full_scale
+    )
+
+
+def _first_error(result: Comparison, probe: int) -> Failure | None:
+    network, ideal, circuit = result.network, result.ideal, result.circuit
+    steps = min(ideal.nets.shape[1], circuit.nets.shape[1])
+    error = np.abs(
+        circuit.states[probe, 1 : steps + 1] - ideal.states[probe, 1 : steps + 1]
+    ) / full_scales(network)
+    # A near miss can change a class with no neuron far off; then the largest error is the one.
+    wrong = (error > result.tolerance) | (error == error.max())
+    if not error.any():
+        return None
+    step = int(wrong.any(axis=1).argmax())
+    slots, continuous = ideal.stimulus.slots[0 if steps > ideal.stimulus.sweeps else step], False
+    neuron = int(min(np.flatnonzero(wrong[step]), key=lambda k: (slots[k], -error[step, k])))
+    tick: float | None = int(step * ideal.stimulus.ticks_per_sweep + slots[neuron] + 1)
+    if isinstance(network.schedule, Continuous):
+        tick, continuous = float(sample_times(network.schedule)[step + 1]), True
+    name, span = next(item for item in network.spans.items() if neuron < item[1].stop)
+    margin = None
+    if network[name].activation.two_level and not continuous:
+        margin = float(result.comparator_margins(network[name])[probe, step, neuron - span.start])
+    nets = (float(trace.nets[probe, step, neuron]) for trace in (ideal, circuit))
+    when = None if isinstance(network.schedule, OnePass) else tick
+    return Failure(probe + 1, when, name, neuron - span.start + 1, next(nets), next(nets), margin)

@@ -1,0 +1,176 @@
+"""Many chips at many settings: how well they work, and how many work well enough."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv
+
+from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.engines.choice import as_engine
+from crossbar.errors import InputError, SimulationError
+from crossbar.hardware.fit import check_fit, idle_settings
+from crossbar.hardware.presets import as_hardware
+from crossbar.hardware.spec import Hardware
+from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.recall import recall
+from crossbar.networks.stimulus import as_probes
+from crossbar.networks.targets import Targets, score
+from crossbar.numeric import require_not_negative
+from crossbar.studies.cases import MEASURES, Point, Row, Study
+from crossbar.studies.compare import default_targets
+from crossbar.studies.journal import open_journal
+from crossbar.studies.workers import Workers
+
+MAX_CASES = 1_000_000
+
+Folder = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The results of a sweep.
+
+    Attributes:
+        cases: a row for each point and chip: `point`, `chip`, `status` and the measures.
+        points: a row for each point; see `summarise`.
+        verified: a row for each case that was run again in ngspice.
+    """
+
+    study: Study
+    vary: dict[str, list[Any]]
+    criterion: float
+    cases: list[Row]
+    points: list[Row]
+    verified: list[Row]
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `crossbar sweep --json` prints."""
+        head = {"engine": "native", "measure": self.study.measure, "criterion": self.criterion}
+        return head | {"points": self.points, "verified": self.verified, "notes": self.notes}
+
+
+def sweep(
+    network: Network,
+    probes: PatternsLike,
+    vary: Mapping[str, Sequence[Any]],
+    hardware: Hardware | str = "ideal",
+    *,
+    chips: int = 20,
+    targets: Targets | None = None,
+    criterion: float = 0.95,
+    verify: int = 0,
+    out: Folder = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    verifier: Engine | str = "ngspice",
+    progress: Progress = quiet,
+) -> Sweep:
+    """Run every combination of the varied values on `chips` chips, in the native engine.
+
+    Args:
+        vary: values by key: any hardware key, `tile.size`, `wire.r`, `time`, or `noise`, the
+            share of each probe's bits that are flipped (for analog probes, σ over full scale).
+        criterion: a chip counts towards the yield if its score is at least this.
+        verify: how many cases to check in `verifier`, the tightest margins first.
+        out: a folder that keeps finished cases, so that the same call resumes.
+    """
+    require_not_negative(verify=verify)
+    study = new_study(network, probes, targets, hardware, seed, chips, criterion)
+    values = {key.lower(): study.values(key.lower(), given) for key, given in vary.items()}
+    if chips * prod(map(len, values.values())) > MAX_CASES:
+        raise InputError(f"a study has at most {MAX_CASES} cases; use fewer values or chips")
+    points = grid(values)
+    specs = [study.hardware_at(point) for point in points]
+    for spec in specs:
+        check_fit(network, spec)
+    # A setting is idle only if it is so wherever it is set.
+    idle = [
+        notes
+        for spec in specs
+        if spec.changes() != study.hardware.changes() or len(specs) == 1
+        for notes in [idle_settings(network, spec)]
+    ]
+    notes = [note for note in idle[0] if all(note in each for each in idle)] if idle else []
+    plan = {"sweep": values, "chips": chips}
+    with (
+        open_journal(Path(out) if out else None, study, plan) as journal,
+        Workers(workers, scheduler) as pool,
+    ):
+        cases = pool.rows(study, list(product(points, range(chips))), journal, progress)
+    summaries = [summarise(cases[k : k + chips], criterion) for k in range(0, len(cases), chips)]
+    verified = confirmed(study, cases, verify, as_engine(verifier), progress)
+    return Sweep(study, values, criterion, cases, summaries, verified, notes)
+
+
+def new_study(
+    network: Network,
+    probes: PatternsLike,
+    targets: Targets | None,
+    hardware: Hardware | str,
+    seed: int,
+    chips: int,
+    criterion: float,
+) -> Study:
+    """A study whose inputs are checked now, not in every case."""
+    if not (1 <= chips <= MAX_CASES and 0 <= criterion <= 1):
+        raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
+    patterns = as_probes(network, probes)
+    targets = default_targets(network, patterns) if targets is None else targets
+    trace = recall(network, patterns, seed=seed)
+    if targets is not None:
+        score(trace, targets)
+    return Study(network, patterns, targets, as_hardware(hardware), seed)
+
+
+def grid(values: Mapping[str, Sequence[Any]]) -> list[Point]:
+    """Every combination of the values."""
+    return [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
+
+
+def summarise(cases: Sequence[Row], criterion: float) -> Row:
+    """The chips of one point: their mean measures, smallest margin, and yield.
+
+    `yield_low` and `yield_high` are the exact (Clopper-Pearson) 95 % interval. A case that
+    failed to solve counts against the yield.
+    """
+    ran, count = [case for case in cases if case["status"] == "ok"], len(cases)
+    good = sum(case["score"] >= criterion - 1e-12 for case in ran)
+    summary: Row = {"point": cases[0]["point"], "chips": count, "failed": count - len(ran)}
+    for name in MEASURES:
+        found = [case[name] for case in ran if case[name] is not None]
+        summary[name] = float((min if name == "margin" else np.mean)(found)) if found else None
+    low = betaincinv(good, count - good + 1, 0.025) if good else 0.0
+    high = betaincinv(good + 1, count - good, 0.975) if good < count else 1.0
+    return summary | {"yield": good / count, "yield_low": float(low), "yield_high": float(high)}
+
+
+def confirmed(
+    study: Study, cases: Sequence[Row], count: int, engine: Engine, progress: Progress
+) -> list[Row]:
+    """The `count` tightest cases, run again. Without comparators, the lowest scores go first."""
+    ran = (case for case in cases if case["status"] == "ok")
+    tightest = sorted(ran, key=lambda case: (case["margin"] or 0, case["score"]))[:count]
+    checks: list[Row] = []
+    for case in tightest:
+        progress(len(checks), len(tightest))
+        try:
+            checks.append(study.confirm((case["point"], case["chip"]), engine))
+        except SimulationError as error:
+            checks.append(
+                {
+                    "point": case["point"],
+                    "chip": case["chip"],
+                    "agrees": False,
+                    "notes": [str(error)],
+                }
+            )
+    return checks

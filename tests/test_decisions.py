@@ -1,0 +1,209 @@
+"""Explaining a chip's errors, compensating for them, and searching for a design."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from cases import BIPOLAR_PAIRS, FULL, bits, random_patterns
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+
+import crossbar as cb
+from crossbar.studies.explain import EFFECTS
+
+RNG = np.random.default_rng(0)
+WEIGHTS = RNG.normal(size=(10, 24))
+LAYER, INPUTS = cb.hardwired(WEIGHTS, activation="linear"), RNG.uniform(-1, 1, (40, 24))
+LOOP, PROBES = cb.little(random_patterns(3, 10), sweeps=3), random_patterns(6, 10, seed=1)
+MILD = {
+    "cell.levels": 256,
+    "cell.programming_sigma": 0.003,
+    "wire.r_row": 0.1,
+    "amplifier.gain": 1e4,
+    "amplifier.offset_sigma": 1e-5,
+}
+PLANTED = {
+    "levels": {"cell.levels": 3},
+    "programming error": {"cell.programming_sigma": 0.3},
+    "stuck cells": {"cell.stuck_on": 0.1},
+    "drift": {"cell.time": 1e6, "cell.drift_nu": 0.05},
+    "temperature": {"cell.temperature": 400, "cell.tempco": 0.005},
+    "read noise": {"cell.read_sigma": 0.3},
+    "nonlinear cells": {"cell.v0": 0.1},
+    "selectors": {"selector.i0": "2u"},
+    "access switches": {"cell.r_switch": "10k"},
+    "wire resistance": {"wire.r_row": 100, "wire.r_col": 100},
+    "driver and sense resistance": {"array.r_driver": "1k"},
+    "DACs": {"dac.bits": 2},
+    "ADCs": {"adc.bits": 2},
+    "amplifier gain": {"amplifier.gain": 10},
+    "amplifier offsets": {"amplifier.offset_sigma": 0.02},
+    "clipping": {"amplifier.swing": 20},
+    "line capacitance": {"wire.c_col": "300p"},
+    "amplifier speed": {"clock.period": "100p"},
+    "hysteresis": {"neuron.hysteresis": 1},
+}
+
+
+def hardware(*parts):
+    return cb.Hardware().set({key: value for part in parts for key, value in part.items()})
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+def test_explain_ranks_the_planted_effect_first(effect):
+    in_a_loop = effect in ("line capacitance", "amplifier speed", "hysteresis")
+    network, probes = (LOOP, PROBES) if in_a_loop else (LAYER, INPUTS)
+    result = cb.explain(network, probes, hardware(MILD, PLANTED[effect]))
+    assert result.loss > 0.1
+    assert len(result.causes) >= 5
+    assert result.causes[0].effect == effect
+    assert result.causes[0].without < result.loss
+
+
+def test_explain_finds_the_first_wrong_tick_and_neuron(engine):
+    """From +++ only the second neuron should flip, on the second tick, at a net input of −4/3."""
+    network = cb.hopfield(bits("+-+", "-+-"), order="sequential")
+    [failure] = cb.explain(
+        network, bits("+-+", "+++"), hardware({"neuron.hysteresis": 1.3}), engine=engine
+    ).failures
+    assert (failure.probe, failure.tick, failure.field, failure.neuron) == (2, 2, "s", 2)
+    assert (failure.ideal_net, failure.margin) == pytest.approx((-4 / 3, 0.1), abs=1e-4)
+
+
+def error(settings, network=LAYER, inputs=INPUTS, seed=0):
+    result = cb.compare(network, inputs, hardware(settings), engine="native", seed=seed)
+    return np.sqrt(np.mean(result.errors**2))
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"mapping.scheme": "offset"}, {"cell.g_min": 0}, {"tile.rows": 10, "tile.cols": 8}],
+    ids=str,
+)
+def test_predistortion_undoes_the_wires_the_ends_and_the_switches(more):
+    wired = {"wire.r_row": 20, "wire.r_col": 40, "array.r_driver": 100, "cell.r_switch": 500} | more
+    assert error(wired | {"compensation.wires": True}) < 0.02 * error(wired)
+
+
+def test_predistortion_restores_a_broken_memory_in_ngspice():
+    patterns = random_patterns(2, 15)
+    network, probes = cb.hopfield(patterns, sweeps=3), cb.damage(patterns, 0.2)
+    wired = hardware({"wire.r_row": 500, "wire.r_col": 500})
+    assert cb.compare(network, probes, wired, engine=FULL).agreement < 0.5
+    mended = cb.compare(network, probes, wired.set({"compensation.wires": True}), engine=FULL)
+    assert_array_equal(mended.circuit.outputs, patterns)
+
+
+def test_predistortion_serves_both_directions_of_a_bam():
+    network, wired = (
+        cb.bam(*BIPOLAR_PAIRS),
+        hardware({"wire.r_row": 100, "wire.r_col": 200, "compensation.wires": True}),
+    )
+    result = cb.compare(network, BIPOLAR_PAIRS[0], wired, engine="native")
+    assert_allclose(result.circuit.nets, result.ideal.nets, atol=0.03)
+
+
+def test_write_and_verify_is_only_as_good_as_its_reads():
+    rough = {"cell.programming_sigma": 0.1, "compensation.writes": 200, "compensation.window": 0.01}
+    [sharp], [blurred] = (
+        cb.program(LAYER, hardware(rough, {"cell.read_sigma": s})).tiles for s in (0, 0.1)
+    )
+    assert np.abs(sharp.g - sharp.target).max() <= 0.01 * 90e-6
+    assert np.std(blurred.g - blurred.target) > 3 * np.std(sharp.g - sharp.target)
+    errors = [error(rough | {"compensation.writes": writes}) for writes in (1, 3, 30)]
+    assert all(more > fewer for more, fewer in pairwise(errors))
+
+
+@pytest.mark.parametrize(("scheme", "left"), [("differential", 0.7), ("offset", 0.9)])
+def test_placement_hides_stuck_cells(scheme, left):
+    """Offset cells sit mid-range, so few of them want what a stuck cell has."""
+    faulty = {"cell.stuck_on": 0.02, "cell.stuck_off": 0.05, "mapping.scheme": scheme}
+    plain, placed = (
+        np.mean([error(faulty | {"compensation.placement": on}, seed=seed) for seed in range(10)])
+        for on in (False, True)
+    )
+    assert placed < left * plain
+
+
+@given(st.integers(0, 2**32 - 1), st.booleans())
+def test_placement_moves_the_wiring_with_the_weights(seed, two_way):
+    """Stuck-off cells in a sparse matrix can all be dodged, and then the chip is exact."""
+    x, y = random_patterns(2, 9, seed), random_patterns(2, 6, seed + 1)
+    network = cb.bam(x, y, x_external=0.5) if two_way else cb.hardwired(y.T @ x, threshold=0.5)
+    spec = hardware({"cell.stuck_off": 0.03, "compensation.placement": True, "tile.rows": 7})
+    result = cb.compare(network, x, spec, engine="native", seed=seed)
+    if all(np.array_equal(tile.g, tile.target) for tile in result.chip.tiles):
+        assert_allclose(result.circuit.nets, result.ideal.nets, atol=1e-5)
+
+
+def test_drift_correction_removes_the_common_part():
+    aged, corrected = {"cell.time": 1e6, "cell.drift_nu": 0.05}, {"compensation.drift": True}
+    assert error(aged | corrected) < 1e-6 < 0.05 < error(aged)
+    spread = aged | {"cell.drift_sigma": 0.005}
+    assert 1e-3 < error(spread | corrected) < 0.3 * error(spread)
+
+
+@pytest.mark.parametrize(
+    ("training", "settings"),
+    [
+        ({"levels": 2}, {"cell.levels": 2}),
+        ({"programming_sigma": 0.3}, {"cell.programming_sigma": 0.3}),
+    ],
+    ids=["levels", "noise"],
+)
+def test_backprop_can_train_against_the_hardware(training, settings):
+    x, labels = (part[:300] for part in load_digits(return_X_y=True))
+
+    def errors(**options):
+        network = cb.backprop(x, labels, hidden=16, epochs=100, batch=10, goal=0, **options)
+        result = cb.sweep(network, x, {}, hardware(settings), targets=labels, workers=1)
+        return 1 - result.points[0]["score"]
+
+    assert errors(**training) < 0.75 * errors()
+
+
+def test_design_returns_the_cheapest_point_that_works_on_fresh_chips():
+    choices = {
+        "cell.levels": [2, 8, 32, 128],
+        "clock.period": ["1u", "2u"],
+        "amplifier.gain": [10, 1e4, 1e6],
+    }
+    result = cb.design(
+        LAYER,
+        INPUTS,
+        hardware({"cell.programming_sigma": 0.005}),
+        choices=choices,
+        chips=5,
+        workers=1,
+    )
+    good = [row["point"] for row in result.tried if row["yield"] >= 0.95]
+    assert 0 < len(good) < len(result.tried) == 24
+    least = min(point["cell.levels"] for point in good)
+    assert result.winner["point"] == {
+        "cell.levels": least,
+        "clock.period": 1e-6,
+        "amplifier.gain": 1e4,
+    }
+    assert result.winner["chips"] == 10
+    assert [each["chip"] >= 5 and each["agrees"] for each in result.verified] == [True, True]
+    assert result.winner["point"] in [row["point"] for row in result.front]
+    assert cb.compare(LAYER, INPUTS, result.hardware, engine="native", seed=99).agreement == 1
+
+
+def test_design_searches_the_usual_choices_except_the_fixed_ones():
+    start = cb.preset("realistic").set({"adc.bits": 8, "cell.programming_sigma": 0.005})
+    result = cb.design(LAYER, INPUTS, start, fixed=["cell.g_max"], chips=3, workers=1)
+    assert set(result.choices) == {
+        "clock.period",
+        "tile.size",
+        "cell.levels",
+        "amplifier.gain",
+        "adc.bits",
+    }
+    assert (
+        result.winner["energy"]
+        < cb.compare(LAYER, INPUTS, start, engine="native").cost.total_energy.mean()
+    )
+    assert len(result.tried) < np.prod([len(each) for each in result.choices.values()]) / 4
