@@ -207,3 +207,12 @@ def test_design_searches_the_usual_choices_except_the_fixed_ones():
         < cb.compare(LAYER, INPUTS, start, engine="native").cost.total_energy.mean()
     )
     assert len(result.tried) < np.prod([len(each) for each in result.choices.values()]) / 4
+
+
+def test_the_usual_choices_leave_out_clocks_that_the_amplifiers_cannot_follow():
+    network = cb.little(cb.letters("CHIP"), storage="projection")
+    fixed = ["cell.g_max", "tile.rows", "cell.levels", "amplifier.gain"]
+    result = cb.design(
+        network, cb.letters("CHIP"), fixed=fixed, chips=2, workers=1, verifier="native"
+    )
+    assert sorted(row["point"]["clock.period"] for row in result.tried) == [1e-6, 2e-6, 4e-6]

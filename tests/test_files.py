@@ -89,6 +89,8 @@ def test_labels(read, text, labels):
         ("A: 1,0,1\nB: 0,1,1", "line 1, column 1: 'A: 1'"),
         ("A 1,0,1\nB 0,1,1", "line 1, column 1: 'A 1'"),
         ("[1, -1, 1]\n[1, 1, 1]", "line 1, column 1"),
+        ("1,2\n#N/A,#N/A\n3,4", "line 2, column 1: '#N/A'"),
+        ("#DIV/0!,#DIV/0!\n3,4", "line 1, column 1: '#DIV/0!'"),
         ("only words", "no rows of numbers"),
         ("", "no rows of numbers"),
         ("1,2\n3,4".encode("utf-16"), "UTF-8"),

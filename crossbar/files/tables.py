@@ -18,7 +18,9 @@ _LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
 _QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
 # A number with something stuck to it, or a label with the first value stuck to it.
-_MERGED = re.compile(r"^[-+.\[(]*\d|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
+_MERGED = re.compile(r"^[-+.\[(]*\d|^#N/A|^#[A-Z/0]+[!?]|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
+# A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 _SIGNS = {"+": "1", "-": "-1"}
 _SAMPLE = 50
 
@@ -98,8 +100,7 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
             cells = [_SIGNS.get(cell, cell) for cell in cells]
         elif cells and _is_number(bare := cells[-1].rstrip(";")):
             cells[-1] = bare
-        comment = len(cells) and cells[0].startswith("#") and not _all_numbers(cells[1:])
-        if cells and not comment:
+        if cells and not (_COMMENT.match(cells[0]) and not _all_numbers(cells[1:])):
             yield _Row(reader.line_num, cells)
 
 
@@ -147,7 +148,7 @@ def _is_heading(row: _Row, last: _Row) -> bool:
     """Whether a row above the data is a title or a header, not data with a mistake in it."""
     words = [cell for cell in row.cells if cell and not _is_number(cell)]
     if len(words) == len(list(filter(None, row.cells))):
-        return not all(map(_QUANTITY.fullmatch, words))
+        return not all(_QUANTITY.fullmatch(word) or word[0] == "#" for word in words)
     # A title with a number in it has more words than the data's one label can account for.
     spare = len(words) - (not _all_numbers(last.cells))
     return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]

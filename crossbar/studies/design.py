@@ -11,10 +11,12 @@ from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.fit import check_fit
+from crossbar.hardware.mapping import program
 from crossbar.hardware.spec import Hardware
+from crossbar.hardware.timing import settles_in_a_tick
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
-from crossbar.networks.schedule import Continuous
+from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
 from crossbar.studies.cases import Point, Row, Study
 from crossbar.studies.journal import open_journal
@@ -131,6 +133,8 @@ def design(
             return 0, round(log(row["energy"] or 1e-300) / _SAME_ENERGY), row["demand"]
 
         def best_of(points: Sequence[Point]) -> Point:
+            if choices is None:
+                points = [point for point in points if _settles(study, point)] or points[:1]
             rows = [row for row, _ in measured(points, range(chips))]
             tried.update((tuple(row["point"].values()), row) for row in rows)
             return points[min(range(len(rows)), key=lambda k: rank(rows[k]))]
@@ -201,6 +205,16 @@ def usual_choices(study: Study, fixed: Collection[str]) -> dict[str, list[Any]]:
     if isinstance(network.schedule, Continuous):
         closed.add("clock.period")
     return {key: values for key, values in choices.items() if key not in closed}
+
+
+def _settles(study: Study, point: Point) -> bool:
+    """Whether a clock leaves the amplifiers time. No designer wants one that may not, and each
+    case would be a full transient, a thousand times slower."""
+    if not isinstance(study.network.schedule, Clocked):
+        return True
+    return settles_in_a_tick(
+        program(study.network, study.hardware_at(point), study.seed, study.probes)
+    )
 
 
 def _demand(point: Point, options: Mapping[str, list[Any]]) -> float:

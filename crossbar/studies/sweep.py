@@ -92,14 +92,10 @@ def sweep(
     specs = [study.hardware_at(point) for point in points]
     for spec in specs:
         check_fit(network, spec)
-    # A setting is idle only if it is so wherever it is set.
-    idle = [
-        notes
-        for spec in specs
-        if spec.changes() != study.hardware.changes() or len(specs) == 1
-        for notes in [idle_settings(network, spec)]
-    ]
-    notes = [note for note in idle[0] if all(note in each for each in idle)] if idle else []
+    # A note counts only if it holds at every point that changes anything.
+    changed = [spec for spec in specs if spec != study.hardware] or specs
+    first, *others = (idle_settings(network, spec) for spec in changed)
+    notes = [note for note in first if all(note in each for each in others)]
     plan = {"sweep": values, "chips": chips}
     with (
         open_journal(Path(out) if out else None, study, plan) as journal,
