@@ -83,7 +83,7 @@ def topology_figure(network: Network) -> Figure:
         field = network[name]
         held = field not in network.updating
         kind = "input" if held else network.activation(name).shape
-        label = f"{printable(name, 10)}\n{field.size} neurons\n{kind}"
+        label = f"{printable(name, 10)}\nsize {field.size}\n{kind}"
         ax.text(x, 0, label, ha="center", va="center", size=8, parse_math=False)
     radius = np.sqrt(size) / 2
     for source, target in graph.edges:
