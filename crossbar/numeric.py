@@ -21,10 +21,7 @@ def finite(values: ArrayLike, what: str, *, copy: bool = False) -> Floats:
         array = np.array(values, dtype=float, copy=copy or None)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be a regular array of real numbers: {error}") from None
-    # A dot product is the quickest look at a large array. It can overflow, so look again if so.
-    with np.errstate(over="ignore", invalid="ignore"):
-        suspect = not np.isfinite(np.vdot(array, array))
-    if suspect and not np.isfinite(array).all():
+    if not np.isfinite(array).all():
         place = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise InputError(f"{what} must be finite, but index {place} holds {array[place]}")
     return array

@@ -45,36 +45,35 @@ def cost(chip: Chip, trace: Trace) -> Cost:
     """The cost of a circuit's recall. Only the arrays' energy is simulated; the rest is stated."""
     assert trace.array_energy is not None
     network, hardware, stimulus = chip.network, chip.hardware, trace.stimulus
-    physical = [each for each in chip.readings if not each.bit]
     neurons = sum(field.size for field in network.updating)
-    dacs = [int((each.signal < network.size).sum()) * bool(each.dac) for each in chip.readings]
-    adcs = [len(each.offset) * bool(each.adc) for each in chip.readings]
-    first_bit = [not each.bit for each in chip.readings]
+    # The bits of a serial read share their parts, and only the ADCs convert again for each.
+    physical = np.array([not each.bit for each in chip.readings])
+    sensed = np.array([len(each.offset) for each in chip.readings])
+    adcs = sensed * [bool(each.adc) for each in chip.readings]
+    dacs = physical * [
+        (each.signal < network.size).sum() * bool(each.dac) for each in chip.readings
+    ]
     counts = {
         "arrays": len(chip.tiles),
         "cells": sum(tile.g.size for tile in chip.tiles),
-        "amplifiers": sum(len(each.offset) for each in physical) + neurons,
+        "amplifiers": int(sensed @ physical) + neurons,
         "activations": neurons,
-        "dacs": int(np.dot(dacs, first_bit)),
-        "adcs": int(np.dot(adcs, first_bit)),
+        "dacs": int(dacs.sum()),
+        "adcs": int(adcs @ physical),
     }
-    uses = np.ones(len(chip.readings))
+    uses, arrays = np.ones(len(chip.readings)), trace.array_energy()
     if isinstance(network.schedule, OnePass):
         read = max(hardware.clock.period, amplifier_settling(chip, _READ_FOLDS))
         latency = np.full(len(stimulus), _reads_in_a_row(chip) * read)
-        arrays = trace.array_energy() * read / hardware.clock.period
+        arrays = arrays * read / hardware.clock.period
     elif isinstance(network.schedule, Continuous):
         latency = np.full(
             len(stimulus), (timing(chip).load + network.schedule.duration) * time_unit(chip)
         )
-        arrays = trace.array_energy()
     else:
         latency = (timing(chip).load + trace.steps * stimulus.ticks_per_sweep) * time_unit(chip)
         uses = np.array([sensing(chip, each, stimulus).sum() for each in chip.readings])
-        arrays = trace.array_energy()
-    per_step = uses @ (
-        hardware.dac.energy * np.multiply(dacs, first_bit) + hardware.adc.energy * np.array(adcs)
-    )
+    per_step = uses @ (hardware.dac.energy * dacs + hardware.adc.energy * adcs)
     energy = {
         "arrays": arrays,
         "amplifiers": (counts["amplifiers"] + neurons) * hardware.amplifier.power * latency,

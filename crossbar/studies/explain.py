@@ -11,7 +11,7 @@ from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
-from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
 from crossbar.networks.trace import full_scales, sample_times
 from crossbar.studies.compare import Comparison, compare
@@ -161,15 +161,18 @@ def _first_error(result: Comparison, probe: int) -> Failure | None:
     if not error.any():
         return None
     step = int(wrong.any(axis=1).argmax())
-    slots, continuous = ideal.stimulus.slots[0 if steps > ideal.stimulus.sweeps else step], False
+    schedule, stimulus = network.schedule, ideal.stimulus
+    continuous = isinstance(schedule, Continuous)
+    slots = stimulus.slots[0 if continuous else step]
     neuron = int(min(np.flatnonzero(wrong[step]), key=lambda k: (slots[k], -error[step, k])))
-    tick: float | None = int(step * ideal.stimulus.ticks_per_sweep + slots[neuron] + 1)
-    if isinstance(network.schedule, Continuous):
-        tick, continuous = float(sample_times(network.schedule)[step + 1]), True
     name, span = next(item for item in network.spans.items() if neuron < item[1].stop)
+    tick: float | None = None
+    if isinstance(schedule, Continuous):
+        tick = float(sample_times(schedule)[step + 1])
+    elif isinstance(schedule, Clocked):
+        tick = int(step * stimulus.ticks_per_sweep + slots[neuron] + 1)
     margin = None
     if network[name].activation.two_level and not continuous:
         margin = float(result.comparator_margins(network[name])[probe, step, neuron - span.start])
-    nets = (float(trace.nets[probe, step, neuron]) for trace in (ideal, circuit))
-    when = None if isinstance(network.schedule, OnePass) else tick
-    return Failure(probe + 1, when, name, neuron - span.start + 1, next(nets), next(nets), margin)
+    ideal_net, circuit_net = (float(trace.nets[probe, step, neuron]) for trace in (ideal, circuit))
+    return Failure(probe + 1, tick, name, neuron - span.start + 1, ideal_net, circuit_net, margin)
