@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from cases import BIPOLAR_PAIRS, FULL, bits, random_patterns
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
@@ -134,8 +134,8 @@ def test_placement_moves_the_wiring_with_the_weights(seed, two_way):
     network = cb.bam(x, y, x_external=0.5) if two_way else cb.hardwired(y.T @ x, threshold=0.5)
     spec = hardware({"cell.stuck_off": 0.03, "compensation.placement": True, "tile.rows": 7})
     result = cb.compare(network, x, spec, engine="native", seed=seed)
-    if all(np.array_equal(tile.g, tile.target) for tile in result.chip.tiles):
-        assert_allclose(result.circuit.nets, result.ideal.nets, atol=1e-5)
+    assume(all(np.array_equal(tile.g, tile.target) for tile in result.chip.tiles))
+    assert_allclose(result.circuit.nets, result.ideal.nets, atol=1e-5)
 
 
 def test_drift_correction_removes_the_common_part():

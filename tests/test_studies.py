@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from cases import clusters, random_patterns
 from scipy.stats import binomtest
 
 import crossbar as cb
+from crossbar.engines.native.engine import Native
 from crossbar.studies.cases import Study
 from crossbar.studies.journal import open_journal
 
@@ -203,3 +205,12 @@ def test_the_commands_leave_tables_and_reports(cli):
     assert cb.read_hardware("d/hardware.toml").cell.levels in (4, 8)
     assert "Nothing met" in cli("design model probes.csv --vary wire.r=1meg --chips 3 --out none")
     assert not Path("none/hardware.toml").exists()
+
+
+def test_verify_reports_an_engine_that_disagrees():
+    class Contrary(Native):
+        def recall(self, chip, stimulus):
+            trace = super().recall(chip, stimulus)
+            return replace(trace, states=-trace.states)
+
+    assert [each["agrees"] for each in sweep(verify=2, verifier=Contrary()).verified] == [False] * 2

@@ -104,7 +104,8 @@ class Study:
                 cost.latency.mean(),
             )
         except (CrossbarError, MemoryError, np.linalg.LinAlgError) as error:
-            return dict.fromkeys(MEASURES) | {"status": f"failed: {error or type(error).__name__}"}
+            reason = str(error) or type(error).__name__
+            return dict.fromkeys(MEASURES) | {"status": f"failed: {reason}"}
         numbers = (None if np.isnan(value) else float(value) for value in values)
         return dict(zip(MEASURES, numbers, strict=True)) | {"status": "ok"}
 

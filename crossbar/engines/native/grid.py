@@ -155,11 +155,13 @@ class Grid:
             step[free] = np.linalg.solve(jacobian, excess)
             done = np.abs(step).max() <= 1e-10 * scale
             # The problem is convex, so a step has gone too far only if the excess turns back.
-            while True:
+            for _ in range(_MAX_STEPS):
                 tried = state(v + step, cells)
                 if done or tried[2] @ step[free] >= -0.5 * excess @ step[free]:
                     break
                 step /= 2
+            else:
+                break
             v, (out, cells, excess) = v + step, tried
             if done or self.fixed:
                 return v, out
