@@ -40,7 +40,7 @@ def memory(size):
 
 def against(value, target, at_most=False):
     """A ratio beside its target."""
-    shown = f"{value:,.0f}×" if value >= 20 else f"{value:.2g}×"
+    shown = f"{value:,.0f}×" if value >= 20 else f"{value:.3g}×"
     if target is None:
         return shown
     met = value <= target if at_most else value >= target
@@ -230,10 +230,23 @@ def compensation(options):
         row(f"{ohms} Ω a segment", *(f"{100 * share:.1f} %" for share in (ideal, *pair)))
 
 
+def leaks(options):
+    table("500 ngspice runs against 50", "Python", "Ratio (target)", "ngspice", "Ratio (target)")
+    for name, apart in (("In one process", False), ("Each a call of its own", True))[
+        : 2 - options.quick
+    ]:
+        few, many = (measure(study_work.ngspice_runs, count, apart) for count in (50, 500))
+        if many.answer[1] > few.answer[1]:
+            raise SystemExit("The runs left files open.")
+        ours, theirs = many.peak / few.peak, many.answer[0] / few.answer[0]
+        cells = memory(many.peak), against(ours, 1.1, True)
+        row(name, *cells, memory(many.answer[0]), against(theirs, 1.1, True))
+
+
 def main():
     parts = {
         part.__name__: part
-        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation)
+        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation, leaks)
     }
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the longest runs")

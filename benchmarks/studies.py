@@ -1,6 +1,7 @@
 """Work for the studies: many chips, and compensation on MNIST."""
 
 import numpy as np
+import psutil
 
 import crossbar
 from benchmarks.work import WIRED, noisy_memory
@@ -32,3 +33,25 @@ def mnist_accuracies(segments):
         return result.circuit_score.accuracy
 
     return scores(0, False), [(scores(ohms, False), scores(ohms, True)) for ohms in segments]
+
+
+def ngspice_runs(count, apart):
+    """Closed-loop runs in a row: each a call of its own, or all in one ngspice process.
+
+    The answer is the peak bytes of the largest ngspice process, and the files left open.
+    """
+    memory, probes = noisy_memory(8, "synchronous", count)
+    engine = crossbar.Ngspice(workers=1)
+
+    def run():
+        largest = [0]
+
+        def watch(done, total):
+            largest.extend(each.memory_info().rss for each in psutil.Process().children())
+            largest[:] = [max(largest)]
+
+        for part in np.array_split(np.asarray(probes), count if apart else 1):
+            crossbar.compare(memory, part, engine=engine, progress=watch)
+        return largest[0], psutil.Process().num_fds()
+
+    return run

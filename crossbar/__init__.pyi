@@ -1,12 +1,15 @@
 from .engines.native.array import Array as Array
+from .engines.native.array import conductances as conductances
+from .engines.native.engine import Native as Native
 from .engines.ngspice.engine import Ngspice as Ngspice
 from .errors import CrossbarError as CrossbarError
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
+from .files.alphabet import letters as letters
+from .files.graphs import read_graph as read_graph
 from .files.hardware import read_hardware as read_hardware
 from .files.networks import load_network as load_network
 from .files.networks import save_network as save_network
-from .files.patterns import letters as letters
 from .files.patterns import read_patterns as read_patterns
 from .files.patterns import read_targets as read_targets
 from .files.results import write_nodes as write_nodes
@@ -16,6 +19,9 @@ from .hardware.chip import Chip as Chip
 from .hardware.mapping import program as program
 from .hardware.presets import preset as preset
 from .hardware.spec import Hardware as Hardware
+from .importers.estimators import from_sklearn as from_sklearn
+from .importers.onnx_graph import import_onnx as import_onnx
+from .importers.weights import from_weights as from_weights
 from .learning.adaline import adaline as adaline
 from .learning.adaline import madaline as madaline
 from .learning.adaline import wiener as wiener
@@ -48,7 +54,9 @@ from .networks.activations import activation as activation
 from .networks.energy import energy as energy
 from .networks.energy import energy_curve as energy_curve
 from .networks.energy import energy_rise as energy_rise
-from .networks.network import Connection as Connection
+from .networks.links import Connection as Connection
+from .networks.links import Digital as Digital
+from .networks.links import windows as windows
 from .networks.network import Field as Field
 from .networks.network import Network as Network
 from .networks.outcomes import outcomes as outcomes
@@ -67,6 +75,8 @@ from .studies.compare import compare as compare
 from .studies.design import design as design
 from .studies.explain import explain as explain
 from .studies.netlist import netlist as netlist
+from .studies.optimise import maxcut as maxcut
+from .studies.optimise import qubo as qubo
 from .studies.solve import solve as solve
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep

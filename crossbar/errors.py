@@ -1,6 +1,7 @@
 """The errors that users see. Their messages name the cause and the remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,3 +23,14 @@ def unknown(what: str, given: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(given).lower(), names, n=1)
     remedy = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
     return InputError(f"unknown {what} {given!r}; {remedy}")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the imports of an optional dependency: says how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"this needs the package {error.name}; in the clone, run: pip install '.[{extra}]'"
+        ) from None

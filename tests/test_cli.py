@@ -108,7 +108,10 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(cli, kind, sectio
     [
         ("compare missing.npz x.csv", "missing.npz: No such file"),
         ("compare x.csv bam.npz", "x.csv: not a saved network"),
-        ("compare bam.npz three.csv", "three.csv: a probe has width 3 but the network takes 6"),
+        (
+            "compare bam.npz three.csv",
+            "three.csv, row 1, column 3: a probe has width 3 but the network takes 6",
+        ),
         ("compare bam.npz x.csv --hardware realstic", "did you mean 'realistic'"),
         ("compare bam.npz x.csv --set wire.r_row", "section.key=value"),
         ("compare bam.npz x.csv --engine spice", "ngspice"),
@@ -116,12 +119,15 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(cli, kind, sectio
         ("compare bam.npz x.csv --timeout 0.001", "did not finish"),
         ("compare bam.npz x.csv --report x.csv", "is an input too"),
         ("netlist bam.npz x.csv -o .", "is a folder"),
-        ("train hopfield g.csv -o m", "g.csv: pattern 1, value 1 is 0.001"),
+        ("train hopfield g.csv -o m", "g.csv, row 1, column 1 is 0.001"),
         ("train hopfield three.csv -o three.csv", "is an input too"),
         ("train hopfeld three.csv -o m", "hopfield"),
         ("train bam x.csv -o m", "TARGETS"),
-        ("solve g.csv three.csv", "three.csv: an input has 3 values but g.csv has 2 rows"),
-        ("solve three.csv v.csv", "three.csv: the conductance in row 1, column 2"),
+        (
+            "solve g.csv three.csv",
+            "three.csv, row 1, column 3: an input has 3 values but g.csv has 2 rows",
+        ),
+        ("solve three.csv v.csv", "three.csv, row 1, column 2: -1"),
         ("solve g.csv v.csv --set cell.levels=4", "cell.levels has no effect"),
     ],
 )

@@ -71,26 +71,26 @@ def test_labels(read, text, labels):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("1,,2\n3,4,5", "line 1, column 2: the cell is empty"),
-        (",1,2\n3,4,5\n3,4,5", "line 1, column 1: the cell is empty"),
-        ("1,2,3\n\n4,5\n6,7,8", "line 3: 2 cells"),
-        ("1,l,1\n1,1,1", "line 1, column 2: 'l'"),
-        ("l,1,1\n1,1,1", "line 1, column 1: 'l'"),
-        ("1,2\n3,NaN", "line 2, column 2: 'NaN'"),
-        ("1,2\n3,1e999", "line 2, column 2"),
-        ("1,2\nx,y\n3,4", "line 2, column 1"),
+        ("1,,2\n3,4,5", "row 1, column 2: the cell is empty"),
+        (",1,2\n3,4,5\n3,4,5", "row 1, column 1: the cell is empty"),
+        ("1,2,3\n\n4,5\n6,7,8", "row 3: 2 cells"),
+        ("1,l,1\n1,1,1", "row 1, column 2: 'l'"),
+        ("l,1,1\n1,1,1", "row 1, column 1: 'l'"),
+        ("1,2\n3,NaN", "row 2, column 2: 'NaN'"),
+        ("1,2\n3,1e999", "row 2, column 2"),
+        ("1,2\nx,y\n3,4", "row 2, column 1"),
         ("1,234\t5\n2,500\t6", "decimals or thousands"),
         ("1,5;2.5\n1;2", "one decimal mark"),
         ("0,1,2\n0.5,0.1,0.2", "header or data"),
-        ("a,b,c\n1,2,\n3,4,", "line 2, column 3: no value under 'c'"),
-        ("10u,2e-5\n30u,4e-5", "line 1, column 1: '10u'.*plain numbers"),
-        ("10u,20u\n3e-5,4e-5", "line 1, column 1: '10u'"),
-        ("0.1,200m\n0.2,100m", "line 1, column 2: '200m'"),
-        ("A: 1,0,1\nB: 0,1,1", "line 1, column 1: 'A: 1'"),
-        ("A 1,0,1\nB 0,1,1", "line 1, column 1: 'A 1'"),
-        ("[1, -1, 1]\n[1, 1, 1]", "line 1, column 1"),
-        ("1,2\n#N/A,#N/A\n3,4", "line 2, column 1: '#N/A'"),
-        ("#DIV/0!,#DIV/0!\n3,4", "line 1, column 1: '#DIV/0!'"),
+        ("a,b,c\n1,2,\n3,4,", "row 2, column 3: no value under 'c'"),
+        ("10u,2e-5\n30u,4e-5", "row 1, column 1: '10u'.*plain numbers"),
+        ("10u,20u\n3e-5,4e-5", "row 1, column 1: '10u'"),
+        ("0.1,200m\n0.2,100m", "row 1, column 2: '200m'"),
+        ("A: 1,0,1\nB: 0,1,1", "row 1, column 1: 'A: 1'"),
+        ("A 1,0,1\nB 0,1,1", "row 1, column 1: 'A 1'"),
+        ("[1, -1, 1]\n[1, 1, 1]", "row 1, column 1"),
+        ("1,2\n#N/A,#N/A\n3,4", "row 2, column 1: '#N/A'"),
+        ("#DIV/0!,#DIV/0!\n3,4", "row 1, column 1: '#DIV/0!'"),
         ("only words", "no rows of numbers"),
         ("", "no rows of numbers"),
         ("1,2\n3,4".encode("utf-16"), "UTF-8"),
@@ -146,7 +146,7 @@ def test_npy_is_never_unpickled(tmp_path):
     np.save(tmp_path / "good.npy", np.ones((2, 3, 4), bool))
     assert cb.read_patterns(tmp_path / "good.npy").picture == (3, 4)
     np.save(tmp_path / "bad.npy", np.array([{}]))
-    with pytest.raises(cb.InputError, match="not a NumPy array of numbers"):
+    with pytest.raises(cb.InputError, match="pickled objects"):
         cb.read_patterns(tmp_path / "bad.npy")
 
 

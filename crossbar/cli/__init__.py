@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -11,9 +12,11 @@ from crossbar.errors import CrossbarError, InputError
 _COMMANDS = {
     "demo": "Recall damaged letters with a Hopfield memory and a BAM, in ngspice.",
     "train": "Learn a network from patterns and save it.",
+    "import": "Turn an ONNX model, or plain weights, into a network.",
     "compare": "Recall probes with the algorithm and with the circuit.",
     "netlist": "Write the circuit as a netlist that plain ngspice runs.",
     "solve": "Find the column currents of a bare array.",
+    "maxcut": "Find a graph's largest cut with an annealed Hopfield circuit.",
     "sweep": "Find recall, yield, energy and latency over many chips and settings.",
     "explain": "Rank the effects that make the circuit differ from the ideal.",
     "design": "Find the cheapest hardware that is good enough.",
@@ -33,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result_action="return_value",
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):
-        app.command(f"crossbar.cli.{name}:command", name=name, help=summary, sort_key=place)
+        module = name + "_" * iskeyword(name)
+        app.command(f"crossbar.cli.{module}:command", name=name, help=summary, sort_key=place)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (CrossbarError, CycloptsError) as error:

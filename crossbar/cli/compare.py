@@ -6,9 +6,10 @@ from crossbar.cli import options
 from crossbar.cli.options import (
     Calibration,
     EngineName,
+    EngineOptions,
     HardwareOptions,
     Json,
-    NgspiceOptions,
+    Report,
     Seed,
     Start,
     TargetsFile,
@@ -24,22 +25,21 @@ def command(
     *,
     targets: TargetsFile = None,
     engine: EngineName = "ngspice",
-    report: Path | None = None,
+    report: Report = None,
     hardware: HardwareOptions = HardwareOptions(),
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     tolerance: float = 0.05,
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Recall probes with the algorithm and with the circuit.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: One probe a row, or glyphs drawn in text.
         engine: The circuit simulator.
-        report: Write a self-contained HTML report to this file.
         tolerance: Analog outputs agree within this share of their full scale.
     """
     spec = hardware.resolve()
@@ -53,17 +53,10 @@ def command(
             patterns,
             spec,
             targets=read_targets(targets) if targets else None,
-            engine=ngspice.engine(engine),
+            engine=limits.engine(engine),
             calibration=samples,
             seed=seed,
             tolerance=tolerance,
             progress=progress,
         )
-    options.present(result, json)
-    if report:
-        from crossbar.report.page import write_report  # matplotlib takes a while to import
-
-        with options.progress_bar("report"):
-            write_report(result, report)
-        if not json:
-            print(f"Wrote {report}")
+    options.present(result, json, report=report)

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, Json, NgspiceOptions, RealisticOptions, Seed
+from crossbar.cli.options import EngineName, EngineOptions, Json, RealisticOptions, Seed
+from crossbar.files.alphabet import letters
 from crossbar.files.disk import write_text, writing
 from crossbar.files.networks import save_network
-from crossbar.files.patterns import letters
 from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.patterns import damage
 from crossbar.report.page import png, write_report
@@ -25,7 +25,7 @@ def command(
     engine: EngineName = "ngspice",
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Recall damaged letters with a Hopfield memory and a BAM, in ngspice.
@@ -34,7 +34,7 @@ def command(
         out: The folder for the reports, pictures, networks and netlists.
         engine: The circuit simulator.
     """
-    spec, simulator = hardware.resolve(), ngspice.engine(engine)
+    spec, simulator = hardware.resolve(), limits.engine(engine)
     stored = letters("CHIP")
     probes = damage(stored, _FLIPPED, seed=seed)
     memories = {

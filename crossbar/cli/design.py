@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.options import (
+    EngineOptions,
     Json,
-    NgspiceOptions,
     RealisticOptions,
     Seed,
     Start,
@@ -39,7 +39,7 @@ def command(
     seed: Seed = 0,
     start: Start = None,
     workers: WorkerOptions = WorkerOptions(),
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Find the cheapest hardware that is good enough.
@@ -48,7 +48,7 @@ def command(
     range and clock, except for those that --set fixes. List your own values from easy to hard.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: One probe a row.
         out: The folder for the hardware file, the tables and the report.
         criterion: The recall or accuracy that a good chip has.
@@ -70,7 +70,7 @@ def command(
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
-            verifier=ngspice.engine("ngspice"),
+            verifier=limits.engine("ngspice"),
             progress=progress,
         )
     write_rows(result.tried, out / "points.csv")

@@ -5,15 +5,15 @@ from pathlib import Path
 from crossbar.cli import options
 from crossbar.cli.options import (
     EngineName,
+    EngineOptions,
     Json,
-    NgspiceOptions,
     RealisticOptions,
+    Report,
     Seed,
     Start,
     TargetsFile,
 )
 from crossbar.files.patterns import read_patterns, read_targets
-from crossbar.report.page import write_report
 from crossbar.studies.explain import explain
 
 
@@ -22,21 +22,20 @@ def command(
     probes: Path,
     /,
     *,
-    report: Path | None = None,
+    report: Report = None,
     targets: TargetsFile = None,
     engine: EngineName = "native",
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,
     start: Start = None,
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Rank the effects that make the circuit differ from the ideal.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: One probe a row.
-        report: Write a self-contained HTML report to this file.
         engine: The circuit simulator.
     """
     spec = hardware.resolve()
@@ -48,10 +47,8 @@ def command(
             read_patterns(probes),
             spec,
             targets=read_targets(targets) if targets else None,
-            engine=ngspice.engine(engine),
+            engine=limits.engine(engine),
             seed=seed,
             progress=progress,
         )
-    if report:
-        write_report(result, report)
-    options.present(result, json, f"Wrote {report}" if report else "")
+    options.present(result, json, report=report)

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.options import Calibration, HardwareOptions, Json, Seed, Start
-from crossbar.engines.ngspice.engine import FULL_TRANSIENT_CELLS
+from crossbar.engines.ngspice.effort import in_words
 from crossbar.files.disk import write_text
 from crossbar.files.patterns import read_patterns
 from crossbar.studies.netlist import netlist
@@ -26,17 +26,19 @@ def command(
     start: Start = None,
     wires: Literal["full", "terminal"] = "full",
     sweeps: int | None = None,
+    field: str | None = None,
     json: Json = False,
 ) -> None:
     """Write the circuit as a netlist that plain ngspice runs.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: One probe a row. The netlist runs them one after another.
         out: The netlist to write.
         wires: Every wire segment, or the exact equivalent between each array's terminals,
             which ngspice runs much faster.
         sweeps: Length of a clocked recall; by default, as long as this chip takes to settle.
+        field: Write only this layer of a feedforward network, with the inputs that it gets.
     """
     spec = hardware.resolve()
     options.check_output(out, model, probes, calibration, *hardware.files(spec))
@@ -44,15 +46,22 @@ def command(
     samples = read_patterns(calibration) if calibration else None
     with options.progress_bar("netlist"):
         text = netlist(
-            network, patterns, spec, calibration=samples, seed=seed, wires=wires, sweeps=sweeps
+            network,
+            patterns,
+            spec,
+            calibration=samples,
+            seed=seed,
+            wires=wires,
+            sweeps=sweeps,
+            field=field,
         )
     write_text(out, text)
     if json:
         options.print_json({"netlist": str(out), "probes": len(patterns), "wires": wires})
         return
     print(f"Wrote {out}. Run it with: ngspice -b {shlex.quote(str(out))}")
-    if (
-        "\n.tran " in text
-        and text.count("\nRrow_") + text.count("\nRcol_") > 2 * FULL_TRANSIENT_CELLS
-    ):
-        print("With every wire segment, ngspice may need minutes a probe; see --wires terminal.")
+    if text.seconds > 60:
+        wired = wires == "full" and (spec.wire.r_row or spec.wire.r_col)
+        layered = not field and any(link.positions > 1 for link in network.connections)
+        remedy = "--field" if layered else "--wires terminal" if wired else "fewer probes"
+        print(f"That may take {in_words(text.seconds)}; it is quicker with {remedy}.")

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
+from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
@@ -17,8 +19,11 @@ from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.engine import Ngspice, Wires
 from crossbar.errors import InputError
+from crossbar.files.disk import split_entry
 from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
+from crossbar.files.patterns import read_patterns
+from crossbar.files.tables import parse_table
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.report.terminal import show
@@ -27,6 +32,8 @@ EngineName = Literal["ngspice", "native"]
 Json = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON object and nothing else.")
 ]
+Model = Annotated[Path, Parameter(alias="-o", help="The file to save the network in.")]
+Report = Annotated[Path | None, Parameter(help="Write a self-contained HTML report to this file.")]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
 Calibration = Annotated[
     Path | None,
@@ -104,13 +111,13 @@ class WorkerOptions:
 
 @Parameter(name="*")
 @dataclass(frozen=True)
-class NgspiceOptions:
-    """How ngspice is run.
+class EngineOptions:
+    """How an engine is run.
 
     Attributes:
         wires: What ngspice gets of a wired array: every segment (full), the exact equivalent
             between its terminals, or whichever suits its size (auto).
-        timeout: Seconds that one ngspice run may take.
+        timeout: Seconds that one ngspice run, or one native transient, may take.
     """
 
     wires: Wires = "auto"
@@ -119,9 +126,9 @@ class NgspiceOptions:
     def engine(self, name: EngineName) -> Engine:
         if name == "ngspice":
             return Ngspice(self.wires, self.timeout)
-        if self != NgspiceOptions():
-            raise InputError("--wires and --timeout are ngspice's; add --engine ngspice")
-        return Native()
+        if self.wires != "auto":
+            raise InputError("--wires is ngspice's; add --engine ngspice")
+        return Native(self.timeout)
 
 
 def open_model(path: Path, start: str | None) -> Network:
@@ -134,10 +141,21 @@ def check_output(path: Path, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that is a folder or would overwrite an input."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder; name a file")
-    if path.is_file() and any(
-        each and Path(each).exists() and path.samefile(each) for each in inputs
-    ):
+    files = (split_entry(each)[0] for each in inputs if each)
+    if path.is_file() and any(os.path.exists(each) and path.samefile(each) for each in files):
         raise InputError(f"{path} is an input too; name another file to write")
+
+
+def saved(network: Network, path: Path) -> dict[str, Any]:
+    """What --json says of a network that has been written."""
+    sizes = {field.name: field.size for field in network.fields}
+    return {"model": str(path), "fields": sizes, "classes": network.classes}
+
+
+def vector(text: str) -> ArrayLike:
+    """One number, numbers between commas, or a file of them."""
+    is_file = os.path.isfile(split_entry(text)[0])
+    return (read_patterns(text) if is_file else parse_table(text, repr(text))).values.ravel()
 
 
 def whole_numbers(text: str) -> list[int]:
@@ -158,13 +176,19 @@ def varied(texts: list[str] | None) -> dict[str, list[str]]:
     return values
 
 
-def present(result: Any, as_json: bool, closing: str = "") -> None:
-    """Print a result, as JSON or for people."""
+def present(result: Any, as_json: bool, closing: str = "", report: Path | None = None) -> None:
+    """Print a result, as JSON or for people, and write its report if one is asked for."""
+    if not as_json:
+        show(result)
+    if report:
+        from crossbar.report.page import write_report  # matplotlib is slow to import
+
+        with progress_bar("report"):
+            write_report(result, report)
     if as_json:
         print_json(result.to_dict())
-        return
-    show(result)
-    print(closing, end="\n" * bool(closing))
+    elif closing or report:
+        print(closing or f"Wrote {report}")
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -26,7 +26,7 @@ def command(
     """List every cell of a chip, with its target and its actual conductance.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: The inputs that set its ranges, as in compare. Converters need them.
         out: The CSV file to write.
     """

@@ -1,10 +1,14 @@
 """`crossbar solve`."""
 
 from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions
-from crossbar.engines.native.array import as_conductances
+from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json
+from crossbar.engines.native import array
 from crossbar.errors import InputError
 from crossbar.files.disk import writing
 from crossbar.files.patterns import read_patterns
@@ -18,12 +22,13 @@ def command(
     voltages: Path,
     /,
     *,
+    resistances: Annotated[bool, Parameter(negative=())] = False,
     columns: str | None = None,
     nodes: Path | None = None,
     picture: Path | None = None,
     engine: EngineName = "native",
     hardware: HardwareOptions = HardwareOptions(),
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Find the column currents of a bare array, with the columns that are read held at 0 V.
@@ -33,6 +38,7 @@ def command(
     Args:
         conductances: Siemens, laid out as the array is.
         voltages: Volts on the rows, one input a row.
+        resistances: The first file holds ohms, not siemens.
         columns: The columns to read, counted from 1, such as 2,5. By default, all.
         nodes: Write every node voltage and cell current to this CSV file.
         picture: Draw those for the first input, in this PNG file.
@@ -44,17 +50,20 @@ def command(
     for path in filter(None, (nodes, picture)):
         options.check_output(path, conductances, voltages, hardware.hardware)
     table, v = read_patterns(conductances), read_patterns(voltages)
-    try:
-        g = as_conductances(table)
-    except InputError as error:
-        raise InputError(f"{conductances}: {error}") from None
+    if (wrong := np.argwhere(table.values <= 0 if resistances else table.values < 0)).size:
+        rule = "above 0 Ω; an open cell is 1e30" if resistances else "0 S or more"
+        raise InputError(
+            f"{conductances}, {table.where(*wrong[0])}: {table.values[*wrong[0]]:g}; "
+            f"a cell must be {rule}"
+        )
+    g = array.conductances(table) if resistances else table.values
     if v.size != len(g):
         raise InputError(
-            f"{voltages}: an input has {v.size} values but {conductances} has {len(g)} rows; "
-            "give one input a row"
+            f"{voltages}, {v.where(0, min(v.size - 1, len(g)))}: an input has {v.size} values but "
+            f"{conductances} has {len(g)} rows; give one input a row"
         )
     read = [number - 1 for number in options.whole_numbers(columns)] if columns else None
-    simulator, inside = ngspice.engine(engine), bool(nodes or picture)
+    simulator, inside = limits.engine(engine), bool(nodes or picture)
     with options.progress_bar(engine) as progress:
         solution = solve(
             g, v, spec, columns=read, nodes=inside, engine=simulator, progress=progress

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, HardwareOptions, Json, NgspiceOptions, Seed, Start
+from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Seed, Start
 from crossbar.studies.stability import stability
 
 
@@ -15,7 +15,7 @@ def command(
     hardware: HardwareOptions = HardwareOptions(),
     seed: Seed = 0,
     start: Start = None,
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """List the attractors and basins of a small network, ideal and circuit.
@@ -27,6 +27,6 @@ def command(
     network, spec = options.open_model(model, start), hardware.resolve()
     with options.progress_bar(engine) as progress:
         result = stability(
-            network, spec, engine=ngspice.engine(engine), seed=seed, progress=progress
+            network, spec, engine=limits.engine(engine), seed=seed, progress=progress
         )
     options.present(result, json)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import (
+    EngineOptions,
     HardwareOptions,
     Json,
-    NgspiceOptions,
     Seed,
     Start,
     TargetsFile,
@@ -34,13 +34,13 @@ def command(
     seed: Seed = 0,
     start: Start = None,
     workers: WorkerOptions = WorkerOptions(),
-    ngspice: NgspiceOptions = NgspiceOptions(),
+    limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
     """Find recall, yield, energy and latency over many chips and settings.
 
     Args:
-        model: A network from 'crossbar train'.
+        model: A network from 'crossbar train' or 'crossbar import'.
         probes: One probe a row.
         out: The folder for the tables and the report. The same command resumes in it.
         chips: Chips for each combination of values.
@@ -61,7 +61,7 @@ def command(
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
-            verifier=ngspice.engine("ngspice"),
+            verifier=limits.engine("ngspice"),
             progress=progress,
         )
     write_rows(result.cases, out / "cases.csv")

@@ -12,20 +12,11 @@ from numpy.typing import ArrayLike
 from crossbar.cli import options
 from crossbar.files.networks import load_network, save_network
 from crossbar.files.patterns import read_patterns, read_targets
-from crossbar.files.tables import parse_table
 from crossbar.learning.catalogue import RULES
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
 from crossbar.report.summary import describe
-
-Out = Annotated[Path, Parameter(alias="-o", help="The file to save the network in.")]
-
-
-def _vector(text: str) -> ArrayLike:
-    """One number, numbers between commas, or a file of them."""
-    table = read_patterns(text) if Path(text).is_file() else parse_table(text, repr(text))
-    return table.values.ravel()
 
 
 def _sizes(text: str) -> list[int]:
@@ -38,7 +29,7 @@ def _reader(annotation: Any) -> Callable[[str], Any] | None:
     readers: list[tuple[Any, Callable[[str], Any]]] = [
         (PatternsLike, read_patterns),
         (Targets, read_targets),
-        (ArrayLike, _vector),
+        (ArrayLike, options.vector),
         (Sequence[int], _sizes),
         (Network, load_network),
     ]
@@ -73,16 +64,14 @@ def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
         save_network(network, out)
         assert network.training is not None
         if json:
-            sizes = {field.name: field.size for field in network.fields}
-            described = {"model": str(out), "fields": sizes, "classes": network.classes}
-            options.print_json(described | asdict(network.training))
+            options.print_json(options.saved(network, out) | asdict(network.training))
         else:
             summary = network.training.summary
             print(f"Wrote {out}: {describe(network)}.\n{summary[0].upper()}{summary[1:]}.")
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     shown = [
-        inspect.Parameter("out", keyword, annotation=Out),
+        inspect.Parameter("out", keyword, annotation=options.Model),
         *map(_as_option, parameters.values()),
         inspect.Parameter("json", keyword, default=False, annotation=options.Json),
     ]

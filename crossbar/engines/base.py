@@ -91,7 +91,7 @@ def until_settled(
     states, nets = [stimulus.initial], []
     for latched, net in sweeps:
         state = read_out(network, states[-1], latched[None])
-        stimulus.present(network, state, len(states))
+        stimulus.present(state, len(states))
         states.append(state)
         nets.append(net)
         if network.schedule.autonomous and period(network, states)[0]:

@@ -1,6 +1,7 @@
 """Opening users' files, and writing ours whole or not at all."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,19 @@ PathLike = str | os.PathLike[str]
 
 MAX_BYTES = 2**31
 MAX_TEXT_BYTES = 2**29
+MAX_VALUES = 2**28
+
+
+def split_entry(path: PathLike) -> tuple[Path, str]:
+    """The file and the entry that `FILE:NAME` names in an archive or a workbook."""
+    found = re.fullmatch(r"(.+?\.(?:npz|mat|safetensors|xls[xm])):(.+)", str(path), re.I)
+    return (Path(found[1]), found[2]) if found and not os.path.exists(path) else (Path(path), "")
+
+
+def naturally(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts 2 before 10."""
+    parts = re.split(r"([0-9]+)", name)
+    return [(len(p.lstrip("0")), p.lstrip("0")) if k % 2 else (0, p) for k, p in enumerate(parts)]
 
 
 def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:

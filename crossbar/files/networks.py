@@ -12,7 +12,8 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes, writing
 from crossbar.networks.activations import Activation
-from crossbar.networks.network import Connection, Field, Network, Training
+from crossbar.networks.links import Connection, Digital, Link
+from crossbar.networks.network import Field, Network, Training
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 
 FORMAT = "crossbar-sim network"
@@ -24,7 +25,7 @@ def save_network(network: Network, path: PathLike) -> None:
     """Write `network` to `path`, under exactly that name."""
     arrays: dict[str, Any] = {}
 
-    def describe(part: Field | Connection) -> dict[str, Any]:
+    def describe(part: Field | Link) -> dict[str, Any]:
         values = {each.name: getattr(part, each.name) for each in fields(part)}
         for key, value in values.items():
             if isinstance(value, np.ndarray):
@@ -40,6 +41,7 @@ def save_network(network: Network, path: PathLike) -> None:
         "version": VERSION,
         "fields": [describe(field) for field in network.fields],
         "connections": [describe(link) for link in network.connections],
+        "digital": [describe(step) for step in network.digital],
         "schedule": {"kind": kind, **asdict(network.schedule)},
         "input": network.input,
         "output": network.output,
@@ -96,4 +98,5 @@ def _build(description: dict[str, Any], archive: Any) -> Network:
         tuple(map(str, description["labels"])),
         training and Training(**restore(training)),
         tuple(map(str, description["classes"])),
+        [Digital(**restore(each)) for each in description.get("digital", ())],
     )

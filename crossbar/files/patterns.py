@@ -1,47 +1,86 @@
 """The one way that patterns, probes, targets, conductances and voltages are read."""
 
-from importlib.resources import files
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
-from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_bytes, read_text
+from crossbar.errors import InputError, unknown
+from crossbar.files.arrays import ARCHIVES, array_entries, numbers
+from crossbar.files.disk import PathLike, read_text, split_entry
 from crossbar.files.glyphs import looks_like_glyphs, parse_glyphs
-from crossbar.files.tables import parse_labels, parse_table
+from crossbar.files.images import IMAGES, read_images
+from crossbar.files.rows import label_rows
+from crossbar.files.sheets import WORKBOOKS, read_sheet
+from crossbar.files.tables import labels_of, parse_table, table_of
 from crossbar.networks.patterns import Patterns, as_patterns
+
+_NOT_READ = {
+    **dict.fromkeys((".xls", ".ods", ".numbers"), "save it as .xlsx or CSV"),
+    **dict.fromkeys((".zip", ".gz", ".tar", ".7z"), "unpack it first"),
+    **dict.fromkeys(
+        (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt"),
+        "it is a pickle, which can run code; export to ONNX, safetensors or .npz",
+    ),
+    **dict.fromkeys((".h5", ".hdf5", ".keras", ".pb", ".tflite"), "export it to ONNX or .npz"),
+    ".onnx": "make a network of it with 'crossbar import'",
+}
 
 
 def read_patterns(path: PathLike) -> Patterns:
-    """One vector a row, from a text table, glyphs drawn in text, or a NumPy `.npy` file."""
-    if Path(path).suffix.lower() == ".npy":
-        return _read_npy(path)
-    text = read_text(path)
-    return (parse_glyphs if looks_like_glyphs(text) else parse_table)(text, str(path))
+    """One vector a row, from a table, glyphs drawn in text, an array, or a folder of images.
+
+    `FILE:NAME` picks one array of an archive, or one sheet of a workbook.
+    """
+    patterns = _read(path, labels_too=False)
+    assert isinstance(patterns, Patterns)
+    return patterns
 
 
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
     """Targets as `read_patterns` reads them, or class labels from a single column of words."""
-    if Path(path).suffix.lower() != ".npy":
-        text = read_text(path)
-        if not looks_like_glyphs(text) and (labels := parse_labels(text)):
-            return labels
-    return read_patterns(path)
+    return _read(path, labels_too=True)
 
 
-def _read_npy(path: PathLike) -> Patterns:
-    data = read_bytes(path)
-    try:
-        values = np.lib.format.read_array(BytesIO(data), allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        raise InputError(f"{path}: not a NumPy array of numbers: {error}") from None
-    return as_patterns(values, str(path))
+def _read(path: PathLike, labels_too: bool) -> Patterns | tuple[str, ...]:
+    (file, entry), source = split_entry(path), str(path)
+    suffix = file.suffix.lower()
+    if file.is_dir() or suffix in IMAGES:
+        return read_images(file)
+    if suffix in _NOT_READ:
+        raise InputError(f"{path}: this kind of file is not read here; {_NOT_READ[suffix]}")
+    if suffix in (".npy", *ARCHIVES):
+        array = _one_array(file, entry)
+        if labels_too and array.dtype.kind in "US" and array.size == max(array.shape, default=0):
+            return tuple(label.strip() for label in array.ravel().astype(str).tolist())
+        return _array_patterns(numbers(array, source), source, suffix == ".mat")
+    if suffix in WORKBOOKS:
+        rows = read_sheet(file, entry)
+        return (labels_too and labels_of(rows)) or table_of(rows, source)
+    text = read_text(file)
+    if looks_like_glyphs(text):
+        return parse_glyphs(text, source)
+    return (labels_too and labels_of(label_rows(text))) or parse_table(text, source)
 
 
-def letters(text: str) -> Patterns:
-    """The built-in 5 by 7 glyphs for the characters of `text`: A to Z and 0 to 9, bipolar."""
-    alphabet = parse_glyphs(files("crossbar.files").joinpath("alphabet.txt").read_text(), "letters")
-    if missing := [char for char in text if char.upper() not in alphabet.labels]:
-        raise InputError(f"there is no glyph for {missing[0]!r}; use A to Z and 0 to 9")
-    return alphabet.take([alphabet.labels.index(char.upper()) for char in text])
+def _one_array(file: Path, entry: str) -> np.ndarray:
+    entries = array_entries(file)
+    if entry and entry not in entries:
+        raise InputError(f"{file}: {unknown('array', entry, entries)}")
+    if not entry and len(entries) != 1:
+        names = list(entries)[:10]
+        remedy = f"the arrays {', '.join(names)}; name one, as {file}:{names[0]}" if names else ""
+        raise InputError(f"{file}: it holds {remedy or 'no array'}")
+    return np.asarray(entries[entry or next(iter(entries))]())
+
+
+def _array_patterns(values: np.ndarray, source: str, matlab: bool) -> Patterns:
+    if matlab and values.ndim > 2:
+        # MATLAB stacks pictures along the last axis, and arrays from NumPy along the first.
+        a, b, c = values.shape[:3]
+        if values.ndim > 3 or (a == b) == (b == c):
+            raise InputError(
+                f"{source}: in shape {values.shape}, the first axis or the last may count the "
+                "pictures; save a matrix with one pattern a row"
+            )
+        values = np.moveaxis(values, -1, 0) if a == b else values
+    return as_patterns(values, source)

@@ -1,46 +1,33 @@
 """Tables of numbers, as spreadsheets save them and people type them."""
 
-import csv
 import re
-from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.files.rows import SIGNS, Row, all_numbers, is_number, text_rows, without_margin
 from crossbar.networks.patterns import Patterns
 
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
-_SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
 _QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
 # A number with something stuck to it, or a label with the first value stuck to it.
 _MERGED = re.compile(r"^[-+.\[(]*\d|^#N/A|^#[A-Z/0]+[!?]|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
-# A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
-_SIGNS = {"+": "1", "-": "-1"}
-_SAMPLE = 50
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
 
 
 def parse_table(text: str, source: str) -> Patterns:
+    """The table in a text, whichever separator it has."""
+    rows, separator = text_rows(text, source)
+    return table_of(rows, source, separator)
+
+
+def table_of(rows: list[Row], source: str, separator: str = "\t") -> Patterns:
     """The numbers of a table, with its label column if it has one.
 
     Titles and a header are rows above the data that hold no number. Anything else that is not a
     number is an error, so that no row is ever dropped.
     """
-    separator = max(_SEPARATORS, key=lambda each: _fit(text, each))
-    try:
-        rows = list(_rows(text, separator))
-    except csv.Error as error:
-        raise InputError(f"{source}: not a table: {error}") from None
+    rows, margin = without_margin(rows)
     rows = _split_bit_strings(rows)
     first = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
     if first is None:
@@ -55,117 +42,75 @@ def parse_table(text: str, source: str) -> Patterns:
     width = len(data[0].cells)
     if len(header) == width + 1 and separator != " ":
         raise InputError(
-            f"{source}, line {data[0].line}, column {width + 1}: no value under {header[-1]!r}"
+            f"{source}, row {data[0].line}, column {margin + width + 1}: "
+            f"no value under {header[-1]!r}"
         )
     label = _label_column(header if len(header) == width else [], data)
     columns = [column for column in range(width) if column != label]
     labels = () if label is None else tuple(row.cells[label] for row in data)
-    values = _numbers(data, columns, separator, source)
+    places = np.array([row.line for row in data]), np.array(columns) + margin + 1
+    values = _numbers(data, columns, margin, separator, source)
     counts = data[0].cells == list(map(str, range(width))) and width > 2 and not header
     if counts and (values[1:] % 1).any():
         raise InputError(
-            f"{source}, line {data[0].line}: 0, 1, 2, ... may be a header or data; "
+            f"{source}, row {data[0].line}: 0, 1, 2, ... may be a header or data; "
             "delete it if it is a header, or write 0.0 if it is data"
         )
     names = tuple(header[column] for column in columns) if len(header) == width else ()
-    return Patterns(values, labels, source=source, header=names)
+    return Patterns(values, labels, source=source, header=names, places=places)
 
 
-def parse_labels(text: str) -> tuple[str, ...]:
-    """A single column that is headed as labels or has no number in it; empty for other text."""
-    try:
-        rows = [row.cells for row in _rows(text, ",")]
-    except csv.Error:
+def labels_of(rows: list[Row]) -> tuple[str, ...]:
+    """A single column that is headed as labels or has no number in it; empty for other rows."""
+    rows = without_margin(rows)[0]
+    if any(len(row.cells) > 1 for row in rows):
         return ()
-    cells = [row[0].rstrip(";") for row in rows if len(row) == 1 and row[0].strip(";")]
-    if any(len(row) > 1 for row in rows) or any(re.search(r"[;\t]", cell) for cell in cells):
-        return ()
+    cells = [row.cells[0] for row in rows]
     for start, cell in enumerate(cells[:3], 1):
-        if cell.lower() in _LABEL_HEADERS:
+        if cell.lower() in (*_LABEL_HEADERS, "target", "targets", "category"):
             return tuple(cells[start:])
-    return () if any(_all_numbers(cell.split()) for cell in cells) else tuple(cells)
+    return () if any(all_numbers(cell.split()) for cell in cells) else tuple(cells)
 
 
-def _rows(text: str, separator: str) -> Iterator[_Row]:
-    """The rows that hold anything, without the empty cells at their ends."""
-    if separator == " ":
-        text = text.replace("\t", " ")
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for raw in reader:
-        cells = [cell.translate(_SPELLINGS).strip() for cell in raw]
-        while cells and not cells[-1].strip(",;"):
-            cells.pop()
-        if cells and all(cell in _SIGNS for cell in cells[1:]) and cells[-1] in _SIGNS:
-            cells = [_SIGNS.get(cell, cell) for cell in cells]
-        elif cells and _is_number(bare := cells[-1].rstrip(";")):
-            cells[-1] = bare
-        if cells and not (_COMMENT.match(cells[0]) and not _all_numbers(cells[1:])):
-            yield _Row(reader.line_num, cells)
-
-
-def _split_bit_strings(rows: list[_Row]) -> list[_Row]:
+def _split_bit_strings(rows: list[Row]) -> list[Row]:
     """Rows such as `0110` or `A +-+-` with a cell for each bit, if no row is anything else."""
     data = [row for row in rows if re.fullmatch(r"[-+]{2,}|[-+.,\d]+", row.cells[-1])]
     strings = [row.cells[-1] for row in data]
     if (
         len(set(map(len, strings))) != 1
-        or any(len(row.cells) > 2 or _all_numbers(row.cells[:-1]) for row in data)
+        or any(len(row.cells) > 2 or all_numbers(row.cells[:-1]) for row in data)
         or not all(re.fullmatch(r"[01]{2,}|[-+]{2,}", each) for each in strings)
         or all(each[0] == "1" and len(each) < 4 for each in strings)  # 10 or 101 are just numbers
     ):
         return rows
     split = {
-        row.line: row.cells[:-1] + [_SIGNS.get(bit, bit) for bit in row.cells[-1]] for row in data
+        row.line: row.cells[:-1] + [SIGNS.get(bit, bit) for bit in row.cells[-1]] for row in data
     }
-    return [_Row(row.line, split.get(row.line, row.cells)) for row in rows]
+    return [Row(row.line, split.get(row.line, row.cells)) for row in rows]
 
 
-def _is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def _all_numbers(cells: list[str]) -> bool:
-    return bool(cells) and all(map(_is_number, cells))
-
-
-def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How well a separator splits the first rows: into rows of numbers, and into many of them."""
-    try:
-        rows = [row.cells for row in islice(_rows(text, separator), _SAMPLE)]
-    except csv.Error:
-        return 0, 0
-    # A cell that holds another separator between digits was not split where it should be.
-    unsplit = re.compile(r"\d\s*[;\t|]\s*[-+\d]|\d +[-+]?\d|\d,\s+[-+\d]|\d,[-+]|,\d+,")
-    clean = [row for row in rows if not any(not _is_number(c) and unsplit.search(c) for c in row)]
-    counts = [
-        sum(_is_number(c) or set(c) in ({"+"}, {"-"}, {"+", "-"}) for c in row) for row in clean
-    ]
-    return sum(map(bool, counts)), sum(counts)
-
-
-def _is_heading(row: _Row, last: _Row) -> bool:
+def _is_heading(row: Row, last: Row) -> bool:
     """Whether a row above the data is a title or a header, not data with a mistake in it."""
-    words = [cell for cell in row.cells if cell and not _is_number(cell)]
+    words = [cell for cell in row.cells if cell and not is_number(cell)]
     if len(words) == len(list(filter(None, row.cells))):
         return not all(_QUANTITY.fullmatch(word) or word[0] == "#" for word in words)
     # A title with a number in it has more words than the data's one label can account for.
-    spare = len(words) - (not _all_numbers(last.cells))
+    spare = len(words) - (not all_numbers(last.cells))
     return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]
 
 
-def _check_shape(data: list[_Row], source: str) -> None:
+def _check_shape(data: list[Row], source: str) -> None:
     widths = [len(row.cells) for row in data]
     usual = int(np.bincount(widths).argmax()) if len(data) > 2 else widths[0]
     for row, width in zip(data, widths, strict=True):
         if width != usual:
             raise InputError(
-                f"{source}, line {row.line}: {width} cells, but line "
+                f"{source}, row {row.line}: {width} cells, but row "
                 f"{data[widths.index(usual)].line} has {usual}; every row needs the same number"
             )
 
 
-def _label_column(header: list[str], data: list[_Row]) -> int | None:
+def _label_column(header: list[str], data: list[Row]) -> int | None:
     """The column that is headed as labels, or a first or last one with no number in it."""
     width = len(data[0].cells)
     for column, name in enumerate(header):
@@ -174,27 +119,29 @@ def _label_column(header: list[str], data: list[_Row]) -> int | None:
     for column in (0, width - 1)[: 2 * (width > 1)]:
         cells = [row.cells[column] for row in data]
         merged = any(map(_MERGED.search, cells)) or all(re.search(r"\s[01]$", c) for c in cells)
-        if all(cells) and not merged and not any(map(_is_number, cells)):
+        if all(cells) and not merged and not any(map(is_number, cells)):
             return column
     return None
 
 
-def _numbers(data: list[_Row], columns: list[int], separator: str, source: str) -> np.ndarray:
+def _numbers(
+    data: list[Row], columns: list[int], margin: int, separator: str, source: str
+) -> np.ndarray:
     cells = [row.cells[column] for row in data for column in columns]
 
     def refuse(index: int, problem: str) -> InputError:
         row, place = divmod(index, len(columns))
         return InputError(
-            f"{source}, line {data[row].line}, column {columns[place] + 1}: {problem}"
+            f"{source}, row {data[row].line}, column {margin + columns[place] + 1}: {problem}"
         )
 
-    values = np.array([float(c.replace(",", ".")) if _is_number(c) else np.nan for c in cells])
+    values = np.array([float(c.replace(",", ".")) if is_number(c) else np.nan for c in cells])
     for index in np.flatnonzero(~np.isfinite(values))[:1]:
         cell = cells[index]
         problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
-        if _QUANTITY.fullmatch(cell) and not _is_number(cell):
+        if _QUANTITY.fullmatch(cell) and not is_number(cell):
             problem += "; write plain numbers in SI units, such as 1e-5"
-        elif index % len(columns) == 0 and cell[:1].isalnum() and not _is_number(cell):
+        elif index % len(columns) == 0 and cell[:1].isalnum() and not is_number(cell):
             problem += "; if this column holds labels, give it the header 'label'"
         raise refuse(index, problem)
     if commas := [index for index, cell in enumerate(cells) if "," in cell]:

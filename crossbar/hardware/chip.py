@@ -48,12 +48,14 @@ class Reading:
         tile: an index into the chip's tiles.
         field: the field whose net input it adds to.
         backward: the columns are driven and the rows sensed, not the other way round.
-        signal, polarity: (driven lines,), the signal that drives each line, and its sign.
+        signal, polarity: (positions, driven lines), the signal that drives each line, and its
+            sign, or 0 to ground it. A convolution is read once for each position.
         r_feedback: the transimpedance, in ohms.
         offset: (sensed lines,), the amplifiers' input offsets in volts.
-        taps: (field size, sensed lines), the gain from each amplifier to each summing output.
+        taps: (channels, sensed lines), the gain from each amplifier to each summing output.
         dac: quantises the neurons' signals; `bit` picks one bit of them for a bit-serial read.
         adc: quantises the amplifiers' outputs.
+        position: which one this is, if the chip has been unrolled.
     """
 
     tile: int
@@ -67,14 +69,20 @@ class Reading:
     dac: Quantiser | None = None
     bit: int | None = None
     adc: Quantiser | None = None
+    position: int | None = None
+
+    @property
+    def positions(self) -> int:
+        return len(self.signal)
 
     def lines(self, signals: Floats) -> Floats:
-        """Volts of the drivers, (..., driven lines), for signals (..., neurons + 1)."""
-        volts = signals[..., self.signal]
+        """Volts of the drivers, (probes · positions, driven lines), for (probes, neurons + 1)."""
+        volts = np.take(signals, self.signal, axis=1)
         if self.dac:
             # The reference is at full scale, so it passes as it is, and is on in every bit.
             volts = self.dac(volts) if self.bit is None else self.dac.plane(volts, self.bit)
-        return volts * self.polarity
+        volts *= self.polarity
+        return volts.reshape(-1, volts.shape[2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,11 +144,12 @@ class Chip:
 
     @cached_property
     def noise_gain(self) -> Mapping[str, Floats]:
-        """By field, (size,): the conductance at either input of a summing amplifier · R_SUMMING."""
+        """By field, (channels,): the conductance at either summing input · R_SUMMING."""
         gains = {}
-        for field in self.network.updating:
-            sides = np.zeros((2, field.size))
-            for taps in (reading.taps.tocoo() for reading in self.readings_of(field.name)):
+        for field in self.network.analog:
+            readings = self.readings_of(field.name)
+            sides = np.zeros((2, readings[0].taps.shape[0]))
+            for taps in (reading.taps.tocoo() for reading in readings):
                 np.add.at(sides, ((taps.data > 0).astype(int), taps.row), np.abs(taps.data))
             gains[field.name] = np.maximum(1 + sides[0], sides[1])
         return gains

@@ -7,16 +7,17 @@ from math import ceil
 import numpy as np
 
 from crossbar.hardware.spec import Hardware
-from crossbar.networks.network import Connection, Field, Network
-from crossbar.numeric import Floats, Ints
+from crossbar.networks.links import Connection
+from crossbar.networks.network import Network
+from crossbar.numeric import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
     """How the physical lines on one side of an array stand for neurons.
 
-    Entry k says that `line[k]` counts for `neuron[k]` with `sign[k]`. A neuron number past the
-    field's last is the bias.
+    Entry k says that `line[k]` counts for `neuron[k]` with `sign[k]`. On the rows of a convolution
+    these are places in a patch. A number past the last is a line of the bias.
     """
 
     line: Ints
@@ -31,19 +32,21 @@ class Block:
     Attributes:
         share: (rows, columns), each cell's place in the conductance range, from 0 to 1.
         weight: the weight that a difference of the whole range stands for.
+        gates: (positions, bias rows), whether the reference drives each of the connection's.
     """
 
     share: Floats
     weight: float
     rows: Side
     columns: Side
+    gates: Bools
 
 
 def blocks(
     network: Network, link: Connection, biased: set[str], hardware: Hardware
 ) -> Iterator[Block]:
     """The arrays of one connection, which also holds the biases of the fields in `biased`."""
-    weights = _with_biases(network, link, biased)
+    weights, gates = _with_biases(network, link, biased)
     unit = float(np.abs(weights).max()) or 1.0
     paired = hardware.mapping.scheme == "differential"
     height = hardware.tile.rows or len(weights)
@@ -57,26 +60,33 @@ def blocks(
             rows = Side(lines, top + lines, np.ones(len(lines)))
             share, columns = encode(part, paired), _columns(left, part.shape[1], paired)
             for digit, worth in _slices(share, hardware):
-                yield Block(digit, unit * worth * (1 if paired else 2), rows, columns)
+                yield Block(digit, unit * worth * (1 if paired else 2), rows, columns, gates)
 
 
-def _with_biases(network: Network, link: Connection, biased: set[str]) -> Floats:
-    """Weights (source neurons + bias rows, target neurons + bias columns)."""
+def _with_biases(network: Network, link: Connection, biased: set[str]) -> tuple[Floats, Bools]:
+    """Weights (inputs + bias rows, channels + bias columns), and the bias rows' gates."""
     source, target = network[link.source], network[link.target]
     largest = float(np.abs(link.weights).max())
 
-    def lines(field: Field, feeder: Field, wanted: bool) -> Floats:
+    def lines(bias: Floats, most: int) -> Floats:
         # The reference drives a line as a full-scale state would. A large bias is spread over
         # several lines, so that it does not take the conductance range from the weights.
-        bias = field.bias * wanted / feeder.full_scale
         if np.abs(bias).max() <= 1e-12 * largest:
-            return np.zeros((0, field.size))
-        count = min(ceil(np.abs(bias).max() / largest - 1e-9), feeder.size) if largest else 1
+            return np.zeros((0, len(bias)))
+        count = min(ceil(np.abs(bias).max() / largest - 1e-9), most) if largest else 1
         return np.tile(bias / max(count, 1), (max(count, 1), 1))
 
-    rows = lines(target, source, link.target in biased)
-    columns = lines(source, target, link.bidirectional and link.source in biased)
-    return np.block([[link.weights.T, columns.T], [rows, np.zeros((len(rows), len(columns)))]])
+    # Padding can give the edge of a picture a bias of its own, and so rows of its own.
+    biases = (target.bias * (link.target in biased) / source.full_scale).reshape(-1, link.positions)
+    rounded = (biases / (np.abs(biases).max() or 1)).round(12) + 0.0
+    _, first, kind = np.unique(rounded, axis=1, return_index=True, return_inverse=True)
+    groups = [lines(biases[:, position], link.weights.shape[1]) for position in first]
+    rows, gates = np.vstack(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    columns = np.zeros((0, link.weights.shape[1]))
+    if link.bidirectional and link.source in biased:
+        columns = lines(source.bias / target.full_scale, target.size)
+    weights = np.block([[link.weights.T, columns.T], [rows, np.zeros((len(rows), len(columns)))]])
+    return weights, kind.reshape(-1, 1) == gates
 
 
 def encode(weights: Floats, paired: bool) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,10 +16,12 @@ from crossbar.hardware.layout import Block, blocks
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.ties import tie_band
+from crossbar.networks.batches import batch_size
 from crossbar.networks.network import Field, Network
 from crossbar.networks.patterns import PatternsLike
-from crossbar.networks.recall import calibrated, recall
+from crossbar.networks.recall import calibrated, ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import Floats, stream
 
 LEAST_HYSTERESIS = 1e-5
@@ -60,7 +63,6 @@ def program(
             loss = cells.in_use(fresh, target, new, seed, index).sum() / g.sum()
             plans[index] = connection, replace(block, weight=block.weight * loss)
     drive, scale = _volts_per_unit(network, hardware)
-    sigma = hardware.amplifier.offset_sigma
     chip = Chip(
         network,
         hardware,
@@ -69,8 +71,8 @@ def program(
         (),
         drive,
         scale,
-        sigma * stream(seed, "summing offset").standard_normal(network.size),
-        sigma * stream(seed, "activation offset").standard_normal(network.size),
+        _offsets(network, hardware, stream(seed, "summing offset")),
+        _offsets(network, hardware, stream(seed, "activation offset")),
         _hysteresis(network, hardware, scale),
     )
     readings = [
@@ -81,9 +83,7 @@ def program(
     if hardware.dac.bits or hardware.adc.bits:
         if samples is None:
             raise InputError("converters take their ranges from sample inputs; give some")
-        states = recall(network, samples, seed=seed).states
-        # In one pass each array sees only the final states; in a loop, all of them in turn.
-        states = states[:, -1] if isinstance(network.schedule, OnePass) else np.concatenate(states)
+        states = _sample_states(network, samples, seed)
         readings = [each for reading in readings for each in _converted(chip, reading, states)]
     return replace(chip, readings=tuple(readings))
 
@@ -142,6 +142,24 @@ def _volts_per_unit(network: Network, hardware: Hardware) -> tuple[Floats, Float
     return drive, scale
 
 
+def _offsets(network: Network, hardware: Hardware, rng: np.random.Generator) -> Floats:
+    """Volts, (neurons,). The positions of a channel take turns on one amplifier."""
+    draws, volts = rng.standard_normal(network.size), np.zeros(network.size)
+    for field in network.analog:
+        span, positions = network.spans[field.name], network.positions(field.name)
+        volts[span] = hardware.amplifier.offset_sigma * draws[span][::positions].repeat(positions)
+    return volts
+
+
+def _sample_states(network: Network, samples: PatternsLike, seed: int) -> Floats:
+    """What the arrays see of the samples, (states, neurons)."""
+    stimulus = stimulate(network, samples, seed)
+    if not isinstance(network.schedule, OnePass):
+        return np.concatenate(ideal_recall(network, stimulus).states)
+    spread = list(range(0, len(stimulus), ceil(len(stimulus) / (4 * batch_size(network)))))
+    return ideal_recall(network, stimulus.take(spread)).states[:, -1]
+
+
 def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
     volts = np.zeros(network.size)
     noisy = isinstance(network.schedule, Clocked) and network.schedule.noisy
@@ -166,8 +184,16 @@ def _reading(chip: Chip, tile: int, block: Block, backward: bool) -> Reading:
     network, hardware, v_read = chip.network, chip.hardware, chip.hardware.array.v_read
     source, target = _ends(chip, tile, backward)
     driven, sensed = (block.columns, block.rows) if backward else (block.rows, block.columns)
-    first = network.spans[source.name].start
-    signal = np.where(driven.neuron < source.size, first + driven.neuron, network.size)
+    patches = network.connections[chip.tiles[tile].connection].patches
+    patches = np.arange(source.size)[None] if patches is None else patches
+    gates = np.ones((1, driven.neuron.max() + 1), dtype=bool) if backward else block.gates
+    # Padding and an idle bias row are the reference with a polarity of 0.
+    fed = np.full((len(patches), len(driven.neuron)), network.size)
+    on = np.empty(fed.shape)
+    own = driven.neuron < patches.shape[1]
+    neurons = patches[:, driven.neuron[own]]
+    fed[:, own] = np.where(neurons < 0, network.size, network.spans[source.name].start + neurons)
+    on[:, own], on[:, ~own] = neurons >= 0, gates[:, driven.neuron[~own] - patches.shape[1]]
     # A pair of columns is always driven in opposite senses, so only its difference counts.
     g = chip.tiles[tile].target
     loads = np.abs(g[:, ::2] - g[:, 1::2]).sum(axis=1) if backward else g.sum(axis=0)
@@ -175,12 +201,13 @@ def _reading(chip: Chip, tile: int, block: Block, backward: bool) -> Reading:
     per_weight = (hardware.cell.g_max - hardware.cell.g_min) / block.weight
     # The transimpedance amplifier inverts, so the tap does too.
     per_net = -r_feedback * per_weight * v_read / source.full_scale
-    gain, real = chip.scale[network.spans[target.name].start] / per_net, sensed.neuron < target.size
+    channels = target.size // len(patches)
+    gain, real = chip.scale[network.spans[target.name].start] / per_net, sensed.neuron < channels
     entries = gain * sensed.sign[real], (sensed.neuron[real], sensed.line[real])
-    taps = csr_array(entries, (target.size, len(loads)))
+    taps = csr_array(entries, (channels, len(loads)))
     draw = stream(chip.seed, "sense offset", tile, backward).standard_normal(len(loads))
     offset = hardware.amplifier.offset_sigma * draw
-    return Reading(tile, target.name, backward, signal, driven.sign, r_feedback, offset, taps)
+    return Reading(tile, target.name, backward, fed, on * driven.sign, r_feedback, offset, taps)
 
 
 def _converted(chip: Chip, reading: Reading, states: Floats) -> list[Reading]:

@@ -19,7 +19,9 @@ def tie_band(network: Network, name: str) -> Floats:
     """
     field, incoming = network[name], network.incoming(name)
     band = np.zeros(field.size)
-    if not all(source.activation.two_level for source, _ in incoming):
+    if network.positions(name) > 1 or not all(
+        source.activation.two_level for source, _ in incoming
+    ):
         return band
     jumps = np.abs(np.hstack([w * 2 * source.activation.half_range for source, w in incoming]))
     all_off = sum((w.sum(axis=1) * source.activation.low for source, w in incoming), field.bias)

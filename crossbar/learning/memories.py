@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
-from crossbar.networks.network import Connection, Field, Network, Training, check_size
+from crossbar.networks.links import Connection
+from crossbar.networks.network import Field, Network, Training, check_size
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs, as_patterns
 from crossbar.networks.recall import ideal_neurons, sweep
 from crossbar.networks.schedule import Clocked, Continuous
@@ -177,6 +178,7 @@ def stored_field(
 ) -> Field:
     """A two-level field in the coding of the patterns that it stores."""
     check_size(stored.size, stored.source)
+    stored = stored.two_level()
     coding = stored.coding()
     memories = coding(stored.bipolar())
     return Field(name, stored.size, coding, threshold, external, stored.picture, memories=memories)

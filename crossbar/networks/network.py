@@ -12,16 +12,19 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError, unknown
 from crossbar.networks.activations import LINEAR, Activation
+from crossbar.networks.links import Connection, Digital, Link
 from crossbar.networks.schedule import Clocked, Continuous, OnePass, Schedule
-from crossbar.numeric import Floats, frozen, require_positive
+from crossbar.numeric import Floats, Ints, frozen, require_positive
 
 MAX_NEURONS = 16_384
+"""In a field that a rule trains, which has weights by the square of that."""
+MAX_FIELD = 2**20
 
 
-def check_size(size: int, what: str) -> None:
-    """Refuse a field that is too large, before anything of its size squared is allocated."""
-    if not 1 <= size <= MAX_NEURONS:
-        raise InputError(f"{what}: a field has 1 to {MAX_NEURONS} neurons, not {size}")
+def check_size(size: int, what: str, most: int = MAX_NEURONS) -> None:
+    """Refuse a field that is too large, before its weights are allocated."""
+    if not 1 <= size <= most:
+        raise InputError(f"{what}: a field has 1 to {most} neurons, not {size}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,7 @@ class Field:
 
     def __post_init__(self) -> None:
         owner = f"field {self.name!r}"
-        check_size(self.size, owner)
+        check_size(self.size, owner, MAX_FIELD)
         for key in ("threshold", "external", "initial")[: 2 + (self.initial is not None)]:
             values = frozen(getattr(self, key), f"the {key} of {owner}").ravel()
             if values.size not in (1, self.size):
@@ -84,26 +87,6 @@ class Field:
         if self.activation.bounded:
             return max(abs(self.activation.low), abs(self.activation.high))
         return self.peak or 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Connection:
-    """Weights from one field to another, or to itself.
-
-    Attributes:
-        weights: (target size, source size).
-        bidirectional: the transposed weights also lead back from target to source, through
-            the same devices.
-    """
-
-    source: str
-    target: str
-    weights: Floats
-    bidirectional: bool = False
-
-    def __post_init__(self) -> None:
-        what = f"the weights from {self.source!r} to {self.target!r}"
-        object.__setattr__(self, "weights", frozen(self.weights, what))
 
 
 @dataclass(frozen=True)
@@ -136,6 +119,7 @@ class Network:
         labels: names of the fields' memories.
         classes: what the outputs stand for, if the network classifies: one class for each
             output, or two for the two levels of a single one.
+        digital: the steps between arrays, such as pooling. Each is all that feeds its target.
     """
 
     fields: Sequence[Field]
@@ -146,12 +130,14 @@ class Network:
     labels: tuple[str, ...] = ()
     training: Training | None = None
     classes: tuple[str, ...] = ()
+    digital: Sequence[Digital] = ()
 
     def __post_init__(self) -> None:
         if not self.fields or not self.connections:
             raise InputError("a network needs at least one field and one connection")
         object.__setattr__(self, "fields", tuple(self.fields))
         object.__setattr__(self, "connections", tuple(self.connections))
+        object.__setattr__(self, "digital", tuple(self.digital))
         object.__setattr__(self, "input", self[self.input or self.fields[0].name].name)
         object.__setattr__(self, "output", self[self.output or self.fields[-1].name].name)
         if len({each.name for each in self.fields}) != len(self.fields):
@@ -171,6 +157,15 @@ class Network:
             raise InputError(f"{len(self.classes)} classes do not fit {outputs} outputs")
         if self.streams and self.graph.in_degree(self.input):
             raise InputError("a stream needs an input field that no connection leads into")
+        for link in self.links:
+            if link.patches is not None and not isinstance(self.schedule, OnePass):
+                raise InputError("convolutions and digital steps are for feedforward networks")
+        for link in self.connections:
+            if link.positions != self.positions(link.target):
+                raise InputError(f"the connections to {link.target!r} differ in their positions")
+        for step in self.digital:
+            if self.graph.in_degree(step.target) > 1 or self[step.target].activation.two_level:
+                raise InputError(f"field {step.target!r} is digital: one step, graded activation")
 
     def __getitem__(self, name: str) -> Field:
         for each in self.fields:
@@ -178,26 +173,50 @@ class Network:
                 return each
         raise unknown("field", name, (each.name for each in self.fields))
 
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return (*self.connections, *self.digital)
+
     @cached_property
     def graph(self) -> "nx.DiGraph[str]":
-        """The frozen topology. A node has its `field`, an edge its `weights` (target, source)."""
+        """The frozen topology. A node has its `field`; an edge its `link`, and any `weights`."""
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_nodes_from((each.name, {"field": each}) for each in self.fields)
-        for link in self.connections:
-            shape = (self[link.target].size, self[link.source].size)
-            if link.weights.shape != shape:
-                raise InputError(
-                    f"the weights from {link.source!r} to {link.target!r} have shape "
-                    f"{link.weights.shape}; they need (target size, source size) = {shape}"
-                )
-            edges = [(link.source, link.target, link.weights)]
-            if link.bidirectional:
-                edges.append((link.target, link.source, link.weights.T))
-            for source, target, weights in edges:
-                if graph.has_edge(source, target):
-                    raise InputError(f"two connections lead from {source!r} to {target!r}")
-                graph.add_edge(source, target, weights=weights)
+        backward = (
+            Connection(link.target, link.source, link.weights.T)
+            for link in self.connections
+            if link.bidirectional
+        )
+        for link in (*self.links, *backward):
+            self._check_fit(link)
+            if graph.has_edge(link.source, link.target):
+                raise InputError(f"two connections lead from {link.source!r} to {link.target!r}")
+            weights = {"weights": link.weights} if isinstance(link, Connection) else {}
+            graph.add_edge(link.source, link.target, link=link, **weights)
         return nx.freeze(graph)
+
+    def _check_fit(self, link: Link) -> None:
+        targets, sources = self[link.target].size, self[link.source].size
+        ends = f"from {link.source!r} to {link.target!r}"
+        if link.patches is not None and (
+            link.patches.max() >= sources or targets % len(link.patches)
+        ):
+            raise InputError(f"the patches {ends} do not fit {sources} and {targets} neurons")
+        if isinstance(link, Digital):
+            if len(link.patches) != targets:
+                raise InputError(f"the digital step {ends} needs {targets} patches")
+            return
+        meaning, shape = "target size, source size", (targets, sources)
+        if link.patches is not None:
+            meaning, shape = (
+                "channels, patch size",
+                (targets // link.positions, link.patches.shape[1]),
+            )
+        if link.weights.shape != shape:
+            raise InputError(
+                f"the weights {ends} have shape {link.weights.shape}; "
+                f"they need ({meaning}) = {shape}"
+            )
 
     @cached_property
     def updating(self) -> tuple[Field, ...]:
@@ -224,9 +243,42 @@ class Network:
         """Whether a probe is a sequence of inputs."""
         return isinstance(self.schedule, Clocked) and self.schedule.stream
 
+    @property
+    def digital_steps(self) -> list[str]:
+        """What stays digital, in words: each step and the field that it gives."""
+        activated = {each.name for each in self.fields if each.activation != LINEAR}
+        return [
+            f"{step.name}{' and activation' * (step.target in activated)} ({step.target})"
+            for step in self.digital
+        ]
+
+    @cached_property
+    def analog(self) -> tuple[Field, ...]:
+        """The updating fields that arrays feed."""
+        digital = {step.target for step in self.digital}
+        return tuple(each for each in self.updating if each.name not in digital)
+
+    @cached_property
+    def _feeds(self) -> Mapping[str, list[Link]]:
+        """The links into each field; a two-way connection is turned towards it."""
+        return {
+            name: [e["link"] for e in edges.values()] for name, edges in self.graph.pred.items()
+        }
+
     def incoming(self, name: str) -> list[tuple[Field, Floats]]:
-        """The fields that feed field `name`, each with its weights (target, source)."""
-        return [(self[source], edge["weights"]) for source, edge in self.graph.pred[name].items()]
+        """The fields that feed field `name` through weights, each with those."""
+        links = self._feeds[name]
+        return [(self[each.source], each.weights) for each in links if isinstance(each, Connection)]
+
+    def positions(self, name: str) -> int:
+        """How many neurons of field `name` share each set of weights."""
+        links = self._feeds[name]
+        return max((each.positions for each in links if isinstance(each, Connection)), default=1)
+
+    def net(self, name: str, states: Floats, which: Ints | slice = slice(None)) -> Floats:
+        """The exact net inputs of some neurons of field `name`, for states (probes, neurons)."""
+        parts = (link.net(states[:, self.spans[link.source]], which) for link in self._feeds[name])
+        return sum(parts, self[name].bias[which])
 
     def activation(self, name: str) -> Activation:
         """The activation that field `name` runs with under this schedule."""
@@ -237,7 +289,7 @@ class Network:
 
     def reach(self, name: str) -> Floats:
         """The largest magnitude that each net input of field `name` can take, (size,)."""
-        parts = (np.abs(w).sum(axis=1) * source.full_scale for source, w in self.incoming(name))
+        parts = (link.reach(self[link.source].full_scale) for link in self._feeds[name])
         return sum(parts, np.abs(self[name].bias))
 
     def with_schedule(self, schedule: Schedule) -> "Network":

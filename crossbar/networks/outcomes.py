@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.networks.network import Network
+from crossbar.networks.network import Field, Network
 from crossbar.networks.schedule import OnePass
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
@@ -34,16 +34,18 @@ class Outcome:
 
 def outcomes(trace: Trace) -> list[Outcome]:
     """The outcome of each probe."""
+    ends = [Outcome("settled")] * len(trace.steps)
+    if _storing(trace.network):  # only then are the inner states needed
+        ends = at_rest(trace.network, trace.last)
     return [
         outcome if period == 1 else Outcome("cycle" if period else "not settled")
-        for outcome, period in zip(at_rest(trace.network, trace.last), trace.periods, strict=True)
+        for outcome, period in zip(ends, trace.periods, strict=True)
     ]
 
 
 def at_rest(network: Network, states: Floats) -> list[Outcome]:
     """The outcomes of ending in `states`, (count, neurons). A pair must match in both fields."""
-    fields = [f for f in network.updating if f.memories is not None and f.activation.two_level]
-    if not fields:
+    if not (fields := _storing(network)):
         return [Outcome("settled")] * len(states)
     final = np.hstack([f.activation.holding(states[:, network.spans[f.name]]) for f in fields])
     stored = np.hstack([f.activation.holding(np.asarray(f.memories)) for f in fields])
@@ -51,6 +53,10 @@ def at_rest(network: Network, states: Floats) -> list[Outcome]:
     if isinstance(network.schedule, OnePass):
         overlap = np.maximum(overlap, 0)
     return [_named(row, network.labels) for row in overlap]
+
+
+def _storing(network: Network) -> list[Field]:
+    return [f for f in network.updating if f.memories is not None and f.activation.two_level]
 
 
 def _named(overlap: np.ndarray, labels: tuple[str, ...]) -> Outcome:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
-from crossbar.numeric import Floats, frozen, stream
+from crossbar.numeric import Floats, Ints, frozen, stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,8 @@ class Patterns:
         picture: (height, width) if a row is an image, read line by line.
         source: where they came from, for error messages.
         header: a name for each column, or none.
+        grey: they are grey levels from 0 to 255. Where two levels are needed, dark is on.
+        places: the row in the file of each pattern, and the column of each value, from 1.
     """
 
     values: Floats
@@ -29,6 +31,8 @@ class Patterns:
     picture: tuple[int, int] | None = None
     source: str = "the patterns"
     header: tuple[str, ...] = ()
+    grey: bool = False
+    places: tuple[Ints, Ints] | None = None
 
     def __post_init__(self) -> None:
         values = np.atleast_2d(frozen(self.values, self.source))
@@ -54,34 +58,48 @@ class Patterns:
     def take(self, rows: list[int]) -> "Patterns":
         """The given rows, with their labels."""
         labels = tuple(self.labels[row] for row in rows) if self.labels else ()
-        return replace(self, values=self.values[rows], labels=labels)
+        places = self.places and (self.places[0][rows], self.places[1])
+        return replace(self, values=self.values[rows], labels=labels, places=places)
+
+    def two_level(self) -> "Patterns":
+        """Grey levels as ±1, with dark on; other patterns as they are."""
+        if not self.grey:
+            return self
+        return replace(self, values=np.where(self.values < 127.5, 1.0, -1.0), grey=False)
 
     def coding(self) -> Activation:
         """`sign` if every value is ±1, `step` if every value is 0 or 1, else `linear`."""
-        for coding in (SIGN, STEP):
+        for coding in () if self.grey else (SIGN, STEP):
             if np.isin(self.values, (coding.low, coding.high)).all():
                 return coding
         return LINEAR
 
     def bipolar(self) -> Floats:
         """The values as ±1, refused unless they are all binary or all bipolar."""
+        if self.grey:
+            return self.two_level().values
         if self.coding().two_level:
             return np.where(self.values > 0, 1.0, -1.0)
-        other = ~np.isin(self.values, (-1, 0, 1))
-        found = (
-            self._place(other)
-            if other.any()
-            else f"{self._place(self.values == 0)} but {self._place(self.values == -1)}"
-        )
-        raise InputError(f"{self.source}: {found}; use 0 and 1, or -1 and 1, throughout")
+        if (other := ~np.isin(self.values, (-1, 0, 1))).any():
+            found = self._place(other)
+        else:
+            rare, usual = sorted((self.values == 0, self.values == -1), key=np.sum)
+            found = f"{self._place(rare)} but {self._place(usual)}"
+        raise InputError(f"{self.source}, {found}; use 0 and 1, or -1 and 1, throughout")
 
     def coded(self, coding: Activation) -> Floats:
         """The values on the two levels of `coding`; as they are if it is graded."""
         return coding(self.bipolar()) if coding.two_level else self.values
 
+    def where(self, row: int, column: int) -> str:
+        """The place of a value in the file that it came from."""
+        if self.places:
+            return f"row {self.places[0][row]}, column {self.places[1][column]}"
+        return f"row {row + 1}, column {column + 1}"
+
     def _place(self, mask: NDArray[np.bool_]) -> str:
         row, column = np.argwhere(mask)[0]
-        return f"pattern {row + 1}, value {column + 1} is {self.values[row, column]:g}"
+        return f"{self.where(row, column)} is {self.values[row, column]:g}"
 
 
 PatternsLike = Patterns | ArrayLike
@@ -92,10 +110,11 @@ def as_patterns(data: PatternsLike, source: str = "the patterns") -> Patterns:
     if isinstance(data, Patterns):
         return data
     values = frozen(data, source)
-    if values.ndim != 3:
+    if values.ndim < 3 or not values.size:
         return Patterns(values, source=source)
-    count, height, width = values.shape
-    return Patterns(values.reshape(count, height * width), (), (height, width), source)
+    lengths = values.shape[1:] if values.ndim == 3 else [n for n in values.shape[1:] if n > 1]
+    picture = (lengths[0], lengths[1]) if len(lengths) == 2 else None
+    return Patterns(values.reshape(len(values), -1), (), picture, source)
 
 
 def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Patterns]:
@@ -115,7 +134,7 @@ def damage(patterns: PatternsLike, fraction: float, *, copies: int = 1, seed: in
         raise InputError(
             f"damage needs a fraction from 0 to 1 and at least one copy, not {fraction}, {copies}"
         )
-    clean = as_patterns(patterns)
+    clean = as_patterns(patterns).two_level()
     clean = clean.take([row for row in range(len(clean)) for _ in range(copies)])
     flips = np.tile(np.arange(clean.size) < round(fraction * clean.size), (len(clean), 1))
     flips = stream(seed, "damage").permuted(flips, axis=1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossbar.errors import SimulationError
+from crossbar.networks.batches import batch_size, in_batches
 from crossbar.networks.network import Field, Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
@@ -35,14 +36,9 @@ class Neurons:
 
 def ideal_neurons(network: Network) -> Neurons:
     """The neurons of the algorithm: exact sums, and ties that survive rounding."""
-    incoming = {each.name: network.incoming(each.name) for each in network.updating}
 
     def net(field: Field, states: Floats, which: Ints | slice) -> Floats:
-        parts = (
-            states[:, network.spans[source.name]] @ weights[which].T
-            for source, weights in incoming[field.name]
-        )
-        return sum(parts, field.bias[which])
+        return network.net(field.name, states, which)
 
     reach = np.concatenate([network.reach(each.name) for each in network.fields])
     return Neurons(net, np.zeros(network.size), TIE * np.maximum(reach, 1e-280))
@@ -55,14 +51,19 @@ def recall(network: Network, probes: PatternsLike, *, seed: int = 0) -> Trace:
 
 def ideal_recall(network: Network, stimulus: Stimulus) -> Trace:
     """The ideal response to a stimulus that a circuit may be given too."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(network.schedule, Continuous):
-            trace = _integrate(network, stimulus, sample_times(network.schedule))
-        else:
-            trace = run_sweeps(network, stimulus, ideal_neurons(network), "ideal")
-    if not np.isfinite(trace.states).all():
-        raise SimulationError("the ideal recall grows without bound; use a bounded activation")
-    return trace
+    neurons = ideal_neurons(network)
+
+    def run(part: Stimulus) -> Trace:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if isinstance(network.schedule, Continuous):
+                trace = _integrate(network, part, sample_times(network.schedule))
+            else:
+                trace = run_sweeps(network, part, neurons, "ideal")
+        if not np.isfinite(trace.states).all():
+            raise SimulationError("the ideal recall grows without bound; use a bounded activation")
+        return trace
+
+    return in_batches(network, stimulus, run)
 
 
 def run_sweeps(network: Network, stimulus: Stimulus, neurons: Neurons, engine: str) -> Trace:
@@ -74,7 +75,7 @@ def run_sweeps(network: Network, stimulus: Stimulus, neurons: Neurons, engine: s
         state, net = states[-1].copy(), nets[-1].copy()
         noise = None if stimulus.noise is None else stimulus.noise[running, done]
         state[running], net[running] = sweep(network, neurons, state[running], slots, noise)
-        stimulus.present(network, state, done + 1)
+        stimulus.present(state, done + 1)
         states.append(state)
         nets.append(net)
         steps[running] += 1
@@ -150,7 +151,9 @@ def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Net
     """`network` with the peaks of its unbounded fields raised to what `samples` make them reach."""
     if all(each.activation.bounded for each in network.fields):
         return network
-    reached = np.abs(recall(network, samples, seed=seed).states).max(axis=(0, 1))
+    reached = np.zeros(network.size)
+    for part in stimulate(network, samples, seed).parts(batch_size(network)):
+        reached = np.maximum(reached, np.abs(ideal_recall(network, part).states).max(axis=(0, 1)))
     fields = [
         each
         if each.activation.bounded

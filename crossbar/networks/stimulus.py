@@ -1,5 +1,6 @@
 """Everything that a recall is given. The ideal recall and both engines read the same one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,22 +19,34 @@ class Stimulus:
     """Probes, and the order of the updates.
 
     Attributes:
-        initial: (probes, neurons), the network's state with each probe in place. In a
-            continuous recall, updating neurons have their potential u(0) here.
+        rest: (neurons,), the network's state without a probe.
+        entry, probes: the input neurons, and their first states (probes, input size).
         slots: (sweeps, neurons), the tick of its sweep on which a neuron updates; −1 for never.
         reads: (probes,), the number of each probe, which picks its read noise.
         feed: (probes, sweeps, input size), the input during each sweep of a stream.
         noise: (probes, sweeps, neurons), what is added to each net input as it is compared.
     """
 
-    initial: Floats
+    rest: Floats
+    entry: slice
+    probes: Floats
     slots: Ints
     reads: Ints
     feed: Floats | None = None
     noise: Floats | None = None
 
     def __len__(self) -> int:
-        return len(self.initial)
+        return len(self.probes)
+
+    @property
+    def initial(self) -> Floats:
+        """(probes, neurons), the network's state with each probe in place.
+
+        In a continuous recall, updating neurons have their potential u(0) here.
+        """
+        states = np.tile(self.rest, (len(self), 1))
+        states[:, self.entry] = self.probes
+        return states
 
     @property
     def sweeps(self) -> int:
@@ -46,17 +59,19 @@ class Stimulus:
     def take(self, probes: list[int]) -> "Stimulus":
         """The same updates for some of the probes."""
         feed, noise = (None if each is None else each[probes] for each in (self.feed, self.noise))
-        return Stimulus(self.initial[probes], self.slots, self.reads[probes], feed, noise)
+        return replace(
+            self, probes=self.probes[probes], reads=self.reads[probes], feed=feed, noise=noise
+        )
 
-    def parts(self, size: int) -> list["Stimulus"]:
+    def parts(self, size: int) -> Iterator["Stimulus"]:
         """The probes, `size` at a time."""
         probes = list(range(len(self)))
-        return [self.take(probes[start : start + size]) for start in probes[::size]]
+        return (self.take(probes[start : start + size]) for start in probes[::size])
 
-    def present(self, network: Network, states: Floats, sweep: int) -> None:
+    def present(self, states: Floats, sweep: int) -> None:
         """Put a stream's input for `sweep` into `states`, (probes, neurons)."""
         if self.feed is not None and sweep < self.sweeps:
-            states[:, network.spans[network.input]] = self.feed[:, sweep]
+            states[:, self.entry] = self.feed[:, sweep]
 
 
 def tick_groups(slots: Ints) -> list[Ints]:
@@ -71,6 +86,8 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
     A probe of a stream is a whole sequence in one row. A table with one input a row is one probe.
     """
     patterns, entry = as_patterns(probes, "the probes"), network[network.input]
+    if entry.coding or entry.activation.two_level:
+        patterns = patterns.two_level()
     header, names = ([name.lower() for name in each] for each in (patterns.header, entry.names))
     if header != names and sorted(header) == sorted(set(names)):
         values = patterns.values[:, [header.index(name) for name in names]]
@@ -84,7 +101,8 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
         if fits and any(link.bidirectional for link in network.connections):
             remedy = f"to start from field {fits[0]!r}, probe there (--from)"
         raise InputError(
-            f"{patterns.source}: a probe has width {patterns.size} but the network takes "
+            f"{patterns.source}, {patterns.where(0, min(patterns.size - 1, entry.size))}: "
+            f"a probe has width {patterns.size} but the network takes "
             f"{entry.size}; {remedy}"
         )
     coding = entry.coding if entry.coding and patterns.coding().two_level else entry.activation
@@ -94,19 +112,19 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
 def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus:
     """Put `probes`, (probes, input size), into `network`, and draw the update order and noise."""
     patterns, entry = as_probes(network, probes), network[network.input]
-    schedule, initial = network.schedule, np.zeros((len(patterns), network.size))
+    schedule, rest = network.schedule, np.zeros(network.size)
     continuous = isinstance(schedule, Continuous)
     for each in network.fields:
-        rest = 0.0 if continuous else each.activation.rest
-        initial[:, network.spans[each.name]] = rest if each.initial is None else each.initial
+        off = 0.0 if continuous else each.activation.rest
+        rest[network.spans[each.name]] = off if each.initial is None else each.initial
     as_potential = continuous and entry in network.updating and entry.activation.two_level
     first = patterns.values[:, : entry.size]
     if as_potential:
         # Exactly ±1 often lies on the ridge between two memories, where rounding would decide.
         first = patterns.bipolar() * stream(seed, "start").uniform(1 - _SPREAD, 1, entry.size)
-    initial[:, network.spans[entry.name]] = first
+    start, reads = (rest, network.spans[entry.name], first), np.arange(len(first))
     if not isinstance(schedule, Clocked):
-        return Stimulus(initial, _slots(network, "field", 1, seed), np.arange(len(initial)))
+        return Stimulus(*start, _slots(network, "field", 1, seed), reads)
     feed = noise = None
     if schedule.stream:
         feed = patterns.values.reshape(len(patterns), -1, entry.size)
@@ -117,7 +135,7 @@ def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus
         draw = rng.normal if schedule.noise_shape == "gaussian" else rng.logistic
         scales = np.linspace(schedule.noise, schedule.final_noise, len(slots), endpoint=False)
         noise = draw(size=(len(patterns), *slots.shape)) * scales[:, None] * (slots >= 0)
-    return Stimulus(initial, slots, np.arange(len(initial)), feed, noise)
+    return Stimulus(*start, slots, reads, feed, noise)
 
 
 def _slots(network: Network, order: Order, sweeps: int, seed: int) -> Ints:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools
@@ -28,6 +29,11 @@ def class_labels(targets: Targets, count: int, two_level_too: bool = False) -> t
         if array.shape in ((array.size,), (array.size, 1)) and any(
             isinstance(x, str) for x in array.flat
         ):
+            if array.size == count + 1:
+                raise InputError(
+                    f"there are {count} patterns but {array.size} labels; if {array.flat[0]!r} is "
+                    "a title or a header, put a row that says 'label' below it"
+                )
             return tuple(map(str, array.flat))
     table = as_table(targets, count)
     if (
@@ -37,6 +43,26 @@ def class_labels(targets: Targets, count: int, two_level_too: bool = False) -> t
     ):
         return ()
     return tuple(str(int(value)) for value in table.values[:, 0])
+
+
+def with_targets(
+    network: Network, probes: Patterns, targets: Targets | None
+) -> tuple[Network, Targets | None]:
+    """The targets, or else the probes' labels if those are classes; and a network that has them.
+
+    Graded outputs without class names take their numbers from 0, if that is what the labels are.
+    """
+    output = network[network.output]
+    if not (network.classes or output.activation.two_level or network.streams) and output.size > 1:
+        numbers = tuple(map(str, range(output.size)))
+        labels = probes.labels if targets is None else class_labels(targets, len(probes), True)
+        # Labelled pictures may also be the probes of a network that gives pictures.
+        meant = targets is not None or (numbers[-1] in labels and output.memories is None)
+        if meant and len(labels) == len(probes) and set(labels) <= set(numbers):
+            network = replace(network, classes=numbers)
+    if targets is None and probes.labels and set(probes.labels) <= set(network.classes):
+        return network, probes.labels
+    return network, targets
 
 
 @dataclass(frozen=True)

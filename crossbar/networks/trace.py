@@ -100,6 +100,11 @@ class Trace:
         joules = np.array([run.array_energy for run in runs])
         return cls(network, stimulus, engine, states, nets, steps, notes, joules.copy)
 
+    def take(self, probes: list[int]) -> "Trace":
+        """The record of some of the probes, without their energy."""
+        arrays = self.states[probes], self.nets[probes], self.steps[probes]
+        return Trace(self.network, self.stimulus.take(probes), self.engine, *arrays)
+
     @cached_property
     def last(self) -> Floats:
         """The last state of every neuron as it is read out, (probes, neurons).

@@ -44,14 +44,17 @@ def conductance_figure(chip: Chip) -> Figure:
 
 
 def wire_loss_figure(chip: Chip, state: Floats) -> Figure:
-    """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows."""
+    """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows.
+
+    A convolution is shown at the position that drives it hardest.
+    """
     ends, maps = chip.hardware.array, {}
     for reading, bare in zip(chip.readings, grids(chip, np.arange(1)), strict=True):
         if not reading.backward and reading.tile < MOST_ARRAYS:
             grid = bare.with_ends(ends.r_driver, ends.r_sense)
-            i = grid.cells(
-                np.r_[reading.lines(chip.signals(state)), np.zeros(grid.wires.columns)][None]
-            )
+            lines = reading.lines(chip.signals(state[None]))
+            busiest = lines[np.abs(lines).sum(axis=1).argmax()]
+            i = grid.cells(np.r_[busiest, np.zeros(grid.wires.columns)][None])
             lost = grid.wires.drop(i)
             maps[f"array a{reading.tile + 1}"] = np.abs(lost[0]), "V"
     return _maps(maps, "magma")
@@ -81,8 +84,8 @@ def topology_figure(network: Network) -> Figure:
     )
     for name, (x, _) in places.items():
         field = network[name]
-        held = field not in network.updating
-        kind = "input" if held else network.activation(name).shape
+        kind: str = "digital" if field in network.updating else "input"
+        kind = network.activation(name).shape if field in network.analog else kind
         label = f"{printable(name, 10)}\nsize {field.size}\n{kind}"
         ax.text(x, 0, label, ha="center", va="center", size=8, parse_math=False)
     radius = np.sqrt(size) / 2

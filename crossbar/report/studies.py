@@ -1,7 +1,6 @@
 """Sweeps, explanations and designs as words, tables and figures, for the terminal and for HTML."""
 
-from collections.abc import Sequence
-from functools import singledispatch
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,35 +18,20 @@ from crossbar.studies.sweep import Sweep
 _CURVES = 10
 
 
-@singledispatch
-def study_document(result: object) -> Document:
-    """What there is to say about a study."""
-    raise TypeError(f"there is no report for a {type(result).__name__}")
-
-
-@study_document.register
-def _sweep(result: Sweep) -> Document:
+def sweep_document(result: Sweep) -> Document:
     study, failed = result.study, [case for case in result.cases if case["status"] != "ok"]
     lines = _opening(study, f"{study.measure} of at least {_percent(result.criterion)}")
     lines["Cases"] = f"{len(result.cases)}, of which {len(failed)} failed to solve"
     if failed:
         lines["First failure"] = printable(failed[0]["status"], 300)
 
-    def sections() -> list[Section]:
-        made = [
-            Section(
-                "Curves",
-                "Means over the chips. Bars are the yield's 95 % intervals.",
-                _curves(result),
-            )
-        ]
+    def sections() -> Iterator[Section]:
+        if result.vary:
+            caption = "Means over the chips. Bars are the yield's 95 % intervals."
+            yield Section("Curves", caption, _curves(result))
         if len(result.vary) > 1:
-            made.append(
-                Section(
-                    "Heat maps", "Means over the chips and any further keys.", _heat_maps(result)
-                )
-            )
-        return made if result.vary else []
+            caption = "Means over the chips and any further keys."
+            yield Section("Heat maps", caption, _heat_maps(result))
 
     tables = {"Points": _points(result.points, study)}
     return Document(
@@ -55,8 +39,7 @@ def _sweep(result: Sweep) -> Document:
     )
 
 
-@study_document.register
-def _design(result: Design) -> Document:
+def design_document(result: Design) -> Document:
     study, winner = result.study, result.winner
     lines = _opening(study, f"{study.measure} of at least {_percent(result.criterion)}")
     lines["Target"] = (
@@ -89,8 +72,7 @@ def _design(result: Design) -> Document:
     )
 
 
-@study_document.register
-def _explanation(result: Explanation) -> Document:
+def explanation_document(result: Explanation) -> Document:
     causes, failures = result.causes, result.failures
     lines = headline(result.comparison) | {"Loss": _percent(result.loss)}
     tables = {

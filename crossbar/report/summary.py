@@ -41,6 +41,19 @@ def describe(network: Network) -> str:
     return f"{rule}{' + '.join(str(field.size) for field in network.fields)} neurons, {timing}"
 
 
+def field_rows(network: Network) -> list[tuple[str, int, str]]:
+    """Each field's name and size, and where its net input is worked out."""
+    how = {network.input: "input"} | {
+        step.target: f"{step.name}, digital" for step in network.digital
+    }
+    for field in network.analog:
+        shapes = ("{1} × {0}".format(*weights.shape) for _, weights in network.incoming(field.name))
+        positions = network.positions(field.name)
+        how[field.name] = f"{' and '.join(shapes)} weights on a crossbar"
+        how[field.name] += f", read at {positions} positions" * (positions > 1)
+    return [(printable(each.name), each.size, how[each.name]) for each in network.fields]
+
+
 def describe_hardware(hardware: Hardware, seed: int) -> str:
     """The settings that are not ideal, and the seed."""
     changes = hardware.changes().items()

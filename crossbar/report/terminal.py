@@ -13,16 +13,14 @@ from crossbar.studies.compare import Comparison
 from crossbar.studies.stability import Stability
 
 if TYPE_CHECKING:
-    from crossbar.studies.design import Design
-    from crossbar.studies.explain import Explanation
-    from crossbar.studies.sweep import Sweep
+    from crossbar.report.reports import Result
 
 _ROWS = 30
 _PICTURES = 8
 _WIDEST = 16
 
 
-def show(result: "Comparison | Stability | Sweep | Explanation | Design") -> None:
+def show(result: "Result | Stability") -> None:
     """Print a comparison, with its patterns if they are small pictures, or a study."""
     console = Console(highlight=False, markup=False, emoji=False)
     if isinstance(result, Comparison):
@@ -30,9 +28,9 @@ def show(result: "Comparison | Stability | Sweep | Explanation | Design") -> Non
     elif isinstance(result, Stability):
         _show_stability(result, console)
     else:
-        from crossbar.report.studies import study_document  # matplotlib is slow to import
+        from crossbar.report.reports import document_of  # matplotlib is slow to import
 
-        document = study_document(result)
+        document = document_of(result)
         for title, columns in document.tables.items():
             if rows := list(zip(*columns.values(), strict=True)):
                 headings = (Column(name.replace(".", ".\n"), overflow="fold") for name in columns)

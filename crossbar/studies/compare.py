@@ -20,7 +20,7 @@ from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.networks.stimulus import as_probes
-from crossbar.networks.targets import Score, Targets, score
+from crossbar.networks.targets import Score, Targets, score, with_targets
 from crossbar.networks.trace import Trace, full_scales
 from crossbar.numeric import Bools, Floats, Ints, require_positive
 from crossbar.studies.cost import Cost, cost
@@ -136,9 +136,9 @@ class Comparison:
         trace = self.circuit
         steps = slice(-1 if isinstance(self.network.schedule, Continuous) else 0, None)
         smallest = np.full(len(self.probes), np.nan)
-        ran = (np.arange(trace.nets.shape[1]) < trace.steps[:, None])[:, steps]
         for field in self.network.updating:
             if field.activation.two_level:
+                ran = (np.arange(trace.nets.shape[1]) < trace.steps[:, None])[:, steps]
                 closest = self.comparator_margins(field)[:, steps].min(axis=2)
                 smallest = np.fmin(smallest, closest.min(axis=1, initial=np.inf, where=ran))
         return smallest
@@ -160,6 +160,11 @@ class Comparison:
             notes.append(
                 f"The amplifiers may need up to {load} ticks or time constants to settle. They get "
                 "them only while the probe is loaded, which counts in the latency."
+            )
+        if self.network.digital:
+            notes.append(
+                f"These steps stay digital: {', '.join(self.network.digital_steps)}. They are "
+                "exact, and count in neither latency nor energy."
             )
         if self.recoded:
             notes.append("The probes were converted to the two-level coding of the training.")
@@ -218,6 +223,7 @@ class Comparison:
             "settling_time": _number(np.fmax.reduce(self.settling_times)),
             "margin": _number(np.fmin.reduce(self.margins)),
             "cost": self.cost.to_dict(),
+            "digital": self.network.digital_steps,
             "notes": self.notes,
             "seed": self.chip.seed,
             "hardware": self.chip.hardware.to_dict(),
@@ -229,11 +235,6 @@ class Comparison:
 
 def _number(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
-
-
-def default_targets(network: Network, probes: Patterns) -> Targets | None:
-    """The probes' labels, if they are classes of the network."""
-    return probes.labels if probes.labels and set(probes.labels) <= set(network.classes) else None
 
 
 def compare(
@@ -262,9 +263,9 @@ def compare(
     """
     require_positive(tolerance=tolerance)
     patterns, simulator = as_probes(network, probes), as_engine(engine)
+    network, targets = with_targets(network, patterns, targets)
     chip, stimulus = prepare(network, patterns, hardware, seed, calibration)
     ideal = ideal_recall(chip.network, stimulus)
-    targets = default_targets(network, patterns) if targets is None else targets
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

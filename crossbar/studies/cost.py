@@ -45,13 +45,13 @@ def cost(chip: Chip, trace: Trace) -> Cost:
     """The cost of a circuit's recall. Only the arrays' energy is simulated; the rest is stated."""
     assert trace.array_energy is not None
     network, hardware, stimulus = chip.network, chip.hardware, trace.stimulus
-    neurons = sum(field.size for field in network.updating)
+    neurons = sum(len(gains) for gains in chip.noise_gain.values())
     # The bits of a serial read share their parts, and only the ADCs convert again for each.
     physical = np.array([not each.bit for each in chip.readings])
     sensed = np.array([len(each.offset) for each in chip.readings])
     adcs = sensed * [bool(each.adc) for each in chip.readings]
     dacs = physical * [
-        (each.signal < network.size).sum() * bool(each.dac) for each in chip.readings
+        (each.signal < network.size).any(axis=0).sum() * bool(each.dac) for each in chip.readings
     ]
     counts = {
         "arrays": len(chip.tiles),
@@ -61,7 +61,7 @@ def cost(chip: Chip, trace: Trace) -> Cost:
         "dacs": int(dacs.sum()),
         "adcs": int(adcs @ physical),
     }
-    uses, arrays = np.ones(len(chip.readings)), trace.array_energy()
+    uses, arrays = np.array([each.positions for each in chip.readings]), trace.array_energy()
     if isinstance(network.schedule, OnePass):
         read = max(hardware.clock.period, amplifier_settling(chip, _READ_FOLDS))
         latency = np.full(len(stimulus), _reads_in_a_row(chip) * read)
@@ -83,10 +83,11 @@ def cost(chip: Chip, trace: Trace) -> Cost:
 
 
 def _reads_in_a_row(chip: Chip) -> int:
-    """The longest chain of reads from the input to any field; a bit-serial one counts each bit."""
+    """The longest chain of reads from the input to any field; each bit and position counts."""
     done: dict[str, int] = {}
     for name in nx.topological_sort(chip.network.graph):
-        own = max(((each.bit or 0) + 1 for each in chip.readings_of(name)), default=0)
+        reads = (((each.bit or 0) + 1) * each.positions for each in chip.readings_of(name))
+        own = max(reads, default=0)
         done[name] = own + max(
             (done[source] for source in chip.network.graph.pred[name]), default=0
         )

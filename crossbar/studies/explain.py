@@ -9,6 +9,7 @@ import numpy as np
 from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
+from crossbar.networks.batches import batch_size
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
@@ -144,18 +145,24 @@ def _loss(result: Comparison) -> float:
 
 def _distortion(result: Comparison) -> float:
     moving = result.ideal.stimulus.slots[0] >= 0
-    volts = (result.circuit.nets[:, 0] - result.ideal.nets[:, 0]) * result.chip.scale
+    probes = list(range(min(len(result.probes), batch_size(result.network))))
+    ideal, circuit = (trace.take(probes).nets[:, 0] for trace in (result.ideal, result.circuit))
+    volts = (circuit - ideal) * result.chip.scale
     return float(
         np.sqrt(np.mean(volts[:, moving] ** 2)) / result.chip.hardware.amplifier.full_scale
     )
 
 
 def _first_error(result: Comparison, probe: int) -> Failure | None:
-    network, ideal, circuit = result.network, result.ideal, result.circuit
+    network, ideal, circuit = (
+        result.network,
+        result.ideal.take([probe]),
+        result.circuit.take([probe]),
+    )
     steps = min(ideal.nets.shape[1], circuit.nets.shape[1])
-    error = np.abs(
-        circuit.states[probe, 1 : steps + 1] - ideal.states[probe, 1 : steps + 1]
-    ) / full_scales(network)
+    error = np.abs(circuit.states[0, 1 : steps + 1] - ideal.states[0, 1 : steps + 1]) / full_scales(
+        network
+    )
     # A near miss can change a class with no neuron far off; then the largest error is the one.
     wrong = (error > result.tolerance) | (error == error.max())
     if not error.any():
@@ -174,5 +181,5 @@ def _first_error(result: Comparison, probe: int) -> Failure | None:
     margin = None
     if network[name].activation.two_level and not continuous:
         margin = float(result.comparator_margins(network[name])[probe, step, neuron - span.start])
-    ideal_net, circuit_net = (float(trace.nets[probe, step, neuron]) for trace in (ideal, circuit))
+    ideal_net, circuit_net = (float(trace.nets[0, step, neuron]) for trace in (ideal, circuit))
     return Failure(probe + 1, tick, name, neuron - span.start + 1, ideal_net, circuit_net, margin)

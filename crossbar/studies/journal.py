@@ -94,14 +94,15 @@ def _described(value: Any) -> Any:
     """Whatever in a study JSON has no form for, as something that it has."""
     if isinstance(value, Table):
         value = value.values
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fi":
         return value.shape, sha256(value.tobytes()).hexdigest()
     if is_dataclass(value):
         # Where a table came from, and how a network was trained, change no result.
         parts = (
             each.name
             for each in fields(value)
-            if each.name not in ("source", "training") or not isinstance(value, Patterns | Network)
+            if each.name not in ("source", "places", "training")
+            or not isinstance(value, Patterns | Network)
         )
         return type(value).__name__, {name: getattr(value, name) for name in parts}
     return np.asarray(value).tolist()

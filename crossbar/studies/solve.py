@@ -112,7 +112,7 @@ def solve(
     if unused := [key for key in spec.changes() if key not in BARE_ARRAY]:
         notes[f"A bare array has no use for {', '.join(unused)}."] = None
     if cells.max() > 1:
-        notes[f"A cell of {cells.max():g} S is under 1 ohm; the table is read as siemens."] = None
+        notes[f"A cell of {cells.max():g} S is under 1 ohm; for ohms, use --resistances."] = None
     energy = 0.0 - (volts * outflow).sum(axis=1) * spec.clock.period
     return Solution(
         flow.engine, outflow[:, rows + read], energy, tuple(notes), *(inside if nodes else ())

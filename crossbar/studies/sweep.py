@@ -21,10 +21,9 @@ from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import recall
 from crossbar.networks.stimulus import as_probes
-from crossbar.networks.targets import Targets, score
+from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.numeric import require_not_negative
 from crossbar.studies.cases import MEASURES, Point, Row, Study
-from crossbar.studies.compare import default_targets
 from crossbar.studies.journal import open_journal
 from crossbar.studies.workers import Workers
 
@@ -120,7 +119,7 @@ def new_study(
     if not (1 <= chips <= MAX_CASES and 0 <= criterion <= 1):
         raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
     patterns = as_probes(network, probes)
-    targets = default_targets(network, patterns) if targets is None else targets
+    network, targets = with_targets(network, patterns, targets)
     trace = recall(network, patterns, seed=seed)
     if targets is not None:
         score(trace, targets)

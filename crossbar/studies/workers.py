@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Self
 
 from crossbar.engines.base import Progress
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import InputError, SimulationError, needs_extra
 from crossbar.numeric import require_positive
 from crossbar.solvers.threads import cores
 from crossbar.studies.cases import Case, Row, Study
@@ -81,12 +81,8 @@ class Workers:
 
     def _started(self) -> Executor:
         if self._executor is None and self._scheduler:
-            try:
+            with needs_extra("dask"):
                 from distributed import Client
-            except ImportError:
-                raise InputError(
-                    "--scheduler needs Dask; in the clone: pip install '.[dask]'"
-                ) from None
             try:
                 self._client = self._stack.enter_context(
                     Client(self._scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -162,7 +162,7 @@ class Analog:
                 lines = (
                     reading.lines(signals)
                     if convert
-                    else signals[:, reading.signal] * reading.polarity
+                    else signals[:, reading.signal[0]] * reading.polarity
                 )
                 amperes, delivered = self._through(index, port, lines, y, rates)
                 watts += delivered

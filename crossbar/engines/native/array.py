@@ -73,6 +73,20 @@ def as_conductances(g: ArrayLike) -> Floats:
     return cells
 
 
+def conductances(ohms: ArrayLike) -> Floats:
+    """Siemens (rows, columns) from resistances in ohms. An infinite one is an open cell."""
+    r = np.asarray(ohms)
+    open_cells = r == np.inf
+    r = finite(np.where(open_cells, 1, r) if open_cells.any() else r, "the resistances")
+    if r.ndim == 2 and (shorted := np.argwhere(r < 1e-300)).size:
+        row, column = shorted[0]
+        raise InputError(
+            f"the resistance in row {row + 1}, column {column + 1} is {r[row, column]:g} Ω; "
+            "it must be above 0, and an open cell is a large one, such as 1e30"
+        )
+    return as_conductances(~open_cells / r if r.ndim == 2 else r)
+
+
 def as_voltages(v: ArrayLike, rows: int) -> Floats:
     """`v` as row voltages, (batch, rows), refused if it does not fit."""
     volts = finite(v, "the voltages")

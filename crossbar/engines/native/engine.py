@@ -7,15 +7,17 @@ from functools import partial
 import numpy as np
 
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet
+from crossbar.engines.native.energy import settled_energy
 from crossbar.engines.native.grid import Grid
 from crossbar.engines.native.stages import Circuit
 from crossbar.hardware.chip import Chip
-from crossbar.hardware.timing import sensing, settles_in_a_tick
+from crossbar.hardware.timing import settles_in_a_tick
+from crossbar.networks.batches import in_batches
 from crossbar.networks.recall import run_sweeps
 from crossbar.networks.schedule import Clocked, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, Trace
-from crossbar.numeric import Bools, Floats
+from crossbar.numeric import Bools, Floats, require_positive
 from crossbar.solvers.threads import cores, threaded
 
 _NOISY_CELLS = 2**23
@@ -24,7 +26,16 @@ _NOISY_CELLS = 2**23
 
 @dataclass(frozen=True)
 class Native:
-    """The circuit equations in NumPy and SciPy."""
+    """The circuit equations in NumPy and SciPy.
+
+    Attributes:
+        timeout: seconds for the transient of one probe, where no shortcut holds.
+    """
+
+    timeout: float = 600.0
+
+    def __post_init__(self) -> None:
+        require_positive(timeout=self.timeout)
 
     def solve(
         self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
@@ -40,66 +51,52 @@ class Native:
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
         schedule = chip.network.schedule
         settled = isinstance(schedule, OnePass) or settles_in_a_tick(chip)
-        if settled and not chip.noisy:
-            return _settled(chip, stimulus)
-        runs: list[Run] = []
-        for run in (_noisy_runs if settled else _transient_runs)(chip, stimulus):
-            runs.append(run)
-            progress(len(runs), len(stimulus))
+        shared = Circuit(chip, stimulus.reads) if settled and not chip.noisy else None
+
+        def run(part: Stimulus) -> Trace:
+            if shared:
+                progress(int(part.reads[0]), len(stimulus))
+                return _settled(shared, part)
+            runs: list[Run] = []
+            for each in _noisy_runs(chip, part) if settled else self._transients(chip, part):
+                runs.append(each)
+                progress(int(part.reads[0]) + len(runs), len(stimulus))
+            return Trace.of_runs(chip.network, part, "native", runs, notes * hurried)
+
         notes = ("The amplifiers could not be taken as settled, so every tick was integrated.",)
         hurried = isinstance(schedule, Clocked) and not settled
-        return Trace.of_runs(chip.network, stimulus, "native", runs, notes * hurried)
+        return in_batches(chip.network, stimulus, run)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
         from crossbar.engines.native.transient import Loop  # SciPy's integrators are slow to import
 
         single = stimulus.take([probe])
-        return Loop(Circuit(chip, single.reads), single).run(single)[1]
+        return Loop(Circuit(chip, single.reads), single, self.timeout).run(single)[1]
+
+    def _transients(self, chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
+        from crossbar.engines.native.transient import Loop
+
+        for part in stimulus.parts(1) if chip.noisy else [stimulus]:
+            yield from Loop(Circuit(chip, part.reads), part, self.timeout).runs(part)
 
 
-def _settled(chip: Chip, stimulus: Stimulus) -> Trace:
-    circuit = Circuit(chip, stimulus.reads)
-    trace = run_sweeps(chip.network, stimulus, circuit.neurons, "native")
-    return replace(trace, array_energy=partial(_settled_energy, circuit, trace))
+def _settled(circuit: Circuit, stimulus: Stimulus) -> Trace:
+    trace = run_sweeps(circuit.chip.network, stimulus, circuit.neurons, "native")
+    return replace(trace, array_energy=partial(settled_energy, circuit, trace))
 
 
 def _noisy_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
-    """A loop keeps one read's conductances for a whole recall, so it takes a probe at a time."""
-    size = 1
-    if isinstance(chip.network.schedule, OnePass):
+    """Loops and convolutions keep one read's conductances for a whole probe: one at a time."""
+    size, once = 1, all(each.positions == 1 for each in chip.readings)
+    if isinstance(chip.network.schedule, OnePass) and once:
         size = max(_NOISY_CELLS // sum(chip.tiles[each.tile].g.size for each in chip.readings), 1)
 
     def runs(part: Stimulus) -> list[Run]:
-        trace = _settled(chip, part)
+        trace = _settled(Circuit(chip, part.reads), part)
         assert trace.array_energy
         return list(map(Run, trace.states, trace.nets, trace.array_energy()))
 
     # In waves, so that progress shows and Ctrl-C is heard.
     for wave in stimulus.parts(size * cores()):
-        for done in threaded(runs, wave.parts(size)):
+        for done in threaded(runs, list(wave.parts(size))):
             yield from done
-
-
-def _transient_runs(chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
-    from crossbar.engines.native.transient import Loop
-
-    for part in stimulus.parts(1) if chip.noisy else [stimulus]:
-        yield from Loop(Circuit(chip, part.reads), part).runs(part)
-
-
-def _settled_energy(circuit: Circuit, trace: Trace) -> Floats:
-    """Joules from the drivers, (probes,): the settled power of each read, for a clock period."""
-    chip, period = circuit.chip, circuit.chip.hardware.clock.period
-    if isinstance(chip.network.schedule, OnePass):
-        signals = chip.signals(trace.states[:, -1])
-        return period * np.sum([each.power(signals) for each in circuit.sensors], axis=0)
-    turned = np.array([sensing(chip, each, trace.stimulus) for each in chip.readings])
-    watts, joules = np.zeros((len(turned), len(trace.steps))), np.zeros(len(trace.steps))
-    stale = np.ones(len(joules), dtype=bool)
-    for done, tick, state, _, change in trace.replay():
-        if (rows := np.flatnonzero(stale | (chip.network.streams and tick == 0))).size:
-            signals = chip.signals(state[rows])
-            watts[:, rows] = [each.power(signals) for each in circuit.sensors]
-        joules += period * (turned[:, tick] @ watts) * (done < trace.steps)
-        stale[:] = change.any(axis=1)
-    return joules

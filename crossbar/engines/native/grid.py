@@ -59,9 +59,12 @@ class Grid:
         """
         wires, volts = self.wires, (v_rows, v_columns)
         ends, near, far = (wires.row_end, wires.column_end), volts[side], volts[1 - side]
-        if self.law.linear and not (wires.r_row or wires.r_col or ends[1 - side]):
+        if self.law.linear and not (wires.r_row or wires.r_col or all(ends)):
             g = self.law.small_signal(self.g if side else self.g.swapaxes(1, 2))
-            driven = far @ g[0] if len(g) == 1 else (far[:, None] @ g)[:, 0]
+            if r_far := ends[1 - side]:
+                # With perfect wires, a line behind a resistor is a single node.
+                far = (far + r_far * _times(near, g.swapaxes(1, 2))) / (1 + r_far * g.sum(axis=2))
+            driven = _times(far, g)
             if not (ends[side] or near.any()) and len(near) == 1:
                 return driven
             total = g.sum(axis=1)
@@ -182,6 +185,11 @@ def reduce_together(grids: Iterable[Grid]) -> None:
                 batch, terminal_conductances(g, wires.r_row, wires.r_col), strict=True
             ):
                 grid.bare_mesh = mesh
+
+
+def _times(v: Floats, g: Floats) -> Floats:
+    """v (batch, lines) times one matrix (1, lines, others), or times one each."""
+    return v @ g[0] if len(g) == 1 else (v[:, None] @ g)[:, 0]
 
 
 def _at_terminals(cells: Floats) -> Floats:

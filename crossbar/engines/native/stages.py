@@ -13,6 +13,7 @@ from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.grid import Grid, reduce_together
 from crossbar.errors import SimulationError
 from crossbar.hardware.chip import CLAMP, R_SUMMING, Chip, Reading
+from crossbar.networks.links import by_channel
 from crossbar.networks.network import Field
 from crossbar.networks.recall import Neurons
 from crossbar.networks.schedule import OnePass
@@ -36,10 +37,10 @@ class Port:
         v_rows, v_columns = (lines, sinks)[:: self._order]
         return self.grid.outflow(v_rows, v_columns, self.side)
 
-    def power(self, lines: Floats, sinks: Floats) -> Floats:
-        """Watts that the drivers deliver, (batch,)."""
+    def supplied(self, lines: Floats, sinks: Floats) -> Floats:
+        """Amperes from the drivers, (batch, driven lines)."""
         v_rows, v_columns = (lines, sinks)[:: self._order]
-        return -(lines * self.grid.outflow(v_rows, v_columns, 1 - self.side)).sum(axis=1)
+        return -self.grid.outflow(v_rows, v_columns, 1 - self.side)
 
 
 class Sensors:
@@ -71,7 +72,7 @@ class Sensors:
         return np.flatnonzero(np.abs(poles).max(axis=1) > self._amplifier.rail)
 
     def outputs(self, signals: Floats) -> Floats:
-        """Settled outputs (probes, sensed lines) for signals (probes, signals), after any ADC."""
+        """Settled outputs after any ADC, (probes · positions, sensed lines)."""
         lines = self.reading.lines(signals)
         poles, outputs = self._linear(lines)
         for probe in self._saturated(poles):
@@ -79,12 +80,13 @@ class Sensors:
         return self.reading.adc(outputs) if self.reading.adc else outputs
 
     def power(self, signals: Floats) -> Floats:
-        """Watts that the drivers deliver to the array, (probes,)."""
+        """Watts that the drivers deliver to the array, summed over positions, (probes,)."""
         lines = self.reading.lines(signals)
-        poles, watts = self._linear(lines)[0], self._port.power(lines, self._source)
+        poles = self._linear(lines)[0]
+        watts = np.einsum("ij,ij->i", lines, self._port.supplied(lines, self._source))
         for probe in self._saturated(poles):
             watts[probe] = self._clamped(lines[probe], poles[probe], probe)[1]
-        return watts
+        return watts.reshape(len(signals), -1).sum(axis=1)
 
     def _clamped(self, lines: Floats, poles: Floats, probe: int) -> tuple[Floats, float]:
         """A saturated amplifier loses its virtual ground, and its neighbours feel that too."""
@@ -107,6 +109,13 @@ class Sensors:
         raise SimulationError(
             "the native engine found no operating point with saturated amplifiers"
         )
+
+    def power_form(self) -> tuple[Ints, Floats, Floats]:
+        """Some signals, and Q and b such that their volts s draw sᵀQs + bᵀs watts while linear."""
+        signals = np.unique(self.reading.signal)
+        lines = (np.r_[signals, -1][:, None] == self.reading.signal) * self.reading.polarity
+        watts = self._port.supplied(lines, self._source) @ lines[:-1].T
+        return signals, watts[:-1] - watts[-1], watts[-1]
 
     def affine(self, v_read: float) -> tuple[Ints, Floats] | None:
         """The outputs as a linear map, if no signals in range can take an amplifier to its rail.
@@ -138,7 +147,8 @@ class Summing:
         self._load = amplifier.r_out / R_SUMMING
         self.share = 1 / (1 + self._load - self._load / self._gain)
         self.feedback = self.share / self._gain + 1 / amplifier.gain
-        self.offset = chip.summing_offset[chip.network.spans[field.name]]
+        span, positions = chip.network.spans[field.name], chip.network.positions(field.name)
+        self.offset = chip.summing_offset[span][::positions]
         self._rail, self._taps = amplifier.rail, []
         for reading in chip.readings_of(field.name):
             fed = np.flatnonzero(np.diff(reading.taps.indptr))
@@ -148,7 +158,7 @@ class Summing:
     def inputs(
         self, outputs: Iterable[tuple[Ints | slice, Floats]], batch: int
     ) -> tuple[Floats, Floats]:
-        """Drive and leak, (batch, size).
+        """Drive and leak, (batch, channels).
 
         Args:
             outputs: for each of the field's readings in turn, some rows of the batch and its
@@ -163,7 +173,7 @@ class Summing:
         return (total - leak) / self._gain, leak
 
     def settled(self, drive: Floats, leak: Floats) -> Floats:
-        """Outputs (probes, size), rails included."""
+        """Outputs (batch, channels), rails included."""
         drive = drive + self.offset
         free = drive / self.feedback
         held = (drive + CLAMP * self._rail * np.sign(drive)) / (self.feedback + CLAMP)
@@ -181,23 +191,29 @@ class Stage:
     def net(self, states: Floats, which: Ints | slice) -> Floats:
         """Net inputs of some neurons, in the network's units, for states (probes, neurons)."""
         chip, spans = self._chip, self._chip.network.spans
-        in_range = all(
-            source.activation.bounded
-            or np.abs(states[:, spans[source.name]]).max() <= source.full_scale
-            for source in self._sources
-        )
         # One pass uses the weights only once, so it would not repay working them out.
-        if isinstance(chip.network.schedule, OnePass) or not in_range or self._linear is None:
-            signals = chip.signals(states)
+        if isinstance(chip.network.schedule, OnePass) or not self.is_linear(states):
+            signals, positions = chip.signals(states), self._sensors[0].reading.positions
             outputs = ((slice(None), each.outputs(signals)) for each in self._sensors)
-            volts = self.summing.settled(*self.summing.inputs(outputs, len(states)))
-            return (volts / chip.scale[self._span])[:, which]
+            volts = self.summing.settled(*self.summing.inputs(outputs, len(states) * positions))
+            return (by_channel(volts, positions) / chip.scale[self._span])[:, which]
+        assert self._linear
         weights, bias = self._linear
         parts = (
             states[:, spans[source.name]] @ weights[which, spans[source.name]].T
             for source in self._sources
         )
         return sum(parts, bias[which])
+
+    def is_linear(self, states: Floats) -> bool:
+        """Whether a loop's amplifiers keep clear of their rails in states (..., neurons)."""
+        spans = self._chip.network.spans
+        in_range = all(
+            source.activation.bounded
+            or np.abs(states[..., spans[source.name]]).max() <= source.full_scale
+            for source in self._sources
+        )
+        return in_range and self._linear is not None
 
     @cached_property
     def _linear(self) -> tuple[Floats, Floats] | None:
@@ -243,15 +259,17 @@ class Circuit:
             field.name: Stage(
                 chip, field, [s for s in self.sensors if s.reading.field == field.name]
             )
-            for field in chip.network.updating
+            for field in chip.network.analog
         }
 
     @property
     def neurons(self) -> Neurons:
         """The chip's neurons, for a clock that leaves the amplifiers time to settle."""
         chip = self.chip
-        return Neurons(
-            lambda field, states, which: self.stages[field.name].net(states, which),
-            chip.activation_offset / chip.scale,
-            chip.hysteresis / chip.scale,
-        )
+
+        def net(field: Field, states: Floats, which: Ints | slice) -> Floats:
+            if field.name in self.stages:
+                return self.stages[field.name].net(states, which)
+            return chip.network.net(field.name, states, which)
+
+        return Neurons(net, chip.activation_offset / chip.scale, chip.hysteresis / chip.scale)

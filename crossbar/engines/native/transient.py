@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from time import monotonic
 from warnings import catch_warnings
 
 import numpy as np
@@ -43,8 +44,9 @@ class Loop:
     probe has these too, idle, so that one index serves for every neuron.
     """
 
-    def __init__(self, circuit: Circuit, stimulus: Stimulus) -> None:
+    def __init__(self, circuit: Circuit, stimulus: Stimulus, timeout: float) -> None:
         chip = self._chip = circuit.chip
+        self._timeout, self._deadline = timeout, 0.0
         self._timing = timing(chip)
         turns = np.array([sensing(chip, each, stimulus) for each in chip.readings]).T
         build = cache(lambda turned: Analog(circuit, np.array(turned)))
@@ -64,12 +66,26 @@ class Loop:
     def run(self, stimulus: Stimulus) -> tuple[Run, Waveforms]:
         """The recall of a single probe."""
         network, record = self._chip.network, _Record()
+        self._deadline = monotonic() + self._timeout
         if isinstance(network.schedule, Continuous):
             states, nets = self._free_run(stimulus, sample_times(network.schedule), record)
         else:
             states, nets = until_settled(network, stimulus, self._clocked(stimulus, record))
         times, nets_volts, state_volts = map(np.concatenate, zip(*record.pieces, strict=True))
         return Run(states, nets, record.joules), Waveforms(times, nets_volts, state_volts)
+
+    def _integrate(
+        self, analog: Analog, slope: Slope, start: Floats, times: Floats, max_step: float = np.inf
+    ) -> Floats:
+        def watched(z: Floats, time: float, small: bool) -> Floats:
+            if monotonic() > self._deadline:
+                raise SimulationError(
+                    f"the native transient of a probe did not end within {self._timeout:g} s; "
+                    "give the amplifiers time to settle (clock.period), or raise --timeout"
+                )
+            return slope(z, time, small)
+
+        return _integrate(analog, watched, start, times, max_step)
 
     def _note(
         self, record: _Record, analog: Analog, times: Floats, y: Floats, states: Floats
@@ -89,7 +105,7 @@ class Loop:
             ]
 
         times = np.array([0, float(self._timing.load)])
-        loaded = _integrate(analog, slope, np.zeros(analog.size), times)[-1:]
+        loaded = self._integrate(analog, slope, np.zeros(analog.size), times)[-1:]
         analog.charge_lines(loaded, signals[None])
         return loaded[0]
 
@@ -107,7 +123,7 @@ class Loop:
 
         initial = stimulus.initial[0]
         loaded = self._loaded(graded_states(chip.network, initial, offset))
-        run = _integrate(analog, slope, np.r_[loaded, initial * chip.scale], times)
+        run = self._integrate(analog, slope, np.r_[loaded, initial * chip.scale], times)
         potentials = run[:, analog.size :] / chip.scale
         states = graded_states(chip.network, potentials, offset)
         self._note(record, analog, times, run[:, : analog.size], states)
@@ -135,7 +151,7 @@ class Loop:
                         1 if start else 2
                     )
                     # Without a limit the integrator could step right over a pulse.
-                    run = _integrate(
+                    run = self._integrate(
                         analog, slope, z, times, max_step=PULSE / 4 if start else np.inf
                     )
                     states = run[:, slave] / chip.drive

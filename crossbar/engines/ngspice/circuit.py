@@ -1,15 +1,16 @@
 """A chip as netlist lines: arrays, drivers, amplifiers and neurons, but no sources."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from math import isclose
 
 from crossbar.engines.native.stages import grids
 from crossbar.engines.ngspice import parts
 from crossbar.engines.ngspice.arrays import array_lines, in_series, terminals
+from crossbar.engines.ngspice.digital import digital_lines
 from crossbar.engines.ngspice.syntax import neuron_names, number
 from crossbar.errors import InputError
 from crossbar.hardware.chip import R_SUMMING, Chip, Reading
+from crossbar.hardware.convolution import unrolled
 from crossbar.hardware.timing import lines_are_lumped, settles_in_a_tick
 from crossbar.networks.network import Field
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
@@ -34,6 +35,7 @@ def no_equivalent(chip: Chip, reads: int) -> str:
 
 def circuit_lines(chip: Chip, reads: Ints, equivalent: bool) -> Iterator[str]:
     """The circuit in the given reads. It expects the sources of `stimuli`."""
+    chip = unrolled(chip)
     network, wire = chip.network, chip.hardware.wire
     equivalent &= bool(wire.r_row or wire.r_col)
     if equivalent and (reason := no_equivalent(chip, len(reads))):
@@ -46,12 +48,15 @@ def circuit_lines(chip: Chip, reads: Ints, equivalent: bool) -> Iterator[str]:
     yield f"\nVreference reference 0 {number(chip.hardware.array.v_read)}"
     if any(reading.bit is not None for reading in chip.readings):
         yield "* Bit-serial reads are laid side by side: a2b3 is array 2 while it reads bit 3."
+    if any(reading.position is not None for reading in chip.readings):
+        yield "* So are a convolution's reads: a2p5 is array 2 while it reads position 5."
     for reading, grid in zip(chip.readings, grids(chip, reads), strict=True):
         if not reading.backward:
             yield ""
             yield from array_lines(_array(reading), grid, equivalent, (wire.c_row, wire.c_col))
+    signals = [*(f"out_{name}" for name in neuron_names(network)), "reference"]
     for reading in chip.readings:
-        yield from _drivers(chip, reading)
+        yield from _drivers(chip, reading, signals)
         yield from _sensors(chip, reading)
     for field in network.updating:
         yield from _neurons(chip, field)
@@ -65,7 +70,8 @@ def driver_vectors(chip: Chip) -> tuple[list[str], list[str]]:
 
 
 def _array(reading: Reading) -> str:
-    return f"a{reading.tile + 1}" + ("" if reading.bit is None else f"b{reading.bit + 1}")
+    numbers = {"a": reading.tile, "b": reading.bit, "p": reading.position}
+    return "".join(f"{letter}{k + 1}" for letter, k in numbers.items() if k is not None)
 
 
 def _lines(chip: Chip, reading: Reading) -> tuple[list[str], list[str]]:
@@ -79,11 +85,10 @@ def _driver_node(chip: Chip, reading: Reading, line: str) -> tuple[str, list[str
     return in_series(line, "driver", chip.hardware.array.r_driver, inner)
 
 
-def _drivers(chip: Chip, reading: Reading) -> Iterator[str]:
-    signals = [*(f"out_{name}" for name in neuron_names(chip.network)), "reference"]
+def _drivers(chip: Chip, reading: Reading, signals: list[str]) -> Iterator[str]:
     yield f"\n* Array {_array(reading)}: drivers on the {'columns' if reading.backward else 'rows'}"
     for line, index, polarity in zip(
-        _lines(chip, reading)[0], reading.signal, reading.polarity, strict=True
+        _lines(chip, reading)[0], reading.signal[0], reading.polarity[0], strict=True
     ):
         signal, (node, resistor) = signals[index], _driver_node(chip, reading, line)
         if dac := reading.dac:
@@ -120,32 +125,47 @@ def _sensors(chip: Chip, reading: Reading) -> Iterator[str]:
             yield f"Ebuffer_{line} {line}_tia 0 {out} 0 1"
 
 
-def _neurons(chip: Chip, field: Field) -> Iterator[str]:
-    network = chip.network
-    span, index = network.spans[field.name], network.fields.index(field) + 1
-    feeds = [(each.taps, _lines(chip, each)[1]) for each in chip.readings_of(field.name)]
-    yield (
-        f"\n* Field {index}: summing amplifiers and neurons. A net input of 1 is "
-        f"{chip.scale[span.start]:.6g} V, a state of 1 is {chip.drive[span.start]:.6g} V."
-    )
-    names, noise_gain = neuron_names(network)[span], chip.noise_gain[field.name]
-    for local, name in enumerate(names):
-        neuron, totals = span.start + local, {"plus": 0.0, "minus": 1.0}
-        for taps, lines in feeds:
-            row = slice(taps.indptr[local], taps.indptr[local + 1])
-            for line, gain in zip(taps.indices[row], taps.data[row], strict=True):
-                side, tia = "plus" if gain > 0 else "minus", lines[line]
-                totals[side] += abs(gain)
-                ohms = number(R_SUMMING / abs(gain))
-                yield f"Rsum_{name}_{tia} {tia}_tia {side}_{name} {ohms}"
+def _summing(chip: Chip, field: Field, names: list[str]) -> Iterator[list[str]]:
+    """The lines of each neuron's summing amplifier."""
+    feeds: list[list[tuple[str, float]]] = [[] for _ in names]
+    for reading in chip.readings_of(field.name):
+        taps, sensed = reading.taps.tocoo(), _lines(chip, reading)[1]
+        for local, line, gain in zip(taps.row, taps.col, taps.data, strict=True):
+            feeds[local].append((sensed[line], gain))
+    offsets = chip.summing_offset[chip.network.spans[field.name]]
+    for name, feed, noise_gain, offset in zip(
+        names, feeds, chip.noise_gain[field.name], offsets, strict=True
+    ):
+        lines, totals = [], {"plus": 0.0, "minus": 1.0}
+        for tia, gain in feed:
+            side = "plus" if gain > 0 else "minus"
+            totals[side] += abs(gain)
+            ohms = number(R_SUMMING / abs(gain))
+            lines.append(f"Rsum_{name}_{tia} {tia}_tia {side}_{name} {ohms}")
         # With equal conductance at both inputs, each gain is simply a ratio of resistors.
         for side, total in totals.items():
-            if not np.isclose(total, noise_gain[local], rtol=1e-12):
-                ohms = number(R_SUMMING / (noise_gain[local] - total))
-                yield f"Rbalance_{name} {side}_{name} 0 {ohms}"
-        yield f"Rfeedback_{name} minus_{name} net_{name} {number(R_SUMMING)}"
-        offset = number(chip.summing_offset[neuron])
-        yield f"Xsum_{name} plus_{name} minus_{name} net_{name} opamp vos={offset}"
+            if not isclose(total, noise_gain, rel_tol=1e-12, abs_tol=1e-8):
+                ohms = number(R_SUMMING / (noise_gain - total))
+                lines.append(f"Rbalance_{name} {side}_{name} 0 {ohms}")
+        lines.append(f"Rfeedback_{name} minus_{name} net_{name} {number(R_SUMMING)}")
+        yield [
+            *lines,
+            f"Xsum_{name} plus_{name} minus_{name} net_{name} opamp vos={number(offset)}",
+        ]
+
+
+def _neurons(chip: Chip, field: Field) -> Iterator[str]:
+    network, analog = chip.network, field in chip.network.analog
+    span, index = network.spans[field.name], network.fields.index(field) + 1
+    yield (
+        f"\n* Field {index}: {'summing amplifiers' if analog else 'a digital step'} and neurons. "
+        f"A net input of 1 is {chip.scale[span.start]:.6g} V, a state of 1 is "
+        f"{chip.drive[span.start]:.6g} V."
+    )
+    names = neuron_names(network)[span]
+    nets = _summing(chip, field, names) if analog else digital_lines(chip, field)
+    for neuron, (name, lines) in enumerate(zip(names, nets, strict=True), span.start):
+        yield from lines
         nodes = f"net_{name} out_{name}"
         if isinstance(network.schedule, Clocked | Continuous):
             nodes = f"net_{name} held_{name} out_{name} start_{name} load"

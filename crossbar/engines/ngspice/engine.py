@@ -13,12 +13,15 @@ from crossbar.engines.native.grid import Grid
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.arrays import crossings
 from crossbar.engines.ngspice.circuit import circuit_lines, driver_vectors, no_equivalent
+from crossbar.engines.ngspice.effort import SWEEP_LENGTH, chip_seconds, in_words, static_seconds
 from crossbar.engines.ngspice.session import Session, in_parallel
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.ngspice.syntax import neuron_names
 from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
-from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.hardware.convolution import field_alone, line_stimulus
+from crossbar.networks.links import by_channel
+from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, Trace, sample_times
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
@@ -31,7 +34,8 @@ Circuit = Callable[[Stimulus], Iterable[str]]
 FULL_STATIC_CELLS = 4096
 FULL_TRANSIENT_CELLS = 256
 """Up to these many wired cells, `auto` keeps every wire segment in the netlist."""
-_SWEEP_LENGTH = 200
+LONGEST_JOB = 3600.0
+"""Seconds. A job that is estimated to take longer, and longer than the timeout, is refused."""
 _EQUIVALENT = (
     "ngspice was given the arrays' exact terminal equivalent, reduced by the native engine; "
     "--wires full simulates every wire segment."
@@ -46,6 +50,7 @@ class Ngspice:
         wires: `full` writes every wire segment, `terminal` the exact equivalent between each
             array's terminals, and `auto` the equivalent only where ngspice would crawl.
         timeout: seconds for each run, which is one probe of a closed loop or one DC sweep.
+            A whole job may be expected to take this long, or an hour.
         workers: ngspice processes; by default one for each core.
     """
 
@@ -63,6 +68,8 @@ class Ngspice:
         reason = "node voltages" if nodes else "" if grid.law.linear else "nonlinear cells"
         wired = bool(grid.wires.r_row or grid.wires.r_col)
         equivalent = wired and self._equivalent(grid.g.size > FULL_STATIC_CELLS, reason)
+        seconds = static_seconds([grid.g.shape[1:]], wired, equivalent, not grid.law.linear, len(v))
+        self._check_effort(seconds, len(self._parts(len(v))))
         circuit, ends = decks.bare_array(grid, equivalent)
         held = [node for node, loose in zip(ends, floating, strict=True) if not loose]
         inner = np.ravel(crossings("a1", grid)).tolist() if nodes else []
@@ -84,14 +91,17 @@ class Ngspice:
         )
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        circuit, notes = self._circuit(chip, len(stimulus))
-        if isinstance(chip.network.schedule, OnePass):
-            runs = self._one_pass(chip, stimulus, circuit, progress)
-        else:
-            probes = (stimulus.take([probe]) for probe in range(len(stimulus)))
-            jobs = [partial(_closed_loop, chip, probe, circuit) for probe in probes]
-            runs = in_parallel(jobs, self.workers or cores(), self.timeout, progress)
-        return Trace.of_runs(chip.network, stimulus, "ngspice", runs, notes)
+        if any(link.patches is not None for link in chip.network.links):
+            self._check_effort(self._seconds_by_field(chip, stimulus), len(stimulus))
+            return self._by_field(chip, stimulus, progress)
+        schedule = chip.network.schedule
+        # A recall that ends once it has settled takes two sweeps at least, but seldom many more.
+        settles = isinstance(schedule, Clocked) and schedule.autonomous
+        sweeps = min(stimulus.sweeps, 2) if settles else stimulus.sweeps
+        seconds = chip_seconds(chip, stimulus, self._reduces(chip, len(stimulus)), sweeps)
+        static = isinstance(schedule, OnePass)
+        self._check_effort(seconds, len(self._parts(len(stimulus))) if static else len(stimulus))
+        return self._whole(chip, stimulus, progress)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
         stimulus = stimulus.take([probe])
@@ -101,17 +111,77 @@ class Ngspice:
         times = times - Timeline(chip, stimulus, [1]).seconds(0, 0)
         return Waveforms(times[times >= 0], *_split(chip, stimulus, volts[times >= 0]))
 
+    def _check_effort(self, seconds: float, runs: int) -> None:
+        wall = seconds / min(runs, self.workers or cores())
+        if wall > max(LONGEST_JOB, self.timeout):
+            quicker = ", --wires auto" * (self.wires == "full")
+            raise InputError(
+                f"ngspice would take {in_words(wall)}; use --engine native{quicker} or fewer "
+                f"probes or runs. To wait, give --timeout {ceil(2 * wall)}"
+            )
+
+    def _seconds_by_field(self, chip: Chip, stimulus: Stimulus) -> float:
+        first, seconds = stimulus.take([0]), 0.0
+        for field in chip.network.analog:
+            alone = field_alone(chip, field.name, 0)
+            lines = line_stimulus(chip, field.name, alone, first.initial, first.reads)
+            # With read noise, each probe needs netlists and processes of its own.
+            together = 1 if chip.noisy else min(len(stimulus), ceil(SWEEP_LENGTH / len(lines)))
+            part = lines.take(list(range(len(lines))) * together)
+            once = chip_seconds(alone, part, self._reduces(alone, len(part)), 1) + 0.5 * chip.noisy
+            seconds += once * len(stimulus) / together
+        return seconds
+
+    def _whole(self, chip: Chip, stimulus: Stimulus, progress: Progress) -> Trace:
+        circuit, notes = self._circuit(chip, len(stimulus))
+        if isinstance(chip.network.schedule, OnePass):
+            runs = self._one_pass(chip, stimulus, circuit, progress)
+        else:
+            jobs = [partial(_closed_loop, chip, probe, circuit) for probe in stimulus.parts(1)]
+            runs = in_parallel(jobs, self.workers or cores(), self.timeout, progress)
+        return Trace.of_runs(chip.network, stimulus, "ngspice", runs, notes)
+
+    def _by_field(self, chip: Chip, stimulus: Stimulus, progress: Progress) -> Trace:
+        """As the chip does it: one field after another, with a sweep over probes and positions."""
+        network, states = chip.network, stimulus.initial
+        nets, joules, notes = np.zeros_like(states), np.zeros(len(states)), dict[str, None]()
+        groups = np.arange(len(states)).reshape(len(states) if chip.noisy else 1, -1)
+        for done, field in enumerate(network.updating):
+            progress(done, len(network.updating))
+            span, positions = network.spans[field.name], network.positions(field.name)
+            if field not in network.analog:
+                nets[:, span] = network.net(field.name, states)
+                states[:, span] = field.activation(nets[:, span])
+                continue
+            for rows in groups:
+                reads = stimulus.reads[rows]
+                alone = field_alone(chip, field.name, int(reads[0]))
+                trace = self._whole(
+                    alone, line_stimulus(chip, field.name, alone, states[rows], reads), quiet
+                )
+                assert trace.array_energy
+                states[rows, span] = by_channel(trace.outputs, positions)
+                nets[rows, span] = by_channel(trace.nets[:, 0, alone.network.spans["y"]], positions)
+                joules[rows] += trace.array_energy().reshape(-1, positions).sum(axis=1)
+                notes |= dict.fromkeys(trace.notes)
+        runs = map(Run, np.stack([stimulus.initial, states], axis=1), nets[:, None], joules)
+        return Trace.of_runs(network, stimulus, "ngspice", list(runs), tuple(notes))
+
     def _equivalent(self, large: bool, obstacle: str) -> bool:
         if self.wires == "terminal" and obstacle:
             raise InputError(f"there is no terminal equivalent with {obstacle}; use --wires full")
         return self.wires == "terminal" or (self.wires == "auto" and large and not obstacle)
 
-    def _circuit(self, chip: Chip, probes: int) -> tuple[Circuit, tuple[str, ...]]:
+    def _reduces(self, chip: Chip, probes: int) -> bool:
+        """Whether the chip's arrays are given as their terminal equivalents."""
         wire, static = chip.hardware.wire, isinstance(chip.network.schedule, OnePass)
         cells = sum(tile.g.size for tile in chip.tiles)
         large = cells > (FULL_STATIC_CELLS if static else FULL_TRANSIENT_CELLS)
         obstacle = no_equivalent(chip, probes if static else 1)
-        equivalent = bool(wire.r_row or wire.r_col) and self._equivalent(large, obstacle)
+        return bool(wire.r_row or wire.r_col) and self._equivalent(large, obstacle)
+
+    def _circuit(self, chip: Chip, probes: int) -> tuple[Circuit, tuple[str, ...]]:
+        equivalent = self._reduces(chip, probes)
         # Without read noise every probe gets the same text.
         same = [] if chip.noisy else list(circuit_lines(chip, np.arange(1), equivalent))
         return lambda part: same or circuit_lines(chip, part.reads, equivalent), (
@@ -120,7 +190,7 @@ class Ngspice:
 
     def _parts(self, inputs: int) -> list[list[int]]:
         """Inputs in sweeps: long, as setting a circuit up costs more than solving it again."""
-        count = max(ceil(inputs / _SWEEP_LENGTH), min(self.workers or cores(), ceil(inputs / 20)))
+        count = max(ceil(inputs / SWEEP_LENGTH), min(self.workers or cores(), ceil(inputs / 20)))
         return [part.tolist() for part in np.array_split(np.arange(inputs), count)]
 
     def _sweep(

@@ -1,0 +1,153 @@
+"""Binary files of named arrays: NumPy, MATLAB and safetensors. Nothing is ever unpickled."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from io import BytesIO
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+from warnings import catch_warnings
+from zipfile import ZipFile
+
+import numpy as np
+
+from crossbar.errors import InputError, unknown
+from crossbar.files.disk import MAX_VALUES, read_bytes
+from crossbar.numeric import Floats
+
+ARCHIVES = (".npz", ".mat", ".safetensors")
+
+Entries = Mapping[str, Callable[[], Any]]
+"""By name, what reads each array."""
+
+
+def read_arrays(path: Path, entry: str = "") -> dict[str, Floats]:
+    """Every array of numbers in the file, or the one called `entry`."""
+    entries = array_entries(path)
+    if entry and entry not in entries:
+        raise InputError(f"{path}: {unknown('array', entry, entries)}")
+    arrays, total = {}, 0
+    for name in [entry] if entry else entries:
+        arrays[name] = numbers(entries[name](), f"{path}:{name}")
+        _check_count(total := total + arrays[name].size, path)
+    return arrays
+
+
+def array_entries(path: Path) -> Entries:
+    """What the file holds. An array is unpacked only when it is asked for."""
+    suffix, data = path.suffix.lower(), read_bytes(path)
+    kind, reader = {
+        ".npy": ("NumPy array", _npy_entries),
+        ".npz": ("NumPy archive", _npz_entries),
+        ".mat": ("MATLAB file", _mat_entries),
+        ".safetensors": ("safetensors file", _safetensors_entries),
+    }[suffix]
+
+    def guarded(read: Callable[[], Any]) -> Any:
+        with damaged(path, kind):
+            return read()
+
+    entries = guarded(lambda: reader(data, path))
+    return {name: partial(guarded, read) for name, read in entries.items()}
+
+
+def numbers(array: np.ndarray, source: str) -> Floats:
+    """The array as floats, refused with the place of the first value that is not finite."""
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{source}: it holds {array.dtype.name}, not real numbers")
+    with np.errstate(all="ignore"):
+        values = array.astype(float)
+    if values.size and not np.isfinite(values).all():
+        table = values.reshape(len(values) if values.ndim > 1 else 1, -1)
+        row, column = np.argwhere(~np.isfinite(table))[0]
+        raise InputError(
+            f"{source}, row {row + 1}, column {column + 1}: {table[row, column]} is not a "
+            "finite number"
+        )
+    return values
+
+
+@contextmanager
+def damaged(path: Path, kind: str) -> Iterator[None]:
+    """Turns whatever a library's parser raises, or warns of, into one clear error."""
+    try:
+        with catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:100] or type(error).__name__
+        raise InputError(f"{path}: not a {kind}, or a damaged one: {reason}") from None
+
+
+def _check_count(count: int, path: Path) -> None:
+    if count > MAX_VALUES:
+        raise InputError(f"{path}: it holds over {MAX_VALUES} values; split it into parts")
+
+
+def _npy(file: IO[bytes], path: Path) -> np.ndarray:
+    formats = np.lib.format
+    old = formats.read_magic(file) == (1, 0)
+    shape, _, dtype = (formats.read_array_header_1_0 if old else formats.read_array_header_2_0)(
+        file
+    )
+    if dtype.hasobject:
+        raise InputError(f"{path}: it holds pickled objects, which are never loaded; save numbers")
+    _check_count(prod(shape) * max(dtype.itemsize // 8, 1), path)
+    file.seek(0)
+    return formats.read_array(file, allow_pickle=False)
+
+
+def _npy_entries(data: bytes, path: Path) -> Entries:
+    return {"": lambda: _npy(BytesIO(data), path)}
+
+
+def _npz_entries(data: bytes, path: Path) -> Entries:
+    archive = ZipFile(BytesIO(data))
+    if "network.npy" in archive.namelist():
+        raise InputError(f"{path}: this is a saved network; a model comes before its probes")
+
+    def reader(name: str) -> Callable[[], np.ndarray]:
+        return lambda: _npy(archive.open(name), path)
+
+    return {name.removesuffix(".npy"): reader(name) for name in archive.namelist()}
+
+
+def _mat_entries(data: bytes, path: Path) -> Entries:
+    from scipy.io import loadmat, matlab, whosmat
+
+    if matlab.matfile_version(BytesIO(data))[0] == 2:
+        raise InputError(f"{path}: MATLAB's -v7.3 files are not read; save it with -v7")
+
+    def reader(name: str, shape: tuple[int, ...], kind: str) -> Callable[[], np.ndarray]:
+        def read() -> np.ndarray:
+            _check_count(prod(shape), path)
+            if kind in ("cell", "struct", "object", "function", "opaque", "unknown"):
+                raise InputError(f"{path}:{name} is a {kind}; save each matrix as a variable")
+            array = loadmat(BytesIO(data), variable_names=[name])[name]
+            return array.toarray() if kind == "sparse" else array
+
+        return read
+
+    return {each[0]: reader(*each) for each in whosmat(BytesIO(data))}
+
+
+def _safetensors_entries(data: bytes, path: Path) -> Entries:
+    from safetensors import deserialize
+
+    def reader(tensor: dict[str, Any]) -> Callable[[], np.ndarray]:
+        def read() -> np.ndarray:
+            _check_count(prod(tensor["shape"]), path)
+            kind = tensor["dtype"]
+            if kind == "BF16":  # the upper half of a float32, which NumPy has no type for
+                flat = (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4")
+            else:
+                dtype = "?" if kind == "BOOL" else f"<{kind[0].lower()}{int(kind[1:]) // 8}"
+                flat = np.frombuffer(tensor["data"], dtype)
+            return flat.reshape(tensor["shape"])
+
+        return read
+
+    tensors = dict(deserialize(data))  # type: ignore[no-untyped-call]
+    return {name: reader(tensors[name]) for name in sorted(tensors)}

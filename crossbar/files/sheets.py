@@ -1,0 +1,62 @@
+"""Excel workbooks, as the rows of text that a table is read from."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from crossbar.errors import InputError, unknown
+from crossbar.files.arrays import damaged
+from crossbar.files.disk import MAX_TEXT_BYTES, read_bytes
+from crossbar.files.rows import Row, tidy
+
+WORKBOOKS = (".xlsx", ".xlsm")
+MAX_CELLS = 2**24
+
+
+def read_sheet(path: Path, name: str = "") -> list[Row]:
+    """The rows of the sheet called `name`, or of the only one that holds anything."""
+    from openpyxl import load_workbook
+
+    data = read_bytes(path, MAX_TEXT_BYTES)
+    with damaged(path, "workbook (.xlsx)"):
+        if sum(entry.file_size for entry in ZipFile(BytesIO(data)).infolist()) > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: it unpacks to over {MAX_TEXT_BYTES >> 20} MiB; use .npy")
+        values, formulas = (
+            load_workbook(BytesIO(data), read_only=True, data_only=stored)
+            for stored in (True, False)
+        )
+        titles = [sheet.title for sheet in values.worksheets]
+        if name and name not in titles:
+            raise InputError(f"{path}: {unknown('sheet', name, titles)}")
+        sheets = {
+            title: rows
+            for title in ([name] if name else titles)
+            if (rows := _rows(values[title], formulas[title], path))
+        }
+    if len(sheets) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, sheets))} all hold something; "
+            f"name one, as {path}:{next(iter(sheets))}"
+        )
+    return next(iter(sheets.values()), [])
+
+
+def _rows(values: Any, formulas: Any, path: Path) -> list[Row]:
+    rows, count = [], 0
+    # Some programs write a wrong size, and the rows past it would be lost.
+    values.reset_dimensions()
+    formulas.reset_dimensions()
+    for number, (stored, typed) in enumerate(zip(values.values, formulas.values, strict=True), 1):
+        if (count := count + len(stored) + 1) > MAX_CELLS:
+            raise InputError(f"{path}: it has over {MAX_CELLS} cells; save it as .npy")
+        for column, (value, formula) in enumerate(zip(stored, typed, strict=True), 1):
+            if value is None and formula is not None:
+                raise InputError(
+                    f"{path}, row {number}, column {column}: this formula has no stored value; "
+                    "save the workbook from a spreadsheet program, or paste it as values"
+                )
+        cells = (int(value) if isinstance(value, bool) else value for value in stored)
+        if texts := tidy(["" if cell is None else str(cell) for cell in cells]):
+            rows.append(Row(number, texts))
+    return rows

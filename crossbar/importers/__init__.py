@@ -1,0 +1,1 @@
+"""Networks from models that were trained elsewhere."""

@@ -1,0 +1,138 @@
+"""A chain of dense layers from plain matrices and bias vectors."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise, permutations
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crossbar.errors import InputError
+from crossbar.files.arrays import ARCHIVES, read_arrays
+from crossbar.files.disk import PathLike, naturally, split_entry
+from crossbar.files.patterns import read_patterns
+from crossbar.importers.assembly import assemble, normalised
+from crossbar.networks import activations
+from crossbar.networks.activations import ActivationName
+from crossbar.networks.network import Network
+from crossbar.numeric import Floats, finite, require_choice
+
+Rows = Literal["inputs", "outputs"]
+
+_ROLE = re.compile(
+    r"weights?|kernels?|coefs?|bias(?:es)?|intercepts?|(?<![a-z])[wb](?![a-z])", re.I
+)
+_BIAS = re.compile(r"bias|intercept|(?<![a-z])b(?![a-z])", re.I)
+_MOST_ORDERS = 6
+
+
+class _Dense(NamedTuple):
+    name: str
+    weights: Floats
+    bias: Floats | None = None
+
+
+def read_weights(paths: Sequence[PathLike]) -> list[dict[str, Floats]]:
+    """The arrays in each file, by name; a table or a `.npy` file is named by its stem."""
+    found = []
+    for path in paths:
+        file, entry = split_entry(path)
+        if file.suffix.lower() in ARCHIVES:
+            found.append(read_arrays(file, entry))
+        else:
+            found.append({entry or file.stem: read_patterns(path).values})
+    return found
+
+
+def from_weights(
+    arrays: Mapping[str, ArrayLike] | Sequence[ArrayLike | Mapping[str, ArrayLike]],
+    *,
+    activation: ActivationName | None = None,
+    output_activation: ActivationName | Literal["softmax"] = "linear",
+    rows: Rows | None = None,
+    classes: Sequence[str] = (),
+    mean: ArrayLike = 0.0,
+    std: ArrayLike = 1.0,
+) -> Network:
+    """A feedforward network from matrices, each with or without a bias.
+
+    Args:
+        arrays: a list in order, with each bias after its matrix; or by name, such as
+            `fc1.weight` and `fc1.bias`, or `W1` and `b1`, in the order of their numbers.
+        activation: of the hidden layers, if there are any.
+        rows: what the rows of each matrix stand for, if shapes and names do not tell.
+        classes: names for the outputs, which makes it a classifier.
+        mean, std: the first layer gets (probe − mean) / std.
+    """
+    groups = [arrays] if isinstance(arrays, Mapping) else arrays
+    named = [g if isinstance(g, Mapping) else {f"array {k}": g} for k, g in enumerate(groups, 1)]
+    layers = _oriented(_paired(named), rows, ordered=len(named) > 1)
+    if len(layers) > 1 and activation is None:
+        raise InputError("weights do not say what lies between the layers; give --activation")
+    x = normalised(shape := (1, len(layers[0].weights)), mean, std)
+    for layer in layers:
+        x = x.times(layer.weights).affine(shift=0.0 if layer.bias is None else layer.bias)
+        name = output_activation if layer is layers[-1] else activation
+        assert name
+        x = x.softmax() if name == "softmax" else x.activated(activations.activation(name))
+    return assemble(shape, x, "plain arrays", classes)
+
+
+def _paired(groups: Sequence[Mapping[str, ArrayLike]]) -> list[_Dense]:
+    """Each matrix with its bias: the one of the same name, or else the one that follows it."""
+    layers: list[_Dense] = []
+    biases: list[tuple[str, Floats, int]] = []
+    for group in groups:
+        numbered = all(re.search(r"\d", name) for name in group)
+        for name in sorted(group, key=naturally) if numbered else group:
+            values = finite(group[name], repr(name))
+            if values.ndim not in (1, 2) or re.search("running_|moving_", name):
+                raise InputError(
+                    f"{name!r}, of shape {values.shape}, is no dense layer's matrix or bias; for "
+                    "convolutions and normalisation, export the model to ONNX"
+                )
+            thin = values.size == max(values.shape)
+            if thin and (values.ndim == 1 or _BIAS.search(name)):
+                biases.append((name, values.ravel(), len(layers) - 1))
+            else:
+                layers.append(_Dense(name, values))
+    stems = [_ROLE.sub("", layer.name).lower() for layer in layers]
+    for name, bias, before in biases:
+        stem = _ROLE.sub("", name).lower()
+        place = stems.index(stem) if stems.count(stem) == 1 else before
+        guessed = stems.count(stem) != 1 and len(groups) == 1 and len(layers) > 1
+        if place < 0 or layers[place].bias is not None or (guessed and not name.startswith("arr_")):
+            raise InputError(
+                f"{name!r} is the bias of no matrix; name the pairs alike, as W1 and b1"
+            )
+        layers[place] = layers[place]._replace(bias=bias)
+    if not layers:
+        raise InputError("there is no matrix of weights")
+    return layers
+
+
+def _oriented(layers: list[_Dense], rows: Rows | None, ordered: bool) -> list[_Dense]:
+    """The layers in the one order and layout that fits, with a row for each input."""
+    require_choice("meaning of rows", rows or "inputs", Rows)
+    if not rows and all(layer.name.endswith(".weight") for layer in layers):
+        rows = "outputs"  # PyTorch's layout
+    flipped = [layer._replace(weights=layer.weights.T) for layer in layers]
+    layouts = {"inputs": [layers], "outputs": [flipped], None: [layers, flipped]}[rows]
+    numbered = all(re.search(r"\d", layer.name) for layer in layers)
+    fitting = [chain for chain in layouts if _fits(chain)]
+    if not (ordered or (numbered and fitting)) and len(layers) <= _MOST_ORDERS:
+        fitting = [list(c) for layout in layouts for c in permutations(layout) if _fits(c)]
+    shapes = ", ".join(f"{layer.name} {layer.weights.shape}" for layer in layers[:8])
+    if not fitting:
+        raise InputError(f"the matrices and their biases do not form a chain: {shapes}")
+    if len(fitting) > 1:
+        remedy = "give them in order, as FILE:NAME" if rows else "give --rows inputs or outputs"
+        raise InputError(f"{shapes} can be read in more than one way; {remedy}")
+    return fitting[0]
+
+
+def _fits(chain: Sequence[_Dense]) -> bool:
+    return all(a.weights.shape[1] == len(b.weights) for a, b in pairwise(chain)) and all(
+        each.bias is None or len(each.bias) == np.shape(each.weights)[1] for each in chain
+    )

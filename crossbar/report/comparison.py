@@ -1,0 +1,63 @@
+"""The report of a comparison."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from crossbar.networks.energy import has_energy
+from crossbar.networks.schedule import OnePass
+from crossbar.report import chip_figures, recall_figures
+from crossbar.report.document import Document, Section
+from crossbar.report.summary import headline, probe_name, probe_table, telling_probes
+from crossbar.studies.compare import Comparison
+
+_PICTURED = 10
+_LISTED = 500
+
+
+def comparison_document(result: Comparison) -> Document:
+    """The figures for all probes, and the inside of the first that disagrees."""
+    listed, count = telling_probes(result, _LISTED), len(result.probes)
+    tables = {f"Probes ({len(listed)} of {count})": probe_table(result, listed)}
+    title, hardware = "Ideal and circuit recall", result.chip.hardware
+    return Document(title, headline(result), tables, lambda: _sections(result), hardware)
+
+
+def _sections(result: Comparison) -> Iterator[Section]:
+    network, chip = result.network, result.chip
+    probe = int(np.argmin(result.agrees))
+    name = f"Probe {probe_name(result, probe)}"
+    pictured = telling_probes(result, _PICTURED)
+    yield Section(
+        "Patterns",
+        f"{len(pictured)} of {len(result.probes)} probes. "
+        "A red cross marks where the circuit differs from the ideal recall.",
+        recall_figures.patterns_figure(result, pictured),
+    )
+    if not result.digital:
+        yield Section("Output errors", "All probes.", recall_figures.transfer_figure(result))
+    if not isinstance(network.schedule, OnePass):
+        yield Section(
+            "Waveforms",
+            f"{name}, from {result.circuit.engine}. The neurons that move most are in colour.",
+            recall_figures.waveform_figure(result, result.waveforms(probe)),
+        )
+    if has_energy(network):
+        yield Section(
+            "Energy",
+            f"{name}. Both curves use the ideal weights, so the circuit's may rise.",
+            recall_figures.energy_figure(result, probe),
+        )
+    shown = min(len(chip.tiles), chip_figures.MOST_ARRAYS)
+    yield Section(
+        "Conductances",
+        f"As programmed; {shown} of {len(chip.tiles)} arrays. "
+        "Rows are driven from the left and columns are read at the bottom.",
+        chip_figures.conductance_figure(chip),
+    )
+    yield Section(
+        "Voltage lost along the wires",
+        f"{name} in its final state, with the columns at 0 V, from the native solver.",
+        chip_figures.wire_loss_figure(chip, result.circuit.take([probe]).states[0, -1]),
+    )
+    yield Section("Topology", "Fields and connections.", chip_figures.topology_figure(network))

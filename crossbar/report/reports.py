@@ -1,0 +1,29 @@
+"""The document of each kind of result."""
+
+from crossbar.report.comparison import comparison_document
+from crossbar.report.document import Document
+from crossbar.report.optimum import optimum_document
+from crossbar.report.studies import design_document, explanation_document, sweep_document
+from crossbar.studies.compare import Comparison
+from crossbar.studies.design import Design
+from crossbar.studies.explain import Explanation
+from crossbar.studies.optimise import Optimum
+from crossbar.studies.sweep import Sweep
+
+Result = Comparison | Sweep | Explanation | Design | Optimum
+
+
+def document_of(result: Result) -> Document:
+    """What there is to say about a result."""
+    match result:
+        case Comparison():
+            return comparison_document(result)
+        case Sweep():
+            return sweep_document(result)
+        case Explanation():
+            return explanation_document(result)
+        case Design():
+            return design_document(result)
+        case Optimum():
+            return optimum_document(result)
+    raise TypeError(f"there is no report for a {type(result).__name__}")
