@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks import studies as study_work
 from benchmarks import work
+from benchmarks.lab import slider_seconds
 from benchmarks.measure import measure
 from crossbar.engines.ngspice.session import Session
 from crossbar.report.summary import engineering
@@ -243,10 +244,24 @@ def leaks(options):
         row(name, *cells, memory(many.answer[0]), against(theirs, 1.1, True))
 
 
+def lab(options):
+    times = slider_seconds()
+    table(
+        "A slider on a wired 63-neuron memory",
+        "Median",
+        "95 % within",
+        "Slowest",
+        "Of 100 ms (target)",
+    )
+    figures = np.quantile(times, [0.5, 0.95, 1])
+    share = against(figures[1] / 0.1, 1, at_most=True)
+    row(f"{len(times)} moves, until drawn", *(engineering(each, "s") for each in figures), share)
+
+
 def main():
     parts = {
         part.__name__: part
-        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation, leaks)
+        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation, leaks, lab)
     }
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the longest runs")

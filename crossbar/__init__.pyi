@@ -5,6 +5,7 @@ from .engines.ngspice.engine import Ngspice as Ngspice
 from .errors import CrossbarError as CrossbarError
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
+from .files.alphabet import alphabet as alphabet
 from .files.alphabet import letters as letters
 from .files.graphs import read_graph as read_graph
 from .files.hardware import read_hardware as read_hardware
@@ -15,6 +16,7 @@ from .files.patterns import read_targets as read_targets
 from .files.results import write_nodes as write_nodes
 from .files.results import write_parts as write_parts
 from .files.results import write_rows as write_rows
+from .files.scans import read_glyphs as read_glyphs
 from .hardware.chip import Chip as Chip
 from .hardware.mapping import program as program
 from .hardware.presets import preset as preset
@@ -51,6 +53,7 @@ from .learning.wiring import hardwired as hardwired
 from .learning.wiring import random_net as random_net
 from .networks.activations import Activation as Activation
 from .networks.activations import activation as activation
+from .networks.damage import damage as damage
 from .networks.energy import energy as energy
 from .networks.energy import energy_curve as energy_curve
 from .networks.energy import energy_rise as energy_rise
@@ -61,7 +64,6 @@ from .networks.network import Field as Field
 from .networks.network import Network as Network
 from .networks.outcomes import outcomes as outcomes
 from .networks.patterns import Patterns as Patterns
-from .networks.patterns import damage as damage
 from .networks.recall import recall as recall
 from .networks.schedule import Clocked as Clocked
 from .networks.schedule import Continuous as Continuous
@@ -75,6 +77,7 @@ from .studies.compare import compare as compare
 from .studies.design import design as design
 from .studies.explain import explain as explain
 from .studies.netlist import netlist as netlist
+from .studies.ocr import ocr as ocr
 from .studies.optimise import maxcut as maxcut
 from .studies.optimise import qubo as qubo
 from .studies.solve import solve as solve

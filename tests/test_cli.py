@@ -113,7 +113,7 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(cli, kind, sectio
             "three.csv, row 1, column 3: a probe has width 3 but the network takes 6",
         ),
         ("compare bam.npz x.csv --hardware realstic", "did you mean 'realistic'"),
-        ("compare bam.npz x.csv --set wire.r_row", "section.key=value"),
+        ("compare bam.npz x.csv --set wire.r_row", "write key=value"),
         ("compare bam.npz x.csv --engine spice", "ngspice"),
         ("compare bam.npz x.csv --engine native --wires full", "--engine ngspice"),
         ("compare bam.npz x.csv --timeout 0.001", "did not finish"),

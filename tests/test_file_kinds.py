@@ -84,7 +84,7 @@ def test_a_workbook_as_people_lay_it_out():
         [],
         [7, 0.25, True, -1],
     ]
-    patterns = cb.read_patterns(workbook("Book.XLSX", [[None, *row] for row in rows]))
+    patterns = cb.read_patterns(workbook("Book.XLSX", [[None, *row] for row in rows], [["Notes"]]))
     assert_array_equal(patterns, TABLE)
     assert (patterns.labels, patterns.where(1, 2)) == (("p", "7"), "row 7, column 5")
     assert cb.read_targets(workbook("y.xlsx", [["label"], ["cat"], [3]])) == ("cat", "3")
@@ -229,5 +229,7 @@ def test_a_bare_array_in_ohms(cli, tmp_path):
     np.save("v.npy", [[1, 2]])
     assert_allclose(cli.json("solve r.xlsx v.npy --resistances")["currents"], [[1.5e-3, 5e-4]])
     assert_array_equal(cb.conductances([[2, np.inf]]), [[0.5, 0]])
+    (tmp_path / "r.csv").write_text("1000\n1000")
+    assert_allclose(cli.json("solve r.csv v.npy --resistances")["currents"], [[3e-3]])
     (tmp_path / "r.csv").write_text("Ohms\n1,2\n0,3")
     assert "r.csv, row 3, column 1: 0" in cli.error("solve r.csv v.npy --resistances")

@@ -12,7 +12,16 @@ from onnx import TensorProto
 from onnx_models import MODELS, Model, keras_cnn, torch_cnn, torch_mlp
 from safetensors.numpy import save_file
 from scipy.io import savemat
-from sklearn import datasets, linear_model, neural_network, pipeline, preprocessing, svm, tree
+from sklearn import (
+    cross_decomposition,
+    datasets,
+    linear_model,
+    neural_network,
+    pipeline,
+    preprocessing,
+    svm,
+    tree,
+)
 
 import crossbar as cb
 
@@ -61,6 +70,12 @@ def test_normalisation_is_folded_and_the_rest_is_named(tmp_path):
     steps = ["max pooling and activation (pool2)", "log softmax (softmax4)"]
     assert result.to_dict()["digital"] == steps
     assert ", ".join(steps) in result.notes[0]
+
+
+def test_probes_in_another_layout_are_refused(tmp_path):
+    network = cb.import_onnx(keras_cnn().save(tmp_path / "m.onnx"))
+    with pytest.raises(cb.InputError, match=r"shape \(2, 4, 3\).*\(4, 3, 2\)"):
+        cb.recall(network, np.ones((5, 2, 4, 3)))
 
 
 def test_weights_in_a_file_beside_the_model(tmp_path):
@@ -147,7 +162,12 @@ def test_the_command_and_labels_by_number(cli, tmp_path):
     result = cli.json("compare m.npz x.npy --targets y.csv --report r.html")
     assert (result["engine"], result["circuit_accuracy"]) == ("ngspice", 1)
     assert_allclose([each["circuit"] for each in result["probes"]], wanted, atol=1e-5)
-    assert cli.json("import m.onnx -o m.npz --classes a,b,c")["classes"] == ["a", "b", "c"]
+    assert cli.json("import m.onnx -o m.npz --mean 1 --std 4 --classes a,b,c")["classes"] == [
+        "a",
+        "b",
+        "c",
+    ]
+    assert cli.json("compare m.npz x.npy --targets y.csv --engine native")["ideal_accuracy"] == 1
     assert "2 classes do not fit 3" in cli.error("import m.onnx -o m.npz --classes a,b")
 
 
@@ -190,6 +210,8 @@ def test_a_layout_is_never_guessed():
     with pytest.raises(cb.InputError, match="--rows"):
         cb.from_weights([square, np.ones(4)])
     assert_allclose(cb.recall(cb.from_weights([square], rows="outputs"), X).outputs, X @ square.T)
+    with pytest.raises(cb.InputError, match="in order"):
+        cb.from_weights({"enc.0.weight": W1, "dec.0.weight": W1.T}, activation="relu")
     with pytest.raises(cb.InputError, match="do not form a chain"):
         cb.from_weights([W1, np.ones((7, 2))], activation="tanh")
     with pytest.raises(cb.InputError, match="export the model to ONNX"):
@@ -236,7 +258,15 @@ def mlp(**options):
 )
 def test_scikit_learn_classifiers(model, targets):
     result = cb.compare(cb.from_sklearn(fitted(model, targets)), IRIS, engine="native")
-    assert result.circuit.classes == model.predict(IRIS).astype(str).tolist()
+    assert result.circuit.classes == [
+        str(int(c) if c in (True, False) else c) for c in model.predict(IRIS)
+    ]
+    assert (
+        cb.compare(
+            result.network, IRIS, targets=model.predict(IRIS), engine="native"
+        ).ideal_score.accuracy
+        == 1
+    )
 
 
 def test_scikit_learn_values_and_refusals():
@@ -244,10 +274,18 @@ def test_scikit_learn_values_and_refusals():
     assert_allclose(cb.recall(cb.from_sklearn(model), IRIS).outputs, model.predict_proba(IRIS))
     line = fitted(linear_model.LinearRegression(), SPECIES)
     assert_allclose(cb.recall(cb.from_sklearn(line), IRIS).outputs[:, 0], line.predict(IRIS))
-    others = svm.SVC(kernel="linear"), svm.SVC(), tree.DecisionTreeClassifier()
+    both = np.c_[SPECIES == 0, IRIS[:, 1] > 3].astype(int)
+    ridge = fitted(linear_model.RidgeClassifier(), both)
+    assert_allclose(cb.recall(cb.from_sklearn(ridge), IRIS).outputs, ridge.predict(IRIS))
+    others = (
+        cross_decomposition.PLSRegression(),
+        svm.SVC(kernel="linear"),
+        svm.SVC(),
+        tree.DecisionTreeClassifier(),
+    )
     for other in (
         mlp(),
         *(fitted(each, SPECIES) for each in (*others, linear_model.PoissonRegressor())),
     ):
-        with pytest.raises(cb.InputError, match="not a fitted MLP or linear model"):
+        with pytest.raises(cb.InputError, match="so no array can hold it"):
             cb.from_sklearn(other)

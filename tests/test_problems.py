@@ -115,6 +115,7 @@ def read(tmp_path):
         "2 3 -1.5\n1 2 1\n2 1 1",
         "# 2 edges\n% in all\n2,3,-1.5,\n1,2,1,",
         "Source;Target;Weight\n2;3;-1,5\n1;2;1",
+        "Weight,Id,Target,Source\n-1.5,7,3,2\n1,8,2,1",
         "2 3 {'weight': -1.5}\n1 2 {}",
         "2.000e+00 3.000e+00 -1.5\n1.000e+00 2.000e+00 1",
     ],
@@ -128,6 +129,7 @@ def test_forms_of_one_graph(read, text):
 def test_nodes_by_name_from_zero_and_alone(read, tmp_path):
     assert list(read("from,to\nNew York,b\nb,a")) == ["New York", "b", "a"]
     assert list(read("u v\nv w")) == ["u", "v", "w"]
+    assert list(read(",source,target\n0,a,b").edges(data="weight")) == [("a", "b", 1)]
     assert list(read("10 2\n0 2")) == [0, 2, 10]
     assert list(read("4 1\n1 3 1")) == [1, 2, 3, 4]
     assert [read("3 2\n1 2\n1 3", form).size() for form in ("rudy", "edges")] == [2, 3]
@@ -144,8 +146,10 @@ def test_nodes_by_name_from_zero_and_alone(read, tmp_path):
         ("3 3\n1 2 1\n1 3 1", "announces 3 edges, but 2 follow"),
         ("3 1\n0 2 1", "row 2, column 1: '0' is not a node from 1 to 3"),
         ("1 2 1\n2 3", "row 2: 2 cells"),
-        ("1 2 x\n2 3 1", "row 1, column 3: 'x'"),
+        ("1 2 x\n2 3 1", "row 1, column 3: the weight 'x'"),
         ("l 2 1\n2 3 1", "row 1, column 1: 'l'"),
+        ("from,to,weight\n1,2,\n2,3,", "row 2, column 3: the weight ''"),
+        ("My graph\na b\nb c", "row 1: 'My graph' may be an edge, or a title"),
         ("1 2 nan", "row 1, column 3"),
         ("1,,1\n2,3,1", "row 1, column 2: the cell is empty"),
         ("1 2 1\n2 1 3", "row 2, column 3: this edge is there already"),

@@ -11,6 +11,8 @@ from crossbar.errors import CrossbarError, InputError
 
 _COMMANDS = {
     "demo": "Recall damaged letters with a Hopfield memory and a BAM, in ngspice.",
+    "lab": "Open a workbench in the browser.",
+    "ocr": "Train character recognisers, and test them and their circuits.",
     "train": "Learn a network from patterns and save it.",
     "import": "Turn an ONNX model, or plain weights, into a network.",
     "compare": "Recall probes with the algorithm and with the circuit.",

@@ -12,7 +12,7 @@ from crossbar.files.networks import save_network
 from crossbar.importers.onnx_graph import import_onnx
 from crossbar.importers.weights import Rows, from_weights, read_weights
 from crossbar.networks.activations import ActivationName
-from crossbar.report.summary import describe, field_rows
+from crossbar.report.summary import describe, field_rows, printable
 
 Numbers = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
@@ -65,7 +65,8 @@ def command(
     if json:
         options.print_json(options.saved(network, out) | {"digital": network.digital_steps})
         return
-    print(f"Wrote {out}: {describe(network)}.")
+    assert network.training
+    print(f"Wrote {out}: {describe(network)}; {printable(network.training.summary, 300)}.")
     for name, size, how in field_rows(network):
         print(f"  {name:10} {size:>7}  {how}")
     digital = [*network.digital_steps, *["the choice of the class"] * bool(network.classes)]

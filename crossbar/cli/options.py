@@ -71,13 +71,7 @@ class HardwareOptions:
     set: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None
 
     def settings(self) -> dict[str, str]:
-        settings = {}
-        for text in self.set or ():
-            key, equals, value = text.partition("=")
-            if not equals:
-                raise InputError(f"--set {text}: write section.key=value, such as wire.r_row=2")
-            settings[key.strip().lower()] = value.strip()
-        return settings
+        return assignments(self.set, "--set", "wire.r_row=2")
 
     def resolve(self) -> Hardware:
         return find_hardware(self.hardware).set(with_tables(self.settings(), Path()))
@@ -165,15 +159,23 @@ def whole_numbers(text: str) -> list[int]:
     return [int(number) for number in text.split(",")]
 
 
+def assignments(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """The value of each `KEY=VALUE`; the last one, if a key comes twice."""
+    values = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise InputError(f"{option} {text}: write key=value, such as {example}")
+        values[key.lower()] = value
+    return values
+
+
 def varied(texts: list[str] | None) -> dict[str, list[str]]:
     """The values of each `KEY=A,B,C`."""
-    values: dict[str, list[str]] = {}
-    for text in texts or ():
-        key, equals, listed = (part.strip() for part in text.partition("="))
-        if not equals or key.lower() in values:
-            raise InputError(f"--vary {text}: write KEY=A,B,C, once for each key")
-        values[key.lower()] = [value.strip() for value in listed.split(",")]
-    return values
+    listed = assignments(texts, "--vary", "KEY=A,B,C")
+    if len(listed) < len(texts or ()):
+        raise InputError("--vary: write KEY=A,B,C once for each key")
+    return {key: [value.strip() for value in text.split(",")] for key, text in listed.items()}
 
 
 def present(result: Any, as_json: bool, closing: str = "", report: Path | None = None) -> None:

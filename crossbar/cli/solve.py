@@ -49,7 +49,7 @@ def command(
         raise InputError(f"{unused[0]} has no effect on a bare array; use {', '.join(BARE_ARRAY)}")
     for path in filter(None, (nodes, picture)):
         options.check_output(path, conductances, voltages, hardware.hardware)
-    table, v = read_patterns(conductances), read_patterns(voltages)
+    table, v = read_patterns(conductances, bits=not resistances), read_patterns(voltages)
     if (wrong := np.argwhere(table.values <= 0 if resistances else table.values < 0)).size:
         rule = "above 0 Ω; an open cell is 1e30" if resistances else "0 S or more"
         raise InputError(

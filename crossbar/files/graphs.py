@@ -17,9 +17,10 @@ from crossbar.numeric import require_choice
 
 GraphForm = Literal["auto", "rudy", "edges"]
 
-_HEADER = re.compile(
-    r"u v|i j|from\S* to\S*|(?:source|src)\S* (?:target|dst|dest)\S*|(node|vertex).?[1a] \1.?[2b]",
-    re.I,
+_COLUMNS = (
+    r"u|i|from\S*|source\S*|src\S*|(?:node|vertex).?[1a]",
+    r"v|j|to|to[_.]\S*|target\S*|dst\S*|dest\S*|(?:node|vertex).?[2b]",
+    r"w|weights?",
 )
 _HEADINGS = 4
 _DATA = re.compile(r"\{\}|\{'weight': *([^,}]+)\}")
@@ -35,9 +36,18 @@ def read_graph(path: PathLike, form: GraphForm = "auto") -> "nx.Graph[Any]":
     file, sheet = split_entry(path)
     rows = read_sheet(file, sheet) if file.suffix.lower() in WORKBOOKS else _text_rows(path)
     try:
-        rows = _below_headings(without_margin(rows)[0])
+        rows = without_margin(rows)[0]
+        named = _named_columns(rows)
+        rows, form = (_below_headings(rows), form) if named is None else (named, "edges")
         if not rows:
             raise InputError("row 1: no edges; give a row 'node node weight' for each")
+        line, cells = rows[0]
+        lone = rows[1:] and not (any(map(is_number, cells)) or _has_nodes(rows, 0))
+        if form == "auto" and lone:
+            raise InputError(
+                f"row {line}: {' '.join(cells)[:40]!r} may be an edge, or a title or header; start "
+                "it with # if it is no edge, or else give --form edges"
+            )
         count = _rudy_nodes(rows, form)
         return _graph(rows if count is None else rows[1:], count)
     except InputError as error:
@@ -50,7 +60,7 @@ def _text_rows(path: PathLike) -> list[Row]:
     text = re.sub(r"(?m)^[ \t]*#.*$", "", text)
 
     def fit(separator: str) -> int:
-        return sum(len(row.cells) in (2, 3) for row in islice(split(text, separator), 50))
+        return sum(len(row.cells) > 1 for row in islice(split(text, separator), 50))
 
     try:
         return list(split(text, max("\t;, ", key=fit)))
@@ -58,18 +68,43 @@ def _text_rows(path: PathLike) -> list[Row]:
         raise InputError(f"{path}: not a list of edges: {error}") from None
 
 
+def _named_columns(rows: list[Row]) -> list[Row] | None:
+    """The two nodes and any weight from each row, if a header says which columns those are."""
+    for first, (_, names) in enumerate(rows[:_HEADINGS]):
+        found = [
+            [k for k, name in enumerate(names) if re.fullmatch(c, name, re.I)] for c in _COLUMNS
+        ]
+        if not (len(found[0]) == len(found[1]) == 1) or _has_nodes(rows, first):
+            continue
+        columns = [each[0] for each in found if each]
+        # What comes before the nodes is an index; one column after them can only be the weight.
+        after = [k for k in range(max(columns) + 1, len(names)) if names[k].lower() != "id"]
+        if len(columns) == 2 and len(after) > 1:
+            raise InputError(f"row {rows[first].line}: head one of these columns 'weight'")
+        columns += after * (len(columns) == 2)
+        if wide := [row for row in rows[first + 1 :] if len(row.cells) > len(names)]:
+            raise InputError(f"row {wide[0].line}: more cells than the header has")
+        padded = (Row(line, cells + [""] * len(names)) for line, cells in rows[first + 1 :])
+        return [Row(line, [cells[k] for k in columns]) for line, cells in padded]
+    return None
+
+
 def _below_headings(rows: list[Row]) -> list[Row]:
-    """The rows after a title and a header. A row that may be an edge is never one of those."""
+    """The rows after any titles. A row that may be an edge is never one of those."""
     numbered = bool(rows) and all_numbers(rows[-1].cells[:2])
     for first, (_, cells) in enumerate(rows[:_HEADINGS]):
-        named = not any(map(is_number, cells[:2]))
-        weighted = len(cells) == 3 and cells[2].lower() in ("weight", "w")
-        heading = named and (numbered or weighted or _HEADER.fullmatch(" ".join(cells[:2])))
-        title = not is_number(cells[0]) and len(cells) not in (2, 3)
-        words = {cell for cell in cells[:2] if not is_number(cell)}
-        if not (heading or title) or any(words & set(row.cells) for row in rows[first + 1 :]):
+        weighted = len(cells) == 3 and re.fullmatch(_COLUMNS[2], cells[2], re.I)
+        header = (numbered or weighted) and not any(map(is_number, cells[:2]))
+        title = not is_number(cells[0]) and len(cells) not in (2, 3, len(rows[-1].cells))
+        if not (header or title) or _has_nodes(rows, first):
             return rows[first:]
     return rows[_HEADINGS:]
+
+
+def _has_nodes(rows: list[Row], first: int) -> bool:
+    """Whether a row starts with names that come again below it."""
+    words = {cell for cell in rows[first].cells[:2] if cell and not is_number(cell)}
+    return any(words & set(row.cells) for row in rows[first + 1 :])
 
 
 def _whole(cell: str) -> int | None:
@@ -124,7 +159,9 @@ def _graph(rows: list[Row], count: int | None) -> "nx.Graph[Any]":
                 raise InputError(f"row {line}, column {column}: {problem}")
         text = cells[2] if cells[2:] else "1"
         if not (is_number(text) and isfinite(weight := float(text.replace(",", ".")))):
-            raise InputError(f"row {line}, column 3: {text[:40]!r} is not a finite number")
+            raise InputError(
+                f"row {line}, column 3: the weight {text[:40]!r} is not a finite number"
+            )
         u, v = (numbers[cell] if numbered else cell for cell in cells[:2])
         if graph.get_edge_data(u, v, {"weight": weight})["weight"] != weight:
             raise InputError(

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, fields
 from io import BytesIO
-from typing import Any
+from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError  # noqa: N812
 
@@ -23,6 +23,12 @@ _SCHEDULES = {"one pass": OnePass, "clocked": Clocked, "continuous": Continuous}
 
 def save_network(network: Network, path: PathLike) -> None:
     """Write `network` to `path`, under exactly that name."""
+    with writing(path) as file:
+        write_network(network, file)
+
+
+def write_network(network: Network, file: BinaryIO) -> None:
+    """Write the archive to an open file."""
     arrays: dict[str, Any] = {}
 
     def describe(part: Field | Link) -> dict[str, Any]:
@@ -50,8 +56,7 @@ def save_network(network: Network, path: PathLike) -> None:
         "training": network.training and asdict(network.training),
     }
     text = json.dumps(description, default=np.generic.item)
-    with writing(path) as file:
-        np.savez_compressed(file, network=np.frombuffer(text.encode(), np.uint8), **arrays)
+    np.savez_compressed(file, network=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def load_network(path: PathLike) -> Network:
@@ -75,7 +80,8 @@ def load_network(path: PathLike) -> Network:
         raise InputError(f"{path}: {error}") from None
     except (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError):
         raise InputError(
-            f"{path}: not a saved network, or a damaged one; make one with 'crossbar train'"
+            f"{path}: not a saved network, or a damaged one; make one with 'crossbar train' or "
+            "'crossbar import'"
         ) from None
 
 

@@ -26,22 +26,25 @@ _NOT_READ = {
 }
 
 
-def read_patterns(path: PathLike) -> Patterns:
+def read_patterns(path: PathLike, *, bits: bool = True) -> Patterns:
     """One vector a row, from a table, glyphs drawn in text, an array, or a folder of images.
 
     `FILE:NAME` picks one array of an archive, or one sheet of a workbook.
+
+    Args:
+        bits: a single column of words such as 0110 holds bits. Not so for ohms.
     """
-    patterns = _read(path, labels_too=False)
+    patterns = _read(path, False, bits)
     assert isinstance(patterns, Patterns)
     return patterns
 
 
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
     """Targets as `read_patterns` reads them, or class labels from a single column of words."""
-    return _read(path, labels_too=True)
+    return _read(path, True, True)
 
 
-def _read(path: PathLike, labels_too: bool) -> Patterns | tuple[str, ...]:
+def _read(path: PathLike, labels_too: bool, bits: bool) -> Patterns | tuple[str, ...]:
     (file, entry), source = split_entry(path), str(path)
     suffix = file.suffix.lower()
     if file.is_dir() or suffix in IMAGES:
@@ -54,12 +57,12 @@ def _read(path: PathLike, labels_too: bool) -> Patterns | tuple[str, ...]:
             return tuple(label.strip() for label in array.ravel().astype(str).tolist())
         return _array_patterns(numbers(array, source), source, suffix == ".mat")
     if suffix in WORKBOOKS:
-        rows = read_sheet(file, entry)
-        return (labels_too and labels_of(rows)) or table_of(rows, source)
+        rows = read_sheet(file, entry, numeric=not labels_too)
+        return (labels_too and labels_of(rows)) or table_of(rows, source, bits=bits)
     text = read_text(file)
     if looks_like_glyphs(text):
         return parse_glyphs(text, source)
-    return (labels_too and labels_of(label_rows(text))) or parse_table(text, source)
+    return (labels_too and labels_of(label_rows(text))) or parse_table(text, source, bits)
 
 
 def _one_array(file: Path, entry: str) -> np.ndarray:

@@ -8,14 +8,18 @@ from zipfile import ZipFile
 from crossbar.errors import InputError, unknown
 from crossbar.files.arrays import damaged
 from crossbar.files.disk import MAX_TEXT_BYTES, read_bytes
-from crossbar.files.rows import Row, tidy
+from crossbar.files.rows import Row, is_number, tidy
 
 WORKBOOKS = (".xlsx", ".xlsm")
 MAX_CELLS = 2**24
 
 
-def read_sheet(path: Path, name: str = "") -> list[Row]:
-    """The rows of the sheet called `name`, or of the only one that holds anything."""
+def read_sheet(path: Path, name: str = "", numeric: bool = False) -> list[Row]:
+    """The rows of the sheet called `name`, or of the only one that holds anything.
+
+    Args:
+        numeric: only numbers are wanted, so a sheet of notes without any does not count.
+    """
     from openpyxl import load_workbook
 
     data = read_bytes(path, MAX_TEXT_BYTES)
@@ -34,6 +38,8 @@ def read_sheet(path: Path, name: str = "") -> list[Row]:
             for title in ([name] if name else titles)
             if (rows := _rows(values[title], formulas[title], path))
         }
+    if numeric:
+        sheets = {k: v for k, v in sheets.items() if any(is_number(c) for _, row in v for c in row)}
     if len(sheets) > 1:
         raise InputError(
             f"{path}: the sheets {', '.join(map(repr, sheets))} all hold something; "

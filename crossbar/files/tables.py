@@ -8,27 +8,28 @@ from crossbar.errors import InputError
 from crossbar.files.rows import SIGNS, Row, all_numbers, is_number, text_rows, without_margin
 from crossbar.networks.patterns import Patterns
 
+_MISSING = re.compile(r"n/?a|null|none|open|-+|\?", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
+_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id", "index", "row")
 _QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
 # A number with something stuck to it, or a label with the first value stuck to it.
 _MERGED = re.compile(r"^[-+.\[(]*\d|^#N/A|^#[A-Z/0]+[!?]|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
 
 
-def parse_table(text: str, source: str) -> Patterns:
-    """The table in a text, whichever separator it has."""
+def parse_table(text: str, source: str, bits: bool = True) -> Patterns:
+    """The table in a text, whichever separator it has. With `bits`, 0110 is four values."""
     rows, separator = text_rows(text, source)
-    return table_of(rows, source, separator)
+    return table_of(rows, source, separator, bits)
 
 
-def table_of(rows: list[Row], source: str, separator: str = "\t") -> Patterns:
+def table_of(rows: list[Row], source: str, separator: str = "\t", bits: bool = True) -> Patterns:
     """The numbers of a table, with its label column if it has one.
 
     Titles and a header are rows above the data that hold no number. Anything else that is not a
     number is an error, so that no row is ever dropped.
     """
     rows, margin = without_margin(rows)
-    rows = _split_bit_strings(rows)
+    rows = _split_bit_strings(rows) if bits else rows
     first = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
     if first is None:
         raise InputError(
@@ -36,8 +37,9 @@ def table_of(rows: list[Row], source: str, separator: str = "\t") -> Patterns:
             "or glyphs drawn with # and ."
         )
     header, data = rows[first - 1].cells if first else [], rows[first:]
-    if len(data) > 1 and data[0].cells == ["", *map(str, range(len(data[1].cells) - 1))]:
-        header, data = data[0].cells, data[1:]  # pandas numbers its columns and its rows
+    headed = len(header) == len(data[0].cells) > 1
+    if len(data) > 1 and not headed and _numbers_the_columns(data[0].cells, data[1].cells):
+        header, data = ["", *data[0].cells[1:]], data[1:]
     _check_shape(data, source)
     width = len(data[0].cells)
     if len(header) == width + 1 and separator != " ":
@@ -50,6 +52,12 @@ def table_of(rows: list[Row], source: str, separator: str = "\t") -> Patterns:
     labels = () if label is None else tuple(row.cells[label] for row in data)
     places = np.array([row.line for row in data]), np.array(columns) + margin + 1
     values = _numbers(data, columns, margin, separator, source)
+    if "" in labels and any(labels):
+        row = data[labels.index("")].line
+        raise InputError(f"{source}, row {row}, column {margin + (label or 0) + 1}: no label")
+    summed = len(data) > 2 and labels and labels[-1].lower().rstrip("s:") in ("total", "sum")
+    if summed and np.allclose(values[:-1].sum(axis=0), values[-1]):
+        raise InputError(f"{source}, row {data[-1].line}: a total is not a pattern; delete it")
     counts = data[0].cells == list(map(str, range(width))) and width > 2 and not header
     if counts and (values[1:] % 1).any():
         raise InputError(
@@ -89,11 +97,25 @@ def _split_bit_strings(rows: list[Row]) -> list[Row]:
     return [Row(row.line, split.get(row.line, row.cells)) for row in rows]
 
 
+def _numbers_the_columns(first: list[str], second: list[str]) -> bool:
+    """Whether a row is a corner and the columns' numbers, as pandas or a lab book has them."""
+    from_0, from_1 = (list(map(str, range(k, k + len(second) - 1))) for k in (0, 1))
+    if first == ["", *from_0]:
+        return True
+    corner = not first[0] or (re.search(r"[/\\]", first[0]) and not re.search(r"[/\\]", second[0]))
+    return bool(corner and first[1:] in (from_0, from_1) and not is_number(second[0]))
+
+
+def _stands_for_a_number(word: str) -> bool:
+    fortran = re.sub("[dD]", "e", word)
+    return bool(_QUANTITY.fullmatch(fortran) or _MISSING.fullmatch(word) or word[0] == "#")
+
+
 def _is_heading(row: Row, last: Row) -> bool:
     """Whether a row above the data is a title or a header, not data with a mistake in it."""
     words = [cell for cell in row.cells if cell and not is_number(cell)]
     if len(words) == len(list(filter(None, row.cells))):
-        return not all(_QUANTITY.fullmatch(word) or word[0] == "#" for word in words)
+        return not all(map(_stands_for_a_number, words))
     # A title with a number in it has more words than the data's one label can account for.
     spare = len(words) - (not all_numbers(last.cells))
     return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]
@@ -119,6 +141,7 @@ def _label_column(header: list[str], data: list[Row]) -> int | None:
     for column in (0, width - 1)[: 2 * (width > 1)]:
         cells = [row.cells[column] for row in data]
         merged = any(map(_MERGED.search, cells)) or all(re.search(r"\s[01]$", c) for c in cells)
+        merged = merged or all(map(_MISSING.fullmatch, cells))
         if all(cells) and not merged and not any(map(is_number, cells)):
             return column
     return None
@@ -144,6 +167,9 @@ def _numbers(
         elif index % len(columns) == 0 and cell[:1].isalnum() and not is_number(cell):
             problem += "; if this column holds labels, give it the header 'label'"
         raise refuse(index, problem)
+    for index, cell in enumerate(cells if separator == "," and len(columns) < 4 else ()):
+        if index % len(columns) and re.fullmatch(r"0\d\d", cell):
+            raise refuse(index, f"{cell!r} looks like thousands; use no thousands separator")
     if commas := [index for index, cell in enumerate(cells) if "," in cell]:
         cell = cells[commas[0]]
         if point := next((each for each in cells if "." in each), None):

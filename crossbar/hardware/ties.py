@@ -33,6 +33,8 @@ def tie_band(network: Network, name: str) -> Floats:
         rows = unsolved
         for weights in (jumps[:, :8], jumps):
             rows = rows[_whole(weights[rows] * divisor / smallest[rows, None]).all(axis=1)]
+        if not rows.size:
+            continue
         quantum = smallest[rows] / divisor
         band[rows] = np.where(_whole(all_off[rows] / quantum), quantum / 2, 0)
         unsolved = np.setdiff1d(unsolved, rows, assume_unique=True)

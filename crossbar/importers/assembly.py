@@ -60,7 +60,8 @@ def assemble(
     names = {layer: f"{_kind(layer)}{k}" for k, layer in enumerate(layers)} | {layers[0]: "x"}
     lengths = [length for length in shape if length > 1]
     picture = (lengths[0], lengths[1]) if len(lengths) == 2 else None
-    fields, connections, digital = [Field("x", prod(shape), picture=picture)], [], []
+    entry = Field("x", prod(shape), picture=picture, axes=tuple(lengths) * (len(lengths) > 1))
+    fields, connections, digital = [entry], [], []
     for layer in layers[1:]:
         name = names[layer]
         fields.append(Field(name, len(layer.bias), layer.activation, threshold=0.0 - layer.bias))

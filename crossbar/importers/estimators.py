@@ -1,15 +1,17 @@
-"""Fitted scikit-learn models. Only their attributes are read, so the package is not imported."""
+"""Fitted scikit-learn models. The package itself is never imported."""
 
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.importers.assembly import Label, assemble
 from crossbar.importers.tensors import Tensor
-from crossbar.networks.activations import activation
+from crossbar.networks.activations import STEP, activation
 from crossbar.networks.network import Network
-from crossbar.numeric import finite
+from crossbar.networks.recall import recall
+from crossbar.numeric import finite, stream
 
 
 def from_sklearn(model: Any) -> Network:
@@ -19,32 +21,44 @@ def from_sklearn(model: Any) -> Network:
     """
     *scalers, final = [step for _, step in getattr(model, "steps", [("", model)])]
     kind = type(final).__name__
-    # A kernel machine has a coef_ too, but with more than two classes its rows are pairs that vote.
-    votes = hasattr(final, "support_") and len(getattr(final, "classes_", ())) > 2
-    # A generalised linear model bends its product through a link function.
-    if (
-        votes
-        or hasattr(final, "_base_loss")
-        or not (hasattr(final, "coefs_") or hasattr(final, "coef_"))
-    ):
+    if not (hasattr(final, "coefs_") or hasattr(final, "coef_")):
         raise InputError(f"{kind} is not a fitted MLP or linear model, so no array can hold it")
     x = Tensor.input(shape := (1, final.n_features_in_))
     for scaler in scalers:
         x = _scaled(x, scaler)
     if hasattr(final, "coefs_"):
-        names = [final.activation] * (len(final.coefs_) - 1) + [final.out_activation_]
-        for weights, bias, name in zip(final.coefs_, final.intercepts_, names, strict=True):
+        kinds = [final.activation] * (len(final.coefs_) - 1) + [final.out_activation_]
+        for weights, bias, name in zip(final.coefs_, final.intercepts_, kinds, strict=True):
             x = x.times(finite(weights, "the weights")).affine(shift=bias)
             if name != "identity":
                 x = x.softmax() if name == "softmax" else x.activated(activation(name))
     else:
         coef = final.coef_.toarray() if hasattr(final.coef_, "toarray") else final.coef_
         x = x.times(np.atleast_2d(finite(coef, "the weights")).T).affine(shift=final.intercept_)
-    binarizer = getattr(final, "_label_binarizer", None)
-    if not hasattr(final, "classes_") or (binarizer and "multilabel" in binarizer.y_type_):
-        return assemble(shape, x, kind)
-    classes = (int(c) if isinstance(c, float) and c.is_integer() else c for c in final.classes_)
-    return assemble(shape, Label(x, tuple(map(str, classes))), kind)
+    # Some models have a coef_ but do more with it, so the model's own answers are the test.
+    points = stream(0, "check").normal(size=(32, shape[1])) * np.logspace(-1, 2, 32)[:, None]
+    with catch_warnings(action="ignore"):
+        wanted = np.asarray(model.predict(points))
+    if hasattr(final, "classes_") and wanted.ndim == 1:
+        names = tuple(map(_class_name, np.asarray(final.classes_).tolist()))
+        network = assemble(shape, Label(x, names), kind)
+        same = recall(network, points).classes == list(map(_class_name, wanted.tolist()))
+    else:
+        several_labels = hasattr(final, "classes_")
+        x = x.activated(STEP) if several_labels and x.layer.open else x
+        network = assemble(shape, x, kind)
+        outputs = recall(network, points).outputs
+        outputs = outputs.round() if several_labels else outputs
+        error = np.abs(outputs - wanted.reshape(outputs.shape)).max()
+        same = error <= 1e-4 * np.abs(outputs).max()
+    if not same:
+        raise InputError(f"{kind} does more than its weights say, so no array can hold it")
+    return network
+
+
+def _class_name(label: object) -> str:
+    """True and 1.0 are class 1, as they are in a table of targets."""
+    return str(int(label) if isinstance(label, bool | float) and label == int(label) else label)
 
 
 def _scaled(x: Tensor, scaler: Any) -> Tensor:

@@ -76,7 +76,7 @@ def from_weights(
         name = output_activation if layer is layers[-1] else activation
         assert name
         x = x.softmax() if name == "softmax" else x.activated(activations.activation(name))
-    return assemble(shape, x, "plain arrays", classes)
+    return assemble(shape, x, ", ".join(layer.name for layer in layers), classes)
 
 
 def _paired(groups: Sequence[Mapping[str, ArrayLike]]) -> list[_Dense]:
@@ -84,8 +84,7 @@ def _paired(groups: Sequence[Mapping[str, ArrayLike]]) -> list[_Dense]:
     layers: list[_Dense] = []
     biases: list[tuple[str, Floats, int]] = []
     for group in groups:
-        numbered = all(re.search(r"\d", name) for name in group)
-        for name in sorted(group, key=naturally) if numbered else group:
+        for name in sorted(group, key=naturally):
             values = finite(group[name], repr(name))
             if values.ndim not in (1, 2) or re.search("running_|moving_", name):
                 raise InputError(
@@ -119,17 +118,29 @@ def _oriented(layers: list[_Dense], rows: Rows | None, ordered: bool) -> list[_D
         rows = "outputs"  # PyTorch's layout
     flipped = [layer._replace(weights=layer.weights.T) for layer in layers]
     layouts = {"inputs": [layers], "outputs": [flipped], None: [layers, flipped]}[rows]
-    numbered = all(re.search(r"\d", layer.name) for layer in layers)
-    fitting = [chain for chain in layouts if _fits(chain)]
-    if not (ordered or (numbered and fitting)) and len(layers) <= _MOST_ORDERS:
-        fitting = [list(c) for layout in layouts for c in permutations(layout) if _fits(c)]
+    fitting = [chain for layout in layouts for chain in _orders(layout, ordered) if _fits(chain)]
     shapes = ", ".join(f"{layer.name} {layer.weights.shape}" for layer in layers[:8])
     if not fitting:
         raise InputError(f"the matrices and their biases do not form a chain: {shapes}")
     if len(fitting) > 1:
-        remedy = "give them in order, as FILE:NAME" if rows else "give --rows inputs or outputs"
-        raise InputError(f"{shapes} can be read in more than one way; {remedy}")
+        remedies = ["--rows inputs or outputs"] * (not rows)
+        remedies += ["them in order, as FILE:NAME"] * (len(_orders(layers, ordered)) > 1)
+        raise InputError(
+            f"{shapes} can be read in more than one way; give {' and '.join(remedies)}"
+        )
     return fitting[0]
+
+
+def _orders(layers: list[_Dense], ordered: bool) -> list[list[_Dense]]:
+    """The orders that the names allow: only names that differ in their numbers have one."""
+    runs: dict[str, list[_Dense]] = {}
+    for layer in layers:
+        runs.setdefault("" if ordered else re.sub(r"\d+", "#", layer.name), []).append(layer)
+    if len(runs) > _MOST_ORDERS:
+        raise InputError(
+            "the names do not tell the layers' order; give them in order, as FILE:NAME"
+        )
+    return [[layer for run in order for layer in run] for order in permutations(runs.values())]
 
 
 def _fits(chain: Sequence[_Dense]) -> bool:

@@ -14,7 +14,7 @@ from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs
 from crossbar.networks.recall import calibrated, recall
 from crossbar.networks.targets import Targets
-from crossbar.numeric import Floats, require_choice
+from crossbar.numeric import Floats, require_choice, require_not_negative
 
 _DEPENDENT = 1e-8
 """A key counts as dependent if less than this share of it lies outside the earlier keys' span."""
@@ -44,6 +44,7 @@ def olam(
     targets: Targets | None = None,
     *,
     method: Literal["svd", "greville"] = "svd",
+    ridge: float = 0.0,
     output: Output = "linear",
     read_as: ReadAs = "auto",
 ) -> Network:
@@ -53,12 +54,19 @@ def olam(
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
         method: greville builds X⁺ one key at a time; svd is safer for nearly dependent keys.
+        ridge: λ in W = YXᵀ(XXᵀ + λI)⁻¹. It gives up exact recall for smaller weights, which
+            forgive more in the probes and in the cells.
         output: threshold rounds the outputs to the targets' two levels.
         read_as: Whether a column of whole numbers holds class labels or values.
     """
     require_choice("method", method, Literal["svd", "greville"])
     pairs = as_memories(inputs, targets, read_as)
     keys = pairs.inputs.values
+    require_not_negative(ridge=ridge)
+    if ridge:
+        u, s, vt = np.linalg.svd(keys, full_matrices=False)
+        weights = pairs.targets.values.T @ (u * s / (s**2 + ridge)) @ vt
+        return _associator("olam with a ridge", pairs, weights, output)
     inverse = _pinv(keys) if method == "svd" else greville(keys, np.zeros((0, keys.shape[1])))
     return _associator("olam", pairs, pairs.targets.values.T @ inverse, output)
 
@@ -113,7 +121,7 @@ def add_pairs(network: Network, inputs: PatternsLike, targets: PatternsLike) -> 
     """A `lam`, `olam` or Hebbian `bam` with more pairs in it; `olam` by Greville's recursion."""
     rule = network.training.rule if network.training else ""
     if rule not in ("lam", "olam", "bam"):
-        raise InputError("pairs can be added only to a lam, an olam or a bam")
+        raise InputError("pairs can be added only to a lam, an olam without a ridge, or a bam")
     (x, y), new = network.fields, as_pairs(inputs, targets)
     if (new[0].size, new[1].size) != (x.size, y.size):
         raise InputError(f"pairs must be {x.size} by {y.size}, not {new[0].size} by {new[1].size}")
@@ -155,4 +163,4 @@ def _with_crosstalk(network: Network, rule: str) -> Network:
     summary += "" if exact else f"; the crosstalk is {error:.3g} rms"
     if network.classes:
         summary = f"{len(network.classes)} classes; {summary}"
-    return replace(network, training=Training(rule, exact or rule == "olam", summary, (error,)))
+    return replace(network, training=Training(rule, exact or "olam" in rule, summary, (error,)))

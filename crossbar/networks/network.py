@@ -41,6 +41,7 @@ class Field:
         coding: the two levels that an analog input was trained on. Probes in the other
             two-level coding are converted to them.
         names: of its neurons. A table of probes that is headed by these may have any order.
+        axes: the shape that a probe must have if it has one, such as (channels, height, width).
     """
 
     name: str
@@ -54,6 +55,7 @@ class Field:
     initial: ArrayLike | None = None
     coding: Activation | None = None
     names: tuple[str, ...] = ()
+    axes: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         owner = f"field {self.name!r}"

@@ -1,5 +1,6 @@
 """Tables of patterns, and their binary or bipolar coding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
-from crossbar.numeric import Floats, Ints, frozen, stream
+from crossbar.numeric import Floats, Ints, frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Patterns:
         header: a name for each column, or none.
         grey: they are grey levels from 0 to 255. Where two levels are needed, dark is on.
         places: the row in the file of each pattern, and the column of each value, from 1.
+        axes: the shape of a pattern, if it had more than two.
     """
 
     values: Floats
@@ -33,6 +35,7 @@ class Patterns:
     header: tuple[str, ...] = ()
     grey: bool = False
     places: tuple[Ints, Ints] | None = None
+    axes: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         values = np.atleast_2d(frozen(self.values, self.source))
@@ -114,7 +117,8 @@ def as_patterns(data: PatternsLike, source: str = "the patterns") -> Patterns:
         return Patterns(values, source=source)
     lengths = values.shape[1:] if values.ndim == 3 else [n for n in values.shape[1:] if n > 1]
     picture = (lengths[0], lengths[1]) if len(lengths) == 2 else None
-    return Patterns(values.reshape(len(values), -1), (), picture, source)
+    axes = tuple(lengths) if len(lengths) > 2 else ()
+    return Patterns(values.reshape(len(values), -1), (), picture, source, axes=axes)
 
 
 def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Patterns]:
@@ -128,14 +132,9 @@ def as_pairs(inputs: PatternsLike, targets: PatternsLike) -> tuple[Patterns, Pat
     return x, y
 
 
-def damage(patterns: PatternsLike, fraction: float, *, copies: int = 1, seed: int = 0) -> Patterns:
-    """`copies` of each two-level pattern, each with `fraction` of its bits flipped."""
-    if not 0 <= fraction <= 1 or copies < 1:
-        raise InputError(
-            f"damage needs a fraction from 0 to 1 and at least one copy, not {fraction}, {copies}"
-        )
-    clean = as_patterns(patterns).two_level()
-    clean = clean.take([row for row in range(len(clean)) for _ in range(copies)])
-    flips = np.tile(np.arange(clean.size) < round(fraction * clean.size), (len(clean), 1))
-    flips = stream(seed, "damage").permuted(flips, axis=1)
-    return replace(clean, values=clean.coding()(clean.bipolar() * np.where(flips, -1, 1)))
+def joined(parts: Sequence[Patterns]) -> Patterns:
+    """The rows of all the parts, which are alike in all but their values and labels."""
+    labels = tuple(label for part in parts for label in part.labels)
+    return replace(
+        parts[0], values=np.vstack([p.values for p in parts]), labels=labels, places=None
+    )

@@ -90,6 +90,20 @@ def sweep(
     network: Network, neurons: Neurons, state: Floats, slots: Ints, noise: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """The states after one sweep and the net inputs that decided them, each (probes, neurons)."""
+    if slots.max() < 4 * len(network.updating):
+        return _ticks(network, neurons, state, slots, noise)
+    # If no neuron would change on one tick for all, none will on ticks of their own. Every recall
+    # that settles ends with such a sweep.
+    after, nets = _ticks(network, neurons, state, np.minimum(slots, 0), noise)
+    if (moving := (after != state).any(axis=1)).any():
+        noise = None if noise is None else noise[moving]
+        after[moving], nets[moving] = _ticks(network, neurons, state[moving], slots, noise)
+    return after, nets
+
+
+def _ticks(
+    network: Network, neurons: Neurons, state: Floats, slots: Ints, noise: Floats | None
+) -> tuple[Floats, Floats]:
     state, nets = state.copy(), np.zeros_like(state)
     for neurons_due in tick_groups(slots):
         decided = []

@@ -105,6 +105,12 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
             f"a probe has width {patterns.size} but the network takes "
             f"{entry.size}; {remedy}"
         )
+    shape = tuple(length for length in patterns.axes or patterns.picture or () if length > 1)
+    if len(shape) == len(entry.axes) and shape != entry.axes:
+        raise InputError(
+            f"{patterns.source}: a probe has shape {shape} but the network takes {entry.axes}; "
+            "put the axes in that order"
+        )
     coding = entry.coding if entry.coding and patterns.coding().two_level else entry.activation
     return replace(patterns, values=patterns.coded(coding))
 

@@ -94,8 +94,14 @@ def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
     if labels:
         if len(labels) != count:
             raise InputError(f"there are {count} probes but {len(labels)} labels")
+        numbered = dict(zip(map(str, range(len(network.classes))), network.classes, strict=True))
+        if set(labels) <= set(numbered) and not any(map(str.isdecimal, network.classes)):
+            labels = tuple(numbered[label] for label in labels)
         if strange := set(labels) - set(network.classes):
-            raise InputError(f"the network was not trained on the label {min(strange)!r}")
+            raise InputError(
+                f"the network was not trained on the label {min(strange)!r}; its classes are "
+                f"{str(list(network.classes))[1:-1][:200]}"
+            )
         return Score(np.array(trace.classes, dtype=object) == np.array(labels, dtype=object), None)
     table = as_table(targets, count)
     if network.streams and count == 1:
@@ -104,6 +110,8 @@ def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
         raise InputError(
             f"{table.source}: {len(table)} rows of {table.size}, but the outputs are "
             f"{count} rows of {outputs.shape[1]}"
+            + "; class numbers count from 0"
+            * (table.size == 1 and len(table) == count)
         )
     coding = table.coding()
     wanted = table.coded(field.activation)

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import offset_copy
 
-from crossbar.engines.native.stages import grids
+from crossbar.engines.native.inside import wire_losses
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats
@@ -44,20 +44,9 @@ def conductance_figure(chip: Chip) -> Figure:
 
 
 def wire_loss_figure(chip: Chip, state: Floats) -> Figure:
-    """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows.
-
-    A convolution is shown at the position that drives it hardest.
-    """
-    ends, maps = chip.hardware.array, {}
-    for reading, bare in zip(chip.readings, grids(chip, np.arange(1)), strict=True):
-        if not reading.backward and reading.tile < MOST_ARRAYS:
-            grid = bare.with_ends(ends.r_driver, ends.r_sense)
-            lines = reading.lines(chip.signals(state[None]))
-            busiest = lines[np.abs(lines).sum(axis=1).argmax()]
-            i = grid.cells(np.r_[busiest, np.zeros(grid.wires.columns)][None])
-            lost = grid.wires.drop(i)
-            maps[f"array a{reading.tile + 1}"] = np.abs(lost[0]), "V"
-    return _maps(maps, "magma")
+    """The volts that each cell loses to the wires while `state`, (neurons,), drives the rows."""
+    losses = wire_losses(chip, state, MOST_ARRAYS).items()
+    return _maps({f"array a{tile + 1}": (volts, "V") for tile, volts in losses}, "magma")
 
 
 def nodes_figure(solution: Solution) -> Figure:

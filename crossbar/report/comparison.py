@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.networks.energy import has_energy
 from crossbar.networks.schedule import OnePass
-from crossbar.report import chip_figures, recall_figures
+from crossbar.report import chip_figures, recall_figures, schematic
 from crossbar.report.document import Document, Section
 from crossbar.report.summary import headline, probe_name, probe_table, telling_probes
 from crossbar.studies.compare import Comparison
@@ -48,6 +48,8 @@ def _sections(result: Comparison) -> Iterator[Section]:
             f"{name}. Both curves use the ideal weights, so the circuit's may rise.",
             recall_figures.energy_figure(result, probe),
         )
+    if schematic.can_draw(chip):
+        yield Section("Schematic", schematic.CAPTION, schematic.schematic_figure(chip))
     shown = min(len(chip.tiles), chip_figures.MOST_ARRAYS)
     yield Section(
         "Conductances",

@@ -1,7 +1,7 @@
 """What a report says, apart from how it is shown."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from crossbar.hardware.spec import Hardware
@@ -26,6 +26,7 @@ class Document:
         headline: the main figures, by name.
         tables: by title, columns of text by heading.
         sections: draws the figures, which only HTML shows.
+        methods: explanations by name, which only HTML shows.
     """
 
     title: str
@@ -33,3 +34,4 @@ class Document:
     tables: dict[str, dict[str, list[str]]]
     sections: Callable[[], Iterable[Section]]
     hardware: Hardware
+    methods: dict[str, str] = field(default_factory=dict)

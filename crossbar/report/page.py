@@ -37,6 +37,7 @@ def write_report(result: Result, path: PathLike) -> None:
             for title, columns in document.tables.items()
             if (rows := list(zip(*columns.values(), strict=True)))
         ],
+        methods=document.methods,
         settings=document.hardware.to_dict(),
     )
     write_text(path, page)

@@ -11,7 +11,7 @@ from crossbar.hardware.timing import time_unit
 from crossbar.networks.energy import energy_curve
 from crossbar.networks.network import Field
 from crossbar.networks.schedule import Continuous
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, Ints
 from crossbar.report.summary import printable, probe_name
 from crossbar.studies.compare import Comparison
 
@@ -20,7 +20,7 @@ _HIGHLIGHTED = 8
 _MOST_WAVEFORMS = 128
 
 
-def _image(values: Floats, picture: tuple[int, int] | None) -> Floats:
+def as_image(values: Floats, picture: tuple[int, int] | None) -> Floats:
     """A state as its picture; without one, as a strip or a near-square."""
     if picture:
         return values.reshape(picture)
@@ -52,9 +52,9 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
             picture = (states.shape[1] // field.size, field.size)  # time runs down
         low = -field.full_scale if min(states.min(), reference.min()) < 0 else 0
         for ax, probe in zip(line, probes, strict=True):
-            image = _image(states[probe], picture)
+            image = as_image(states[probe], picture)
             ax.imshow(image, cmap="Greys", vmin=low, vmax=field.full_scale)
-            error = np.abs(image - _image(reference[probe], picture))
+            error = np.abs(image - as_image(reference[probe], picture))
             y, x = np.nonzero(error > result.tolerance * field.full_scale)
             ax.scatter(x, y, s=min(30, 900 / image.size + 2), color=WRONG, marker="x")
             ax.set(xticks=[], yticks=[])
@@ -65,18 +65,23 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
     return figure
 
 
+def ranked_by_swing(result: Comparison, waves: Waveforms) -> tuple[Ints, int]:
+    """The updating neurons, those that move most first; and how many of them to colour."""
+    updating = np.flatnonzero(result.circuit.stimulus.slots[0] >= 0)
+    swing = np.ptp(waves.state[:, updating], axis=0).round(3)
+    moved = min(int((swing > 0.5 * swing.max()).sum()), _HIGHLIGHTED)
+    return updating[np.argsort(-swing, kind="stable")], moved
+
+
 def waveform_figure(result: Comparison, waves: Waveforms) -> Figure:
     """Summing amplifiers and neuron outputs in time. The neurons that move most are coloured."""
     figure = Figure((9, 4.6), layout="constrained")
     axes = figure.subplots(2, sharex=True)
-    updating = np.flatnonzero(result.circuit.stimulus.slots[0] >= 0)
-    swing = np.ptp(waves.state[:, updating], axis=0).round(3)
-    order = updating[np.argsort(-swing, kind="stable")][:_MOST_WAVEFORMS]
-    moved = min(int((swing > 0.5 * swing.max()).sum()), _HIGHLIGHTED)
+    order, moved = ranked_by_swing(result, waves)
     for ax, volts, name in zip(
         axes, (waves.net, waves.state), ("net input", "output"), strict=True
     ):
-        ax.plot(waves.time, volts[:, order[moved:]], color="0.8", linewidth=0.6)
+        ax.plot(waves.time, volts[:, order[moved:_MOST_WAVEFORMS]], color="0.8", linewidth=0.6)
         ax.plot(waves.time, volts[:, order[:moved]], linewidth=1.3)
         ax.set_ylabel(f"{name} (V)")
         ax.margins(x=0)

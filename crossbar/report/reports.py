@@ -3,14 +3,16 @@
 from crossbar.report.comparison import comparison_document
 from crossbar.report.document import Document
 from crossbar.report.optimum import optimum_document
+from crossbar.report.recognition import recognition_document
 from crossbar.report.studies import design_document, explanation_document, sweep_document
 from crossbar.studies.compare import Comparison
 from crossbar.studies.design import Design
 from crossbar.studies.explain import Explanation
+from crossbar.studies.ocr import Recognition
 from crossbar.studies.optimise import Optimum
 from crossbar.studies.sweep import Sweep
 
-Result = Comparison | Sweep | Explanation | Design | Optimum
+Result = Comparison | Sweep | Explanation | Design | Optimum | Recognition
 
 
 def document_of(result: Result) -> Document:
@@ -26,4 +28,6 @@ def document_of(result: Result) -> Document:
             return design_document(result)
         case Optimum():
             return optimum_document(result)
+        case Recognition():
+            return recognition_document(result)
     raise TypeError(f"there is no report for a {type(result).__name__}")

@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 from crossbar.engines.base import Engine
 from crossbar.errors import CrossbarError, InputError
 from crossbar.hardware.spec import Hardware
+from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import Patterns, damage
+from crossbar.networks.patterns import Patterns
 from crossbar.networks.recall import recall
 from crossbar.networks.targets import Targets
 from crossbar.numeric import stream

@@ -45,7 +45,7 @@ class Comparison:
     ideal: Trace
     circuit: Trace
     engine: Engine
-    tolerance: float
+    tolerance: float = 0.05
     ideal_score: Score | None = None
     circuit_score: Score | None = None
     recoded: bool = False

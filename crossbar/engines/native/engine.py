@@ -9,6 +9,7 @@ import numpy as np
 from crossbar.engines.base import Flow, Progress, Waveforms, quiet
 from crossbar.engines.native.energy import settled_energy
 from crossbar.engines.native.grid import Grid
+from crossbar.engines.native.inside import settled_waveforms
 from crossbar.engines.native.stages import Circuit
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import settles_in_a_tick
@@ -72,6 +73,14 @@ class Native:
 
         single = stimulus.take([probe])
         return Loop(Circuit(chip, single.reads), single, self.timeout).run(single)[1]
+
+    def watch_settled(self, chip: Chip, stimulus: Stimulus) -> tuple[Trace, Waveforms]:
+        """A loop's recall of a single probe, and at no further cost its settled voltages."""
+        circuit = Circuit(chip, stimulus.reads)
+        trace = (
+            _settled(circuit, stimulus) if settles_in_a_tick(chip) else self.recall(chip, stimulus)
+        )
+        return trace, settled_waveforms(circuit, trace)
 
     def _transients(self, chip: Chip, stimulus: Stimulus) -> Iterator[Run]:
         from crossbar.engines.native.transient import Loop

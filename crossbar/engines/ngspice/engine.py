@@ -1,6 +1,6 @@
 """The ngspice engine: a DC sweep for one pass, and one closed-loop transient for each probe."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -8,28 +8,33 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.engines.base import Flow, Progress, Waveforms, quiet, read_out, until_settled
+from crossbar.engines.base import Flow, Progress, Waveforms, quiet, read_out
 from crossbar.engines.native.grid import Grid
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.arrays import crossings
-from crossbar.engines.ngspice.circuit import circuit_lines, driver_vectors, no_equivalent
+from crossbar.engines.ngspice.circuit import circuit_lines, no_equivalent
 from crossbar.engines.ngspice.effort import SWEEP_LENGTH, chip_seconds, in_words, static_seconds
+from crossbar.engines.ngspice.layers import by_layer, is_layered, layered_seconds
+from crossbar.engines.ngspice.readout import (
+    Circuit,
+    by_neuron,
+    closed_loop,
+    drivers,
+    neuron_nodes,
+    saved,
+    watts,
+)
 from crossbar.engines.ngspice.session import Session, in_parallel
 from crossbar.engines.ngspice.stimuli import Timeline
-from crossbar.engines.ngspice.syntax import neuron_names
 from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
-from crossbar.hardware.convolution import field_alone, line_stimulus
-from crossbar.networks.links import by_channel
-from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.schedule import Clocked, OnePass
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Run, Trace, sample_times
+from crossbar.networks.trace import Run, Trace
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
 from crossbar.solvers.threads import cores
 
 Wires = Literal["auto", "full", "terminal"]
-Circuit = Callable[[Stimulus], Iterable[str]]
-"""Gives the lines of a chip in the reads of some probes."""
 
 FULL_STATIC_CELLS = 4096
 FULL_TRANSIENT_CELLS = 256
@@ -77,7 +82,7 @@ class Ngspice:
 
         def netlist(part: list[int]) -> str:
             return decks.deck(
-                circuit, decks.sweep_lines(held, v[part][:, ~floating]), _saved(vectors)
+                circuit, decks.sweep_lines(held, v[part][:, ~floating]), saved(vectors)
             )
 
         values, out = self._sweep(netlist, len(v), vectors, progress), np.zeros_like(v)
@@ -91,25 +96,36 @@ class Ngspice:
         )
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        if any(link.patches is not None for link in chip.network.links):
-            self._check_effort(self._seconds_by_field(chip, stimulus), len(stimulus))
-            return self._by_field(chip, stimulus, progress)
-        schedule = chip.network.schedule
+        schedule, layered = chip.network.schedule, is_layered(chip)
         # A recall that ends once it has settled takes two sweeps at least, but seldom many more.
         settles = isinstance(schedule, Clocked) and schedule.autonomous
-        sweeps = min(stimulus.sweeps, 2) if settles else stimulus.sweeps
-        seconds = chip_seconds(chip, stimulus, self._reduces(chip, len(stimulus)), sweeps)
-        static = isinstance(schedule, OnePass)
-        self._check_effort(seconds, len(self._parts(len(stimulus))) if static else len(stimulus))
+        seconds = self.seconds(
+            chip, stimulus, min(stimulus.sweeps, 2) if settles else stimulus.sweeps
+        )
+        swept = isinstance(schedule, OnePass) and not layered
+        self._check_effort(seconds, len(self._parts(len(stimulus))) if swept else len(stimulus))
+        if layered:
+            return by_layer(chip, stimulus, self._whole, progress)
         return self._whole(chip, stimulus, progress)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
-        stimulus = stimulus.take([probe])
+        return self.watch(chip, stimulus.take([probe]))[1]
+
+    def watch(self, chip: Chip, stimulus: Stimulus) -> tuple[Trace, Waveforms]:
+        """The recall of a single probe by a closed loop, and its voltages, from one run."""
+        circuit, notes = self._circuit(chip, 1)
         with Session(self.timeout) as session:
-            _closed_loop(chip, stimulus, self._circuit(chip, 1)[0], session, watch=True)
-            times, volts = session.vectors(_nodes(chip, stimulus, "net"))
+            run = closed_loop(chip, stimulus, circuit, session, watch=True)
+            times, volts = session.vectors(neuron_nodes(chip, stimulus, "net"))
         times = times - Timeline(chip, stimulus, [1]).seconds(0, 0)
-        return Waveforms(times[times >= 0], *_split(chip, stimulus, volts[times >= 0]))
+        waves = Waveforms(times[times >= 0], *by_neuron(chip, stimulus, volts[times >= 0]))
+        return Trace.of_runs(chip.network, stimulus, "ngspice", [run], notes), waves
+
+    def seconds(self, chip: Chip, stimulus: Stimulus, sweeps: float) -> float:
+        """A rough estimate of one core's time for the recall, if a clocked one takes `sweeps`."""
+        if is_layered(chip):
+            return layered_seconds(chip, stimulus, partial(self.seconds, sweeps=1))
+        return chip_seconds(chip, stimulus, self._reduces(chip, len(stimulus)), sweeps)
 
     def _check_effort(self, seconds: float, runs: int) -> None:
         wall = seconds / min(runs, self.workers or cores())
@@ -120,52 +136,14 @@ class Ngspice:
                 f"probes or runs. To wait, give --timeout {ceil(2 * wall)}"
             )
 
-    def _seconds_by_field(self, chip: Chip, stimulus: Stimulus) -> float:
-        first, seconds = stimulus.take([0]), 0.0
-        for field in chip.network.analog:
-            alone = field_alone(chip, field.name, 0)
-            lines = line_stimulus(chip, field.name, alone, first.initial, first.reads)
-            # With read noise, each probe needs netlists and processes of its own.
-            together = 1 if chip.noisy else min(len(stimulus), ceil(SWEEP_LENGTH / len(lines)))
-            part = lines.take(list(range(len(lines))) * together)
-            once = chip_seconds(alone, part, self._reduces(alone, len(part)), 1) + 0.5 * chip.noisy
-            seconds += once * len(stimulus) / together
-        return seconds
-
-    def _whole(self, chip: Chip, stimulus: Stimulus, progress: Progress) -> Trace:
+    def _whole(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
         circuit, notes = self._circuit(chip, len(stimulus))
         if isinstance(chip.network.schedule, OnePass):
             runs = self._one_pass(chip, stimulus, circuit, progress)
         else:
-            jobs = [partial(_closed_loop, chip, probe, circuit) for probe in stimulus.parts(1)]
+            jobs = [partial(closed_loop, chip, probe, circuit) for probe in stimulus.parts(1)]
             runs = in_parallel(jobs, self.workers or cores(), self.timeout, progress)
         return Trace.of_runs(chip.network, stimulus, "ngspice", runs, notes)
-
-    def _by_field(self, chip: Chip, stimulus: Stimulus, progress: Progress) -> Trace:
-        """As the chip does it: one field after another, with a sweep over probes and positions."""
-        network, states = chip.network, stimulus.initial
-        nets, joules, notes = np.zeros_like(states), np.zeros(len(states)), dict[str, None]()
-        groups = np.arange(len(states)).reshape(len(states) if chip.noisy else 1, -1)
-        for done, field in enumerate(network.updating):
-            progress(done, len(network.updating))
-            span, positions = network.spans[field.name], network.positions(field.name)
-            if field not in network.analog:
-                nets[:, span] = network.net(field.name, states)
-                states[:, span] = field.activation(nets[:, span])
-                continue
-            for rows in groups:
-                reads = stimulus.reads[rows]
-                alone = field_alone(chip, field.name, int(reads[0]))
-                trace = self._whole(
-                    alone, line_stimulus(chip, field.name, alone, states[rows], reads), quiet
-                )
-                assert trace.array_energy
-                states[rows, span] = by_channel(trace.outputs, positions)
-                nets[rows, span] = by_channel(trace.nets[:, 0, alone.network.spans["y"]], positions)
-                joules[rows] += trace.array_energy().reshape(-1, positions).sum(axis=1)
-                notes |= dict.fromkeys(trace.notes)
-        runs = map(Run, np.stack([stimulus.initial, states], axis=1), nets[:, None], joules)
-        return Trace.of_runs(network, stimulus, "ngspice", list(runs), tuple(notes))
 
     def _equivalent(self, large: bool, obstacle: str) -> bool:
         if self.wires == "terminal" and obstacle:
@@ -211,77 +189,16 @@ class Ngspice:
     def _one_pass(
         self, chip: Chip, stimulus: Stimulus, circuit: Circuit, progress: Progress
     ) -> list[Run]:
-        nodes = _nodes(chip, stimulus, "net")
-        vectors = nodes + _drivers(chip)
+        nodes = neuron_nodes(chip, stimulus, "net")
+        vectors = nodes + drivers(chip)
 
         def netlist(part: list[int]) -> str:
             probes = stimulus.take(part)
-            return decks.deck(circuit(probes), decks.one_pass_lines(chip, probes), _saved(vectors))
+            return decks.deck(circuit(probes), decks.one_pass_lines(chip, probes), saved(vectors))
 
         values = self._sweep(netlist, len(stimulus), vectors, progress)
-        nets, outs = _split(chip, stimulus, values[:, : len(nodes)])
+        nets, outs = by_neuron(chip, stimulus, values[:, : len(nodes)])
         states = read_out(chip.network, stimulus.initial, outs / chip.drive)
-        joules = _watts(values[:, len(nodes) :]) * chip.hardware.clock.period
+        joules = watts(values[:, len(nodes) :]) * chip.hardware.clock.period
         steps = np.stack([stimulus.initial, states], axis=1)
         return list(map(Run, steps, nets[:, None] / chip.scale, joules))
-
-
-def _saved(vectors: Iterable[str]) -> list[str]:
-    return [f".save {name}" for name in dict.fromkeys(vectors)]
-
-
-def _drivers(chip: Chip) -> list[str]:
-    return [name for names in driver_vectors(chip) for name in names]
-
-
-def _watts(drivers: Floats) -> Floats:
-    """The power that the drivers deliver, (points,), from the vectors that `_drivers` names."""
-    volts, amperes = np.split(drivers, 2, axis=1)
-    return -(volts * amperes).sum(axis=1)
-
-
-def _nodes(chip: Chip, stimulus: Stimulus, prefix: str) -> list[str]:
-    """One node of each updating neuron, then the output node of every neuron."""
-    names = neuron_names(chip.network)
-    inner = [f"{prefix}_{names[neuron]}" for neuron in np.flatnonzero(stimulus.slots[0] >= 0)]
-    return inner + [f"out_{name}" for name in names]
-
-
-def _split(chip: Chip, stimulus: Stimulus, volts: Floats) -> tuple[Floats, Floats]:
-    """Voltages read at `_nodes`, as two arrays (points, neurons)."""
-    count = chip.network.size
-    inner = np.zeros((len(volts), count))
-    inner[:, stimulus.slots[0] >= 0] = volts[:, :-count]
-    return inner, volts[:, -count:]
-
-
-def _closed_loop(
-    chip: Chip, stimulus: Stimulus, circuit: Circuit, session: Session, watch: bool = False
-) -> Run:
-    """The recall of one probe. A clocked transient pauses after each sweep, to be read."""
-    timeline, schedule = Timeline(chip, stimulus, [stimulus.sweeps]), chip.network.schedule
-    nodes = _nodes(chip, stimulus, "held")
-    saved = nodes + _drivers(chip) + _nodes(chip, stimulus, "net") * watch
-    session.load(decks.deck(circuit(stimulus), decks.transient_lines(timeline), _saved(saved)))
-
-    def read(moments: Floats) -> tuple[Floats, Floats]:
-        held, out = _split(chip, stimulus, session.sample(nodes, moments))
-        return out / chip.drive, held / chip.scale
-
-    def sweeps() -> Iterator[tuple[Floats, Floats]]:
-        for done in range(1, stimulus.sweeps + 1):
-            moment = timeline.seconds(0, np.array([done * stimulus.ticks_per_sweep]))
-            session.run(until=float(moment[0]))
-            states, nets = read(moment)
-            yield states[0], nets[0]
-
-    if isinstance(schedule, Continuous):
-        session.run()
-        states, nets = read(timeline.seconds(0, sample_times(schedule)))
-        nets, length = nets[1:], schedule.duration
-    else:
-        states, nets = until_settled(chip.network, stimulus, sweeps())
-        length = len(nets) * stimulus.ticks_per_sweep
-    times, drivers = session.vectors(_drivers(chip))
-    within = np.clip(times, *timeline.seconds(0, np.array([0, length])))
-    return Run(states, nets, float(np.trapezoid(_watts(drivers), within)))

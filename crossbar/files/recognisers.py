@@ -1,0 +1,57 @@
+"""A folder of trained recognisers, with the glyphs that they were trained and tested on."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.files.arrays import damaged
+from crossbar.files.disk import PathLike, read_text, write_text
+from crossbar.files.networks import load_network, save_network
+from crossbar.learning.catalogue import CLASSIFIERS
+from crossbar.networks.network import Network
+from crossbar.networks.patterns import Patterns
+from crossbar.studies.ocr import Recognition
+
+INDEX = "glyphs.json"
+VERSION = 1
+
+
+class Recognisers(NamedTuple):
+    networks: dict[str, Network]
+    training: Patterns
+    unseen: Patterns | None
+
+
+def save_recognisers(result: Recognition, folder: Path) -> None:
+    """Write each network as `NAME.npz`, and an index with the glyphs as rows of # and dots."""
+    for name, network in result.networks.items():
+        save_network(network, folder / f"{name}.npz")
+    index = {"version": VERSION, "networks": list(result.networks)}
+    for name in ("training", "unseen"):
+        if glyphs := result.glyphs.get(name):
+            rows = ["".join(row) for row in np.where(glyphs.values > 0, "#", ".")]
+            index[name] = {"labels": glyphs.labels, "picture": glyphs.picture, "glyphs": rows}
+    write_text(folder / INDEX, json.dumps(index, indent=1))
+
+
+def load_recognisers(folder: PathLike) -> Recognisers:
+    """What `save_recognisers` wrote."""
+    path = Path(folder) / INDEX
+    text = read_text(path)
+    with damaged(path, "list of recognisers"):
+        index = json.loads(text)
+        if index["version"] != VERSION:
+            raise InputError(f"{path}: it has format version {index['version']}; upgrade")
+
+        def glyphs(name: str) -> Patterns:
+            saved = index[name]
+            values = np.where([[pixel == "#" for pixel in row] for row in saved["glyphs"]], 1, -1)
+            picture = saved["picture"] and tuple(saved["picture"])
+            return Patterns(values.astype(float), tuple(saved["labels"]), picture, str(path))
+
+        names = [CLASSIFIERS[name].__name__ for name in index["networks"]]
+        sets = glyphs("training"), glyphs("unseen") if "unseen" in index else None
+    return Recognisers({name: load_network(path.with_name(f"{name}.npz")) for name in names}, *sets)

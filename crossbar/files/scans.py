@@ -1,0 +1,73 @@
+"""Pictures of single characters, brought down to a recogniser's grid."""
+
+from pathlib import Path
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.files.disk import PathLike
+from crossbar.files.images import IMAGES, image_files, read_image
+from crossbar.files.patterns import read_patterns
+from crossbar.networks.patterns import Patterns
+from crossbar.numeric import Floats
+
+_SPECK = 0.005
+"""The share of the ink that may lie outside a glyph's box on each side."""
+
+
+def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
+    """Patterns from any file. Images of another size are fitted to where `like` has its ink."""
+    if not (like.picture and is_images(path)):
+        return read_patterns(path)
+    ink = (like.bipolar() > 0).reshape(-1, *like.picture)
+    # The median glyph, so that one wide typeface does not stretch the others.
+    boxes = [[*_extent(each.sum(1)), *_extent(each.sum(0))] for each in ink if each.any()]
+    top, bottom, left, right = np.median(boxes or [[0, 1, 0, 1]], axis=0).astype(int)
+    return fitted_images(path, like.picture, (slice(top, bottom), slice(left, right)))
+
+
+def is_images(path: PathLike) -> bool:
+    return Path(path).is_dir() or Path(path).suffix.lower() in IMAGES
+
+
+def fitted_images(
+    path: PathLike, picture: tuple[int, int], box: tuple[slice, slice] | None = None
+) -> Patterns:
+    """Bipolar glyphs (height, width), each cropped to its ink and scaled into `box`.
+
+    By default the box leaves a margin of one pixel. An image of just that size is kept as it is.
+    """
+    files, box = image_files(Path(path)), box or (slice(1, -1), slice(1, -1))
+    glyphs = np.zeros((len(files), *picture), dtype=bool)
+    for glyph, (file, _) in zip(glyphs, files, strict=True):
+        if (grey := read_image(file)).shape == picture:
+            glyph[:] = grey < 127.5
+        elif np.ptp(grey) < 20:
+            raise InputError(f"{file}: this image is blank")
+        else:
+            glyph[box] = _scaled(grey, *glyph[box].shape)
+    values = np.where(glyphs, 1.0, -1.0).reshape(len(files), -1)
+    return Patterns(values, tuple(label for _, label in files), picture, str(path))
+
+
+def _scaled(grey: Floats, height: int, width: int) -> np.ndarray:
+    from PIL import Image
+
+    ink = grey < (grey.min() + grey.max()) / 2
+    if np.r_[ink[0], ink[-1], ink[:, 0], ink[:, -1]].mean() > 0.9:
+        ink = ~ink  # light on dark
+    ink = ink[slice(*_extent(ink.sum(axis=1))), slice(*_extent(ink.sum(axis=0)))]
+    # A glyph is stretched to the box, unless it is a stroke like I that would fill it.
+    natural = height * ink.shape[1] / len(ink)
+    columns = width if natural > width / 2 else max(round(natural), 1)
+    image = Image.fromarray(ink.astype(np.float32)).resize((columns, height), Image.Resampling.BOX)
+    cover, spare = np.asarray(image), width - columns
+    return np.pad(
+        cover >= 0.5 * np.quantile(cover, 0.9), ((0, 0), (spare // 2, spare - spare // 2))
+    )
+
+
+def _extent(counts: np.ndarray) -> tuple[int, int]:
+    """The first line with ink and the one past the last, specks aside."""
+    share = np.cumsum(counts) / counts.sum()
+    return int(np.searchsorted(share, _SPECK)), int(np.searchsorted(share, 1 - _SPECK)) + 1
