@@ -13,11 +13,8 @@ from .files.networks import load_network as load_network
 from .files.networks import save_network as save_network
 from .files.patterns import read_patterns as read_patterns
 from .files.patterns import read_targets as read_targets
-from .files.results import write_nodes as write_nodes
-from .files.results import write_parts as write_parts
-from .files.results import write_rows as write_rows
+from .files.results import write_csv as write_csv
 from .files.scans import read_glyphs as read_glyphs
-from .hardware.chip import Chip as Chip
 from .hardware.mapping import program as program
 from .hardware.presets import preset as preset
 from .hardware.spec import Hardware as Hardware
@@ -57,10 +54,10 @@ from .networks.damage import damage as damage
 from .networks.energy import energy as energy
 from .networks.energy import energy_curve as energy_curve
 from .networks.energy import energy_rise as energy_rise
+from .networks.field import Field as Field
 from .networks.links import Connection as Connection
 from .networks.links import Digital as Digital
 from .networks.links import windows as windows
-from .networks.network import Field as Field
 from .networks.network import Network as Network
 from .networks.outcomes import outcomes as outcomes
 from .networks.patterns import Patterns as Patterns
@@ -72,7 +69,6 @@ from .networks.transitions import fixed_points as fixed_points
 from .networks.transitions import transition_diagram as transition_diagram
 from .report.page import write_report as write_report
 from .report.terminal import show as show
-from .studies.compare import Comparison as Comparison
 from .studies.compare import compare as compare
 from .studies.design import design as design
 from .studies.explain import explain as explain

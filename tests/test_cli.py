@@ -96,7 +96,7 @@ def test_the_report_is_self_contained_and_keeps_labels_as_text(cli, kind, sectio
     out = cli("compare m p.csv --engine native --hardware realistic --report r.html")
     assert "\x1b" not in out
     page = Path("r.html").read_text()
-    shared = ["Conductances", "Voltage lost along the wires", "Topology"]
+    shared = ["Schematic", "Conductances", "Voltage lost along the wires", "Topology"]
     assert re.findall(r'<img alt="([^"]+)"', page) == ["Patterns", *sections, *shared]
     assert set(re.findall(r'(?:src|href)="(.{5})', page)) == {"data:"}
     assert "<script>" not in page

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import urllib.request
 from pathlib import Path
 
 import gallery
@@ -14,11 +15,14 @@ from cases import plain_ngspice
 from numpy.testing import assert_allclose
 
 import crossbar as cb
+from benchmarks.browser import workbench
 
 ROOT = gallery.ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These would run the tests from inside the tests, or need a network.
 NOT_RUN = re.compile(r"\./run (test|lint|bench)|pip install")
+# This one serves until it is interrupted, as the wheel's and the browser's tests do.
+SERVES = re.compile(r"(\./run|crossbar) lab")
 
 
 def snippets(page, language):
@@ -47,7 +51,11 @@ def clone(tmp_path):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if snippets(p, "sh")], ids=lambda p: p.name)
 def test_shell_commands(page, clone):
-    lines = [line for line in snippets(page, "sh").splitlines() if not NOT_RUN.search(line)]
+    lines = [
+        line
+        for line in snippets(page, "sh").splitlines()
+        if not NOT_RUN.search(line) and not SERVES.match(line)
+    ]
     out = run(["bash", "-ec", "\n".join(lines).replace("./run", f"'{ROOT}/run'")], clone)
     if page.name == "README.md":
         assert len(re.findall(r"Engine +ngspice", out)) >= 2
@@ -93,7 +101,7 @@ def test_the_galleries_are_current(tmp_path):
             assert_allclose(new.weights, kept.weights, atol=1e-6)
 
 
-def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
+def test_a_wheel_runs_demo_ocr_and_lab_from_an_empty_folder(tmp_path):
     site, empty = tmp_path / "site", tmp_path / "empty"
     empty.mkdir()
     offline = ["--no-deps", "--no-build-isolation", "--no-index"]
@@ -105,6 +113,16 @@ def test_a_wheel_runs_the_demo_from_an_empty_folder(tmp_path):
     )
     assert run([sys.executable, "-c", code], empty, PYTHONPATH=str(site)).startswith(str(site))
     assert (empty / "crossbar-demo" / "bam.html").exists()
+    ocr = [sys.executable, "-m", "crossbar", "ocr", "--networks", "olam"]
+    assert "144 training" in run(ocr, empty, PYTHONPATH=str(site))
+    with workbench(cwd=empty, env=os.environ | {"PYTHONPATH": str(site)}) as address:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        for path in (
+            "",
+            *(f"static/{each.name}" for each in (ROOT / "crossbar/lab/static").iterdir()),
+        ):
+            with direct.open(address + path) as response:
+                assert response.read()
 
 
 def test_every_model_in_the_gallery_runs_on_its_probes():
@@ -118,3 +136,12 @@ def test_every_model_in_the_gallery_runs_on_its_probes():
             cb.read_patterns(ROOT / "models" / probes),
         )
         assert cb.compare(network, patterns, engine="native").agreement == 1
+
+
+def test_hardware_snippets_and_no_other_kind(tmp_path):
+    fences = {kind for page in PAGES for kind in re.findall(r"(?m)^```(\w+)", page.read_text())}
+    assert fences <= {"sh", "python", "toml"}
+    for page in PAGES:
+        if settings := snippets(page, "toml"):
+            (tmp_path / "snippet.toml").write_text(settings)
+            assert cb.read_hardware(tmp_path / "snippet.toml").changes()

@@ -246,3 +246,14 @@ def test_a_lone_continuous_neuron_relaxes_exponentially():
     assert_allclose(states[:, 0], 4 - 3 * np.exp(-times / 2), atol=1e-7)
     brief = replace(lone, schedule=cb.Continuous(duration=2))
     assert cb.outcomes(cb.recall(brief, [[1.0]]))[0].kind == "not settled"
+
+
+@pytest.mark.parametrize("count", [2, 200])
+def test_leaping_over_idle_ticks_is_one_neuron_at_a_time(count):
+    network, probes = cb.hopfield(random_patterns(5, 31)), random_patterns(count, 31, seed=1)
+    trace, weights = cb.recall(network, probes), np.rint(31 * network.connections[0].weights)
+    for neuron in np.argsort(trace.stimulus.slots[0]):
+        net = probes @ weights[neuron]
+        np.testing.assert_allclose(31 * trace.nets[:, 0, neuron], net, atol=1e-9)
+        probes[:, neuron] = np.where(net, np.sign(net), probes[:, neuron])
+    np.testing.assert_array_equal(trace.states[:, 1], probes)

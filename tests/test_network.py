@@ -78,3 +78,17 @@ def test_olam_is_the_pseudo_inverse():
     assert_array_equal(
         cb.recall(cb.olam(keys, values > 0, output="threshold"), keys).outputs, values > 0
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cb.compare("model.npz", [[1]]), "a str is not a network"),
+        (lambda: cb.hopfield("patterns.csv"), "read_patterns"),
+        (lambda: cb.Hardware(wire={"r_row": -1}), "wire.r_row = -1: must be"),
+        (lambda: cb.show(3), "no report for"),
+    ],
+)
+def test_the_wrong_kind_of_argument(call, message):
+    with pytest.raises(cb.InputError, match=message):
+        call()

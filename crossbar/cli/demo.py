@@ -4,7 +4,14 @@ from functools import partial
 from pathlib import Path
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, EngineOptions, Json, RealisticOptions, Seed
+from crossbar.cli.options import (
+    EngineName,
+    EngineOptions,
+    Json,
+    Out,
+    RealisticOptions,
+    Seed,
+)
 from crossbar.files.alphabet import letters
 from crossbar.files.disk import write_text, writing
 from crossbar.files.networks import save_network
@@ -21,7 +28,7 @@ _FLIPPED = 0.12
 
 def command(
     *,
-    out: Path = Path("crossbar-demo"),
+    out: Out = Path("crossbar-demo"),
     engine: EngineName = "ngspice",
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,

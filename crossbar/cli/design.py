@@ -9,6 +9,7 @@ from crossbar.cli import options
 from crossbar.cli.options import (
     EngineOptions,
     Json,
+    Out,
     RealisticOptions,
     Seed,
     Start,
@@ -19,7 +20,7 @@ from crossbar.cli.options import (
 from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
 from crossbar.files.patterns import read_patterns, read_targets
-from crossbar.files.results import write_rows
+from crossbar.files.results import write_csv
 from crossbar.report.page import write_report
 from crossbar.studies.design import design
 
@@ -29,7 +30,7 @@ def command(
     probes: Path,
     /,
     *,
-    out: Path,
+    out: Out,
     criterion: float = 0.99,
     wanted_yield: Annotated[float, Parameter(name="--yield")] = 0.95,
     vary: Vary = None,
@@ -73,7 +74,7 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_rows(result.tried, out / "points.csv")
+    write_csv(result.tried, out / "points.csv")
     write_report(result, out / "report.html")
     if result.hardware:
         write_text(out / "hardware.toml", hardware_toml(result.hardware))

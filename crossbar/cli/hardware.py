@@ -1,12 +1,7 @@
 """`crossbar hardware`."""
 
-from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
-
 from crossbar.cli import options
-from crossbar.cli.options import HardwareOptions, Json
+from crossbar.cli.options import HardwareOptions, Json, OptionalOut
 from crossbar.errors import InputError
 from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
@@ -17,7 +12,7 @@ def command(
     name: str | None = None,
     /,
     *,
-    out: Annotated[Path | None, Parameter(alias="-o")] = None,
+    out: OptionalOut = None,
     hardware: HardwareOptions = HardwareOptions(),
     json: Json = False,
 ) -> None:

@@ -1,12 +1,17 @@
 """`crossbar maxcut`."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Report, Seed
+from crossbar.cli.options import (
+    EngineName,
+    EngineOptions,
+    HardwareOptions,
+    Json,
+    OptionalOut,
+    Report,
+    Seed,
+)
 from crossbar.errors import InputError
 from crossbar.files.graphs import GraphForm, read_graph
 from crossbar.files.networks import save_network
@@ -24,7 +29,7 @@ def command(
     form: GraphForm = "auto",
     engine: EngineName = "native",
     report: Report = None,
-    out: Annotated[Path | None, Parameter(alias="-o")] = None,
+    out: OptionalOut = None,
     hardware: HardwareOptions = HardwareOptions(),
     seed: Seed = 0,
     limits: EngineOptions = EngineOptions(),

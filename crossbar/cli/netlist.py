@@ -2,12 +2,10 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from crossbar.cli import options
-from crossbar.cli.options import Calibration, HardwareOptions, Json, Seed, Start
+from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed, Start
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.files.disk import write_text
 from crossbar.files.patterns import read_patterns
@@ -19,7 +17,7 @@ def command(
     probes: Path,
     /,
     *,
-    out: Annotated[Path, Parameter(alias="-o")],
+    out: Out,
     hardware: HardwareOptions = HardwareOptions(),
     calibration: Calibration = None,
     seed: Seed = 0,

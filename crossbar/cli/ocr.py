@@ -8,7 +8,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import EngineName, EngineOptions, Json, RealisticOptions, Seed
+from crossbar.cli.options import (
+    EngineName,
+    EngineOptions,
+    Json,
+    OptionalOut,
+    RealisticOptions,
+    Seed,
+)
 from crossbar.errors import InputError
 from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
 from crossbar.files.patterns import read_patterns
@@ -36,7 +43,7 @@ def command(
     studies: bool = True,
     read: Path | None = None,
     load: Path | None = None,
-    out: Annotated[Path | None, Parameter(alias="-o")] = None,
+    out: OptionalOut = None,
     engine: EngineName = "native",
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,

@@ -32,6 +32,8 @@ EngineName = Literal["ngspice", "native"]
 Json = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON object and nothing else.")
 ]
+Out = Annotated[Path, Parameter(alias="-o")]
+OptionalOut = Annotated[Path | None, Parameter(alias="-o")]
 Model = Annotated[Path, Parameter(alias="-o", help="The file to save the network in.")]
 Report = Annotated[Path | None, Parameter(help="Write a self-contained HTML report to this file.")]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]

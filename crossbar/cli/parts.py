@@ -1,15 +1,12 @@
 """`crossbar parts`."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import HardwareOptions, Json, Seed
+from crossbar.cli.options import HardwareOptions, Json, Out, Seed
 from crossbar.files.networks import load_network
 from crossbar.files.patterns import read_patterns
-from crossbar.files.results import write_parts
+from crossbar.files.results import write_csv
 from crossbar.hardware.mapping import program
 
 
@@ -18,7 +15,7 @@ def command(
     probes: Path | None = None,
     /,
     *,
-    out: Annotated[Path, Parameter(alias="-o")],
+    out: Out,
     hardware: HardwareOptions = HardwareOptions(),
     seed: Seed = 0,
     json: Json = False,
@@ -33,7 +30,7 @@ def command(
     spec = hardware.resolve()
     options.check_output(out, model, probes, *hardware.files(spec))
     chip = program(load_network(model), spec, seed, read_patterns(probes) if probes else None)
-    write_parts(chip, out)
+    write_csv(chip, out)
     shapes = [tile.g.shape for tile in chip.tiles]
     if json:
         options.print_json({"parts": str(out), "tiles": shapes})

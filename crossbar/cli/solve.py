@@ -12,7 +12,7 @@ from crossbar.engines.native import array
 from crossbar.errors import InputError
 from crossbar.files.disk import writing
 from crossbar.files.patterns import read_patterns
-from crossbar.files.results import write_nodes
+from crossbar.files.results import write_csv
 from crossbar.hardware.fit import BARE_ARRAY
 from crossbar.studies.solve import solve
 
@@ -69,7 +69,7 @@ def command(
             g, v, spec, columns=read, nodes=inside, engine=simulator, progress=progress
         )
     if nodes:
-        write_nodes(solution, nodes)
+        write_csv(solution, nodes)
     if picture:
         from crossbar.report.chip_figures import nodes_figure  # matplotlib is slow to import
         from crossbar.report.page import png

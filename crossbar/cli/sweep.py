@@ -7,6 +7,7 @@ from crossbar.cli.options import (
     EngineOptions,
     HardwareOptions,
     Json,
+    Out,
     Seed,
     Start,
     TargetsFile,
@@ -14,7 +15,7 @@ from crossbar.cli.options import (
     WorkerOptions,
 )
 from crossbar.files.patterns import read_patterns, read_targets
-from crossbar.files.results import write_rows
+from crossbar.files.results import write_csv
 from crossbar.report.page import write_report
 from crossbar.studies.sweep import sweep
 
@@ -24,7 +25,7 @@ def command(
     probes: Path,
     /,
     *,
-    out: Path,
+    out: Out,
     vary: Vary = None,
     chips: int = 20,
     criterion: float = 0.95,
@@ -64,7 +65,7 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_rows(result.cases, out / "cases.csv")
-    write_rows(result.points, out / "points.csv")
+    write_csv(result.cases, out / "cases.csv")
+    write_csv(result.points, out / "points.csv")
     write_report(result, out / "report.html")
     options.present(result, json, f"In {out}: cases.csv, points.csv and report.html")

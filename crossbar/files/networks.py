@@ -12,8 +12,9 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes, writing
 from crossbar.networks.activations import Activation
+from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital, Link
-from crossbar.networks.network import Field, Network, Training
+from crossbar.networks.network import Network, Training
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 
 FORMAT = "crossbar-sim network"

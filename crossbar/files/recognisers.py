@@ -13,7 +13,7 @@ from crossbar.files.networks import load_network, save_network
 from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
-from crossbar.studies.ocr import Recognition
+from crossbar.studies.recognition import Recognition
 
 INDEX = "glyphs.json"
 VERSION = 1

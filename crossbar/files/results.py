@@ -14,13 +14,22 @@ from crossbar.studies.cases import Row
 from crossbar.studies.solve import Solution
 
 
-def write_parts(chip: Chip, path: PathLike) -> None:
-    """Each cell's tile, row and column, and its target and actual conductance in siemens."""
-    _write(path, "tile,row,column,target_S,actual_S", ((t.target, t.g) for t in chip.tiles))
+def write_csv(table: Chip | Solution | Sequence[Row], path: PathLike) -> None:
+    """Write a row for each of these:
+
+    - a chip's cells: tile, row, column, and target and actual conductance in siemens;
+    - a solution's inputs and cells: the volts on its row and its column, and its amperes;
+    - a study's `cases` or `points`: each varied key, and each measure.
+    """
+    if isinstance(table, Chip):
+        _write(path, "tile,row,column,target_S,actual_S", ((t.target, t.g) for t in table.tiles))
+    elif isinstance(table, Solution):
+        _write_nodes(table, path)
+    else:
+        _write_rows(table, path)
 
 
-def write_nodes(solution: Solution, path: PathLike) -> None:
-    """For each input and cell, the volts on its row and its column and the amperes through it."""
+def _write_nodes(solution: Solution, path: PathLike) -> None:
     if (
         solution.row_volts is None
         or solution.column_volts is None
@@ -31,8 +40,7 @@ def write_nodes(solution: Solution, path: PathLike) -> None:
     _write(path, "input,row,column,row_V,column_V,cell_A", inputs)
 
 
-def write_rows(rows: Sequence[Row], path: PathLike) -> None:
-    """The cases or points of a study, with a column for each varied key and each measure."""
+def _write_rows(rows: Sequence[Row], path: PathLike) -> None:
     flat = [row["point"] | {key: row[key] for key in row if key != "point"} for row in rows]
     table = csv.DictWriter(text := StringIO(), list(flat[0]), lineterminator="\n")
     table.writeheader()

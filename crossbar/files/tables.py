@@ -10,7 +10,7 @@ from crossbar.networks.patterns import Patterns
 
 _MISSING = re.compile(r"n/?a|null|none|open|-+|\?", re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id", "index", "row")
+_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
 _QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
 # A number with something stuck to it, or a label with the first value stuck to it.
 _MERGED = re.compile(r"^[-+.\[(]*\d|^#N/A|^#[A-Z/0]+[!?]|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
@@ -135,8 +135,10 @@ def _check_shape(data: list[Row], source: str) -> None:
 def _label_column(header: list[str], data: list[Row]) -> int | None:
     """The column that is headed as labels, or a first or last one with no number in it."""
     width = len(data[0].cells)
-    for column, name in enumerate(header):
-        if name.lower() in _LABEL_HEADERS or (column == 0 and not name):
+    names = [name.lower() for name in header]
+    for column, name in enumerate(names):
+        counts_rows = column == 0 and name in ("", "index", "row") and "column" not in names
+        if name in _LABEL_HEADERS or counts_rows:
             return column if width > 1 else None
     for column in (0, width - 1)[: 2 * (width > 1)]:
         cells = [row.cells[column] for row in data]

@@ -11,7 +11,7 @@ import numpy as np
 from crossbar.hardware.layout import Block, encode
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats
-from crossbar.solvers.reduction import behind_resistors, terminal_conductances
+from crossbar.solvers.reduction import behind_ends, terminal_conductances
 
 _ROUNDS = 3
 _ITERATIONS = 30
@@ -64,8 +64,7 @@ def predistorted(block: Block, hardware: Hardware) -> Block:
 
     def transfer(g: Floats) -> Floats:
         mesh = terminal_conductances((g / (1 + g * cell.r_switch))[None], wire.r_row, wire.r_col)[0]
-        mesh = behind_resistors(mesh, slice(rows), ends.r_driver)
-        return behind_resistors(mesh, slice(rows, None), ends.r_sense)[:rows, rows:]
+        return behind_ends(mesh, rows, ends.r_driver, ends.r_sense)[:rows, rows:]
 
     wanted = decode(block.share)
     if not wanted.any():

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crossbar.hardware.chip import Chip, Reading
+from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network
+from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.numeric import Floats, Ints
 

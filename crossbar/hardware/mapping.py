@@ -17,7 +17,8 @@ from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.ties import tie_band
 from crossbar.networks.batches import batch_size
-from crossbar.networks.network import Field, Network
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import calibrated, ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass

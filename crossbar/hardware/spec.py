@@ -210,6 +210,15 @@ class Hardware(_Section):
     clock: Clock = Clock()
     compensation: Compensation = Compensation()
 
+    def __init__(self, **sections: Any) -> None:
+        try:
+            super().__init__(**sections)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place, value = ".".join(map(str, first["loc"][:2])), first["input"]
+            place += f" = {value}" if isinstance(value, str | int | float | None) else ""
+            raise InputError(f"{place}: {_reason(error)}" if place else _reason(error)) from None
+
     @model_validator(mode="after")
     def _possible(self) -> Self:
         if self.mapping.slices > 1 and not 1 < self.cell.levels**self.mapping.slices <= 2**48:
@@ -267,14 +276,7 @@ class Hardware(_Section):
                 raise unknown("hardware key", name, known)
             section, key = name.lower().split(".")
             sections[section][key] = _typed(key, value)
-        try:
-            return Hardware.model_validate(sections)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"][:2]))
-            value = first["input"]
-            place += f" = {value}" if isinstance(value, str | int | float | None) else ""
-            raise InputError(f"{place}: {_reason(error)}" if place else _reason(error)) from None
+        return Hardware(**sections)
 
 
 def _typed(key: str, value: object) -> object:

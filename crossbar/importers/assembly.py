@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.importers.tensors import MAX_WEIGHTS, Layer, Tensor, Term
+from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital
-from crossbar.networks.network import Field, Network, Training
+from crossbar.networks.network import Network, Training
 from crossbar.numeric import finite
 
 MAX_NEURONS = 2**22

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import LINEAR, Activation
+from crossbar.networks.field import MAX_FIELD, check_size
 from crossbar.networks.links import Operation
-from crossbar.networks.network import MAX_FIELD, check_size
 from crossbar.numeric import Floats, Ints, finite
 
 MAX_WEIGHTS = 2**26

@@ -17,7 +17,8 @@ from crossbar.learning.examples import (
     with_ones,
 )
 from crossbar.networks.activations import SIGN
-from crossbar.networks.network import Network, Training, check_size
+from crossbar.networks.field import check_size
+from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
 from crossbar.numeric import Floats, finite, require_choice, require_not_negative, stream

@@ -7,8 +7,9 @@ import numpy as np
 from crossbar.learning.epochs import Epochs, train
 from crossbar.learning.examples import as_examples
 from crossbar.learning.memories import stored_field
+from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network, check_size
+from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike, as_patterns
 from crossbar.networks.schedule import Clocked
 from crossbar.networks.targets import Targets

@@ -6,8 +6,9 @@ from crossbar.errors import InputError
 from crossbar.learning.epochs import Epochs, train
 from crossbar.learning.examples import input_field
 from crossbar.networks.activations import Activation
+from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network, check_size
+from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike, as_patterns
 from crossbar.networks.recall import calibrated
 from crossbar.networks.schedule import Continuous

@@ -9,7 +9,8 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.learning.examples import Examples, Layer, Scaler
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
-from crossbar.networks.network import Network, check_size
+from crossbar.networks.field import check_size
+from crossbar.networks.network import Network
 from crossbar.numeric import Floats
 
 _STRAY = 2.0

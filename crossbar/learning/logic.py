@@ -9,8 +9,9 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import STEP
+from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network, Training
+from crossbar.networks.network import Network, Training
 from crossbar.networks.schedule import Clocked
 from crossbar.numeric import require_choice
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
+from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network, Training, check_size
+from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs, as_patterns
 from crossbar.networks.recall import ideal_neurons, sweep
 from crossbar.networks.schedule import Clocked, Continuous

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from crossbar.errors import InputError
 from crossbar.networks import activations
 from crossbar.networks.activations import Activation, ActivationName
+from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
-from crossbar.networks.network import Field, Network, Training, check_size
+from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import PatternsLike, as_patterns
 from crossbar.networks.schedule import Clocked, Continuous, OnePass, Schedule
 from crossbar.numeric import finite, require_choice, stream

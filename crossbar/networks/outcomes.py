@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.networks.network import Field, Network
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
 from crossbar.networks.schedule import OnePass
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats

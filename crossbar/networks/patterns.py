@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -112,6 +113,8 @@ def as_patterns(data: PatternsLike, source: str = "the patterns") -> Patterns:
     """`data` itself if it is a Patterns, else its rows or pictures, under the name `source`."""
     if isinstance(data, Patterns):
         return data
+    if isinstance(data, str | PurePath):
+        raise InputError(f"{source} must be an array; read the file with read_patterns")
     values = frozen(data, source)
     if values.ndim < 3 or not values.size:
         return Patterns(values, source=source)

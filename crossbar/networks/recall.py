@@ -7,7 +7,8 @@ import numpy as np
 
 from crossbar.errors import SimulationError
 from crossbar.networks.batches import batch_size, in_batches
-from crossbar.networks.network import Field, Network
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus, stimulate, tick_groups
@@ -16,6 +17,7 @@ from crossbar.numeric import Floats, Ints
 
 TIE = 1e-11
 """A net input below this share of its largest possible value is a tie, lost in rounding."""
+_SMALL = 2**16
 
 NetInput = Callable[[Field, Floats, Ints | slice], Floats]
 """(field, states (probes, neurons), some of the field's neurons) → their net inputs."""
@@ -92,13 +94,19 @@ def sweep(
     """The states after one sweep and the net inputs that decided them, each (probes, neurons)."""
     if slots.max() < 4 * len(network.updating):
         return _ticks(network, neurons, state, slots, noise)
-    # If no neuron would change on one tick for all, none will on ticks of their own. Every recall
-    # that settles ends with such a sweep.
-    after, nets = _ticks(network, neurons, state, np.minimum(slots, 0), noise)
-    if (moving := (after != state).any(axis=1)).any():
-        noise = None if noise is None else noise[moving]
-        after[moving], nets[moving] = _ticks(network, neurons, state[moving], slots, noise)
-    return after, nets
+    # Until some neuron changes, all see the same state, so one tick for all stands for theirs.
+    # A small job leaps like that from change to change; a large one only past its settled probes.
+    state, nets, due = state.copy(), np.zeros_like(state), slots.copy()
+    while (due >= 0).any():
+        after, seen = _ticks(network, neurons, state, np.minimum(due, 0), noise)
+        changed = after != state
+        if len(state) * network.size**2 > _SMALL and (rows := changed.any(axis=1)).any():
+            noise = None if noise is None else noise[rows]
+            after[rows], seen[rows] = _ticks(network, neurons, state[rows], slots, noise)
+            return after, seen
+        done = (due >= 0) & (due <= due.min(initial=due.max(), where=changed.any(axis=0)))
+        state[:, done], nets[:, done], due[done] = after[:, done], seen[:, done], -1
+    return state, nets
 
 
 def _ticks(

@@ -85,6 +85,11 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
 
     A probe of a stream is a whole sequence in one row. A table with one input a row is one probe.
     """
+    if not isinstance(network, Network):
+        raise InputError(
+            f"a {type(network).__name__} is not a network; make one with a rule, load_network, "
+            "import_onnx or from_sklearn"
+        )
     patterns, entry = as_patterns(probes, "the probes"), network[network.input]
     if entry.coding or entry.activation.two_level:
         patterns = patterns.two_level()

@@ -9,7 +9,7 @@ from matplotlib.ticker import EngFormatter
 from crossbar.engines.base import Waveforms
 from crossbar.hardware.timing import time_unit
 from crossbar.networks.energy import energy_curve
-from crossbar.networks.network import Field
+from crossbar.networks.field import Field
 from crossbar.networks.schedule import Continuous
 from crossbar.numeric import Floats, Ints
 from crossbar.report.summary import printable, probe_name

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from crossbar.networks.patterns import Patterns
 from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG, as_image
 from crossbar.report.summary import printable
-from crossbar.studies.ocr import Recognition, Trial
+from crossbar.studies.recognition import Recognition, Trial
 
 _SHOWN = 18
 _NAMED = 64

@@ -1,5 +1,6 @@
 """The document of each kind of result."""
 
+from crossbar.errors import InputError
 from crossbar.report.comparison import comparison_document
 from crossbar.report.document import Document
 from crossbar.report.optimum import optimum_document
@@ -8,8 +9,8 @@ from crossbar.report.studies import design_document, explanation_document, sweep
 from crossbar.studies.compare import Comparison
 from crossbar.studies.design import Design
 from crossbar.studies.explain import Explanation
-from crossbar.studies.ocr import Recognition
 from crossbar.studies.optimise import Optimum
+from crossbar.studies.recognition import Recognition
 from crossbar.studies.sweep import Sweep
 
 Result = Comparison | Sweep | Explanation | Design | Optimum | Recognition
@@ -30,4 +31,4 @@ def document_of(result: Result) -> Document:
             return optimum_document(result)
         case Recognition():
             return recognition_document(result)
-    raise TypeError(f"there is no report for a {type(result).__name__}")
+    raise InputError(f"there is no report for a {type(result).__name__}")

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from crossbar.hardware.chip import Chip, Reading
-from crossbar.networks.network import Field
+from crossbar.networks.field import Field
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.report.summary import engineering, printable
 from crossbar.report.symbols import AMPLIFIER, INK, Sheet

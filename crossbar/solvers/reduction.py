@@ -107,7 +107,14 @@ def terminal_conductances(g: Floats, r_row: float, r_col: float) -> Floats:
     return mesh
 
 
-def behind_resistors(mesh: Floats, terminals: slice, ohms: float) -> Floats:
+def behind_ends(mesh: Floats, rows: int, row_end: float, column_end: float) -> Floats:
+    """An array's `mesh` as it is seen through a resistor at the end of every row and column."""
+    return _behind_resistors(
+        _behind_resistors(mesh, slice(rows), row_end), slice(rows, None), column_end
+    )
+
+
+def _behind_resistors(mesh: Floats, terminals: slice, ohms: float) -> Floats:
     """`mesh` as it is seen through a resistor in series with each of some terminals."""
     if not ohms:
         return mesh

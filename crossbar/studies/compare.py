@@ -14,7 +14,8 @@ from crossbar.hardware.fit import idle_settings
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit, timing
 from crossbar.networks.energy import energy_rise, has_energy
-from crossbar.networks.network import Field, Network
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.recall import ideal_recall

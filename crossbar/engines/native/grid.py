@@ -10,7 +10,7 @@ from crossbar.engines.native.cells import MAX_ITERATIONS, CellLaw, cell_currents
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
 from crossbar.solvers.modes import Wires
-from crossbar.solvers.reduction import behind_resistors, terminal_conductances
+from crossbar.solvers.reduction import behind_ends, terminal_conductances
 from crossbar.solvers.threads import threaded
 
 _CHUNK_CELLS = 2**15
@@ -49,8 +49,8 @@ class Grid:
         base = self._base or self
         reduce_together([base])
         assert base.bare_mesh is not None
-        mesh = behind_resistors(base.bare_mesh, self.sides[0], self.wires.row_end)
-        return behind_resistors(mesh, self.sides[1], self.wires.column_end)
+        wires = self.wires
+        return behind_ends(base.bare_mesh, wires.rows, wires.row_end, wires.column_end)
 
     def outflow(self, v_rows: Floats, v_columns: Floats, side: int) -> Floats:
         """Amperes that leave by the rows (side 0) or the columns (side 1), (batch, lines).

@@ -13,8 +13,8 @@ from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.grid import Grid, reduce_together
 from crossbar.errors import SimulationError
 from crossbar.hardware.chip import CLAMP, R_SUMMING, Chip, Reading
+from crossbar.networks.field import Field
 from crossbar.networks.links import by_channel
-from crossbar.networks.network import Field
 from crossbar.networks.recall import Neurons
 from crossbar.networks.schedule import OnePass
 from crossbar.numeric import Floats, Ints

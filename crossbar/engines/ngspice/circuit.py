@@ -12,7 +12,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.chip import R_SUMMING, Chip, Reading
 from crossbar.hardware.convolution import unrolled
 from crossbar.hardware.timing import lines_are_lumped, settles_in_a_tick
-from crossbar.networks.network import Field
+from crossbar.networks.field import Field
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.numeric import Ints
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.engines.ngspice.syntax import neuron_names, number
 from crossbar.hardware.chip import Chip
-from crossbar.networks.network import Field
+from crossbar.networks.field import Field
 
 
 def digital_lines(chip: Chip, field: Field) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ from crossbar.hardware.converters import HALF, Quantiser
 from crossbar.hardware.spec import Amplifier
 from crossbar.hardware.timing import timing
 from crossbar.networks.activations import Activation
-from crossbar.networks.network import Field
+from crossbar.networks.field import Field
 from crossbar.networks.schedule import Clocked, OnePass
 
 CAPACITANCE = 1e-12

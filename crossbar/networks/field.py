@@ -1,0 +1,86 @@
+"""Fields of neurons, and how large they may be."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crossbar.errors import InputError
+from crossbar.networks.activations import LINEAR, Activation
+from crossbar.numeric import Floats, frozen, require_positive
+
+MAX_NEURONS = 16_384
+"""In a field that a rule trains, which has weights by the square of that."""
+MAX_FIELD = 2**20
+
+
+def check_size(size: int, what: str, most: int = MAX_NEURONS) -> None:
+    """Refuse a field that is too large, before its weights are allocated."""
+    if not 1 <= size <= most:
+        raise InputError(f"{what}: a field has 1 to {most} neurons, not {size}")
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Neurons that share an activation: net = weights · states + external − threshold.
+
+    Attributes:
+        threshold: a scalar, or (size,).
+        external: constant external input; a scalar, or (size,).
+        picture: (height, width) to draw its states as an image.
+        peak: the largest state that an unbounded activation is expected to reach.
+        memories: the patterns stored in it, (patterns, size), to name the outcome of a recall.
+        initial: its state before the first update, if it is not probed; off by default.
+        coding: the two levels that an analog input was trained on. Probes in the other
+            two-level coding are converted to them.
+        names: of its neurons. A table of probes that is headed by these may have any order.
+        axes: the shape that a probe must have if it has one, such as (channels, height, width).
+    """
+
+    name: str
+    size: int
+    activation: Activation = LINEAR
+    threshold: ArrayLike = 0.0
+    external: ArrayLike = 0.0
+    picture: tuple[int, int] | None = None
+    peak: float | None = None
+    memories: Floats | None = None
+    initial: ArrayLike | None = None
+    coding: Activation | None = None
+    names: tuple[str, ...] = ()
+    axes: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        owner = f"field {self.name!r}"
+        check_size(self.size, owner, MAX_FIELD)
+        for key in ("threshold", "external", "initial")[: 2 + (self.initial is not None)]:
+            values = frozen(getattr(self, key), f"the {key} of {owner}").ravel()
+            if values.size not in (1, self.size):
+                raise InputError(
+                    f"{owner} has {self.size} neurons but {values.size} {key} values; "
+                    "give one value, or one for each neuron"
+                )
+            object.__setattr__(self, key, np.broadcast_to(values, self.size))
+        if self.picture and prod(self.picture) != self.size:
+            raise InputError(f"{owner}: {self.size} neurons do not fill {self.picture}")
+        if self.peak is not None:
+            require_positive(peak=self.peak)
+        if self.memories is not None:
+            memories = frozen(self.memories, f"the memories of {owner}")
+            if memories.shape[1:] != (self.size,):
+                raise InputError(f"{owner}: memories of shape {memories.shape} do not fit it")
+            object.__setattr__(self, "memories", memories)
+
+    @cached_property
+    def bias(self) -> Floats:
+        """external − threshold, (size,)."""
+        return frozen(np.asarray(self.external) - np.asarray(self.threshold), "a bias")
+
+    @property
+    def full_scale(self) -> float:
+        """The largest magnitude of a state."""
+        if self.activation.bounded:
+            return max(abs(self.activation.low), abs(self.activation.high))
+        return self.peak or 1.0
