@@ -102,7 +102,7 @@ def test_train_draw_break_confirm_and_download(lab, tmp_path):
     expect(lab.locator("#net .from")).to_have_text("from ngspice")
     assert pixels(lab, "circuit") == failed
 
-    for name in ("netlist", "network", "hardware"):
+    for name in ("netlist", "network", "hardware", "probe"):
         with lab.expect_download() as download:
             lab.get_by_role("button", name=f"Download {name}").click()
         download.value.save_as(tmp_path / name)
@@ -112,7 +112,7 @@ def test_train_draw_break_confirm_and_download(lab, tmp_path):
         cb.load_network(tmp_path / "network"),
         cb.read_hardware(tmp_path / "hardware"),
     )
-    again = cb.compare(network, [probe(lab)], hardware, engine="native")
+    again = cb.compare(network, cb.read_patterns(tmp_path / "probe"), hardware, engine="native")
     assert again.circuit.outputs.tolist() == [failed]
     assert fits(lab, 1300) and fits(lab, 360)
 

@@ -55,6 +55,8 @@ def hardware(*parts):
 def test_explain_ranks_the_planted_effect_first(effect):
     in_a_loop = effect in ("line capacitance", "amplifier speed", "hysteresis")
     network, probes = (LOOP, PROBES) if in_a_loop else (LAYER, INPUTS)
+    if effect == "line capacitance":  # each transient rings for long, so just the probe it breaks
+        probes = probes[[4]]
     result = cb.explain(network, probes, hardware(MILD, PLANTED[effect]))
     assert result.loss > 0.1
     assert len(result.causes) >= 5

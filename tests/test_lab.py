@@ -2,8 +2,11 @@
 
 import io
 import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -105,12 +108,12 @@ def test_it_listens_on_loopback_and_says_if_the_port_is_taken():
 @pytest.mark.parametrize(
     ("rule", "settings", "message"),
     [
-        ("backprop", {"epochs": "999999"}, "epochs can be at most 100000"),
+        ("backprop", {"epochs": "999999"}, "at most 50000"),
         ("backprop", {"hidden": "9000"}, "hidden can be at most"),
         ("backprop", {"rate": "fast"}, "rate = fast: it must be a valid number"),
         ("perceptron", {"rate": "nan"}, "finite"),
         ("adaline", {"rate": "50"}, "diverged; lower the learning rate"),
-        ("hopfield", {"sweeps": "5000"}, "sweeps can be at most 50"),
+        ("hopfield", {"sweeps": "5000"}, "at most 50 in"),
         ("hopfield", {"patterns": "1"}, "unknown parameter"),
         ("logic", {}, "unknown network"),
     ],
@@ -166,3 +169,18 @@ def test_no_request_breaks_the_server(client, key, value):
     for path in ("/recall", "/circuit.cir", "/hardware.toml", "/damage", "/train", "/examples"):
         response = client.post(path, json=case)
         assert response.status_code == 200 or (response.status_code, len(response.json)) == (400, 1)
+
+
+def test_a_new_confirmation_ends_an_abandoned_one(client):
+    slow, quick = (
+        case_for(client, "hopfield") | {"sliders": {"wire": 5}},
+        case_for(client, "little", "XOR"),
+    )
+    with ThreadPoolExecutor(1) as thread:
+        before = set(psutil.Process().children())
+        abandoned = thread.submit(client.application.test_client().post, "/confirm", json=slow)
+        while set(psutil.Process().children()) <= before and not abandoned.done():
+            time.sleep(0.05)
+        time.sleep(0.2)
+        assert client.post("/confirm", json=quick).json["confirms"]
+        assert "ended" in abandoned.result().json["error"]

@@ -257,3 +257,8 @@ def test_leaping_over_idle_ticks_is_one_neuron_at_a_time(count):
         np.testing.assert_allclose(31 * trace.nets[:, 0, neuron], net, atol=1e-9)
         probes[:, neuron] = np.where(net, np.sign(net), probes[:, neuron])
     np.testing.assert_array_equal(trace.states[:, 1], probes)
+
+
+def test_a_projection_with_too_many_patterns_says_that_it_corrects_nothing():
+    full = cb.hopfield(cb.alphabet(), storage="projection")
+    assert "35 neurons have no weights" in full.training.summary

@@ -103,7 +103,9 @@ def test_the_command_saves_reloads_and_reads_images(cli, tmp_path):
     again = cli.json("ocr --load saved --read scans")
     assert again["networks"] == first["networks"]
     assert again["read"]["backprop"]["circuit"] == again["read"]["olam"]["ideal"] == list("AEX")
+    assert list(cli.json("ocr --load saved --networks olam")["networks"]) == ["olam"]
     assert not (tmp_path / "crossbar-ocr").exists()
+    assert "3 characters of 63 pixels" in cli("ocr scans --networks olam")
 
 
 @pytest.mark.parametrize(

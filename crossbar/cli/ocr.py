@@ -20,12 +20,13 @@ from crossbar.errors import InputError
 from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
 from crossbar.files.patterns import read_patterns
 from crossbar.files.recognisers import INDEX, load_recognisers, save_recognisers
-from crossbar.files.scans import fitted_images, is_images, read_glyphs
+from crossbar.files.scans import fitted_images, is_images, read_examples, read_glyphs
 from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.patterns import Patterns
 from crossbar.studies.ocr import NETWORKS, ocr
 
 Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
+_MOST_PIXELS = 32 * 32
 _FOLDER = Path("crossbar-ocr")
 
 
@@ -56,7 +57,8 @@ def command(
         examples: Labelled two-level glyphs. By default, the built-in alphabet.
         unseen: The same characters in shapes that are not trained on. For the built-in
             alphabet, the round typeface.
-        size: The examples' WIDTHxHEIGHT, such as 7x9. Images are cropped and scaled to it.
+        size: The examples' WIDTHxHEIGHT, such as 7x9. Images are cropped and scaled to it; by
+            default, those over 32x32 to 7x9.
         typefaces: The built-in ones to train on; by default plain,bold,square,serif.
         networks: The rules to train; by default olam,backprop,perceptron,adaline,lam. There are
             also pocket, wiener, nearest and interpolative.
@@ -76,16 +78,17 @@ def command(
     if folder:
         for name in ("report.html", INDEX, *(f"{each}.npz" for each in CLASSIFIERS)):
             options.check_output(folder / name, examples, unseen, read, *hardware.files(spec))
-    if load and (examples or size or typefaces or networks):
-        raise InputError("--load brings its own examples and networks")
-    saved = load_recognisers(load) if load else None
+    if load and (examples or size or typefaces):
+        raise InputError("--load brings its own examples")
+    names = networks.lower().replace(" ", "").split(",") if networks else []
+    saved = load_recognisers(load, names) if load else None
     training, held_out = saved[1:] if saved else _examples(examples, typefaces, size)
     with options.progress_bar("networks") as progress:
         result = ocr(
             training,
             read_glyphs(unseen, training) if unseen else held_out,
             spec,
-            networks=saved.networks if saved else networks.split(",") if networks else NETWORKS,
+            networks=saved.networks if saved else names or NETWORKS,
             settings=options.assignments(param, "--param", "backprop.rate=0.1"),
             vary=options.varied(vary),
             augment=augment,
@@ -116,7 +119,7 @@ def _examples(
     if typefaces:
         raise InputError("--typefaces is for the built-in alphabet, not for your own examples")
     if not size:
-        return read_patterns(path), None
+        return read_examples(path, _MOST_PIXELS), None
     if not (found := re.fullmatch(r"(\d{1,3}) ?[x×] ?(\d{1,3})", size.lower())):
         raise InputError(f"--size {size}: write WIDTHxHEIGHT, such as 7x9")
     picture = int(found[2]), int(found[1])

@@ -44,6 +44,8 @@ def alphabet(typefaces: str | Sequence[str] = "plain", text: str = CHARACTERS) -
 def _drawn(typeface: str, text: str) -> Patterns:
     drawing = files("crossbar.files").joinpath("typefaces", f"{typeface}.txt").read_text()
     glyphs = parse_glyphs(drawing, "the built-in glyphs")
-    if missing := [char for char in text or " " if char.upper() not in glyphs.labels]:
+    if not text:
+        raise InputError("give at least one character")
+    if missing := [char for char in text if char.upper() not in glyphs.labels]:
         raise InputError(f"there is no glyph for {missing[0]!r}; use A to Z and 0 to 9")
     return glyphs.take([glyphs.labels.index(char.upper()) for char in text])

@@ -106,7 +106,7 @@ def _npy_entries(data: bytes, path: Path) -> Entries:
 def _npz_entries(data: bytes, path: Path) -> Entries:
     archive = ZipFile(BytesIO(data))
     if "network.npy" in archive.namelist():
-        raise InputError(f"{path}: this is a saved network; a model comes before its probes")
+        raise InputError(f"{path}: this is a saved network, where patterns are needed")
 
     def reader(name: str) -> Callable[[], np.ndarray]:
         return lambda: _npy(archive.open(name), path)

@@ -1,12 +1,13 @@
 """A folder of trained recognisers, with the glyphs that they were trained and tested on."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, unknown
 from crossbar.files.arrays import damaged
 from crossbar.files.disk import PathLike, read_text, write_text
 from crossbar.files.networks import load_network, save_network
@@ -37,8 +38,8 @@ def save_recognisers(result: Recognition, folder: Path) -> None:
     write_text(folder / INDEX, json.dumps(index, indent=1))
 
 
-def load_recognisers(folder: PathLike) -> Recognisers:
-    """What `save_recognisers` wrote."""
+def load_recognisers(folder: PathLike, only: Sequence[str] = ()) -> Recognisers:
+    """What `save_recognisers` wrote last; or of its networks, `only` those."""
     path = Path(folder) / INDEX
     text = read_text(path)
     with damaged(path, "list of recognisers"):
@@ -54,4 +55,8 @@ def load_recognisers(folder: PathLike) -> Recognisers:
 
         names = [CLASSIFIERS[name].__name__ for name in index["networks"]]
         sets = glyphs("training"), glyphs("unseen") if "unseen" in index else None
-    return Recognisers({name: load_network(path.with_name(f"{name}.npz")) for name in names}, *sets)
+    if strange := [name for name in only if name not in names]:
+        raise InputError(f"{path}: {unknown('saved network', strange[0], names)}")
+    return Recognisers(
+        {name: load_network(path.with_name(f"{name}.npz")) for name in only or names}, *sets
+    )

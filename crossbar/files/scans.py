@@ -17,13 +17,22 @@ _SPECK = 0.005
 
 def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
     """Patterns from any file. Images of another size are fitted to where `like` has its ink."""
-    if not (like.picture and is_images(path)):
+    if not is_images(path):
         return read_patterns(path)
+    if not like.picture:
+        raise InputError(f"{path}: images need training glyphs with a shape; train with --size")
     ink = (like.bipolar() > 0).reshape(-1, *like.picture)
     # The median glyph, so that one wide typeface does not stretch the others.
     boxes = [[*_extent(each.sum(1)), *_extent(each.sum(0))] for each in ink if each.any()]
     top, bottom, left, right = np.median(boxes or [[0, 1, 0, 1]], axis=0).astype(int)
     return fitted_images(path, like.picture, (slice(top, bottom), slice(left, right)))
+
+
+def read_examples(path: PathLike, most_pixels: int) -> Patterns:
+    """Patterns from any file. Images with more pixels than that are fitted to 7 by 9."""
+    if is_images(path) and read_image(image_files(Path(path))[0][0]).size > most_pixels:
+        return fitted_images(path, (9, 7))
+    return read_patterns(path)
 
 
 def is_images(path: PathLike) -> bool:

@@ -11,9 +11,7 @@ from scipy.linalg import hadamard
 
 from crossbar.errors import InputError, unknown
 from crossbar.files.alphabet import alphabet
-from crossbar.files.images import image_files, read_image
-from crossbar.files.patterns import read_patterns
-from crossbar.files.scans import fitted_images, is_images
+from crossbar.files.scans import read_examples
 from crossbar.hardware.spec import Hardware
 from crossbar.learning.catalogue import RULES
 from crossbar.learning.parameters import Rule, parameters, parsed, spelled
@@ -24,7 +22,7 @@ from crossbar.report.summary import engineering
 
 MAX_EXAMPLES = 500
 MAX_PIXELS = 400
-MAX_PRESENTATIONS = 300_000
+MAX_PRESENTATIONS = 150_000
 """Epochs times examples."""
 _MOST: Final[Mapping[str, float]] = {"sweeps": 50, "duration": 100, "gain": 100}
 _MOST_HIDDEN, _MOST_LAYERS = 128, 3
@@ -127,9 +125,7 @@ def built_in(name: str, text: str) -> Patterns:
 
 def uploaded(path: Path) -> Patterns:
     """The examples in a file or a folder. Images that are too large are scaled to 7 by 9."""
-    if is_images(path) and read_image(image_files(path)[0][0]).size > MAX_PIXELS:
-        return _checked(fitted_images(path, (9, 7)))
-    return _checked(read_patterns(path))
+    return _checked(read_examples(path, MAX_PIXELS))
 
 
 def _checked(examples: Patterns) -> Patterns:
@@ -161,8 +157,8 @@ def trained(name: str, examples: Patterns, settings: Mapping[str, object]) -> Ne
 
 def _check_work(settings: Mapping[str, Any], count: int) -> None:
     for key, most in {**_MOST, "epochs": MAX_PRESENTATIONS // count}.items():
-        if settings.get(key, 0) > most:
-            raise InputError(f"{key} can be at most {most:g} here; for more, use 'crossbar train'")
+        if not 0 < settings.get(key, most) <= most:
+            raise InputError(f"{key} must be above 0, and can be at most {most:g} in the workbench")
     hidden = settings.get("hidden", ())
     if len(hidden) > _MOST_LAYERS or sum(hidden) > _MOST_HIDDEN:
         raise InputError(

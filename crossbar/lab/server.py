@@ -137,6 +137,11 @@ def create_app() -> Flask:
         file.seek(0)
         return send_file(file, "application/octet-stream")
 
+    @app.post("/probe.csv")
+    def probe() -> Response:
+        pixels = Case.model_validate(request.json).probe
+        return Response(",".join(map(str, pixels)) + "\n", mimetype="text/csv")
+
     @app.post("/hardware.toml")
     def hardware() -> Response:
         spec = choices.hardware_at(Case.model_validate(request.json).sliders)

@@ -29,13 +29,15 @@ def recall_view(result: Comparison, waves: Waveforms | None) -> dict[str, Any]:
     chip, agrees = result.chip, bool(result.agrees[0])
     sides = {side: _side(result, trace) for side, trace, _ in result.sides}
     for side, ends in (("ideal", result.ideal_outcomes), ("circuit", result.circuit_outcomes)):
-        sides[side].setdefault("says", printable(str(ends[0])))
+        # Graded outputs have no outcome to name, and speak for themselves.
+        sides[side].setdefault("says", printable(str(ends[0])) * result.digital)
     verdict = "The circuit recalls what the algorithm recalls."
     if not agrees and result.network.classes:
         verdict = "The circuit gives another class than the algorithm."
     elif not agrees:
-        verdict = f"The circuit differs from the algorithm in {result.bit_errors[0]} outputs."
-        verdict = verdict if result.bit_errors[0] else "Only one of the two ends in a cycle."
+        wrong, count = result.bit_errors[0], result.errors.shape[1]
+        verdict = f"The circuit differs from the algorithm in {wrong} of {count} outputs."
+        verdict = verdict if wrong else "Only one of the two ends in a cycle."
     losses = wire_losses(chip, result.circuit.states[0, -1], 1)[0]
     return {
         "engine": result.circuit.engine,

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from secrets import token_hex
 from threading import Lock
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -15,14 +16,16 @@ from crossbar.engines.base import Engine, Waveforms
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.engine import Ngspice
-from crossbar.errors import InputError
+from crossbar.engines.ngspice.session import Session
+from crossbar.errors import InputError, SimulationError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.mapping import program
 from crossbar.lab.choices import MAX_PIXELS, hardware_at, trained
 from crossbar.lab.views import recall_view
 from crossbar.networks.network import Network
+from crossbar.networks.outcomes import outcomes
 from crossbar.networks.patterns import Patterns
-from crossbar.networks.recall import ideal_recall
+from crossbar.networks.recall import ideal_recall, recall
 from crossbar.networks.schedule import OnePass
 from crossbar.networks.stimulus import Stimulus, as_probes, stimulate
 from crossbar.networks.trace import Trace
@@ -33,6 +36,7 @@ from crossbar.studies.netlist import Netlist, netlist
 T = TypeVar("T")
 
 NATIVE_SECONDS, NGSPICE_SECONDS = 10.0, 300.0
+_PATIENCE = 15.0
 _KEPT = 32
 _SHOWN = 72
 
@@ -77,6 +81,7 @@ class Workbench:
         self.examples = _Shelf[Patterns]("the workbench no longer has these examples; choose again")
         self.networks = _Shelf[Network]("the workbench no longer has this network; train it again")
         self._long_jobs = {name: Lock() for name in ("training", "ngspice run", "netlist")}
+        self._ngspice: Session | None = None
 
     def keep(self, examples: Patterns) -> dict[str, Any]:
         shown = examples.take(list(range(min(len(examples), _SHOWN))))
@@ -91,9 +96,12 @@ class Workbench:
 
     def train(self, examples: str, rule: str, settings: dict[str, str]) -> dict[str, Any]:
         with self._alone("training"):
-            network = trained(rule, self.examples.get(examples), settings)
+            network = trained(rule, patterns := self.examples.get(examples), settings)
         assert network.training
         summary = f"{describe(network)}: {network.training.summary}."
+        if any(link.bidirectional for link in network.connections):
+            right = sum(each.kind == "stored" for each in outcomes(recall(network, patterns)))
+            summary += f" {right} of the examples find a pair without its code."
         history = network.training.history[:2000]
         return {"id": self.networks.put(network), "summary": summary, "history": history}
 
@@ -113,12 +121,15 @@ class Workbench:
                 f"ngspice would take {in_words(seconds)} for this; choose a Little memory or "
                 "fewer pixels, or download the netlist and run it yourself"
             )
-        with self._alone("ngspice run"):
-            trace, waves = _watched(engine, engine.watch, chip, stimulus)
+        if self._ngspice:
+            self._ngspice.kill()  # a page that was reloaded would leave its run in the way
+        with self._alone("ngspice run"), Session(NGSPICE_SECONDS) as self._ngspice:
+            trace, waves = _watched(engine, partial(engine.watch, self._ngspice), chip, stimulus)
         full_scale = chip.network[chip.network.output].full_scale
         same = np.abs(trace.outputs - native.circuit.outputs).max() < 1e-3 * full_scale
         result = replace(native, circuit=trace, engine=engine)
-        return recall_view(result, waves) | {"confirms": bool(same), "notes": result.notes}
+        notes = ["It was given the wires as their exact equivalent."] * bool(trace.notes)
+        return recall_view(result, waves) | {"confirms": bool(same), "notes": notes}
 
     def chip(self, case: Case) -> Chip:
         return program(
@@ -134,12 +145,17 @@ class Workbench:
         chip, engine = self.chip(case), Native(NATIVE_SECONDS)
         probe = as_probes(chip.network, [case.probe])
         stimulus = stimulate(chip.network, probe, case.seed)
-        trace, waves = _watched(engine, engine.watch_settled, chip, stimulus)
+        try:
+            trace, waves = _watched(engine, engine.watch_settled, chip, stimulus)
+        except SimulationError as error:
+            # The library's remedy names options that the page does not have.
+            cause = str(error).partition(";")[0]
+            raise SimulationError(f"{cause}; move the sliders back") from None
         return Comparison(chip, probe, ideal_recall(chip.network, stimulus), trace, engine), waves
 
     @contextmanager
     def _alone(self, job: str) -> Iterator[None]:
-        if not self._long_jobs[job].acquire(blocking=False):
+        if not self._long_jobs[job].acquire(timeout=_PATIENCE):
             raise InputError(f"the last {job} has not finished yet; try again when it has")
         try:
             yield

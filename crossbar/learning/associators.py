@@ -161,6 +161,9 @@ def _with_crosstalk(network: Network, rule: str) -> Network:
     error, exact = float(np.sqrt(np.mean(errors**2))), bool(right.all())
     summary = f"{right.sum()} of {len(errors)} pairs are recalled exactly"
     summary += "" if exact else f"; the crosstalk is {error:.3g} rms"
+    lengths = (np.asarray(network[network.input].memories) ** 2).sum(axis=1)
+    if rule == "lam" and not exact and not np.allclose(lengths, 1):
+        summary += f", with each answer scaled by its key's squared length ({lengths.mean():.3g})"
     if network.classes:
         summary = f"{len(network.classes)} classes; {summary}"
     return replace(network, training=Training(rule, exact or "olam" in rule, summary, (error,)))

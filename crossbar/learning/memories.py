@@ -53,7 +53,8 @@ def hopfield(
     )
     if unused:
         raise InputError(
-            "gain and duration are for the continuous order, and sweeps for the others"
+            "gain and duration are for the continuous order, and sweeps for the others; leave "
+            f"the unused ones at {Continuous.gain:g}, {Continuous.duration:g} and {Clocked.sweeps}"
         )
     stored = as_patterns(patterns)
     field = stored_field("s", stored, threshold, external)
@@ -209,5 +210,8 @@ def _checked(network: Network, rule: str, storage: str, wanted: Floats | None = 
     summary = f"{right} of {len(stored)} stored patterns {goal}"
     if right < len(stored) and storage == "hebb":
         summary += "; if they are correlated, projection storage holds them better"
+    weights = (np.hstack([w for _, w in network.incoming(f.name)]) for f in network.updating)
+    if deaf := sum(int((~each.any(axis=1)).sum()) for each in weights):
+        summary += f"; {deaf} neurons have no weights, so they correct nothing"
     history = (1 - right / len(stored),)
     return replace(network, training=Training(rule, right == len(stored), summary, history))

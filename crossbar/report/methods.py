@@ -20,8 +20,8 @@ METHODS: Final[Mapping[str, str]] = {
     ),
     "lam": (
         "The linear associator adds up the outer product of each key and its answer, and recalls "
-        "in one multiplication. It is exact only for orthogonal keys; keys that are alike leak "
-        "into each other's answers."
+        "in one multiplication. Orthogonal keys give their answers exactly but for a scale; keys "
+        "that are alike leak into each other's."
     ),
     "olam": (
         "The optimal linear associator takes the least-squares weights, through the "

@@ -18,7 +18,8 @@ def recognition_document(result: Recognition) -> Document:
     chip, glyphs = result.example.chip, result.glyphs
     counts = ", ".join(f"{len(each)} {name}" for name, each in glyphs.items())
     lines = {
-        "Glyphs": f"{len(set(glyphs['training'].labels))} characters; {counts}",
+        "Glyphs": f"{len(set(glyphs['training'].labels))} characters of "
+        f"{glyphs['training'].size} pixels; {counts}",
         "Hardware": describe_hardware(chip.hardware, chip.seed),
         "Engine": result.example.circuit.engine,
     }

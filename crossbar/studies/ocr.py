@@ -90,9 +90,9 @@ def ocr(
                 for name, each in VARIANTS.items()
             }
             grouped = examples.take(np.argsort(examples.labels, kind="stable").tolist())
-            for name in ("grouped", "shuffled"):
+            for name, given in (("grouped", grouped), ("shuffled", examples)):
                 order = {"shuffle": name == "shuffled", "batch": 1}
-                jobs["orders"][name] = partial(attempt, "backprop", grouped, order)
+                jobs["orders"][name] = partial(attempt, "backprop", given, order)
         if vary or studies:
             rule, key, values = _scan(vary or dict([_USUAL_SCAN]))
             varied = f"{rule}.{key}"

@@ -109,14 +109,14 @@ class Ngspice:
         return self._whole(chip, stimulus, progress)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
-        return self.watch(chip, stimulus.take([probe]))[1]
+        with Session(self.timeout) as session:
+            return self.watch(session, chip, stimulus.take([probe]))[1]
 
-    def watch(self, chip: Chip, stimulus: Stimulus) -> tuple[Trace, Waveforms]:
+    def watch(self, session: Session, chip: Chip, stimulus: Stimulus) -> tuple[Trace, Waveforms]:
         """The recall of a single probe by a closed loop, and its voltages, from one run."""
         circuit, notes = self._circuit(chip, 1)
-        with Session(self.timeout) as session:
-            run = closed_loop(chip, stimulus, circuit, session, watch=True)
-            times, volts = session.vectors(neuron_nodes(chip, stimulus, "net"))
+        run = closed_loop(chip, stimulus, circuit, session, watch=True)
+        times, volts = session.vectors(neuron_nodes(chip, stimulus, "net"))
         times = times - Timeline(chip, stimulus, [1]).seconds(0, 0)
         waves = Waveforms(times[times >= 0], *by_neuron(chip, stimulus, volts[times >= 0]))
         return Trace.of_runs(chip.network, stimulus, "ngspice", [run], notes), waves

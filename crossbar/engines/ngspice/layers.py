@@ -9,6 +9,7 @@ from crossbar.engines.base import Progress
 from crossbar.engines.ngspice.effort import SWEEP_LENGTH
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.convolution import field_alone, line_stimulus
+from crossbar.networks.batches import in_batches
 from crossbar.networks.links import by_channel
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, Trace
@@ -25,16 +26,31 @@ def by_layer(
     chip: Chip, stimulus: Stimulus, recall: Callable[[Chip, Stimulus], Trace], progress: Progress
 ) -> Trace:
     """The chip's recall, from that of each field alone over all probes and positions."""
+    steps, done = len(chip.network.updating) * len(stimulus), 0
+
+    def advance(probes: int) -> None:
+        nonlocal done
+        progress(min(done := done + probes, steps), steps)
+
+    return in_batches(chip.network, stimulus, lambda part: _batch(chip, part, recall, advance))
+
+
+def _batch(
+    chip: Chip,
+    stimulus: Stimulus,
+    recall: Callable[[Chip, Stimulus], Trace],
+    advance: Callable[[int], None],
+) -> Trace:
     network, states = chip.network, stimulus.initial
     nets, joules, notes = np.zeros_like(states), np.zeros(len(states)), dict[str, None]()
     # With read noise, each probe meets other conductances, and so needs netlists of its own.
     groups = np.arange(len(states)).reshape(len(states) if chip.noisy else 1, -1)
-    for done, field in enumerate(network.updating):
-        progress(done, len(network.updating))
+    for field in network.updating:
         span, positions = network.spans[field.name], network.positions(field.name)
         if field not in network.analog:
             nets[:, span] = network.net(field.name, states)
             states[:, span] = field.activation(nets[:, span])
+            advance(len(states))
             continue
         for rows in groups:
             reads = stimulus.reads[rows]
@@ -45,6 +61,7 @@ def by_layer(
             nets[rows, span] = by_channel(trace.nets[:, 0, alone.network.spans["y"]], positions)
             joules[rows] += trace.array_energy().reshape(-1, positions).sum(axis=1)
             notes |= dict.fromkeys(trace.notes)
+            advance(len(rows))
     runs = map(Run, np.stack([stimulus.initial, states], axis=1), nets[:, None], joules)
     return Trace.of_runs(network, stimulus, "ngspice", list(runs), tuple(notes))
 
