@@ -30,18 +30,21 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status: 2 for bad input, 1 for a failed simulation."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     app = App(
         name="crossbar",
         help="Simulate neural networks as resistor crossbars.",
         version=lambda: version("crossbar-sim"),
         default_parameter=Parameter(negative_iterable=(), negative_none=()),
         result_action="return_value",
+        # Markdown reflows a command's help, but is too slow to import for the list of commands.
+        help_format="markdown" if _COMMANDS.keys() & words[:1] else "plaintext",
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):
         module = name + "_" * iskeyword(name)
         app.command(f"crossbar.cli.{module}:command", name=name, help=summary, sort_key=place)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        app(words, exit_on_error=False, print_error=False)
     except (CrossbarError, CycloptsError) as error:
         print(f"crossbar: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError | CycloptsError) else 1
