@@ -77,7 +77,8 @@ def test_examples(script, tmp_path):
 def test_links_lead_somewhere():
     for page in PAGES:
         for link, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
-            assert (target := page.parent / link if link else page).exists(), f"{page.name}: {link}"
+            target = page.parent / link if link else page
+            assert target.exists(), f"{page.name}: {link}"
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
                 assert anchor in [each.replace(" ", "-") for each in headings], page.name
