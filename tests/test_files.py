@@ -230,3 +230,10 @@ def test_bits_written_as_strings_or_signs(read, text, values):
 def test_a_column_of_labels_as_targets(read, text, labels):
     assert read(text, cb.read_targets) == labels
     assert_array_equal(read("Digits\n3\n7", cb.read_targets), [[3], [7]])
+
+
+@pytest.mark.parametrize("rule", [cb.perceptron, cb.hopfield])
+def test_probes_follow_the_training_tables_header(read, rule):
+    table = read("label,a,b,c\nx,1,1,-1\ny,-1,-1,1")
+    network, moved = rule(table), read("C,label,A,B\n-1,x,1,1\n1,y,-1,-1")
+    assert_array_equal(cb.recall(network, moved).outputs, cb.recall(network, table).outputs)

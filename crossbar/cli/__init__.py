@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+from io import TextIOWrapper
 from keyword import iskeyword
 
 from cyclopts import App, CycloptsError, Parameter
@@ -30,6 +31,8 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status: 2 for bad input, 1 for a failed simulation."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has µ, or a user's label
     words = list(sys.argv[1:] if arguments is None else arguments)
     app = App(
         name="crossbar",

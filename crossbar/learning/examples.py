@@ -116,10 +116,8 @@ def with_ones(values: Floats) -> Floats:
 
 def input_field(inputs: Patterns) -> Field:
     """An analog input field that remembers the coding, if any, that it was trained with."""
-    coding = inputs.coding()
-    return Field(
-        "x", inputs.size, picture=inputs.picture, coding=coding if coding.two_level else None
-    )
+    coding = inputs.coding() if inputs.coding().two_level else None
+    return Field("x", inputs.size, picture=inputs.picture, coding=coding, names=inputs.header)
 
 
 def as_examples(

@@ -183,7 +183,16 @@ def stored_field(
     stored = stored.two_level()
     coding = stored.coding()
     memories = coding(stored.bipolar())
-    return Field(name, stored.size, coding, threshold, external, stored.picture, memories=memories)
+    return Field(
+        name,
+        stored.size,
+        coding,
+        threshold,
+        external,
+        stored.picture,
+        memories=memories,
+        names=stored.header,
+    )
 
 
 def _projection(x: Floats, y: Floats) -> Floats:
