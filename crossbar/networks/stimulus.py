@@ -94,7 +94,7 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
     if entry.coding or entry.activation.two_level:
         patterns = patterns.two_level()
     header, names = ([name.lower() for name in each] for each in (patterns.header, entry.names))
-    if header != names and sorted(header) == sorted(set(names)):
+    if header != names and sorted(header) == sorted(names) == sorted(set(names)):
         values = patterns.values[:, [header.index(name) for name in names]]
         patterns = replace(patterns, values=values, header=entry.names)
     if network.streams and patterns.size == entry.size:
