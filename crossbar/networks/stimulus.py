@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Stimulus:
     def __len__(self) -> int:
         return len(self.probes)
 
-    @property
+    @cached_property
     def initial(self) -> Floats:
         """(probes, neurons), the network's state with each probe in place.
 

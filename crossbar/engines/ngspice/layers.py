@@ -41,7 +41,7 @@ def _batch(
     recall: Callable[[Chip, Stimulus], Trace],
     advance: Callable[[int], None],
 ) -> Trace:
-    network, states = chip.network, stimulus.initial
+    network, states = chip.network, stimulus.initial.copy()
     nets, joules, notes = np.zeros_like(states), np.zeros(len(states)), dict[str, None]()
     # With read noise, each probe meets other conductances, and so needs netlists of its own.
     groups = np.arange(len(states)).reshape(len(states) if chip.noisy else 1, -1)
