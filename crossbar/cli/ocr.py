@@ -3,9 +3,6 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.options import (
@@ -14,18 +11,19 @@ from crossbar.cli.options import (
     Json,
     OptionalOut,
     RealisticOptions,
+    Repeated,
     Seed,
 )
 from crossbar.errors import InputError
 from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
+from crossbar.files.images import is_images
 from crossbar.files.patterns import read_patterns
 from crossbar.files.recognisers import INDEX, load_recognisers, save_recognisers
-from crossbar.files.scans import fitted_images, is_images, read_examples, read_glyphs
+from crossbar.files.scans import fitted_images, read_examples, read_glyphs
 from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.patterns import Patterns
 from crossbar.studies.ocr import NETWORKS, ocr
 
-Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
 _MOST_PIXELS = 32 * 32
 _FOLDER = Path("crossbar-ocr")
 

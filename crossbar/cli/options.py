@@ -36,6 +36,7 @@ Out = Annotated[Path, Parameter(alias="-o")]
 OptionalOut = Annotated[Path | None, Parameter(alias="-o")]
 Model = Annotated[Path, Parameter(alias="-o", help="The file to save the network in.")]
 Report = Annotated[Path | None, Parameter(help="Write a self-contained HTML report to this file.")]
+Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
 Calibration = Annotated[
     Path | None,
@@ -70,7 +71,7 @@ class HardwareOptions:
     """
 
     hardware: str = "ideal"
-    set: Annotated[list[str] | None, Parameter(consume_multiple=False)] = None
+    set: Repeated = None
 
     def settings(self) -> dict[str, str]:
         return assignments(self.set, "--set", "wire.r_row=2")

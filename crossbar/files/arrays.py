@@ -24,18 +24,15 @@ Entries = Mapping[str, Callable[[], Any]]
 
 def read_arrays(path: Path, entry: str = "") -> dict[str, Floats]:
     """Every array of numbers in the file, or the one called `entry`."""
-    entries = array_entries(path)
-    if entry and entry not in entries:
-        raise InputError(f"{path}: {unknown('array', entry, entries)}")
     arrays, total = {}, 0
-    for name in [entry] if entry else entries:
-        arrays[name] = numbers(entries[name](), f"{path}:{name}")
+    for name, read in array_entries(path, entry).items():
+        arrays[name] = numbers(read(), f"{path}:{name}")
         _check_count(total := total + arrays[name].size, path)
     return arrays
 
 
-def array_entries(path: Path) -> Entries:
-    """What the file holds. An array is unpacked only when it is asked for."""
+def array_entries(path: Path, entry: str = "") -> Entries:
+    """What the file holds, or only `entry`. An array is unpacked only when it is asked for."""
     suffix, data = path.suffix.lower(), read_bytes(path)
     kind, reader = {
         ".npy": ("NumPy array", _npy_entries),
@@ -49,7 +46,9 @@ def array_entries(path: Path) -> Entries:
             return read()
 
     entries = guarded(lambda: reader(data, path))
-    return {name: partial(guarded, read) for name, read in entries.items()}
+    if entry and entry not in entries:
+        raise InputError(f"{path}: {unknown('array', entry, entries)}")
+    return {name: partial(guarded, entries[name]) for name in ([entry] if entry else entries)}
 
 
 def numbers(array: np.ndarray, source: str) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.arrays import damaged
-from crossbar.files.disk import MAX_VALUES, naturally, read_bytes
+from crossbar.files.disk import MAX_VALUES, PathLike, naturally, read_bytes
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
@@ -15,6 +15,10 @@ IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".p
 MAX_PIXELS = 2**26
 MAX_IMAGES = 200_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+
+
+def is_images(path: PathLike) -> bool:
+    return Path(path).is_dir() or Path(path).suffix.lower() in IMAGES
 
 
 def image_files(path: Path) -> list[tuple[Path, str]]:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from crossbar.errors import InputError, unknown
+from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries, numbers
 from crossbar.files.disk import PathLike, read_text, split_entry
 from crossbar.files.glyphs import looks_like_glyphs, parse_glyphs
-from crossbar.files.images import IMAGES, read_images
+from crossbar.files.images import is_images, read_images
 from crossbar.files.rows import label_rows
 from crossbar.files.sheets import WORKBOOKS, read_sheet
 from crossbar.files.tables import labels_of, parse_table, table_of
@@ -47,7 +47,7 @@ def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
 def _read(path: PathLike, labels_too: bool, bits: bool) -> Patterns | tuple[str, ...]:
     (file, entry), source = split_entry(path), str(path)
     suffix = file.suffix.lower()
-    if file.is_dir() or suffix in IMAGES:
+    if is_images(file):
         return read_images(file)
     if suffix in _NOT_READ:
         raise InputError(f"{path}: this kind of file is not read here; {_NOT_READ[suffix]}")
@@ -66,14 +66,12 @@ def _read(path: PathLike, labels_too: bool, bits: bool) -> Patterns | tuple[str,
 
 
 def _one_array(file: Path, entry: str) -> np.ndarray:
-    entries = array_entries(file)
-    if entry and entry not in entries:
-        raise InputError(f"{file}: {unknown('array', entry, entries)}")
-    if not entry and len(entries) != 1:
+    entries = array_entries(file, entry)
+    if len(entries) != 1:
         names = list(entries)[:10]
         remedy = f"the arrays {', '.join(names)}; name one, as {file}:{names[0]}" if names else ""
         raise InputError(f"{file}: it holds {remedy or 'no array'}")
-    return np.asarray(entries[entry or next(iter(entries))]())
+    return np.asarray(next(iter(entries.values()))())
 
 
 def _array_patterns(values: np.ndarray, source: str, matlab: bool) -> Patterns:

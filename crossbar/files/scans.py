@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike
-from crossbar.files.images import IMAGES, image_files, read_image
+from crossbar.files.images import image_files, is_images, read_image
 from crossbar.files.patterns import read_patterns
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
@@ -33,10 +33,6 @@ def read_examples(path: PathLike, most_pixels: int) -> Patterns:
     if is_images(path) and read_image(image_files(Path(path))[0][0]).size > most_pixels:
         return fitted_images(path, (9, 7))
     return read_patterns(path)
-
-
-def is_images(path: PathLike) -> bool:
-    return Path(path).is_dir() or Path(path).suffix.lower() in IMAGES
 
 
 def fitted_images(

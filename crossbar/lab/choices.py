@@ -39,11 +39,11 @@ NETWORKS: Final[Mapping[str, tuple[str, Mapping[str, object]]]] = {
 }
 """By rule: its title, and the settings that it starts with here."""
 
-SMALL: Final[Mapping[str, Callable[[], Patterns]]] = {
-    "Two shapes of six pixels": lambda: Patterns(
+SMALL: Final[Mapping[str, Patterns]] = {
+    "Two shapes of six pixels": Patterns(
         np.array([[1, -1, 1, -1, 1, -1], [1, 1, 1, -1, -1, -1]]), ("bar", "hook"), (3, 2)
     ),
-    "XOR": lambda: Patterns(
+    "XOR": Patterns(
         np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]), ("same", "differ", "differ", "same"), (1, 2)
     ),
 }
@@ -119,7 +119,7 @@ def hardware_at(stops: Mapping[str, int]) -> Hardware:
 def built_in(name: str, text: str) -> Patterns:
     """One of the small sets, or the characters of `text` in the typeface `name`."""
     if name in SMALL:
-        return SMALL[name]()
+        return SMALL[name]
     return _checked(alphabet(name, "".join(dict.fromkeys("".join(text.upper().split())))))
 
 
@@ -138,7 +138,7 @@ def _checked(examples: Patterns) -> Patterns:
     picture = examples.picture or (
         (examples.size // width, width) if width > 1 else (1, examples.size)
     )
-    return replace(examples, values=examples.bipolar(), picture=picture, grey=False)
+    return replace(examples.as_bipolar(), picture=picture)
 
 
 def trained(name: str, examples: Patterns, settings: Mapping[str, object]) -> Network:

@@ -92,4 +92,4 @@ def _heat_map(values: Floats, unit: str, colours: str) -> dict[str, Any]:
     pixels = colormaps[colours](values / (top or 1), bytes=True)
     Image.fromarray(pixels).save(buffer := BytesIO(), "png", compress_level=1)
     image = "data:image/png;base64," + b64encode(buffer.getvalue()).decode()
-    return {"image": image, "top": engineering(top, unit), "shape": values.shape}
+    return {"image": image, "top": engineering(top, unit)}

@@ -91,6 +91,10 @@ class Patterns:
             found = f"{self._place(rare)} but {self._place(usual)}"
         raise InputError(f"{self.source}, {found}; use 0 and 1, or -1 and 1, throughout")
 
+    def as_bipolar(self) -> "Patterns":
+        """The same patterns with the values of `bipolar`."""
+        return replace(self, values=self.bipolar(), grey=False)
+
     def coded(self, coding: Activation) -> Floats:
         """The values on the two levels of `coding`; as they are if it is graded."""
         return coding(self.bipolar()) if coding.two_level else self.values

@@ -1,7 +1,7 @@
 """A character recogniser: several networks on the same glyphs, ideal beside circuit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Final
 
@@ -119,6 +119,7 @@ class _Bench:
     engine: Engine | str
     seed: int
     settings: dict[str, dict[str, Any]]
+    _learnt: dict[tuple[object, ...], Network] = field(default_factory=dict)
 
     def run(self, network: Network, probes: Patterns) -> Comparison:
         """Every set meets the same chip, with its ranges set on the training glyphs."""
@@ -145,7 +146,11 @@ class _Bench:
         known = parameters(rule := CLASSIFIERS[name])
         fixed = {k: v for k, v in (("read_as", "classes"), ("seed", self.seed)) if k in known}
         chosen = {**fixed, **_USUAL.get(name, {}), **self.settings.get(name, {}), **changes}
-        return rule(examples, **chosen)
+        # The network itself is also a variant, an order and a value of the scan.
+        key = name, examples, *(chosen.get(k, each.default) for k, each in known.items())
+        if key not in self._learnt:
+            self._learnt[key] = rule(examples, **chosen)
+        return self._learnt[key]
 
 
 def _glyph_sets(training: Patterns, unseen: Patterns | None, seed: int) -> dict[str, Patterns]:
@@ -155,12 +160,12 @@ def _glyph_sets(training: Patterns, unseen: Patterns | None, seed: int) -> dict[
             raise InputError(f"{source}: each glyph needs a label; head a column 'label'")
         if len(each) > MAX_GLYPHS:
             raise InputError(f"{each.source}: over {MAX_GLYPHS} glyphs; use 'train' and 'compare'")
-    clean = replace(training, values=training.bipolar(), grey=False)
+    clean = training.as_bipolar()
     sets = {"training": clean, **_perturbed(clean, COPIES, seed)}
     if unseen is not None:
         if strange := set(unseen.labels) - set(clean.labels):
             raise InputError(f"{unseen.source}: no training glyph has the label {min(strange)!r}")
-        sets["unseen"] = replace(unseen, values=unseen.bipolar(), grey=False)
+        sets["unseen"] = unseen.as_bipolar()
     return sets
 
 

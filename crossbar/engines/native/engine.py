@@ -53,6 +53,8 @@ class Native:
         schedule = chip.network.schedule
         settled = isinstance(schedule, OnePass) or settles_in_a_tick(chip)
         shared = Circuit(chip, stimulus.reads) if settled and not chip.noisy else None
+        notes = ("The amplifiers could not be taken as settled, so every tick was integrated.",)
+        hurried = isinstance(schedule, Clocked) and not settled
 
         def run(part: Stimulus) -> Trace:
             if shared:
@@ -64,8 +66,6 @@ class Native:
                 progress(int(part.reads[0]) + len(runs), len(stimulus))
             return Trace.of_runs(chip.network, part, "native", runs, notes * hurried)
 
-        notes = ("The amplifiers could not be taken as settled, so every tick was integrated.",)
-        hurried = isinstance(schedule, Clocked) and not settled
         return in_batches(chip.network, stimulus, run)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:

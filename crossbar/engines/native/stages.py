@@ -110,12 +110,17 @@ class Sensors:
             "the native engine found no operating point with saturated amplifiers"
         )
 
+    def _unit_drives(self) -> tuple[Ints, Floats]:
+        """Its signals, then −1; and the lines' volts for a volt of each, then for none."""
+        # The lines of one signal move together, which matters for a pair driven backward.
+        signals = np.r_[np.unique(self.reading.signal), -1]
+        return signals, (signals[:, None] == self.reading.signal) * self.reading.polarity
+
     def power_form(self) -> tuple[Ints, Floats, Floats]:
         """Some signals, and Q and b such that their volts s draw sᵀQs + bᵀs watts while linear."""
-        signals = np.unique(self.reading.signal)
-        lines = (np.r_[signals, -1][:, None] == self.reading.signal) * self.reading.polarity
+        signals, lines = self._unit_drives()
         watts = self._port.supplied(lines, self._source) @ lines[:-1].T
-        return signals, watts[:-1] - watts[-1], watts[-1]
+        return signals[:-1], watts[:-1] - watts[-1], watts[-1]
 
     def affine(self, v_read: float) -> tuple[Ints, Floats] | None:
         """The outputs as a linear map, if no signals in range can take an amplifier to its rail.
@@ -125,9 +130,8 @@ class Sensors:
         reading = self.reading
         if not self._port.grid.fixed or reading.dac or reading.adc:
             return None
-        # The lines of one signal move together, which matters for a pair driven backward.
-        signals = np.r_[np.unique(reading.signal), -1]
-        poles, outputs = self._linear((signals[:, None] == reading.signal) * reading.polarity)
+        signals, lines = self._unit_drives()
+        poles, outputs = self._linear(lines)
         swing = v_read * np.abs(poles[:-1] - poles[-1]).sum(axis=0) + np.abs(poles[-1])
         outputs[:-1] -= outputs[-1]
         return (signals, outputs) if swing.max() <= self._amplifier.rail else None

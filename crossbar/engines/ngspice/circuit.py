@@ -49,7 +49,7 @@ def circuit_lines(chip: Chip, reads: Ints, equivalent: bool) -> Iterator[str]:
     if any(reading.bit is not None for reading in chip.readings):
         yield "* Bit-serial reads are laid side by side: a2b3 is array 2 while it reads bit 3."
     if any(reading.position is not None for reading in chip.readings):
-        yield "* So are a convolution's reads: a2p5 is array 2 while it reads position 5."
+        yield "* A convolution's reads are laid side by side: a2p5 is array 2 at position 5."
     for reading, grid in zip(chip.readings, grids(chip, reads), strict=True):
         if not reading.backward:
             yield ""
