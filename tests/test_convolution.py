@@ -69,6 +69,16 @@ def test_both_engines_and_the_netlist_agree(build, hardware, tmp_path):
     assert_allclose(printed, native.circuit.outputs, rtol=0, atol=1e-5 * largest)
 
 
+@pytest.mark.parametrize("build", MODELS)
+def test_an_ideal_chip_gives_onnxruntimes_outputs(build, tmp_path):
+    """The engines share the mapping, so their agreement alone would miss a transposed matrix."""
+    model = build()
+    path, probes = model.save(tmp_path / "m.onnx"), model.probes()
+    wanted = model.answers(path, probes)
+    outputs = cb.compare(cb.import_onnx(path), probes, engine="native").circuit.outputs
+    assert_allclose(outputs, wanted, rtol=0, atol=1e-5 * np.abs(wanted).max())
+
+
 def test_the_netlist_of_one_field(tmp_path):
     network, probes = imported(keras_cnn, tmp_path)
     wanted = cb.compare(network, probes, ROUGH, engine="native").circuit.final("conv2")

@@ -6,6 +6,8 @@ from cases import BIPOLAR_PAIRS, FULL, ROUGH, bits, both_engines, net_difference
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossbar as cb
+from crossbar.engines.native.stages import Circuit
+from crossbar.hardware.timing import sensing
 
 PATTERNS = random_patterns(2, 9)
 RNG = np.random.default_rng(0)
@@ -115,3 +117,21 @@ def test_a_batch_of_continuous_recalls_is_each_one_integrated_alone(swing):
     )
     result = cb.compare(network, cb.damage(PATTERNS, 0.2), hardware, engine="native")
     assert_allclose(result.circuit.states[1], result.waveforms(1).state / 0.2, atol=1e-4)
+
+
+@pytest.mark.parametrize("order", ["random", "subset"])
+@pytest.mark.parametrize("two_way", [False, True])
+def test_a_sweeps_energy_is_the_sum_over_its_ticks(order, two_way):
+    x, y = random_patterns(3, 9), random_patterns(3, 5, seed=1)
+    network = cb.bam(x, y, order=order) if two_way else cb.hopfield(x, order=order, threshold=0.2)
+    result = cb.compare(network, random_patterns(4, 9, seed=2), ROUGH, engine="native")
+    chip, trace = result.chip, result.circuit
+    circuit = Circuit(chip, trace.stimulus.reads)
+    assert all(stage.is_linear(trace.states) for stage in circuit.stages.values())
+    for probe, joules in enumerate(trace.array_energy()):
+        before = chip.signals(trace.timeline(probe)[1][:-1])
+        watts = sum(
+            each.power(before) @ np.resize(sensing(chip, each.reading, trace.stimulus), len(before))
+            for each in circuit.sensors
+        )
+        assert joules == pytest.approx(watts * ROUGH.clock.period, rel=1e-9, abs=0)

@@ -147,3 +147,9 @@ def test_a_schematic_gives_each_cells_resistance(network, settings):
     ohms = np.concatenate([1 / g[g > 0] for g in tiles])
     assert_allclose([float(text.replace("k", "e3")) for text in texts], ohms, rtol=6e-3)
     assert not can_draw(cb.program(cb.hopfield(cb.letters("A"))))
+
+
+def test_the_circuits_accuracy_is_the_circuits(engine):
+    blind = cb.Hardware().set({"cell.stuck_off": 1})
+    result = cb.ocr(FEW, None, blind, networks=["olam"], engine=engine)
+    assert result.trials["olam"].accuracy("training") == (1, 0.25)
