@@ -57,3 +57,9 @@ def test_no_user_text_gets_in():
     text = cb.netlist(network, cb.Patterns(THREE, (evil, evil), source=evil))
     assert "pwned" not in text
     assert ".control" not in text
+
+
+def test_another_netlist_can_include_it(tmp_path):
+    (tmp_path / "chip.cir").write_text(cb.netlist(cb.little(THREE), THREE))
+    bench = "My bench\n.include chip.cir\nRload out_f1_1 0 1e15\n.end\n"
+    assert_allclose(plain_ngspice(bench, tmp_path), THREE, atol=1e-4)

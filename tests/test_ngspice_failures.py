@@ -1,11 +1,13 @@
 """ngspice's failures become clear errors, and leave nothing behind."""
 
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from cases import THREE, every_state, random_patterns
+from numpy.testing import assert_allclose
 
 import crossbar as cb
 from crossbar.engines.ngspice import library
@@ -94,3 +96,45 @@ def test_two_threads_at_once():
             lambda rule: cb.compare(rule(THREE), every_state(3)), [cb.little, cb.hopfield]
         )
         assert [each.agreement for each in results] == [1, 1]
+
+
+def tanh_loop(weights):
+    field = cb.Field("x", 3, cb.activation("tanh"))
+    return cb.Network([field], [cb.Connection("x", "x", weights)], cb.Clocked("synchronous", 12))
+
+
+# In each, a step of ngspice 39 ends a few picoseconds short of a clock's corner.
+@pytest.mark.parametrize(
+    ("weights", "probe"),
+    [
+        ([[-0.84, -0.73, -0.63], [0.01, -0.57, -1.01], [0.22, -0.68, -1.98]], [0.28, 0.24, 0.53]),
+        ([[0.4, -0.56, 0.59], [0.04, -1.57, 1.0], [-0.1, 0.62, 1.84]], [0.3, 0.54, 0.71]),
+    ],
+)
+def test_no_clock_pulse_is_lost_after_a_pause(weights, probe):
+    result = cb.compare(tanh_loop(weights), [probe])
+    assert_allclose(result.circuit.states, result.ideal.states, atol=1e-5)
+
+
+def test_a_missed_clock_pulse_is_an_error(monkeypatch):
+    load = Session.load
+
+    def without_corners(session, netlist):
+        load(session, re.sub(r"(?m)^(Vtrack_\S+ \S+ 0) PWL\([^)]*\)", r"\1 0", netlist))
+
+    monkeypatch.setattr(Session, "load", without_corners)
+    with pytest.raises(cb.SimulationError, match="stepped over a clock pulse in tick 1"):
+        cb.compare(cb.little(THREE), THREE[:1])
+
+
+@pytest.mark.parametrize("hardware", ["ideal", "realistic"])
+def test_a_large_two_way_array_runs_whichever_solver_ngspice_has(hardware):
+    letters = cb.letters("CHIP")
+    network = cb.bam(letters, cb.letters("1234"), storage="projection")
+    assert cb.compare(network, cb.damage(letters, 0.12).take([0]), hardware).agreement == 1
+
+
+def test_klu_is_asked_for_except_in_the_transient_of_a_two_way_array():
+    assert "klu" in cb.netlist(cb.little(THREE), THREE)
+    assert "klu" in cb.netlist(cb.lam(THREE), THREE)
+    assert "klu" not in cb.netlist(cb.bam(THREE, THREE), THREE)

@@ -16,7 +16,8 @@ from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
 
-TITLE = "crossbar-sim netlist"
+TITLE = "* crossbar-sim netlist"
+"""A comment, so that the file can also be the subject of an `.include`."""
 
 
 def bare_array(grid: Grid, equivalent: bool) -> tuple[list[str], list[str]]:
@@ -43,6 +44,14 @@ def one_pass_lines(chip: Chip, stimulus: Stimulus) -> Iterator[str]:
     return sweep_lines(nodes, (stimulus.initial * chip.drive)[:, span])
 
 
+def suits_klu(chip: Chip) -> bool:
+    """Whether ngspice may use its KLU solver, which is many times faster on a wired array.
+
+    KLU aborts with "timestep too small" when the switches of a two-way array turn.
+    """
+    return not any(map(chip.two_way, chip.readings))
+
+
 def transient_lines(timeline: Timeline) -> Iterator[str]:
     """Sources and a transient analysis for a closed loop."""
     chip, unit = timeline.chip, time_unit(timeline.chip)
@@ -53,7 +62,12 @@ def transient_lines(timeline: Timeline) -> Iterator[str]:
     # What a latch samples from settled amplifiers does not depend on the path that led there.
     reltol = 1e-4 if settles_in_a_tick(chip) else 1e-6
     yield "\n* A low pivrel keeps the matrix sparse: several times faster for a two-way array."
-    yield f".options klu method=gear reltol={reltol} vntol=1e-8 chgtol={charge:.6g} pivrel=1e-6"
+    yield f".options method=gear reltol={reltol} vntol=1e-8 chgtol={charge:.6g} pivrel=1e-6"
+    if suits_klu(chip):
+        yield ".options klu"
+    # This is ngspice's own default, but `resume` widens it 500,000 times. Version 39 then drops a
+    # corner that a step ends just short of, and with it all later corners of that source.
+    yield f".options minbreak={1e-10 * step:.6g}"
     yield f".tran {step:.6g} {stop:.13g} 0 {step:.6g} uic"
 
 

@@ -10,8 +10,9 @@ from crossbar.engines.ngspice.circuit import driver_vectors
 from crossbar.engines.ngspice.session import Session
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.ngspice.syntax import neuron_names
+from crossbar.errors import SimulationError
 from crossbar.hardware.chip import Chip
-from crossbar.networks.schedule import Continuous
+from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, sample_times
 from crossbar.numeric import Floats
@@ -77,5 +78,10 @@ def closed_loop(
         states, nets = until_settled(chip.network, stimulus, sweeps())
         length = len(nets) * stimulus.ticks_per_sweep
     times, supplied = session.vectors(drivers(chip))
+    if isinstance(schedule, Clocked) and (missed := timeline.missed_ticks(times, int(length))).size:
+        raise SimulationError(
+            f"ngspice stepped over a clock pulse in tick {missed[0] + 1}, so a latch kept a stale "
+            "value; use ngspice 41 or later, or --engine native"
+        )
     within = np.clip(times, *timeline.seconds(0, np.array([0, length])))
     return Run(states, nets, float(np.trapezoid(watts(supplied), within)))

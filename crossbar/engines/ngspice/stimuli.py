@@ -10,7 +10,7 @@ from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import PULSE, SWITCHING, TRACK, UPDATE, sensing, timing
 from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, Ints
 
 Points = Iterable[tuple[float, float]]
 
@@ -45,6 +45,17 @@ class Timeline:
     def end(self, probe: int) -> float:
         """The moment at which a probe's outputs are final, in seconds."""
         return float(self._ends[probe] * self._unit)
+
+    def missed_ticks(self, times: Floats, ticks: int) -> Ints:
+        """Those of the first probe's first `ticks` in which a transient stepped over a pulse.
+
+        Args:
+            times: the transient's time points, in seconds. Each pulse needs one at its peak.
+        """
+        peaks = self.seconds(0, np.arange(ticks)[:, None] + np.array([TRACK, UPDATE]) + PULSE / 2)
+        slack = 0.05 * PULSE * self._unit
+        missed = times.searchsorted(peaks - slack) == times.searchsorted(peaks + slack)
+        return np.flatnonzero(missed.any(axis=1))
 
     def sources(self) -> Iterator[str]:
         chip, network = self.chip, self.chip.network
@@ -90,7 +101,9 @@ class Timeline:
         for clock, neuron in clocks.items():
             ticks = sweep_starts + stimulus.slots[sweeps, neuron]
             for kind, rise, fall in (("track", TRACK, UPDATE), ("update", UPDATE, 1.0)):
-                corners = ((rise, 0), (rise + PULSE / 2, 1), (fall, 0))
+                # The third point lies on the falling edge. It makes ngspice shorten its steps
+                # there, which leaves 1e-7 of a change in a latch, not 4e-6.
+                corners = ((rise, 0), (rise + PULSE / 2, 1), (rise + 0.8 * PULSE, 0.4), (fall, 0))
                 pulses = [(tick + when, level) for tick in ticks for when, level in corners]
                 yield self._pwl(f"{kind}_{clock}", [(0, 0), *pulses])
         for reading in filter(chip.two_way, chip.readings):
