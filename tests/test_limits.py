@@ -13,6 +13,7 @@ from cases import FULL, THREE, plain_ngspice, random_patterns
 from jupyter_client.manager import run_kernel
 
 import crossbar as cb
+from crossbar.engines.ngspice import effort
 
 WIRED = cb.Hardware().set({"wire.r_row": 1, "wire.r_col": 1})
 
@@ -20,7 +21,7 @@ WIRED = cb.Hardware().set({"wire.r_row": 1, "wire.r_col": 1})
 @pytest.mark.parametrize(
     "job",
     [
-        lambda: cb.solve(np.full((512, 512), 1e-5), np.ones((1, 512)), WIRED, engine=FULL),
+        lambda: cb.solve(np.full((512, 512), 1e-5), np.ones((5000, 512)), WIRED, engine=FULL),
         lambda: cb.compare(cb.hopfield(p := random_patterns(3, 400)), p),
         lambda: cb.compare(cb.hopfield(p := random_patterns(2, 100)), p, WIRED, engine=FULL),
     ],
@@ -29,6 +30,16 @@ def test_a_job_of_hours_starts_no_ngspice(job, monkeypatch):
     monkeypatch.delattr(subprocess, "Popen")
     with pytest.raises(cb.InputError, match=r"take about .* (hours|days); use --engine native"):
         job()
+
+
+@pytest.mark.parametrize("klu", [False, True])
+def test_the_estimate_knows_where_klu_is_used(klu, monkeypatch):
+    monkeypatch.setattr(effort, "has_klu", lambda: klu)
+    seconds = effort.static_seconds([(128, 128)], True, False, False, inputs=1000)
+    assert (seconds < 600) == klu
+    x, y = random_patterns(2, 48), random_patterns(2, 48, seed=1)
+    one_way, two_way = (cb.netlist(each, x, WIRED).seconds for each in (cb.little(x), cb.bam(x, y)))
+    assert (one_way < two_way / 10) == klu
 
 
 def test_a_native_transient_has_a_time_limit():

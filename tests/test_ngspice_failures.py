@@ -42,6 +42,29 @@ def test_a_missing_library(monkeypatch):
     assert ".tran" in cb.netlist(cb.little(THREE), THREE)
 
 
+def test_a_relative_path_to_the_library_or_its_folder(monkeypatch, tmp_path):
+    (tmp_path / "spice").mkdir()
+    (tmp_path / "spice" / "libngspice.so").symlink_to(library.library_path())
+    monkeypatch.chdir(tmp_path)
+    for path in ("spice/libngspice.so", "spice"):
+        monkeypatch.setenv("NGSPICE_LIBRARY_PATH", path)
+        assert run("V1 a 0 2\nR1 a 0 1\n.tran 0.1 1") == 2
+
+
+def test_the_library_of_the_active_conda_environment_comes_first(monkeypatch, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "libngspice.so").symlink_to(library.library_path())
+    monkeypatch.delenv("NGSPICE_LIBRARY_PATH", raising=False)
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path))
+    assert library.library_path() == str(tmp_path / "lib" / "libngspice.so")
+    assert run("V1 a 0 2\nR1 a 0 1\n.tran 0.1 1") == 2
+
+
+def test_klu_is_found_where_ngspice_says_it_has_it():
+    with Session(30) as session:
+        assert session.version().endswith("with KLU") == library.has_klu()
+
+
 def test_a_library_that_does_not_load(monkeypatch, tmp_path):
     monkeypatch.setenv("NGSPICE_LIBRARY_PATH", str(tmp_path / "none.so"))
     with pytest.raises(cb.SimulationError, match=r"none.so does not load"):

@@ -1,11 +1,16 @@
 """Roughly how long ngspice will take, so that a job of hours can be refused before it starts.
 
-The curves are fitted to ngspice 39 without KLU on one core, and are good to a factor of three.
+The curves are fitted on one core, to ngspice 39 without KLU and to 46 with it, and are good to a
+factor of three. KLU matters only where every wire segment is in the netlist.
 """
 
 from collections.abc import Sequence
 from math import ceil
 
+import numpy as np
+
+from crossbar.engines.ngspice.decks import suits_klu
+from crossbar.engines.ngspice.library import has_klu
 from crossbar.hardware.chip import Chip
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
@@ -22,8 +27,10 @@ def static_seconds(
     set_up, point = 0.02 + 3e-6 * elements + 2e-10 * elements**2, 1e-4 + 5e-7 * elements
     point *= 10 if behavioural else 1
     if wired and not equivalent:
-        set_up += sum(3 * (rows * columns / 4096) ** 2.5 for rows, columns in shapes)
-        point += sum(0.25 * (rows * columns / 4096) ** 2 for rows, columns in shapes)
+        sizes = np.array([rows * columns / 4096 for rows, columns in shapes])
+        klu = has_klu()
+        set_up += float(np.sum(0.12 * sizes**1.6 if klu else 3 * sizes**2.5))
+        point += float(np.sum(0.02 * sizes**1.4 if klu else 0.25 * sizes**2))
     return ceil(inputs / SWEEP_LENGTH) * set_up + inputs * point
 
 
@@ -42,7 +49,9 @@ def chip_seconds(chip: Chip, stimulus: Stimulus, equivalent: bool, sweeps: float
     elements = sum(_elements(shape, wired and equivalent) for shape in shapes)
     tick = 2e-3 + 1.5e-5 * elements * max(elements / 8000, 1) ** 0.5
     if wired and not equivalent:
-        tick += sum(0.27 * (rows * columns / 512) ** 2.4 for rows, columns in shapes)
+        sizes = np.array([rows * columns / 512 for rows, columns in shapes])
+        klu = suits_klu(chip) and has_klu()
+        tick += float(np.sum(0.12 * sizes**1.55 if klu else 0.27 * sizes**2.4))
     if isinstance(schedule, Continuous):
         return len(stimulus) * tick * 0.4 * schedule.duration
     return len(stimulus) * tick * stimulus.ticks_per_sweep * sweeps

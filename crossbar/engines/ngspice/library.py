@@ -1,6 +1,8 @@
 """Finding ngspice's shared library."""
 
 import os
+import sys
+import sysconfig
 from ctypes.util import find_library
 from pathlib import Path
 
@@ -11,12 +13,43 @@ INSTALL = (
     "libngspice; macOS: brew install ngspice libngspice), set NGSPICE_LIBRARY_PATH, "
     "or use --engine native"
 )
+_FILE_NAMES = ("libngspice.so.0", "libngspice.so", "libngspice.dylib")
 
 
 def library_path() -> str:
-    """Where ngspice's shared library is."""
-    homebrew = Path("/opt/homebrew/lib/libngspice.dylib")
-    path = os.environ.get("NGSPICE_LIBRARY_PATH") or find_library("ngspice")
-    if not path and not homebrew.exists():
+    """Where ngspice's shared library is: an absolute path, or a name that the loader knows.
+
+    A relative path would not do, as ngspice runs in a folder of its own.
+    """
+    if given := os.environ.get("NGSPICE_LIBRARY_PATH"):
+        path = Path(given).expanduser().absolute()
+        if path.is_dir():
+            return _first_in([path]) or str(path)
+        return str(path) if path.exists() or os.sep in given else given
+    found = _first_in(_usual_folders()) or find_library("ngspice")
+    if not found:
         raise SimulationError(f"ngspice's shared library was not found; {INSTALL}")
-    return path or str(homebrew)
+    return found
+
+
+def has_klu() -> bool:
+    """Whether the installed ngspice, if any, has the KLU solver. This starts no ngspice."""
+    try:
+        return b"Compiled with KLU" in Path(library_path()).read_bytes()
+    except (SimulationError, OSError):
+        return False
+
+
+def _usual_folders() -> list[Path]:
+    """The active conda environment's first, as its `ngspice` is the first on the PATH."""
+    environments = os.environ.get("CONDA_PREFIX"), sys.prefix
+    folders = [f"{prefix}/lib" for prefix in environments if prefix]
+    folders += filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
+    folders += ["/opt/homebrew/lib", "/usr/local/lib"]
+    folders += [f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}", "/usr/lib64", "/usr/lib"]
+    return [Path(folder).absolute() for folder in folders]
+
+
+def _first_in(folders: list[Path]) -> str | None:
+    paths = (folder / name for folder in folders for name in _FILE_NAMES)
+    return next((str(path) for path in paths if path.exists()), None)
