@@ -126,3 +126,22 @@ def test_suffixes(text, value):
 def test_impossible_settings_are_refused_by_name(setting, message):
     with pytest.raises(cb.InputError, match=message):
         cb.Hardware().set(setting)
+
+
+@pytest.mark.parametrize("text", ["350K", "350 K", "350", 350])
+def test_a_temperatures_k_is_kelvin(text):
+    assert cb.Hardware().set({"cell.temperature": text}).cell.temperature == 350
+    assert cb.Hardware.parse("cell.temperature", text) == 350
+
+
+@pytest.mark.parametrize("text", ["350k", "77C", "85°C", "300m"])
+def test_a_temperature_takes_no_other_suffix(text):
+    with pytest.raises(cb.InputError, match="temperature"):
+        cb.Hardware().set({"cell.temperature": text})
+
+
+@pytest.mark.parametrize("word", ["None", None])
+def test_none_gives_any_key_its_default(word):
+    start = cb.preset("realistic").set({"adc.bits": 4, "tile.rows": 8})
+    for key, ideal in cb.Hardware().settings().items():
+        assert start.set({key: word}).settings() == start.settings() | {key: ideal}

@@ -31,6 +31,17 @@ def parse_quantity(value: object) -> object:
     return float(Decimal(number).scaleb(_EXPONENTS[suffix.lower()]))
 
 
+def parse_kelvin(value: object) -> object:
+    """A temperature. Its K is the unit, and not SPICE's suffix for a thousand."""
+    if not isinstance(value, str) or not (match := _SUFFIXED.fullmatch(value.strip())):
+        return parse_quantity(value)
+    number, suffix = match.groups()
+    if suffix != "K":
+        raise ValueError("give kelvins with no suffix, such as 350 or 350K")
+    return float(number)
+
+
+Kelvin = Annotated[float, BeforeValidator(parse_kelvin)]
 Quantity = Annotated[float, BeforeValidator(parse_quantity)]
 Count = Annotated[int, BeforeValidator(parse_quantity)]
 

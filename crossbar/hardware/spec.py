@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 
 from crossbar.errors import InputError, unknown
 from crossbar.hardware.devices import AGEING, DEVICES, DeviceName
-from crossbar.hardware.quantity import Count, Measured, Quantity, Table
+from crossbar.hardware.quantity import Count, Kelvin, Measured, Quantity, Table
+
+_TAKE_WORDS = ("cell.device", "cell.series", "array.undriven", "mapping.scheme")
 
 
 def _key(default: Any, unit: str, description: str, **bounds: Any) -> Any:
@@ -38,7 +40,7 @@ class Cell(_Section):
     drift_nu: Quantity = _key(0.0, "", "Mean drift exponent", ge=0, le=1)
     drift_sigma: Quantity = _key(0.0, "", "Spread of the drift exponent, 1σ", ge=0, le=1)
     read_sigma: Quantity = _key(0.0, "", "Relative noise of each read, 1σ", ge=0, le=1)
-    temperature: Quantity = _key(300.0, "K", "Cells have their values at 300 K", gt=0)
+    temperature: Kelvin = _key(300.0, "K", "Cells have their values at 300 K", gt=0)
     tempco: Quantity = _key(0.0, "1/K", "Temperature coefficient of a cell's resistance")
     v0: Quantity | None = _key(None, "V", "Nonlinear cells: I = g v0 sinh(V / v0)", ge=1e-3)
     r_switch: Quantity = _key(0.0, "Ω", "On-resistance of an access switch; 0 for none", ge=0)
@@ -86,8 +88,7 @@ class Cell(_Section):
     def _excludes(self, given: str, *keys: str) -> None:
         for key in keys:
             if getattr(self, key):
-                off = "none" if type(self).model_fields[key].default is None else "0"
-                raise ValueError(f"{given} already decides what {key} would; set cell.{key}={off}")
+                raise ValueError(f"{given} already decides what {key} would; set cell.{key}=none")
 
 
 class Selector(_Section):
@@ -252,7 +253,7 @@ class Hardware(_Section):
             raise InputError(f"{name} is a table, and cannot be varied; run a study for each")
         kind: Any = Annotated[field.annotation, field]
         try:
-            return TypeAdapter(kind).validate_python(_typed(key, value))
+            return TypeAdapter(kind).validate_python(_typed(name, value))
         except ValidationError as error:
             raise InputError(f"{name} = {value}: {_reason(error)}") from None
 
@@ -275,21 +276,17 @@ class Hardware(_Section):
             if name.lower() not in known:
                 raise unknown("hardware key", name, known)
             section, key = name.lower().split(".")
-            sections[section][key] = _typed(key, value)
+            sections[section][key] = _typed(name.lower(), value)
         return Hardware(**sections)
 
 
-def _typed(key: str, value: object) -> object:
-    """A value in whatever letter case it was typed."""
-    if not isinstance(value, str):
-        return value
-    if value.lower() in ("none", "unset"):
-        return None
-    return (
-        value.lower().removeprefix("e")
-        if key in ("device", "undriven", "scheme", "series")
-        else value
-    )
+def _typed(name: str, value: object) -> object:
+    """The value of `section.key`, in whatever letter case it was typed. None gives the default."""
+    if value is None or (isinstance(value, str) and value.lower() in ("none", "unset")):
+        return Hardware().settings()[name]
+    if isinstance(value, str) and name in _TAKE_WORDS:
+        return value.lower().removeprefix("e")  # as in E24
+    return value
 
 
 def _reason(error: ValidationError) -> str:
