@@ -48,10 +48,12 @@ def test_draws_recover_the_pcm_drift_and_read_noise():
     assert_allclose(
         nu.std(axis=0), np.clip(-0.0059 - 0.0125 * np.log(g), 0.008, 0.045), rtol=SPREAD
     )
-    noise = old.read(old.readings[0], [0])[0, :, ::2] / old.tiles[0].g[:, ::2]
-    assert_allclose(
-        noise.std(axis=0), 0.0088 / g**0.65 * np.sqrt(np.log(100_020 / 500e-9)), rtol=SPREAD
-    )
+    # The read noise follows the conductance that each cell was given, before it drifted.
+    programmed = fresh.tiles[0].g[:, ::2] / 25e-6
+    sigma = 0.0088 / programmed**0.65 * np.sqrt(np.log(100_020 / 500e-9))
+    assert_allclose(old.tiles[0].read_sigma[:, ::2], sigma, rtol=1e-6)
+    noise = old.read(old.readings[0], [0])[0, :, ::2] / old.tiles[0].g[:, ::2] - 1
+    assert_allclose((noise / sigma).std(axis=0), 1, rtol=SPREAD)
 
 
 def test_plain_drift_temperature_and_faults():

@@ -70,9 +70,11 @@ def written(target: Floats, hardware: Hardware, seed: int, tile: int) -> Floats:
     Write-and-verify sees a cell only through a read, with that read's noise.
     """
     cell, verify = hardware.cell, hardware.compensation
-    g, failing = _one_write(target, cell, seed, tile, 0), np.ones(target.shape, dtype=bool)
-    sigma = read_sigma(target, cell.model_copy(update={"time": 0.0}))
+    fresh_cell = cell.model_copy(update={"time": 0.0})
+    g = _one_write(target, cell, seed, tile, 0)
+    failing = np.ones(target.shape, dtype=bool)
     for attempt in range(1, verify.writes):
+        sigma = read_sigma(g, fresh_cell)
         seen = g * (1 + sigma * stream(seed, "verify", tile, attempt).standard_normal(g.shape))
         failing &= np.abs(seen - target) > verify.window * (cell.g_max - cell.g_min)
         if not failing.any():
@@ -111,6 +113,6 @@ def in_use(g: Floats, target: Floats, cell: Cell, seed: int, tile: int) -> Float
     return g / cell.heating
 
 
-def read_sigma(target: Floats, cell: Cell) -> Floats | float:
-    """The relative noise of one read of each cell."""
-    return pcm_read_sigma(target, cell.time) if cell.device == AGEING else cell.read_sigma
+def read_sigma(programmed: Floats, cell: Cell) -> Floats | float:
+    """The relative noise of one read of each cell, from its conductance just after writing."""
+    return pcm_read_sigma(programmed, cell.time) if cell.device == AGEING else cell.read_sigma

@@ -57,7 +57,7 @@ def program(
     ):
         fresh = cells.written(target, hardware, seed, index) if measured is None else measured
         g, (connection, block) = cells.in_use(fresh, target, cell, seed, index), plans[index]
-        tiles.append(Tile(connection, target, g, cells.read_sigma(target, cell)))
+        tiles.append(Tile(connection, target, g, cells.read_sigma(fresh, cell)))
         if hardware.compensation.drift and g.any():
             # One measurement of the whole array after programming, and one before use.
             new = cell.model_copy(update={"time": 0.0, "temperature": 300.0})
