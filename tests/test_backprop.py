@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 import crossbar as cb
 from crossbar.learning.backprop import Update, influence
 from crossbar.learning.examples import as_examples
-from crossbar.learning.layers import Chain
+from crossbar.learning.layers import Chain, activations_for
 
 START = cb.Network(
     [
@@ -63,7 +63,7 @@ LOSSES = {
 def test_gradients_match_finite_differences(activation, loss):
     rng = np.random.default_rng(0)
     examples = as_examples(rng.normal(size=(5, 3)), rng.normal(size=(5, 2)))
-    chain = Chain(examples, [4, 3], (activation, "tanh"), 1.7)
+    chain = Chain(examples, [4, 3], activations_for(examples, 2, activation, "tanh", 1.7))
     chain.randomise(rng)
     gradient = chain.gradient(chain.x, chain.t, influence(loss, 0.5))[0].copy()
 
@@ -156,3 +156,61 @@ def test_digits():
     spice = cb.compare(network, images[:100], targets=labels[:100])
     assert spice.circuit.classes == native.circuit.classes[:100]
     assert_allclose(spice.circuit.outputs, native.circuit.outputs[:100], atol=1e-6)
+
+
+def imported(activation, output_activation="linear", **options):
+    rng = np.random.default_rng(0)
+    arrays = [rng.normal(size=shape) for shape in ((4, 6), 6, (6, 5), 5, (5, 3), 3)]
+    return cb.from_weights(
+        arrays, activation=activation, output_activation=output_activation, **options
+    )
+
+
+POINTS = np.random.default_rng(1).normal(size=(30, 4))
+
+
+@pytest.mark.parametrize("inner", ["relu", "logistic", "rational", "ramp"])
+@pytest.mark.parametrize("outer", ["linear", "relu", "tanh"])
+def test_an_initial_network_gives_its_shape_and_activations(inner, outer):
+    network = imported(inner, outer)
+    outputs = cb.recall(network, POINTS).outputs
+    same = cb.backprop(POINTS, outputs, initial=network, rate=0, epochs=1)
+    assert [field.size for field in same.fields] == [4, 6, 5, 3]
+    assert_allclose(cb.recall(same, POINTS).outputs, outputs, atol=1e-12)
+
+
+def test_an_initial_network_keeps_its_classes_in_their_order():
+    network = imported("relu", classes=["pear", "fig", "apple"])
+    labels = ["fig", "pear"] * 15
+    same = cb.backprop(POINTS, labels, initial=network, rate=0, epochs=1)
+    assert cb.recall(same, POINTS).classes == cb.recall(network, POINTS).classes
+
+
+def test_an_initial_network_keeps_its_input_coding():
+    network = cb.backprop(BIPOLAR_INPUTS, XOR, hidden=[4], activation="linear", epochs=3)
+    same = cb.backprop(BINARY_INPUTS, XOR, initial=network, rate=0, epochs=1)
+    before, after = (cb.recall(each, BINARY_INPUTS).outputs for each in (network, same))
+    assert_allclose(after, before, atol=1e-12)
+
+
+def test_a_named_activation_replaces_the_initial_one():
+    changed = cb.backprop(
+        POINTS, POINTS[:, :3], initial=imported("relu"), activation="tanh", epochs=1
+    )
+    kinds = [field.activation for field in changed.updating]
+    assert kinds == [cb.activation("tanh"), cb.activation("tanh"), cb.activation("linear")]
+
+
+@pytest.mark.parametrize(
+    ("initial", "options", "message"),
+    [
+        (imported("relu"), {"hidden": [6]}, "leave hidden out"),
+        (imported("relu"), {"slope": 2}, "leave slope out"),
+        (imported("relu", "softmax"), {}, "output_activation"),
+        (cb.hopfield([[1, -1, 1, 1]]), {}, "feedforward chain"),
+        (cb.from_weights([np.ones((4, 2))], rows="inputs"), {}, "has 2 outputs"),
+    ],
+)
+def test_an_initial_network_that_does_not_fit_is_refused(initial, options, message):
+    with pytest.raises(cb.InputError, match=message):
+        cb.backprop(POINTS, POINTS[:, :3], initial=initial, epochs=1, **options)

@@ -159,7 +159,7 @@ def _check_work(settings: Mapping[str, Any], count: int) -> None:
     for key, most in {**_MOST, "epochs": MAX_PRESENTATIONS // count}.items():
         if not 0 < settings.get(key, most) <= most:
             raise InputError(f"{key} must be above 0, and can be at most {most:g} in the workbench")
-    hidden = settings.get("hidden", ())
+    hidden = settings.get("hidden") or ()
     if len(hidden) > _MOST_LAYERS or sum(hidden) > _MOST_HIDDEN:
         raise InputError(
             f"hidden can be at most {_MOST_HIDDEN} neurons in {_MOST_LAYERS} layers here"

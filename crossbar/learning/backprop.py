@@ -8,15 +8,18 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.learning.epochs import Epochs, presentation, train
 from crossbar.learning.examples import ReadAs, as_examples
-from crossbar.learning.layers import Chain
+from crossbar.learning.initial import hidden_sizes, kept_activations, layers_of
+from crossbar.learning.layers import Chain, activations_for, as_sizes
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.stimulus import as_probes
 from crossbar.networks.targets import Targets
 from crossbar.numeric import Floats, require_choice, require_not_negative, require_positive, stream
 
 Loss = Literal["square", "clipped", "cauchy", "absolute"]
 
+USUAL_HIDDEN = 32
 KAPPA, GAMMA, THETA = 0.035, 0.333, 0.7
 """Delta-bar-delta: a rate's gain, its share lost, and the memory of the gradient's mean."""
 
@@ -25,7 +28,7 @@ def backprop(
     inputs: PatternsLike,
     targets: Targets | None = None,
     *,
-    hidden: Sequence[int] = (32,),
+    hidden: Sequence[int] | None = None,
     activation: ActivationName | None = None,
     output_activation: ActivationName | None = None,
     slope: float | None = None,
@@ -54,7 +57,7 @@ def backprop(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        hidden: Neurons in each hidden field.
+        hidden: Neurons in each hidden field; by default one field of 32.
         activation: Of the hidden fields. By default logistic for binary targets, else tanh(net/2).
         output_activation: By default the same two for two-level targets, else linear.
         slope: Multiplies the net input of those activations.
@@ -72,7 +75,8 @@ def backprop(
         levels: Train against cells with this many conductance levels.
         goal: Stop below this mean square error. By default 0.004, or 0.0001 for linear outputs.
         epochs: The most passes over the examples.
-        initial: A network to go on from. By default the weights start at random.
+        initial: A network to go on from. It gives the sizes, the weights, and any activation that
+            is not named. By default the weights start at random.
         read_as: Whether a column of whole numbers holds class labels or values.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws the starting weights and that order.
@@ -82,8 +86,22 @@ def backprop(
     if levels < 0 or levels == 1:
         raise InputError("levels must be 2 or more, or 0 for any value")
     require_positive(clip=clip, target_level=target_level)
-    examples, rng = as_examples(inputs, targets, read_as), stream(seed, "backprop")
-    chain = Chain(examples, hidden, (activation, output_activation), slope, initial is not None)
+    rng = stream(seed, "backprop")
+    sizes = None if hidden is None else as_sizes(hidden)
+    if initial is None:
+        examples = as_examples(inputs, targets, read_as)
+        sizes = [USUAL_HIDDEN] if sizes is None else sizes
+    else:
+        layers = layers_of(initial, new_output=output_activation is not None)
+        examples = as_examples(as_probes(initial, inputs), targets, read_as, initial.classes)
+        sizes = hidden_sizes(layers, sizes)
+    activations = activations_for(
+        examples, len(sizes), activation, output_activation, 1.0 if slope is None else slope
+    )
+    if initial is not None:
+        named = [activation is not None] * len(sizes) + [output_activation is not None]
+        activations = kept_activations(initial, activations, named, new_slope=slope is not None)
+    chain = Chain(examples, sizes, activations, given=initial is not None)
     if any(each.two_level for each in chain.activations):
         raise InputError("a threshold has no gradient; use a graded activation, or 'anneal'")
     outer = chain.activations[-1]
@@ -94,7 +112,7 @@ def backprop(
     if initial is None:
         chain.randomise(rng)
     else:
-        chain.start_from(initial)
+        chain.start_from(layers)
     usual_rate, usual_goal = (0.2, 0.004) if outer.bounded else (0.02, 1e-4)
     usual_rate /= 4 if loss in ("cauchy", "absolute") else 1
     update = Update(

@@ -121,13 +121,17 @@ def input_field(inputs: Patterns) -> Field:
 
 
 def as_examples(
-    inputs: PatternsLike, targets: Targets | None, read_as: ReadAs | None = None
+    inputs: PatternsLike,
+    targets: Targets | None,
+    read_as: ReadAs | None = None,
+    known: tuple[str, ...] = (),
 ) -> Examples:
     """Examples from a table of targets, from class labels, or from the inputs' own labels.
 
     A single column of whole numbers, other than two-level ones, is read as class labels unless
     `read_as` is `values`; it is None for a rule that can only classify.
-    Two classes get one output; more get one each.
+    Two classes get one output; more get one each. Labels that are all among the `known` classes
+    keep those classes, in their order.
     """
     require_choice("way to read targets", read_as or "auto", ReadAs)
     x = as_patterns(inputs, "the inputs")
@@ -141,7 +145,9 @@ def as_examples(
             raise InputError("class labels are a single column of words or whole numbers")
         return Examples(*as_pairs(x, as_table(given, len(x))))
     classes = tuple(sorted(set(labels), key=lambda name: (len(name) * name.isdigit(), name)))
-    if read_as == "auto" and targets is not None and _like_values(classes, len(labels)):
+    if set(classes) <= set(known):
+        classes = known
+    elif read_as == "auto" and targets is not None and _like_values(classes, len(labels)):
         raise InputError(
             f"the targets are {len(classes)} different whole numbers in {len(labels)} rows; "
             "say what they are with --read-as values or --read-as classes"

@@ -10,13 +10,36 @@ from crossbar.errors import InputError
 from crossbar.learning.examples import Examples, Layer, Scaler
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.field import check_size
-from crossbar.networks.network import Network
 from crossbar.numeric import Floats
 
 _STRAY = 2.0
 """Against hardware, no weight grows beyond this many times its layer's rms."""
+_ENDS = {-np.inf, 0.0, np.inf}
 _OFF_CELL = 1 / 9
 """The lowest conductance over the range, for cells with an on/off ratio of 10."""
+
+
+def activations_for(
+    examples: Examples,
+    hidden_fields: int,
+    hidden: ActivationName | Activation | None,
+    output: ActivationName | Activation | None = None,
+    slope: float = 1.0,
+) -> list[Activation]:
+    """An activation for each layer. Those that are not named suit the targets' coding."""
+    coding = examples.targets.coding()
+    binary = coding.two_level and coding.low == 0
+    sigmoid = Activation("tanh", 0.0 if binary else -1.0, 1.0, 0.5 * slope)
+    inner = activation(hidden, slope) if hidden else sigmoid
+    outer = sigmoid if coding.two_level else LINEAR
+    if output:
+        outer = activation(output, slope)
+    return [inner] * hidden_fields + [outer]
+
+
+def as_sizes(hidden: Sequence[int] | int) -> list[int]:
+    """The sizes of the hidden fields; a single number is one field."""
+    return [hidden] if isinstance(hidden, int) else list(hidden)
 
 
 class Chain:
@@ -29,27 +52,20 @@ class Chain:
     def __init__(
         self,
         examples: Examples,
-        hidden: Sequence[int] | int,
-        kinds: tuple[ActivationName | Activation | None, ActivationName | Activation | None],
-        slope: float | None,
+        hidden: Sequence[int],
+        activations: Sequence[Activation],
         given: bool = False,
     ) -> None:
-        hidden = [hidden] if isinstance(hidden, int) else hidden
+        self.activations = list(activations)
         coding = examples.targets.coding()
-        binary = coding.two_level and coding.low == 0
-        usual = Activation(
-            "tanh", 0.0 if binary else -1.0, 1.0, 0.5 * (1.0 if slope is None else slope)
-        )
-        inner, outer = (
-            kind and activation(kind, 1.0 if slope is None else slope) for kind in kinds
-        )
-        outer = outer or (usual if coding.two_level else LINEAR)
-        self.activations = [inner or usual] * len(hidden) + [outer]
+        outer = self.activations[-1]
         # Weights that are given for two-level inputs go on exactly as the textbooks have them.
         self._scaler = Scaler() if given and examples.inputs.coding().two_level else examples.scaler
-        self._out_scale = (
-            1.0 if outer.bounded else float(np.abs(examples.targets.values).max()) or 1.0
-        )
+        # Scaling the last weights scales the outputs only if the activation is linear or a ReLU.
+        scalable = not outer.bounded and outer.centre == 0 and {outer.low, outer.high} <= _ENDS
+        self._out_scale = 1.0
+        if scalable:
+            self._out_scale = float(np.abs(examples.targets.values).max()) or 1.0
         self.x = self._scaler(examples.inputs.values)
         self.t = examples.targets.values / self._out_scale
         if coding.two_level and outer.bounded:
@@ -73,17 +89,16 @@ class Chain:
         for weights in self.weights:
             weights[:] = rng.uniform(-1, 1, weights.shape) * np.sqrt(3 / weights.shape[1])
 
-    def start_from(self, network: Network) -> None:
-        """Take the weights of a chain of fields with the same sizes."""
-        found = [
-            np.c_[weights, field.bias]
-            for field in network.updating
-            for _, weights in network.incoming(field.name)
-        ]
-        if [each.shape for each in found] != self._shapes:
-            raise InputError("the initial network's layers differ in size; check hidden")
-        for weights, given in zip(self.weights, found, strict=True):
-            weights[:] = given
+    def start_from(self, layers: Sequence[Layer]) -> None:
+        """Take the weights of layers with the same sizes."""
+        outputs = len(layers[-1].weights)
+        if outputs != self.t.shape[1]:
+            raise InputError(
+                f"the initial network has {outputs} outputs, but these targets need "
+                f"{self.t.shape[1]}"
+            )
+        for weights, layer in zip(self.weights, layers, strict=True):
+            weights[:] = layer.weights
         self.weights[0][:] = self._scaler.unfold(self.weights[0])
         self.weights[-1] /= self._out_scale
 

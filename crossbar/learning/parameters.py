@@ -27,7 +27,7 @@ class Parameter:
 
     @property
     def sizes(self) -> bool:
-        return bool(self.annotation == Sequence[int])
+        return self.annotation in (Sequence[int], Sequence[int] | None)
 
     def parse(self, value: object) -> Any:
         """The value that was given or typed. Sizes are typed as `16+8`, or 0 for none."""
@@ -42,7 +42,7 @@ class Parameter:
         except ValidationError as error:
             reason = error.errors()[0]["msg"].replace("Input should", "it must")
             raise InputError(f"{self.name} = {str(value)[:40]}: {reason}") from None
-        return tuple(parsed) if self.sizes else parsed
+        return tuple(parsed) if self.sizes and parsed is not None else parsed
 
 
 def parameters(rule: Rule) -> dict[str, Parameter]:

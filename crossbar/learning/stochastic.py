@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.learning.epochs import Epochs, train
 from crossbar.learning.examples import Layer, ReadAs, as_examples, with_ones
-from crossbar.learning.layers import Chain
+from crossbar.learning.layers import Chain, activations_for, as_sizes
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
@@ -96,7 +96,8 @@ def anneal(
     """
     require_not_negative(step=step, temperature=temperature, cooling=cooling, goal=goal)
     examples, rng = as_examples(inputs, targets, read_as), stream(seed, "anneal")
-    chain = Chain(examples, hidden, (activation, None), None)
+    sizes = as_sizes(hidden)
+    chain = Chain(examples, sizes, activations_for(examples, len(sizes), activation))
     chain.randomise(rng)
     weights = chain.parameters
 
