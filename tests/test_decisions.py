@@ -89,6 +89,11 @@ def test_predistortion_undoes_the_wires_the_ends_and_the_switches(more):
     assert error(wired | {"compensation.wires": True}) < 0.02 * error(wired)
 
 
+def test_predistortion_knows_a_reference_column_that_is_off_the_middle():
+    wired = {"wire.r_row": 20, "wire.r_col": 40, "mapping.scheme": "offset", "cell.levels": 256}
+    assert error(wired | {"compensation.wires": True}) < 0.05 * error(wired)
+
+
 def test_predistortion_restores_a_broken_memory_in_ngspice():
     patterns = random_patterns(2, 15)
     network, probes = cb.hopfield(patterns, sweeps=3), cb.damage(patterns, 0.2)

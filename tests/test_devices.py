@@ -143,7 +143,7 @@ def test_every_mapping_rounds_weights_in_order_and_puts_the_largest_on_the_ends(
     realised = result.circuit.outputs.T
     assert np.diff(realised.ravel()).min() > -1e-6
     steps = settings["cell.levels"] ** settings["mapping.slices"] - 1
-    bound = (0.5 if settings["mapping.scheme"] == "differential" else 2) / steps
+    bound = (0.5 if settings["mapping.scheme"] == "differential" else 1) / steps
     assert np.abs(realised - weights).max() <= bound + 1e-6
     for tile in result.chip.tiles:
         assert len(tile.g) <= (hardware.tile.rows or 5)
@@ -151,6 +151,30 @@ def test_every_mapping_rounds_weights_in_order_and_puts_the_largest_on_the_ends(
     for tile in cb.program(layer([[1], [-1]]), hardware.set({"tile.cols": 0})).tiles:
         ends = [100e-6, 10e-6, 10e-6, 100e-6] if tile.g.shape[1] == 4 else [100e-6, 10e-6]
         assert tile.g[0, : len(ends)].tolist() == ends
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"cell.levels": 2},
+        {"cell.levels": 2, "cell.g_min": 0},
+        {"cell.levels": 16},
+        {"cell.levels": 4, "mapping.slices": 2},
+        {"cell.series": 6},
+    ],
+    ids=str,
+)
+def test_a_reference_column_adds_no_error_of_its_own(settings, engine):
+    network = layer([[1, -1, 1], [-1, 1, 1]])
+    hardware = cb.Hardware().set(settings | {"mapping.scheme": "offset"})
+    result = cb.compare(network, [[1, 1, 1]], hardware, engine=engine)
+    assert_allclose(result.circuit.outputs, [[1, 1]], atol=1e-6)
+
+
+def test_the_zeros_of_a_sparse_matrix_do_not_all_round_the_same_way():
+    hardware = cb.Hardware().set({"mapping.scheme": "offset", "cell.levels": 16})
+    result = cb.compare(layer(np.eye(41)), np.ones((1, 41)), hardware, engine="native")
+    assert_allclose(result.circuit.outputs, 1, atol=1e-6)
 
 
 def test_converters_take_their_ranges_from_the_samples(engine):

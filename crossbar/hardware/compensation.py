@@ -9,12 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from crossbar.hardware.layout import Block, encode
+from crossbar.hardware.offset import reference_conductance, reference_gain
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats
 from crossbar.solvers.reduction import behind_ends, terminal_conductances
 
 _ROUNDS = 3
 _ITERATIONS = 30
+_NOTHING = 1e-12
 _CLOSE = 1e-3
 """Pre-distortion stops once no weight is further than this share of the largest from its target."""
 
@@ -59,15 +61,23 @@ def predistorted(block: Block, hardware: Hardware) -> Block:
     paired, rows = hardware.mapping.scheme == "differential", len(block.share)
     span = cell.g_max - cell.g_min
 
-    def decode(share: Floats) -> Floats:
-        return share[:, ::2] - share[:, 1::2] if paired else 2 * (share[:, :-1] - share[:, -1:])
+    def conductances(share: Floats) -> Floats:
+        g = cell.g_min + span * share
+        if not paired:
+            g[:, -1] = reference_conductance(cell)
+        return g
+
+    def decode(g: Floats) -> Floats:
+        if paired:
+            return (g[:, ::2] - g[:, 1::2]) / span
+        return 2 * (g[:, :-1] - reference_gain(cell) * g[:, -1:]) / span
 
     def transfer(g: Floats) -> Floats:
         mesh = terminal_conductances((g / (1 + g * cell.r_switch))[None], wire.r_row, wire.r_col)[0]
         return behind_ends(mesh, rows, ends.r_driver, ends.r_sense)[:rows, rows:]
 
-    wanted = decode(block.share)
-    if not wanted.any():
+    wanted = decode(conductances(block.share))
+    if np.abs(wanted).max() < _NOTHING:
         return block
     mean = np.full_like(block.share, cell.g_min + span * block.share.mean())
     gain = (transfer(mean) / mean)[:, slice(0, None, 2) if paired else slice(-1)]
@@ -75,8 +85,8 @@ def predistorted(block: Block, hardware: Hardware) -> Block:
     for _ in range(_ITERATIONS):
         excess = max(np.abs(written).max(), 1.0)
         written, room = written / excess, room / excess
-        share = encode(written, paired)
-        missing = room * wanted - decode(transfer(cell.g_min + span * share) / span)
+        share = encode(written, hardware)
+        missing = room * wanted - decode(transfer(conductances(share)))
         if (error := np.abs(missing).max() / room) < best[0]:
             best = error, replace(block, share=share, weight=block.weight / room)
         if error < _CLOSE:

@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from crossbar.hardware.offset import reference_gain, reference_share, with_ties_spread
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
@@ -16,8 +17,9 @@ from crossbar.numeric import Bools, Floats, Ints
 class Side:
     """How the physical lines on one side of an array stand for neurons.
 
-    Entry k says that `line[k]` counts for `neuron[k]` with `sign[k]`. On the rows of a convolution
-    these are places in a patch. A number past the last is a line of the bias.
+    Entry k says that `line[k]` counts for `neuron[k]` with `sign[k]`, which is ±1 except
+    for a reference column. On the rows of a convolution the neurons are places in a patch. A
+    number past the last is a line of the bias.
     """
 
     line: Ints
@@ -58,8 +60,8 @@ def blocks(
             part = weights[top : top + height, left : left + width] / unit
             lines = np.arange(len(part))
             rows = Side(lines, top + lines, np.ones(len(lines)))
-            share, columns = encode(part, paired), _columns(left, part.shape[1], paired)
-            for digit, worth in _slices(share, hardware):
+            columns = _columns(left, part.shape[1], hardware)
+            for digit, worth in _slices(encode(part, hardware), hardware):
                 yield Block(digit, unit * worth * (1 if paired else 2), rows, columns, gates)
 
 
@@ -89,34 +91,41 @@ def _with_biases(network: Network, link: Connection, biased: set[str]) -> tuple[
     return weights, kind.reshape(-1, 1) == gates
 
 
-def encode(weights: Floats, paired: bool) -> Floats:
+def encode(weights: Floats, hardware: Hardware) -> Floats:
     """Shares of the range, (rows, physical columns), for weights from −1 to 1.
 
-    Paired, a positive weight raises the first cell of its pair and a negative one the second.
-    Otherwise a weight is one cell's distance from the middle, which the last column holds.
+    In a pair, a positive weight raises the first cell and a negative one the second. In the offset
+    scheme a weight is one cell's distance from the middle, and the last column is the reference.
     """
-    if paired:
+    if hardware.mapping.scheme == "differential":
         share = np.stack([np.maximum(weights, 0), np.maximum(-weights, 0)], axis=2)
         return share.reshape(len(weights), -1)
-    return (np.c_[weights, np.zeros(len(weights))] + 1) / 2
+    share = (weights + 1) / 2
+    if hardware.cell.levels:
+        share = with_ties_spread(share, hardware.cell.levels**hardware.mapping.slices - 1)
+    return np.c_[share, np.full(len(share), reference_share(hardware.cell))]
 
 
-def _columns(first: int, count: int, paired: bool) -> Side:
-    if paired:
+def _columns(first: int, count: int, hardware: Hardware) -> Side:
+    if hardware.mapping.scheme == "differential":
         lines = np.arange(2 * count)
         return Side(lines, first + lines // 2, np.tile([1.0, -1.0], count))
     own = np.arange(count)
-    return Side(
-        np.r_[own, np.full(count, count)], first + np.r_[own, own], np.repeat([1.0, -1.0], count)
-    )
+    signs = np.repeat([1.0, -reference_gain(hardware.cell)], count)
+    return Side(np.r_[own, np.full(count, count)], first + np.r_[own, own], signs)
 
 
 def _slices(share: Floats, hardware: Hardware) -> Iterator[tuple[Floats, float]]:
     """Each digit of the shares, most significant first, and what its whole range is worth."""
-    count, base = hardware.mapping.slices, hardware.cell.levels
+    count = hardware.mapping.slices
     if count == 1:
         yield share, 1.0
         return
+    base = hardware.cell.levels
     codes = np.rint(share * (base**count - 1))
     for place in reversed(range(count)):
-        yield codes // base**place % base / (base - 1), base**place * (base - 1) / (base**count - 1)
+        digit = codes // base**place % base / (base - 1)
+        if hardware.mapping.scheme == "offset":
+            # The slices' worths add up to 1, so their middles add up to the whole middle.
+            digit[:, -1] = reference_share(hardware.cell)
+        yield digit, base**place * (base - 1) / (base**count - 1)
