@@ -253,6 +253,22 @@ def test_a_parts_list_comes_back_as_a_measured_map(cli):
     )
 
 
+def test_parts_never_erases_measurements_unasked(cli):
+    cb.save_network(cb.hopfield(THREE), "model")
+    cli("parts model -o parts.csv")
+    command = "parts model --hardware breadboard -o parts.csv"
+    cli(command)  # a list of cells that are all at their targets holds no measurement
+    cli(command)
+    drawn = Path("parts.csv").read_text()
+    typed = drawn.rstrip().rpartition(",")[0] + ",9.87e-05\n"
+    for text in (typed, typed.replace(",", ";")):
+        Path("parts.csv").write_text(text)
+        assert "--overwrite" in cli.error(command)
+        assert Path("parts.csv").read_text() == text
+    cli(f"{command} --overwrite")
+    assert Path("parts.csv").read_text() == drawn
+
+
 def test_a_map_of_a_single_array_is_taken_as_it_is():
     g = np.arange(1, 13).reshape(3, 4) * 1e-5
     hardware = cb.Hardware().set({"cell.measured": g})

@@ -1,6 +1,9 @@
 """`crossbar parts`."""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.options import HardwareOptions, Json, Out, Seed
@@ -18,6 +21,7 @@ def command(
     out: Out,
     hardware: HardwareOptions = HardwareOptions(),
     seed: Seed = 0,
+    overwrite: Annotated[bool, Parameter(negative=())] = False,
     json: Json = False,
 ) -> None:
     """List every cell of a chip, with its target and its actual conductance.
@@ -26,11 +30,12 @@ def command(
         model: A network from 'crossbar train' or 'crossbar import'.
         probes: The inputs that set its ranges, as in compare. Converters need them.
         out: The CSV file to write.
+        overwrite: Replace that file, though it may hold your measurements.
     """
     spec = hardware.resolve()
     options.check_output(out, model, probes, *hardware.files(spec))
     chip = program(load_network(model), spec, seed, read_patterns(probes) if probes else None)
-    write_csv(chip, out)
+    write_csv(chip, out, overwrite=overwrite)
     shapes = [tile.g.shape for tile in chip.tiles]
     if json:
         options.print_json({"parts": str(out), "tiles": shapes})
