@@ -1,5 +1,6 @@
 """Convolutions and digital steps on a chip, in both engines and in an exported netlist."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -107,6 +108,16 @@ def test_batches_change_nothing(hardware, monkeypatch, tmp_path):
     assert_allclose(parts.circuit.take([5]).nets, whole.circuit.nets[[5]], atol=1e-12)
     assert_allclose(parts.cost.total_energy, whole.cost.total_energy)
     assert_array_equal(parts.agrees, whole.agrees)
+
+
+def test_a_batched_comparison_pickles(engine, monkeypatch):
+    monkeypatch.setattr(batches, "_VALUES", 200)
+    assert batches.batch_size(filters()) < len(PICTURES)
+    result = cb.compare(filters(), PICTURES, ROUGH, engine=engine, progress=lambda *_: None)
+    again = pickle.loads(pickle.dumps(result))
+    assert again.to_dict() == result.to_dict()
+    assert_allclose(again.ideal.nets, result.ideal.nets)
+    assert_allclose(again.circuit.nets, result.circuit.nets)
 
 
 def test_a_comparison_keeps_no_inner_states_of_many_probes(monkeypatch):

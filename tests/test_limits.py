@@ -48,6 +48,25 @@ def test_a_native_transient_has_a_time_limit():
         cb.compare(cb.hopfield(patterns), patterns, hurried, engine=cb.Native(timeout=0.01))
 
 
+def two_neurons(weights):
+    field = cb.Field("x", 2, cb.activation("tanh"))
+    return cb.Network([field], [cb.Connection("x", "x", weights)], cb.Continuous())
+
+
+def test_the_ideal_continuous_recall_has_a_time_limit():
+    fast_oscillator = two_neurons([[2e6, -4e6], [4e6, 2e6]])
+    with pytest.raises(cb.SimulationError, match=r"ideal continuous recall .* within 0\.05 s"):
+        cb.compare(fast_oscillator, [[0.5, 0.2]], engine=cb.Native(timeout=0.05))
+
+
+def test_a_stiff_ideal_recall_is_solved():
+    """Its external inputs are chosen to make `wanted` the fixed point."""
+    weights, wanted = np.array([[-1e6, 2e5], [2e5, -1e6]]), np.array([0.3, -0.4])
+    field = cb.Field("x", 2, cb.activation("tanh"), external=np.arctanh(wanted) - weights @ wanted)
+    stiff = cb.Network([field], [cb.Connection("x", "x", weights)], cb.Continuous())
+    assert cb.recall(stiff, [[0.5, 0.2]]).outputs[0] == pytest.approx(wanted, abs=1e-7)
+
+
 @pytest.mark.parametrize("ending", ["ctrl-c", "time-out"])
 def test_an_ended_command_leaves_nothing(ending, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()

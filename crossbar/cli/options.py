@@ -114,7 +114,7 @@ class EngineOptions:
     Attributes:
         wires: What ngspice gets of a wired array: every segment (full), the exact equivalent
             between its terminals, or whichever suits its size (auto).
-        timeout: Seconds that one ngspice run, or one native transient, may take.
+        timeout: Seconds that one ngspice run, or one native or ideal transient, may take.
     """
 
     wires: Wires = "auto"

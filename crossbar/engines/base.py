@@ -55,6 +55,10 @@ class Flow:
 class Engine(Protocol):
     """A circuit simulator."""
 
+    @property
+    def timeout(self) -> float:
+        """Seconds that one transient may take."""
+
     def solve(
         self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
     ) -> Flow:

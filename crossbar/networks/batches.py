@@ -13,6 +13,8 @@ from crossbar.numeric import Floats
 
 _VALUES = 2**22
 
+Recall = Callable[[Stimulus], Trace]
+
 
 def batch_size(network: Network) -> int:
     """The probes whose states and patches are held at one time."""
@@ -20,21 +22,27 @@ def batch_size(network: Network) -> int:
     return max(_VALUES // (network.size + patches), 1)
 
 
-def in_batches(network: Network, stimulus: Stimulus, run: Callable[[Stimulus], Trace]) -> Trace:
-    """What `run` makes of the stimulus. It must give the same for a probe in any company."""
+def in_batches(
+    network: Network, stimulus: Stimulus, run: Recall, watched: Recall | None = None
+) -> Trace:
+    """What `run` makes of the stimulus. A probe's result must not depend on its batch.
+
+    Args:
+        run: a large trace keeps this to work its inner states out again, so it must pickle.
+        watched: `run` with a display of its progress, which is used now and not kept.
+    """
+    watched = watched or run
     if isinstance(network.schedule, OnePass) and len(stimulus) > batch_size(network):
-        return _Batched(network, stimulus, run)
-    return run(stimulus)
+        return _Batched(network, stimulus, run, watched)
+    return watched(stimulus)
 
 
 class _Batched(Trace):
     """Keeps only the outputs. Inner states are worked out again if somebody asks for them."""
 
-    def __init__(
-        self, network: Network, stimulus: Stimulus, run: Callable[[Stimulus], Trace]
-    ) -> None:
+    def __init__(self, network: Network, stimulus: Stimulus, run: Recall, watched: Recall) -> None:
         outputs, joules = [], []
-        for part in map(run, stimulus.parts(batch_size(network))):
+        for part in map(watched, stimulus.parts(batch_size(network))):
             outputs.append(part.outputs.copy())
             joules += [part.array_energy()] if part.array_energy else []
         self._run, self._outputs = run, np.concatenate(outputs)

@@ -2,21 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from crossbar.errors import SimulationError
 from crossbar.networks.batches import batch_size, in_batches
+from crossbar.networks.continuous import integrate
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus, stimulate, tick_groups
-from crossbar.networks.trace import Trace, period, sample_times
-from crossbar.numeric import Floats, Ints
+from crossbar.networks.trace import Trace, period
+from crossbar.numeric import Floats, Ints, require_positive
 
 TIE = 1e-11
 """A net input below this share of its largest possible value is a tie, lost in rounding."""
+TIMEOUT = 600.0
+"""Seconds that a transient may take, unless the user says otherwise."""
 _SMALL = 2**16
 
 NetInput = Callable[[Field, Floats, Ints | slice], Floats]
@@ -46,26 +50,33 @@ def ideal_neurons(network: Network) -> Neurons:
     return Neurons(net, np.zeros(network.size), TIE * np.maximum(reach, 1e-280))
 
 
-def recall(network: Network, probes: PatternsLike, *, seed: int = 0) -> Trace:
-    """The ideal recall of `probes`, (probes, input size). `seed` draws the update order."""
-    return ideal_recall(network, stimulate(network, probes, seed))
+def recall(
+    network: Network, probes: PatternsLike, *, seed: int = 0, timeout: float = TIMEOUT
+) -> Trace:
+    """The ideal recall of `probes`, (probes, input size).
+
+    Args:
+        seed: draws the update order.
+        timeout: seconds that a continuous recall of one group of probes may take.
+    """
+    require_positive(timeout=timeout)
+    return ideal_recall(network, stimulate(network, probes, seed), timeout)
 
 
-def ideal_recall(network: Network, stimulus: Stimulus) -> Trace:
+def ideal_recall(network: Network, stimulus: Stimulus, timeout: float = TIMEOUT) -> Trace:
     """The ideal response to a stimulus that a circuit may be given too."""
-    neurons = ideal_neurons(network)
+    return in_batches(network, stimulus, partial(_ideal_batch, network, timeout))
 
-    def run(part: Stimulus) -> Trace:
-        with np.errstate(over="ignore", invalid="ignore"):
-            if isinstance(network.schedule, Continuous):
-                trace = _integrate(network, part, sample_times(network.schedule))
-            else:
-                trace = run_sweeps(network, part, neurons, "ideal")
-        if not np.isfinite(trace.states).all():
-            raise SimulationError("the ideal recall grows without bound; use a bounded activation")
-        return trace
 
-    return in_batches(network, stimulus, run)
+def _ideal_batch(network: Network, timeout: float, stimulus: Stimulus) -> Trace:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(network.schedule, Continuous):
+            trace = integrate(network, stimulus, timeout)
+        else:
+            trace = run_sweeps(network, stimulus, ideal_neurons(network), "ideal")
+    if not np.isfinite(trace.states).all():
+        raise SimulationError("the ideal recall grows without bound; use a bounded activation")
+    return trace
 
 
 def run_sweeps(network: Network, stimulus: Stimulus, neurons: Neurons, engine: str) -> Trace:
@@ -132,41 +143,6 @@ def _ticks(
         for at, values in decided:
             state[:, at] = values
     return state, nets
-
-
-def graded_states(network: Network, potentials: Floats, offset: Floats | float = 0.0) -> Floats:
-    """States of a continuous network from its potentials, both (..., neurons)."""
-    states, shifted = potentials.copy(), potentials + offset
-    for field in network.updating:
-        span = network.spans[field.name]
-        states[..., span] = network.activation(field.name)(shifted[..., span])
-    return states
-
-
-def _integrate(network: Network, stimulus: Stimulus, times: Floats) -> Trace:
-    from scipy.integrate import solve_ivp
-
-    net, shape = ideal_neurons(network).net, stimulus.initial.shape
-
-    def slope(_: float, flat: Floats) -> Floats:
-        potentials = flat.reshape(shape)
-        states, change = graded_states(network, potentials), np.zeros(shape)
-        for field in network.updating:
-            span = network.spans[field.name]
-            change[:, span] = net(field, states, slice(None)) - potentials[:, span]
-        return change.ravel()
-
-    run = solve_ivp(
-        slope, (0, times[-1]), stimulus.initial.ravel(), "DOP853", times, rtol=1e-9, atol=1e-11
-    )
-    if not run.success:
-        raise SimulationError(f"the ideal continuous recall did not converge: {run.message}")
-    potentials = run.y.reshape(*shape, -1).swapaxes(1, 2)
-    states = graded_states(network, potentials)
-    steps = np.full(len(stimulus), len(times) - 1)
-    return Trace(
-        network, stimulus, "ideal", states, potentials[:, 1:] * (stimulus.slots[0] >= 0), steps
-    )
 
 
 def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:

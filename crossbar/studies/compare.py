@@ -266,7 +266,7 @@ def compare(
     patterns, simulator = as_probes(network, probes), as_engine(engine)
     network, targets = with_targets(network, patterns, targets)
     chip, stimulus = prepare(network, patterns, hardware, seed, calibration)
-    ideal = ideal_recall(chip.network, stimulus)
+    ideal = ideal_recall(chip.network, stimulus, simulator.timeout)
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

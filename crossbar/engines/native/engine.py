@@ -23,6 +23,7 @@ from crossbar.solvers.threads import cores, threaded
 
 _NOISY_CELLS = 2**23
 """Conductances that are drawn at one time, when every read has its own."""
+_INTEGRATED = "The amplifiers could not be taken as settled, so every tick was integrated."
 
 
 @dataclass(frozen=True)
@@ -50,23 +51,33 @@ class Native:
         return Flow("native", out, grid.node_volts(v, grid.cells(v)) if nodes else None)
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        schedule = chip.network.schedule
-        settled = isinstance(schedule, OnePass) or settles_in_a_tick(chip)
-        shared = Circuit(chip, stimulus.reads) if settled and not chip.noisy else None
-        notes = ("The amplifiers could not be taken as settled, so every tick was integrated.",)
-        hurried = isinstance(schedule, Clocked) and not settled
+        shared = None
+        if _is_settled(chip) and not chip.noisy:
+            shared = Circuit(chip, stimulus.reads)
+        run = partial(self._batch, chip, shared, len(stimulus))
+        return in_batches(chip.network, stimulus, run, partial(run, progress=progress))
 
-        def run(part: Stimulus) -> Trace:
-            if shared:
-                progress(int(part.reads[0]), len(stimulus))
-                return _settled(shared, part)
-            runs: list[Run] = []
-            for each in _noisy_runs(chip, part) if settled else self._transients(chip, part):
-                runs.append(each)
-                progress(int(part.reads[0]) + len(runs), len(stimulus))
-            return Trace.of_runs(chip.network, part, "native", runs, notes * hurried)
-
-        return in_batches(chip.network, stimulus, run)
+    def _batch(
+        self,
+        chip: Chip,
+        shared: Circuit | None,
+        total: int,
+        part: Stimulus,
+        progress: Progress = quiet,
+    ) -> Trace:
+        """The recall of some of `total` probes, by the circuit that all share if there is one."""
+        done = int(part.reads[0])
+        if shared:
+            progress(done, total)
+            return _settled(shared, part)
+        settled = _is_settled(chip)
+        runs: list[Run] = []
+        for each in _noisy_runs(chip, part) if settled else self._transients(chip, part):
+            runs.append(each)
+            progress(done + len(runs), total)
+        integrated = isinstance(chip.network.schedule, Clocked) and not settled
+        notes = (_INTEGRATED,) if integrated else ()
+        return Trace.of_runs(chip.network, part, "native", runs, notes)
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
         from crossbar.engines.native.transient import Loop  # SciPy's integrators are slow to import
@@ -87,6 +98,11 @@ class Native:
 
         for part in stimulus.parts(1) if chip.noisy else [stimulus]:
             yield from Loop(Circuit(chip, part.reads), part, self.timeout).runs(part)
+
+
+def _is_settled(chip: Chip) -> bool:
+    """Whether every read finds the amplifiers settled, so that no transient is needed."""
+    return isinstance(chip.network.schedule, OnePass) or settles_in_a_tick(chip)
 
 
 def _settled(circuit: Circuit, stimulus: Stimulus) -> Trace:

@@ -14,7 +14,7 @@ from scipy.linalg import expm
 from crossbar.engines.native.analog import Analog
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.timing import time_unit
-from crossbar.networks.recall import graded_states
+from crossbar.networks.continuous import graded_states
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run
 from crossbar.numeric import Floats

@@ -253,7 +253,9 @@ class Circuit:
     """A chip as it is in some reads: a single one, or one for each probe that it will be given."""
 
     def __init__(self, chip: Chip, reads: Ints) -> None:
-        self.chip, self.grids = chip, grids(chip, reads)
+        self.chip = chip
+        self.grids = grids(chip, reads)
+        self._reads = reads
         if len(chip.tiles) > 1 and self.grids[0].fixed and self.grids[0].wires:
             reduce_together(self.grids)
         self.sensors = [
@@ -265,6 +267,10 @@ class Circuit:
             )
             for field in chip.network.analog
         }
+
+    def __reduce__(self) -> tuple[type["Circuit"], tuple[Chip, Ints]]:
+        """A trace keeps its circuit. The solvers' factors are large, and some do not pickle."""
+        return Circuit, (self.chip, self._reads)
 
     @property
     def neurons(self) -> Neurons:

@@ -15,7 +15,7 @@ from crossbar.engines.native.exponential import LinearLoop
 from crossbar.engines.native.stages import Circuit
 from crossbar.errors import SimulationError
 from crossbar.hardware.timing import PULSE, TRACK, UPDATE, sensing, timing
-from crossbar.networks.recall import graded_states
+from crossbar.networks.continuous import graded_states
 from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Run, sample_times

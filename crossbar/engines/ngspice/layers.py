@@ -1,6 +1,7 @@
 """Networks with convolutions or digital steps, run as the chip runs them: a field at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil
 
 import numpy as np
@@ -32,14 +33,15 @@ def by_layer(
         nonlocal done
         progress(min(done := done + probes, steps), steps)
 
-    return in_batches(chip.network, stimulus, lambda part: _batch(chip, part, recall, advance))
+    run = partial(_batch, chip, recall)
+    return in_batches(chip.network, stimulus, run, partial(run, advance=advance))
 
 
 def _batch(
     chip: Chip,
-    stimulus: Stimulus,
     recall: Callable[[Chip, Stimulus], Trace],
-    advance: Callable[[int], None],
+    stimulus: Stimulus,
+    advance: Callable[[int], None] = lambda probes: None,
 ) -> Trace:
     network, states = chip.network, stimulus.initial.copy()
     nets, joules, notes = np.zeros_like(states), np.zeros(len(states)), dict[str, None]()
