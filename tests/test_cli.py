@@ -138,3 +138,10 @@ def test_bad_input_gets_one_clear_line(cli, line, message):
 def test_help_imports_nothing_heavy():
     code = "import sys, crossbar.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_output_that_cannot_be_written_is_one_line():
+    with open("/dev/full", "w") as full:
+        command = [sys.executable, "-m", "crossbar", "hardware"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "crossbar: No space left on device\n")

@@ -2,11 +2,13 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,17 +85,49 @@ def test_a_failed_case_is_recorded_and_counts_against_the_yield():
     assert [(p["failed"], p["yield"]) for p in result.points] == [(0, 1), (2, 0)]
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_dask_gives_the_same_table_though_a_worker_is_killed(tmp_path):
-    from distributed import Client, LocalCluster
+@pytest.fixture
+def dask(tmp_path):
+    """Starts a cluster of so many workers."""
+    from distributed import LocalCluster
 
     options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, local_directory=tmp_path, **options
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    return partial(LocalCluster, threads_per_worker=1, local_directory=tmp_path, **options)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_scheduler_of_another_version_is_refused(dask):
+    with dask(n_workers=0) as cluster:
+        cluster.scheduler.handlers["versions"] = lambda: {"packages": {"distributed": "2024.1.0"}}
+        with pytest.raises(cb.InputError, match=r"runs distributed 2024\.1\.0.*same version"):
+            sweep(workers=None, scheduler=cluster.scheduler_address)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_study_whose_last_worker_has_gone_says_so_and_ends(dask, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("crossbar.studies.cluster.REPLACEMENT_SECONDS", 2)
+    with dask(n_workers=1, processes=False, protocol="tcp") as cluster:
+
+        def close_the_worker(done, total):
+            if done and cluster.workers:
+                cluster.sync(cluster.workers[0].close)
+
+        with pytest.raises(cb.SimulationError, match="last worker has gone"):
+            sweep(
+                chips=1000,
+                workers=None,
+                scheduler=cluster.scheduler_address,
+                out=tmp_path / "out",
+                progress=close_the_worker,
+            )
+    assert "has no workers" in caplog.text
+    assert saved(tmp_path / "out")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dask_gives_the_same_table_though_a_worker_is_killed(dask, tmp_path):
+    from distributed import Client
+
+    with dask(n_workers=2) as cluster, Client(cluster) as client:
         victims = list(client.run(os.getpid).values())
 
         def kill_one(done, total):
@@ -133,6 +167,22 @@ def test_a_killed_study_resumes(cli, tmp_path):
     assert len(saved(tmp_path / "killed")) == 600
     for name in ("cases.csv", "points.csv"):
         assert Path("killed", name).read_text() == Path("whole", name).read_text()
+
+
+def test_a_study_on_a_full_disk_says_so_and_goes_on_later(cli):
+    cb.save_network(MEMORY, "model")
+    np.savetxt("probes.csv", PROBES, delimiter=",")
+    line = "sweep model probes.csv --chips 50 --workers 1 --out full"
+    full = subprocess.run(
+        [sys.executable, "-B", "-m", "crossbar", *line.split()],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert full.returncode
+    assert full.stderr.startswith("crossbar: cannot write full/cases.jsonl: File too large")
+    cli(line)
+    assert len(saved(Path("full"))) == 50
 
 
 def test_a_finished_study_is_not_run_again(tmp_path, monkeypatch):

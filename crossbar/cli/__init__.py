@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from io import TextIOWrapper
 from keyword import iskeyword
@@ -48,12 +49,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app.command(f"crossbar.cli.{module}:command", name=name, help=summary, sort_key=place)
     try:
         app(words, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
     except (CrossbarError, CycloptsError) as error:
         print(f"crossbar: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError | CycloptsError) else 1
     except MemoryError:
         print("crossbar: out of memory; use fewer probes or a smaller network", file=sys.stderr)
         return 1
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` has had enough
+            file = f"{error.filename}: " if error.filename else ""
+            print(f"crossbar: {file}{error.strerror or error}", file=sys.stderr)
+        _give_up_failed_output()
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _give_up_failed_output() -> None:
+    """Close standard output if it cannot be written, or Python fails on it again as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with suppress(OSError):
+            sys.stdout.close()

@@ -3,7 +3,7 @@
 import fcntl
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -37,8 +37,20 @@ class Journal:
         for row in rows:
             self.remember(row)
         if self._file:
-            self._file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
-            self._file.flush()
+            _append(self._file, "".join(json.dumps(row) + "\n" for row in rows).encode())
+
+
+def _append(file: BinaryIO, data: bytes) -> None:
+    try:
+        file.write(data)
+        file.flush()
+    except OSError as error:
+        with suppress(OSError):
+            file.close()  # else it tries again on the way out, and that error hides this one
+        raise InputError(
+            f"cannot write {file.name}: {error.strerror}; the cases before are saved, so make "
+            "room and run the same command to go on"
+        ) from None
 
 
 def _key(case: Case) -> str:
@@ -85,8 +97,8 @@ def open_journal(folder: Path | None, study: Study, plan: Mapping[str, Any]) -> 
                     raise InputError(f"{path}, line {number}: damaged; delete that line") from None
                 kept += len(line)
         file.truncate(kept if first == header else 0)
-        file.write(header * (first != header))
-        file.flush()
+        if first != header:
+            _append(file, header)
         yield journal
 
 

@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
 from contextlib import ExitStack
 from itertools import islice
 from typing import Self
 
 from crossbar.engines.base import Progress
-from crossbar.errors import InputError, SimulationError, needs_extra
+from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import require_positive
 from crossbar.solvers.threads import cores
 from crossbar.studies.cases import Case, Row, Study
+from crossbar.studies.cluster import RESUME, Cluster
 from crossbar.studies.journal import Journal
 
 _BATCH_SECONDS = 1.0
@@ -32,6 +33,7 @@ class Workers:
         self._count, self._scheduler = cores() if count is None else count, scheduler
         require_positive(workers=self._count)
         self._executor: Executor | None = None
+        self._cluster: Cluster | None = None
         self._stack, self._batch = ExitStack(), 1
 
     def __enter__(self) -> Self:
@@ -59,7 +61,8 @@ class Workers:
         executor, running = self._started(), set[Future[tuple[list[Row], float]]]()
         while True:
             # A short queue keeps memory flat, and lets the batches grow to fit the cases' pace.
-            while len(running) < 2 * self._width() and (batch := list(islice(cases, self._batch))):
+            queue_length = 2 * self._width()
+            while len(running) < queue_length and (batch := list(islice(cases, self._batch))):
                 running.add(executor.submit(_timed, study, batch))
             if not running:
                 return
@@ -67,29 +70,22 @@ class Workers:
             for future in finished:
                 try:
                     rows, seconds = future.result()
+                except CancelledError:
+                    raise SimulationError(f"the Dask scheduler has gone; {RESUME}") from None
                 except Exception as error:
                     reason = f"{type(error).__name__}: {error}".partition("\n")[0]
-                    raise SimulationError(
-                        f"a worker failed ({reason}); the finished cases are saved, "
-                        "so run the same command to go on"
-                    ) from error
+                    raise SimulationError(f"a worker failed ({reason}); {RESUME}") from error
                 self._batch = min(max(int(_BATCH_SECONDS * len(rows) / seconds), 1), _LARGEST_BATCH)
                 yield rows
 
     def _width(self) -> int:
-        return max(sum(self._client.nthreads().values()), 1) if self._scheduler else self._count
+        return max(self._cluster.threads(), 1) if self._cluster else self._count
 
     def _started(self) -> Executor:
         if self._executor is None and self._scheduler:
-            with needs_extra("dask"):
-                from distributed import Client
-            try:
-                self._client = self._stack.enter_context(
-                    Client(self._scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
-                )
-            except (OSError, ValueError) as error:
-                raise SimulationError(f"no Dask scheduler at {self._scheduler}: {error}") from None
-            self._executor = self._client.get_executor(pure=False)
+            self._cluster = Cluster(self._scheduler)
+            self._stack.callback(self._cluster.close)
+            self._executor = self._cluster.executor
         elif self._executor is None:
             # Unlike the standard library's pool, loky does not run the user's script again.
             from loky import ProcessPoolExecutor
