@@ -145,3 +145,20 @@ def test_none_gives_any_key_its_default(word):
     start = cb.preset("realistic").set({"adc.bits": 4, "tile.rows": 8})
     for key, ideal in cb.Hardware().settings().items():
         assert start.set({key: word}).settings() == start.settings() | {key: ideal}
+
+
+@pytest.mark.parametrize(
+    ("settings", "clamped"),
+    [
+        ({}, False),
+        ({"amplifier.power": 1, "wire.r_row": 1e-6}, False),
+        ({"amplifier.saturates": True}, True),
+        ({"amplifier.rail": 3}, True),
+        ({"amplifier.rail": 3, "amplifier.saturates": "false"}, False),
+    ],
+    ids=str,
+)
+def test_only_ideal_op_amps_have_no_rails(settings, clamped, engine):
+    hardware = cb.Hardware().set(settings | {"cell.g_min": 0})
+    result = cb.compare(layer([[1]]), [[100]], hardware, calibration=[[1]], engine=engine)
+    assert result.circuit.outputs[0, 0] == pytest.approx(1 / 0.8 if clamped else 100, rel=1e-3)

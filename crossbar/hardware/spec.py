@@ -1,6 +1,7 @@
 """The specification of a kind of hardware. Every default is ideal, and every unit is SI."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
@@ -151,13 +152,14 @@ class Adc(_Section):
 
 
 class Amplifier(_Section):
-    """Every op-amp: one pole, clamped at the rails."""
+    """Every op-amp: one pole, and rails."""
 
     gain: Quantity = _key(1e9, "", "Open-loop gain", ge=1, le=1e12)
     bandwidth: Quantity = _key(1e9, "Hz", "Gain-bandwidth product", ge=1, le=1e12)
     slew_rate: Quantity | None = _key(None, "V/s", "Fastest change of an output", ge=1)
     r_out: Quantity = _key(0.0, "Ω", "Open-loop output resistance", ge=0, le=1e6)
     rail: Quantity = _key(1.5, "V", "Outputs are clamped at ± this", ge=1e-3, le=1e3)
+    saturates: bool | None = _key(None, "", "Clamp at the rails; unset, all but ideal op-amps do")
     swing: Quantity = _key(0.8, "", "Share of the rail that the worst case is scaled to", gt=0)
     offset_sigma: Quantity = _key(0.0, "V", "Input offset of op-amps and activations, 1σ", ge=0)
     power: Quantity = _key(1e-5, "W", "Drawn by each op-amp and each activation", ge=0)
@@ -166,6 +168,19 @@ class Amplifier(_Section):
     def full_scale(self) -> float:
         """The largest output that the mapping plans for, in volts."""
         return self.swing * self.rail
+
+    @property
+    def clamps(self) -> bool:
+        """Whether the rails limit the output. An ideal op-amp follows a signal of any size."""
+        if self.saturates is not None:
+            return self.saturates
+        defaults = type(self).model_fields
+        return any(value != defaults[key].default for key, value in self if key != "power")
+
+    @property
+    def limit(self) -> float:
+        """The volts beyond which the output is clamped; infinite if it never is."""
+        return self.rail if self.clamps else inf
 
 
 class Neuron(_Section):

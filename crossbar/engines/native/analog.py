@@ -69,6 +69,7 @@ class Analog:
                 "transient does not model; use --engine ngspice, or a longer clock.period"
             )
         self._omega = 2 * pi * amplifier.bandwidth * self._unit
+        self._limit = amplifier.limit
         self._slew = (amplifier.slew_rate or np.inf) * self._unit
         self._exact = [self._port(k, grid) for k, grid in enumerate(circuit.grids)]
         self.affine = circuit.grids[0].law.linear and not any(r.dac or r.adc for r in chip.readings)
@@ -112,21 +113,21 @@ class Analog:
             rates, nets = table[..., : self.size], table[..., self.size :]
         else:
             rates, nets = (each[0] for each in self.respond(y[None], signals[None])[:2])
-        rail, poles = self._chip.hardware.amplifier.rail, y[..., : self._amplifiers]
+        poles = y[..., : self._amplifiers]
         limited = np.minimum(np.maximum(rates[..., : self._amplifiers], -self._slew), self._slew)
-        excess = poles - np.minimum(np.maximum(poles, -rail), rail)
+        excess = poles - np.minimum(np.maximum(poles, -self._limit), self._limit)
         rates[..., : self._amplifiers] = limited - self._omega * CLAMP * excess
         return rates, nets
 
     def at_rail(self, y: Floats) -> bool:
         """Whether any amplifier is clamped."""
-        return bool(np.abs(y[: self._amplifiers]).max() > self._chip.hardware.amplifier.rail)
+        return bool(np.abs(y[: self._amplifiers]).max() > self._limit)
 
     def stays_linear(self, y: Floats, interval: float) -> bool:
         """Whether a smooth run, (moments, size), keeps clear of rails and slew limits."""
         poles = y[:, : self._amplifiers]
         slow = 2 * np.abs(np.diff(poles, axis=0)).max() < self._slew * interval
-        return bool(slow and np.abs(poles).max() < 0.98 * self._chip.hardware.amplifier.rail)
+        return bool(slow and np.abs(poles).max() < 0.98 * self._limit)
 
     def respond(self, y: Floats, signals: Floats) -> Response:
         """The response to unknowns (batch, size) and signals (batch, neurons + 1)."""

@@ -52,6 +52,7 @@ class Sensors:
 
     def __init__(self, chip: Chip, reading: Reading, grid: Grid) -> None:
         self.reading, self._amplifier = reading, chip.hardware.amplifier
+        self._limit = self._amplifier.limit
         self._r_loop = reading.r_feedback + self._amplifier.r_out
         source, ohms = self._equivalent(np.zeros(len(reading.offset)))
         self._source, self._r_input = source[None], float(ohms[0])
@@ -69,7 +70,7 @@ class Sensors:
         return poles, poles + self._amplifier.r_out * amperes
 
     def _saturated(self, poles: Floats) -> Ints:
-        return np.flatnonzero(np.abs(poles).max(axis=1) > self._amplifier.rail)
+        return np.flatnonzero(np.abs(poles).max(axis=1) > self._limit)
 
     def outputs(self, signals: Floats) -> Floats:
         """Settled outputs after any ADC, (probes · positions, sensed lines)."""
@@ -134,7 +135,7 @@ class Sensors:
         poles, outputs = self._linear(lines)
         swing = v_read * np.abs(poles[:-1] - poles[-1]).sum(axis=0) + np.abs(poles[-1])
         outputs[:-1] -= outputs[-1]
-        return (signals, outputs) if swing.max() <= self._amplifier.rail else None
+        return (signals, outputs) if swing.max() <= self._limit else None
 
 
 class Summing:
@@ -153,7 +154,9 @@ class Summing:
         self.feedback = self.share / self._gain + 1 / amplifier.gain
         span, positions = chip.network.spans[field.name], chip.network.positions(field.name)
         self.offset = chip.summing_offset[span][::positions]
-        self._rail, self._taps = amplifier.rail, []
+        self._rail = amplifier.rail
+        self._limit = amplifier.limit
+        self._taps = []
         for reading in chip.readings_of(field.name):
             fed = np.flatnonzero(np.diff(reading.taps.indptr))
             rows = slice(fed[0], fed[-1] + 1) if fed.size else slice(0)
@@ -181,7 +184,7 @@ class Summing:
         drive = drive + self.offset
         free = drive / self.feedback
         held = (drive + CLAMP * self._rail * np.sign(drive)) / (self.feedback + CLAMP)
-        return self.share * np.where(np.abs(free) > self._rail, held, free) + leak
+        return self.share * np.where(np.abs(free) > self._limit, held, free) + leak
 
 
 class Stage:
@@ -231,7 +234,7 @@ class Stage:
         poles[-1] += summing.offset
         poles /= summing.feedback
         swing = v_read * np.abs(poles[:-1]).sum(axis=0) + np.abs(poles[-1])
-        if swing.max() > chip.hardware.amplifier.rail:
+        if swing.max() > chip.hardware.amplifier.limit:
             return None
         nets = (summing.share * poles + leak) / chip.scale[self._span]
         return np.ascontiguousarray(nets[:-2].T * chip.drive), nets[-2] * v_read + nets[-1]

@@ -38,12 +38,16 @@ Rpole pole 0 {number(amplifier.gain / gm)}"""
     output = "Eout out 0 pole 0 1"
     if amplifier.r_out:
         output = f"Eout inner 0 pole 0 1\nRout inner out {number(amplifier.r_out)}"
+    clamp = "* It is ideal, so no rail limits it."
+    if amplifier.clamps:
+        excess = f"uramp(v(pole) - {rail}) - uramp(-v(pole) - {rail})"
+        clamp = f"Bclamp pole 0 I = {number(CLAMP * gm)}*({excess})"
     return f"""\
-* Op-amp: a transconductance into one pole, clamped there at the rails, then a buffer.
+* Op-amp: a transconductance into one pole, which the rails clamp, then a buffer.
 .subckt opamp plus minus out params: vos=0
 {stage}
 Cpole pole 0 {number(CAPACITANCE)}
-Bclamp pole 0 I = {number(CLAMP * gm)}*(uramp(v(pole) - {rail}) - uramp(-v(pole) - {rail}))
+{clamp}
 {output}
 .ends"""
 
