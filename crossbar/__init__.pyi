@@ -50,6 +50,7 @@ from .learning.wiring import hardwired as hardwired
 from .learning.wiring import random_net as random_net
 from .networks.activations import Activation as Activation
 from .networks.activations import activation as activation
+from .networks.calibration import calibrated as calibrated
 from .networks.damage import damage as damage
 from .networks.energy import energy as energy
 from .networks.energy import energy_curve as energy_curve

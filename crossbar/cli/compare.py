@@ -46,7 +46,7 @@ def command(
     if report:
         options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
     network, patterns = options.open_model(model, start), read_patterns(probes)
-    samples = read_patterns(calibration) if calibration else None
+    samples = options.read_calibration(calibration)
     with options.progress_bar(engine) as progress:
         result = compare(
             network,

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.options import (
+    Calibration,
     EngineOptions,
     Json,
     Out,
@@ -37,6 +38,7 @@ def command(
     chips: int = 20,
     targets: TargetsFile = None,
     hardware: RealisticOptions = RealisticOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     workers: WorkerOptions = WorkerOptions(),
@@ -68,6 +70,7 @@ def command(
             chips=chips,
             targets=read_targets(targets) if targets else None,
             out=out,
+            calibration=options.read_calibration(calibration),
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import (
+    Calibration,
     EngineName,
     EngineOptions,
     Json,
@@ -26,6 +27,7 @@ def command(
     targets: TargetsFile = None,
     engine: EngineName = "native",
     hardware: RealisticOptions = RealisticOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     limits: EngineOptions = EngineOptions(),
@@ -40,7 +42,7 @@ def command(
     """
     spec = hardware.resolve()
     if report:
-        options.check_output(report, model, probes, targets, *hardware.files(spec))
+        options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
     with options.progress_bar("effects") as progress:
         result = explain(
             options.open_model(model, start),
@@ -48,6 +50,7 @@ def command(
             spec,
             targets=read_targets(targets) if targets else None,
             engine=limits.engine(engine),
+            calibration=options.read_calibration(calibration),
             seed=seed,
             progress=progress,
         )

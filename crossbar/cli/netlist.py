@@ -41,7 +41,7 @@ def command(
     spec = hardware.resolve()
     options.check_output(out, model, probes, calibration, *hardware.files(spec))
     network, patterns = options.open_model(model, start), read_patterns(probes)
-    samples = read_patterns(calibration) if calibration else None
+    samples = options.read_calibration(calibration)
     with options.progress_bar("netlist"):
         text = netlist(
             network,
@@ -55,9 +55,11 @@ def command(
         )
     write_text(out, text)
     if json:
-        options.print_json({"netlist": str(out), "probes": len(patterns), "wires": wires})
+        written = {"netlist": str(out), "probes": len(patterns), "wires": wires}
+        options.print_json(written | {"ranges": text.ranges.to_dict()})
         return
     print(f"Wrote {out}. Run it with: ngspice -b {shlex.quote(str(out))}")
+    print(f"Ranges: {text.ranges}.")
     if text.seconds > 60:
         wired = wires == "full" and (spec.wire.r_row or spec.wire.r_col)
         layered = not field and any(link.positions > 1 for link in network.connections)

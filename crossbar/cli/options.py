@@ -26,6 +26,7 @@ from crossbar.files.patterns import read_patterns
 from crossbar.files.tables import parse_table
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
+from crossbar.networks.patterns import Patterns
 from crossbar.report.terminal import show
 
 EngineName = Literal["ngspice", "native"]
@@ -40,7 +41,10 @@ Repeated = Annotated[list[str] | None, Parameter(consume_multiple=False)]
 Seed = Annotated[int, Parameter(help="Draws the chip and the update order.")]
 Calibration = Annotated[
     Path | None,
-    Parameter(help="Sample inputs that set the converters' ranges; by default, the probes."),
+    Parameter(
+        help="Typical inputs, such as the training set, that set the ranges of the voltages and "
+        "the converters. By default, the ranges stored with the network."
+    ),
 ]
 TargetsFile = Annotated[
     Path | None,
@@ -132,6 +136,11 @@ def open_model(path: Path, start: str | None) -> Network:
     """The saved network, probed at field `start` if one is named."""
     network = load_network(path)
     return network.probed_at(start) if start else network
+
+
+def read_calibration(path: Path | None) -> Patterns | None:
+    """The samples of --calibration, if it was given."""
+    return read_patterns(path) if path else None
 
 
 def check_output(path: Path, *inputs: Path | str | None) -> None:

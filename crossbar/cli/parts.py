@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crossbar.cli import options
-from crossbar.cli.options import HardwareOptions, Json, Out, Seed
+from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed
 from crossbar.files.networks import load_network
 from crossbar.files.patterns import read_patterns
 from crossbar.files.results import write_csv
@@ -20,6 +20,7 @@ def command(
     *,
     out: Out,
     hardware: HardwareOptions = HardwareOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     overwrite: Annotated[bool, Parameter(negative=())] = False,
     json: Json = False,
@@ -28,16 +29,19 @@ def command(
 
     Args:
         model: A network from 'crossbar train' or 'crossbar import'.
-        probes: The inputs that set its ranges, as in compare. Converters need them.
+        probes: Those of compare. They count only if the network has no ranges.
         out: The CSV file to write.
         overwrite: Replace that file, though it may hold your measurements.
     """
     spec = hardware.resolve()
-    options.check_output(out, model, probes, *hardware.files(spec))
-    chip = program(load_network(model), spec, seed, read_patterns(probes) if probes else None)
+    options.check_output(out, model, probes, calibration, *hardware.files(spec))
+    network = load_network(model)
+    patterns = read_patterns(probes) if probes else None
+    chip = program(network, spec, seed, options.read_calibration(calibration), probes=patterns)
     write_csv(chip, out, overwrite=overwrite)
     shapes = [tile.g.shape for tile in chip.tiles]
     if json:
-        options.print_json({"parts": str(out), "tiles": shapes})
+        options.print_json({"parts": str(out), "tiles": shapes, "ranges": chip.ranges.to_dict()})
     else:
         print(f"Wrote {out}: {sum(r * c for r, c in shapes)} cells; arrays: {len(shapes)}.")
+        print(f"Ranges: {chip.ranges}.")

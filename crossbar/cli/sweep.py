@@ -4,6 +4,7 @@ from pathlib import Path
 
 from crossbar.cli import options
 from crossbar.cli.options import (
+    Calibration,
     EngineOptions,
     HardwareOptions,
     Json,
@@ -32,6 +33,7 @@ def command(
     verify: int = 0,
     targets: TargetsFile = None,
     hardware: HardwareOptions = HardwareOptions(),
+    calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
     workers: WorkerOptions = WorkerOptions(),
@@ -59,6 +61,7 @@ def command(
             criterion=criterion,
             verify=verify,
             out=out,
+            calibration=options.read_calibration(calibration),
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,

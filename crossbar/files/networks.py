@@ -16,9 +16,11 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital, Link
 from crossbar.networks.network import Network, Training
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.statistics import Statistics
 
 FORMAT = "crossbar-sim network"
-VERSION = 1
+VERSION = 2
+"""Version 1 had no statistics and no signs, which are optional, so it is read in the same way."""
 _SCHEDULES = {"one pass": OnePass, "clocked": Clocked, "continuous": Continuous}
 
 
@@ -32,7 +34,7 @@ def write_network(network: Network, file: BinaryIO) -> None:
     """Write the archive to an open file."""
     arrays: dict[str, Any] = {}
 
-    def describe(part: Field | Link) -> dict[str, Any]:
+    def describe(part: Field | Link | Statistics) -> dict[str, Any]:
         values = {each.name: getattr(part, each.name) for each in fields(part)}
         for key, value in values.items():
             if isinstance(value, np.ndarray):
@@ -40,6 +42,8 @@ def write_network(network: Network, file: BinaryIO) -> None:
                 arrays[name] = value
             elif isinstance(value, Activation):
                 values[key] = asdict(value)
+            elif isinstance(value, Statistics):
+                values[key] = describe(value)
         return values
 
     kind = next(name for name, cls in _SCHEDULES.items() if isinstance(network.schedule, cls))
@@ -71,10 +75,10 @@ def load_network(path: PathLike) -> Network:
             description = json.loads(archive["network"].tobytes())
             if description["format"] != FORMAT:
                 raise KeyError("format")
-            if description["version"] != VERSION:
+            if description["version"] not in range(1, VERSION + 1):
                 raise InputError(
                     f"it has format version {description['version']}, and this release reads "
-                    f"{VERSION}; upgrade crossbar-sim"
+                    f"up to {VERSION}; upgrade crossbar-sim"
                 )
             return _build(description, archive)
     except InputError as error:
@@ -90,7 +94,9 @@ def _build(description: dict[str, Any], archive: Any) -> Network:
     def restore(values: dict[str, Any]) -> dict[str, Any]:
         restored = {}
         for key, value in values.items():
-            if isinstance(value, dict):
+            if key == "statistics" and value:
+                value = Statistics(**restore(value))
+            elif isinstance(value, dict):
                 value = archive[value["array"]] if "array" in value else Activation(**value)
             restored[key] = tuple(value) if isinstance(value, list) else value
         return restored

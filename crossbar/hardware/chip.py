@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crossbar.hardware.converters import Quantiser
+from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats, Ints, stream
@@ -90,6 +91,7 @@ class Chip:
     """A network on given hardware, with every conductance, fault and offset drawn from the seed.
 
     Attributes:
+        ranges: where its voltage ranges and its ADCs' ranges came from.
         drive: (neurons,), volts on a line for a state of 1.
         scale: (neurons,), volts at the summing amplifier for a net input of 1.
         summing_offset: (neurons,), input offsets of the summing amplifiers, in volts.
@@ -100,6 +102,7 @@ class Chip:
     network: Network
     hardware: Hardware
     seed: int
+    ranges: Ranges
     tiles: tuple[Tile, ...]
     readings: tuple[Reading, ...]
     drive: Floats

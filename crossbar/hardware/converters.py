@@ -36,13 +36,15 @@ def dac(bits: int, v_read: float, signed: bool) -> Quantiser:
     """A converter up to `v_read`. A sign takes one of the bits."""
     highest = 2 ** (bits - signed) - 1
     if not highest:
-        raise InputError("dac.bits = 1 leaves no bit beside the sign of negative states; use 2")
+        raise InputError(
+            "dac.bits = 1 leaves no bit beside the sign of states that may be negative; use 2, "
+            "or show that they are not with --calibration"
+        )
     return Quantiser(v_read / highest, -highest * signed, highest)
 
 
-def adc(bits: int, samples: Floats, coverage: float, full_scale: float) -> Quantiser:
-    """A converter whose range has zero and the middle `coverage` of the sample volts in it."""
-    low, high = np.quantile(samples, [(1 - coverage) / 2, (1 + coverage) / 2])
+def adc(bits: int, low: float, high: float, full_scale: float) -> Quantiser:
+    """A converter whose range has zero and the volts from `low` to `high` in it."""
     low, high = min(low, 0.0), max(high, 0.0)
     if high - low < 1e-9 * full_scale:  # the samples never drive this array
         low, high = -full_scale, full_scale

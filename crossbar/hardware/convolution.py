@@ -71,6 +71,7 @@ def field_alone(chip: Chip, name: str, read: int | None = None) -> Chip:
         alone,
         chip.hardware,
         chip.seed,
+        chip.ranges,
         tuple(tiles),
         tuple(own),
         kept(chip.drive, 1.0),

@@ -1,33 +1,28 @@
 """From a network and a specification to one chip: its cells, gains, ranges and offsets."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from crossbar.errors import InputError
-from crossbar.hardware import cells, converters
+from crossbar.hardware import cells, converters, currents
 from crossbar.hardware.chip import Chip, Reading, Tile
-from crossbar.hardware.compensation import placed, predistorted
-from crossbar.hardware.fit import check_fit
-from crossbar.hardware.layout import Block, blocks
+from crossbar.hardware.layout import Block
+from crossbar.hardware.plan import plan
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.ties import tie_band
-from crossbar.networks.batches import batch_size
+from crossbar.networks.calibration import sample_states
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
-from crossbar.networks.recall import calibrated, ideal_recall
-from crossbar.networks.schedule import Clocked, Continuous, OnePass
+from crossbar.networks.recall import TIMEOUT
+from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import Floats, stream
 
 LEAST_HYSTERESIS = 1e-5
 """Share of full scale that a fitted hysteresis has at least, so that rounding breaks no tie."""
-MAX_TILES = 20_000
 
 
 def program(
@@ -35,39 +30,36 @@ def program(
     hardware: Hardware | str = "ideal",
     seed: int = 0,
     samples: PatternsLike | None = None,
+    *,
+    probes: PatternsLike | None = None,
+    timeout: float = TIMEOUT,
 ) -> Chip:
     """Manufacture one chip. The same seed gives the same chip.
 
     Args:
-        samples: typical probes, (probes, input size). The ranges of unbounded fields and of the
-            converters are calibrated on their ideal recall.
+        samples: typical inputs, (samples, input size). The ranges of unbounded fields and of the
+            converters are calibrated on their ideal recall. By default the network's own serve.
+        probes: what the chip will be given. They set the voltage ranges of a network that has
+            none, and change nothing else.
+        timeout: seconds for a continuous ideal recall of those inputs.
     """
     hardware = as_hardware(hardware)
-    check_fit(network, hardware)
-    if samples is not None:
-        network = calibrated(network, samples, seed=seed)
-    plans = [
-        (connection, _compensated(block, hardware, seed, index))
-        for index, (connection, block) in enumerate(_plans(network, hardware))
-    ]
-    cell, tiles = hardware.cell, []
-    targets = [cells.nominal(block.share, cell) for _, block in plans]
-    for index, (target, measured) in enumerate(
-        zip(targets, _measured(targets, hardware), strict=True)
-    ):
-        fresh = cells.written(target, hardware, seed, index) if measured is None else measured
-        g, (connection, block) = cells.in_use(fresh, target, cell, seed, index), plans[index]
-        tiles.append(Tile(connection, target, g, cells.read_sigma(fresh, cell)))
-        if hardware.compensation.drift and g.any():
-            # One measurement of the whole array after programming, and one before use.
-            new = cell.model_copy(update={"time": 0.0, "temperature": 300.0})
-            loss = cells.in_use(fresh, target, new, seed, index).sum() / g.sum()
-            plans[index] = connection, replace(block, weight=block.weight * loss)
+    calibration = None if samples is None else stimulate(network, samples, seed)
+    test = None if probes is None else stimulate(network, probes, seed)
+    planned = plan(network, hardware, seed, calibration, test, timeout)
+    network = planned.network
+    tiles, layouts = [], []
+    for index, (connection, block) in enumerate(planned.arrays):
+        measured = planned.measured[index] if planned.measured else None
+        tile, drift_gain = _tile(connection, block, measured, hardware, seed, index)
+        tiles.append(tile)
+        layouts.append(replace(block, weight=block.weight * drift_gain))
     drive, scale = _volts_per_unit(network, hardware)
     chip = Chip(
         network,
         hardware,
         seed,
+        planned.ranges,
         tuple(tiles),
         (),
         drive,
@@ -76,60 +68,37 @@ def program(
         _offsets(network, hardware, stream(seed, "activation offset")),
         _hysteresis(network, hardware, scale),
     )
-    readings = [
-        _reading(chip, index, block, backward)
-        for index, (connection, block) in enumerate(plans)
-        for backward in (False, True)[: 1 + network.connections[connection].bidirectional]
-    ]
-    if hardware.dac.bits or hardware.adc.bits:
-        if samples is None:
-            raise InputError("converters take their ranges from sample inputs; give some")
-        states = _sample_states(network, samples, seed)
-        readings = [each for reading in readings for each in _converted(chip, reading, states)]
+    signals = None
+    if calibration is not None and hardware.adc.bits:
+        signals = chip.signals(sample_states(network, calibration))
+    readings = []
+    for index, block in enumerate(layouts):
+        two_way = network.connections[tiles[index].connection].bidirectional
+        for backward in (False, True) if two_way else (False,):
+            reads = _with_dacs(chip, _reading(chip, index, block, backward))
+            readings += _with_adcs(chip, reads, block, signals)
     return replace(chip, readings=tuple(readings))
 
 
-def _plans(network: Network, hardware: Hardware) -> Iterator[tuple[int, Block]]:
-    unbiased, count = {field.name for field in network.fields}, 0
-    for index, link in enumerate(network.connections):
-        # A field's bias goes into the first connection that feeds it.
-        fed = {link.target, link.source} if link.bidirectional else {link.target}
-        for block in blocks(network, link, fed & unbiased, hardware):
-            if (count := count + 1) > MAX_TILES:
-                raise InputError(f"more than {MAX_TILES} arrays; raise tile.rows and tile.cols")
-            yield index, block
-        unbiased -= fed
-
-
-def _compensated(block: Block, hardware: Hardware, seed: int, tile: int) -> Block:
-    if hardware.compensation.placement:
-        block = placed(block, *cells.faults(block.share.shape, hardware.cell, seed, tile), hardware)
-    return predistorted(block, hardware) if hardware.compensation.wires else block
-
-
-def _measured(targets: list[Floats], hardware: Hardware) -> list[Floats] | list[None]:
-    """The user's conductances for each array: from a map of the only one, or from a parts list."""
-    if hardware.cell.measured is None:
-        return [None] * len(targets)
-    table = hardware.cell.measured.values
-    if len(targets) == 1 and table.shape == targets[0].shape:
-        return [table]
-    places = np.vstack(
-        [
-            np.argwhere(np.ones((1, *t.shape))) + np.array([k + 1, 1, 1])
-            for k, t in enumerate(targets)
-        ]
-    )
-    if table.shape[1] in (4, 5):
-        table = table[np.lexsort(table[:, 2::-1].T)]
-        if np.array_equal(table[:, :3], places):
-            parts = np.split(table[:, -1], np.cumsum([t.size for t in targets])[:-1])
-            return [part.reshape(t.shape) for part, t in zip(parts, targets, strict=True)]
-    one = "a map of {} by {}, or ".format(*targets[0].shape) * (len(targets) == 1)
-    raise InputError(
-        f"cell.measured is {hardware.cell.measured}, but this chip needs {one}a parts list of "
-        f"its {len(places)} cells, as 'crossbar parts' writes it"
-    )
+def _tile(
+    connection: int,
+    block: Block,
+    measured: Floats | None,
+    hardware: Hardware,
+    seed: int,
+    index: int,
+) -> tuple[Tile, float]:
+    """Array number `index` as it is in use, and the gain that compensates for its drift."""
+    cell = hardware.cell
+    target = cells.nominal(block.share, cell)
+    fresh = cells.written(target, hardware, seed, index) if measured is None else measured
+    g = cells.in_use(fresh, target, cell, seed, index)
+    gain = 1.0
+    if hardware.compensation.drift and g.any():
+        # One measurement of the whole array after programming, and one before use.
+        new = cell.model_copy(update={"time": 0.0, "temperature": 300.0})
+        gain = cells.in_use(fresh, target, new, seed, index).sum() / g.sum()
+    return Tile(connection, target, g, cells.read_sigma(fresh, cell)), gain
 
 
 def _volts_per_unit(network: Network, hardware: Hardware) -> tuple[Floats, Floats]:
@@ -150,15 +119,6 @@ def _offsets(network: Network, hardware: Hardware, rng: np.random.Generator) -> 
         span, positions = network.spans[field.name], network.positions(field.name)
         volts[span] = hardware.amplifier.offset_sigma * draws[span][::positions].repeat(positions)
     return volts
-
-
-def _sample_states(network: Network, samples: PatternsLike, seed: int) -> Floats:
-    """What the arrays see of the samples, (states, neurons)."""
-    stimulus = stimulate(network, samples, seed)
-    if not isinstance(network.schedule, OnePass):
-        return np.concatenate(ideal_recall(network, stimulus).states)
-    spread = list(range(0, len(stimulus), ceil(len(stimulus) / (4 * batch_size(network)))))
-    return ideal_recall(network, stimulus.take(spread)).states[:, -1]
 
 
 def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
@@ -211,30 +171,65 @@ def _reading(chip: Chip, tile: int, block: Block, backward: bool) -> Reading:
     return Reading(tile, target.name, backward, fed, on * driven.sign, r_feedback, offset, taps)
 
 
-def _converted(chip: Chip, reading: Reading, states: Floats) -> list[Reading]:
-    """A reading with its converters; one for each bit if it is bit-serial.
+def _with_dacs(chip: Chip, reading: Reading) -> list[Reading]:
+    """A reading with any DACs; one for each bit if it is bit-serial."""
+    hardware = chip.hardware
+    source, _ = _ends(chip, reading.tile, reading.backward)
+    if not hardware.dac.bits or source.activation.two_level:
+        return [reading]
+    dac = converters.dac(hardware.dac.bits, hardware.array.v_read, source.goes_negative)
+    if not hardware.dac.serial:
+        return [replace(reading, dac=dac)]
+    return [
+        replace(reading, dac=dac, bit=bit, taps=reading.taps * (2**bit / dac.highest))
+        for bit in range(dac.highest.bit_length())
+    ]
+
+
+def _with_adcs(
+    chip: Chip, reads: list[Reading], block: Block, signals: Floats | None
+) -> list[Reading]:
+    """The reads of one array in one direction, with any ADCs, which they share.
 
     Args:
-        states: (samples, neurons), what the ideal network does with the sample inputs.
+        signals: (samples, neurons + 1), volts in the ideal recall of the calibration samples.
     """
-    hardware, (source, _) = chip.hardware, _ends(chip, reading.tile, reading.backward)
-    reads = [reading]
-    if hardware.dac.bits and not source.activation.two_level:
-        f = source.activation
-        negative = f.bounded or bool(states[:, chip.network.spans[source.name]].min() < 0)
-        dac = converters.dac(hardware.dac.bits, hardware.array.v_read, f.low < 0 and negative)
-        reads = [replace(reading, dac=dac)]
-        if hardware.dac.serial:
-            reads = [
-                replace(reading, dac=dac, bit=bit, taps=reading.taps * (2**bit / dac.highest))
-                for bit in range(dac.highest.bit_length())
-            ]
+    hardware = chip.hardware
     if not hardware.adc.bits:
         return reads
-    g, signals = chip.tiles[reading.tile].target, chip.signals(states)
-    amperes = np.concatenate([each.lines(signals) for each in reads]) @ (
-        g.T if reading.backward else g
+    low, high = _current_span(chip, reads, block, signals)
+    ohms = reads[0].r_feedback  # the amplifier inverts
+    adc = converters.adc(
+        hardware.adc.bits, -ohms * high, -ohms * low, hardware.amplifier.full_scale
     )
-    volts, full_scale = -reading.r_feedback * amperes, hardware.amplifier.full_scale
-    adc = converters.adc(hardware.adc.bits, volts, hardware.adc.coverage, full_scale)
     return [replace(each, adc=adc) for each in reads]
+
+
+def _current_span(
+    chip: Chip, reads: list[Reading], block: Block, signals: Floats | None
+) -> currents.Span:
+    reading = reads[0]
+    tile = chip.tiles[reading.tile]
+    g = tile.target.T if reading.backward else tile.target
+    coverage = chip.hardware.adc.coverage
+    if signals is not None:
+        return currents.sampled_span(reads, g, signals, coverage)
+
+    link = chip.network.connections[tile.connection]
+    source, _ = _ends(chip, reading.tile, reading.backward)
+    v_read = chip.hardware.array.v_read
+    driven = block.columns if reading.backward else block.rows
+    inputs = link.weights.shape[0 if reading.backward else 1]
+    per_state = v_read / source.full_scale * currents.by_input(driven, g, inputs)
+    bias = (v_read * reading.polarity * (driven.neuron >= inputs)) @ g
+    states = (-source.full_scale if source.goes_negative else 0.0, source.full_scale)
+    least, most = currents.worst_span(per_state, bias, states)
+    if chip.ranges.converters == "statistics" and link.statistics and not reading.backward:
+        statistics = link.statistics
+    elif coverage < 1:
+        two_level = source.activation.two_level or reading.bit is not None
+        statistics = currents.evenly_spread(states, inputs, two_level)
+    else:
+        return least, most
+    low, high = currents.expected_span(per_state, bias, statistics, coverage)
+    return max(low, least), min(high, most)

@@ -9,15 +9,20 @@ from crossbar.errors import InputError
 from crossbar.importers.assembly import Label, assemble
 from crossbar.importers.tensors import Tensor
 from crossbar.networks.activations import STEP, activation
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import recall
 from crossbar.numeric import finite, stream
 
 
-def from_sklearn(model: Any) -> Network:
+def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Network:
     """A fitted MLP or linear model, alone or in a pipeline after standard or min-max scalers.
 
     The outputs are an MLP's probabilities, a linear classifier's scores, or the predictions.
+
+    Args:
+        calibration: typical inputs, whose ranges and statistics the network keeps.
     """
     *scalers, final = [step for _, step in getattr(model, "steps", [("", model)])]
     kind = type(final).__name__
@@ -53,7 +58,7 @@ def from_sklearn(model: Any) -> Network:
         same = error <= 1e-4 * np.abs(outputs).max()
     if not same:
         raise InputError(f"{kind} does more than its weights say, so no array can hold it")
-    return network
+    return network if calibration is None else calibrated(network, calibration)
 
 
 def _class_name(label: object) -> str:

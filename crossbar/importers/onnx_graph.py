@@ -13,7 +13,9 @@ from crossbar.files.disk import PathLike, read_bytes
 from crossbar.importers.assembly import Label, assemble, normalised
 from crossbar.importers.onnx_operators import OPERATORS, Call
 from crossbar.importers.tensors import MAX_WEIGHTS, Tensor
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
 
 if TYPE_CHECKING:
     from onnx import GraphProto, ModelProto, NodeProto
@@ -38,6 +40,7 @@ def import_onnx(
     classes: Sequence[str] = (),
     mean: ArrayLike = 0.0,
     std: ArrayLike = 1.0,
+    calibration: PatternsLike | None = None,
 ) -> Network:
     """The network in an ONNX file. A probe is the model's input for one example, flattened.
 
@@ -45,6 +48,7 @@ def import_onnx(
         output: the tensor to compute. By default the model's label, or else its only output.
         classes: names for the outputs, which makes it a classifier.
         mean, std: the model gets (probe − mean) / std; scalars, or one for each channel.
+        calibration: typical inputs, whose ranges and statistics the network keeps.
     """
     with needs_extra("onnx"):
         import onnx
@@ -64,9 +68,10 @@ def import_onnx(
         with np.errstate(all="ignore"):
             walk = _Walk(model, mean, std)
             result = walk.compute(output or _main_output(model.graph))
-        return assemble(walk.shape, result, "an ONNX model", classes)
+        network = assemble(walk.shape, result, "an ONNX model", classes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return network if calibration is None else calibrated(network, calibration)
 
 
 def _main_output(graph: "GraphProto") -> str:

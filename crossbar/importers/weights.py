@@ -15,7 +15,9 @@ from crossbar.files.patterns import read_patterns
 from crossbar.importers.assembly import assemble, normalised
 from crossbar.networks import activations
 from crossbar.networks.activations import ActivationName
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
 from crossbar.numeric import Floats, finite, require_choice
 
 Rows = Literal["inputs", "outputs"]
@@ -54,6 +56,7 @@ def from_weights(
     classes: Sequence[str] = (),
     mean: ArrayLike = 0.0,
     std: ArrayLike = 1.0,
+    calibration: PatternsLike | None = None,
 ) -> Network:
     """A feedforward network from matrices, each with or without a bias.
 
@@ -64,6 +67,7 @@ def from_weights(
         rows: what the rows of each matrix stand for, if shapes and names do not tell.
         classes: names for the outputs, which makes it a classifier.
         mean, std: the first layer gets (probe − mean) / std.
+        calibration: typical inputs, whose ranges and statistics the network keeps.
     """
     groups = [arrays] if isinstance(arrays, Mapping) else arrays
     named = [g if isinstance(g, Mapping) else {f"array {k}": g} for k, g in enumerate(groups, 1)]
@@ -76,7 +80,8 @@ def from_weights(
         name = output_activation if layer is layers[-1] else activation
         assert name
         x = x.softmax() if name == "softmax" else x.activated(activations.activation(name))
-    return assemble(shape, x, ", ".join(layer.name for layer in layers), classes)
+    network = assemble(shape, x, ", ".join(layer.name for layer in layers), classes)
+    return network if calibration is None else calibrated(network, calibration)
 
 
 def _paired(groups: Sequence[Mapping[str, ArrayLike]]) -> list[_Dense]:

@@ -125,16 +125,15 @@ class Workbench:
             self._ngspice.kill()  # a page that was reloaded would leave its run in the way
         with self._alone("ngspice run"), Session(NGSPICE_SECONDS) as self._ngspice:
             trace, waves = _watched(engine, partial(engine.watch, self._ngspice), chip, stimulus)
-        full_scale = chip.network[chip.network.output].full_scale
+        full_scale = native.output_scale[0, 0]
         same = np.abs(trace.outputs - native.circuit.outputs).max() < 1e-3 * full_scale
         result = replace(native, circuit=trace, engine=engine)
         notes = ["It was given the wires as their exact equivalent."] * bool(trace.notes)
         return recall_view(result, waves) | {"confirms": bool(same), "notes": notes}
 
     def chip(self, case: Case) -> Chip:
-        return program(
-            self.networks.get(case.network), hardware_at(case.sliders), case.seed, [case.probe]
-        )
+        network = self.networks.get(case.network)
+        return program(network, hardware_at(case.sliders), case.seed, probes=[case.probe])
 
     def netlist(self, case: Case, wires: Literal["full", "terminal"]) -> Netlist:
         network, hardware = self.networks.get(case.network), hardware_at(case.sliders)

@@ -9,10 +9,11 @@ from crossbar.errors import InputError
 from crossbar.learning.examples import Examples, Output, ReadAs, as_memories
 from crossbar.learning.memories import grow_bam, stored_field
 from crossbar.networks.activations import STEP
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs
-from crossbar.networks.recall import calibrated, recall
+from crossbar.networks.recall import recall
 from crossbar.networks.targets import Targets
 from crossbar.numeric import Floats, require_choice, require_not_negative
 

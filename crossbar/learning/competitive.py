@@ -6,11 +6,11 @@ from crossbar.errors import InputError
 from crossbar.learning.epochs import Epochs, train
 from crossbar.learning.examples import input_field
 from crossbar.networks.activations import Activation
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike, as_patterns
-from crossbar.networks.recall import calibrated
 from crossbar.networks.schedule import Continuous
 from crossbar.numeric import Floats, require_not_negative, stream
 
@@ -82,7 +82,7 @@ def competitive(
         training=training,
         classes=() if neighbours else tuple(f"unit {unit + 1}" for unit in range(units)),
     )
-    return calibrated(network, x[[np.abs(x).max(axis=1).argmax()]])
+    return calibrated(network, data)
 
 
 def _spread_out(x: Floats, count: int, rng: np.random.Generator) -> Floats:

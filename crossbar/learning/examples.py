@@ -9,11 +9,12 @@ import numpy as np
 
 from crossbar.errors import InputError, SimulationError
 from crossbar.networks.activations import LINEAR, Activation
+from crossbar.networks.calibration import calibrated
 from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs, as_patterns
-from crossbar.networks.recall import calibrated, recall
+from crossbar.networks.recall import recall
 from crossbar.networks.targets import Targets, as_table, class_labels, score
 from crossbar.numeric import Floats, require_choice
 

@@ -37,6 +37,7 @@ class Field:
             two-level coding are converted to them.
         names: of its neurons. A table of probes that is headed by these may have any order.
         axes: the shape that a probe must have if it has one, such as (channels, height, width).
+        signed: whether an unbounded activation's states go below zero; None if that is unknown.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Field:
     coding: Activation | None = None
     names: tuple[str, ...] = ()
     axes: tuple[int, ...] = ()
+    signed: bool | None = None
 
     def __post_init__(self) -> None:
         owner = f"field {self.name!r}"
@@ -84,3 +86,23 @@ class Field:
         if self.activation.bounded:
             return max(abs(self.activation.low), abs(self.activation.high))
         return self.peak or 1.0
+
+    @property
+    def goes_negative(self) -> bool:
+        """Whether a state may be below zero, so that a DAC needs a sign."""
+        if self.activation.bounded or self.activation.low >= 0:
+            return self.activation.low < 0
+        if self.signed is not None:
+            return self.signed
+        return self.coding is None or self.coding.low < 0
+
+    def scale_for(self, states: Floats) -> Floats:
+        """What errors in `states`, (probes, values), are measured against: (probes, 1).
+
+        That is the full scale, or a probe's largest state where it goes beyond that. A field with
+        no range takes the largest state of all as its full scale.
+        """
+        largest = np.abs(states).max(axis=1, keepdims=True)
+        if self.activation.bounded or self.peak:
+            return np.maximum(largest, self.full_scale)
+        return np.full_like(largest, largest.max() or 1.0)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
+from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice
 
 MAX_PATCH_VALUES = 2**25
@@ -28,6 +29,7 @@ class Connection:
         bidirectional: the transposed weights also lead back from target to source, through
             the same devices.
         patches: (positions, patch size), the source neuron behind each weight; −1 for padding.
+        statistics: of the states that it is given, if the network has been calibrated.
     """
 
     source: str
@@ -35,23 +37,31 @@ class Connection:
     weights: Floats
     bidirectional: bool = False
     patches: Ints | None = None
+    statistics: Statistics | None = None
 
     def __post_init__(self) -> None:
         what = f"the weights from {self.source!r} to {self.target!r}"
         object.__setattr__(self, "weights", frozen(self.weights, what))
         if self.patches is not None:
             object.__setattr__(self, "patches", _indices(self.patches, what))
+        if self.statistics and self.statistics.mean.shape != self.weights.shape[1:]:
+            raise InputError(f"{what} have the statistics of another number of inputs")
 
     @property
     def positions(self) -> int:
         return 1 if self.patches is None else len(self.patches)
 
+    def inputs(self, states: Floats) -> Floats:
+        """What the weights multiply, (probes · positions, inputs), for states (probes, size)."""
+        if self.patches is None:
+            return states
+        return _gathered(states, self.patches, 0.0).reshape(-1, self.patches.shape[1])
+
     def net(self, states: Floats, which: Ints | slice = slice(None)) -> Floats:
         """Its part of some of the target's net inputs, for source states (probes, size)."""
         if self.patches is None:
             return states @ self.weights[which].T
-        rows = _gathered(states, self.patches, 0.0).reshape(-1, self.patches.shape[1])
-        return by_channel(rows @ self.weights.T, self.positions)[:, which]
+        return by_channel(self.inputs(states) @ self.weights.T, self.positions)[:, which]
 
     def reach(self, full_scale: float) -> Floats:
         """The largest magnitude of that part, (target size,), for states up to `full_scale`."""

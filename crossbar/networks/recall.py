@@ -1,13 +1,13 @@
 """Recall as the algorithm defines it. The native engine runs the same loop on a chip's nets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from crossbar.errors import SimulationError
-from crossbar.networks.batches import batch_size, in_batches
+from crossbar.networks.batches import in_batches
 from crossbar.networks.continuous import integrate
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
@@ -143,21 +143,3 @@ def _ticks(
         for at, values in decided:
             state[:, at] = values
     return state, nets
-
-
-def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:
-    """`network` with the peaks of its unbounded fields raised to what `samples` make them reach."""
-    if all(each.activation.bounded for each in network.fields):
-        return network
-    reached = np.zeros(network.size)
-    for part in stimulate(network, samples, seed).parts(batch_size(network)):
-        reached = np.maximum(reached, np.abs(ideal_recall(network, part).states).max(axis=(0, 1)))
-    fields = [
-        each
-        if each.activation.bounded
-        else replace(
-            each, peak=max(each.peak or 0, float(reached[network.spans[each.name]].max())) or None
-        )
-        for each in network.fields
-    ]
-    return replace(network, fields=fields)

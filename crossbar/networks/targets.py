@@ -118,7 +118,7 @@ def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
     if field.activation.two_level:
         right = (outputs == wanted).all(axis=1)
     elif not coding.two_level:
-        right = (np.abs(outputs - wanted) <= tolerance * field.full_scale).all(axis=1)
+        right = (np.abs(outputs - wanted) <= tolerance * field.scale_for(wanted)).all(axis=1)
     elif table.size > 1 and ((wanted > 0).sum(axis=1) == 1).all():
         right = outputs.argmax(axis=1) == wanted.argmax(axis=1)
     else:

@@ -119,6 +119,14 @@ class Trace:
                 last[:, span] = f(f.holding(last[:, span]) + SAME_STATE * first)
         return last
 
+    def full_scales(self) -> Floats:
+        """What errors in each neuron's states are measured against, (probes, 1, neurons)."""
+        scales = np.empty((len(self.steps), 1, self.network.size))
+        for field in self.network.fields:
+            span = self.network.spans[field.name]
+            scales[:, 0, span] = field.scale_for(np.abs(self.states[..., span]).max(axis=1))
+        return scales
+
     def final(self, name: str) -> Floats:
         """The last state of field `name`, (probes, size), in the field's own coding."""
         return self.last[:, self.network.spans[name]]

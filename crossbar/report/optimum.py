@@ -25,6 +25,7 @@ def optimum_document(result: Optimum) -> Document:
     lines = {
         "Network": describe(run.network),
         "Hardware": describe_hardware(run.chip.hardware, run.chip.seed),
+        "Ranges": str(run.chip.ranges),
         "Engine": run.circuit.engine,
         "Annealing": f"{runs} runs of {schedule.sweeps} sweeps, σ from {schedule.noise:.3g} to 0",
         "One run": f"{engineering(run.cost.latency.mean(), 's')}, "

@@ -50,12 +50,13 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
         picture = field.picture or (result.probes.picture if field is entry else None)
         if network.streams:
             picture = (states.shape[1] // field.size, field.size)  # time runs down
-        low = -field.full_scale if min(states.min(), reference.min()) < 0 else 0
+        signed = min(states.min(), reference.min()) < 0
+        scales = field.scale_for(reference)[:, 0]
         for ax, probe in zip(line, probes, strict=True):
             image = as_image(states[probe], picture)
-            ax.imshow(image, cmap="Greys", vmin=low, vmax=field.full_scale)
+            ax.imshow(image, cmap="Greys", vmin=-scales[probe] if signed else 0, vmax=scales[probe])
             error = np.abs(image - as_image(reference[probe], picture))
-            y, x = np.nonzero(error > result.tolerance * field.full_scale)
+            y, x = np.nonzero(error > result.tolerance * scales[probe])
             ax.scatter(x, y, s=min(30, 900 / image.size + 2), color=WRONG, marker="x")
             ax.set(xticks=[], yticks=[])
         line[0].set_ylabel(name, rotation=0, ha="right", va="center", parse_math=False)

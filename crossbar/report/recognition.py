@@ -21,6 +21,7 @@ def recognition_document(result: Recognition) -> Document:
         "Glyphs": f"{len(set(glyphs['training'].labels))} characters of "
         f"{glyphs['training'].size} pixels; {counts}",
         "Hardware": describe_hardware(chip.hardware, chip.seed),
+        "Ranges": str(chip.ranges),
         "Engine": result.example.circuit.engine,
     }
     if result.best:

@@ -20,7 +20,7 @@ _CURVES = 10
 
 def sweep_document(result: Sweep) -> Document:
     study, failed = result.study, [case for case in result.cases if case["status"] != "ok"]
-    lines = _opening(study, f"{study.measure} of at least {_percent(result.criterion)}")
+    lines = _opening(result)
     lines["Cases"] = f"{len(result.cases)}, of which {len(failed)} failed to solve"
     if failed:
         lines["First failure"] = printable(failed[0]["status"], 300)
@@ -41,7 +41,7 @@ def sweep_document(result: Sweep) -> Document:
 
 def design_document(result: Design) -> Document:
     study, winner = result.study, result.winner
-    lines = _opening(study, f"{study.measure} of at least {_percent(result.criterion)}")
+    lines = _opening(result)
     lines["Target"] = (
         f"a yield of {_percent(result.wanted_yield)}; {len(result.tried)} points tried"
     )
@@ -100,13 +100,14 @@ def explanation_document(result: Explanation) -> Document:
     )
 
 
-def _opening(study: Study, criterion: str) -> dict[str, str]:
-    hardware = describe_hardware(study.hardware, study.seed)
+def _opening(result: Sweep | Design) -> dict[str, str]:
+    study = result.study
     return {
         "Network": describe(study.network),
-        "Hardware": hardware,
+        "Hardware": describe_hardware(study.hardware, study.seed),
+        "Ranges": str(result.ranges),
         "Engine": "native",
-        "A good chip": criterion,
+        "A good chip": f"{study.measure} of at least {_percent(result.criterion)}",
     }
 
 

@@ -70,6 +70,7 @@ def headline(result: Comparison) -> dict[str, str]:
     lines = {
         "Network": describe(result.network),
         "Hardware": describe_hardware(result.chip.hardware, result.chip.seed),
+        "Ranges": str(result.chip.ranges),
         "Engine": result.circuit.engine,
         "Agreement": f"{result.agrees.sum()} of {count} probes ({result.agreement:.1%})",
     }

@@ -1,6 +1,7 @@
 """One case of a study: some settings on one chip. Its result depends on the seed alone."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from crossbar.engines.base import Engine
+from crossbar.engines.native.engine import Native
 from crossbar.errors import CrossbarError, InputError
+from crossbar.hardware.chip import Chip
+from crossbar.hardware.mapping import program
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
@@ -16,7 +20,7 @@ from crossbar.networks.patterns import Patterns
 from crossbar.networks.recall import recall
 from crossbar.networks.targets import Targets
 from crossbar.numeric import stream
-from crossbar.studies.compare import Comparison, compare
+from crossbar.studies.compare import Comparison, compare_on
 
 Point = Mapping[str, Any]
 """Values of the varied keys: hardware keys, `tile.size`, and the probes' `noise`."""
@@ -40,6 +44,7 @@ class Study:
     targets: Targets | None
     hardware: Hardware
     seed: int
+    calibration: Patterns | None = None
 
     @property
     def measure(self) -> str:
@@ -69,10 +74,27 @@ class Study:
             raise InputError(f"{key} needs one or more values, each once")
         return values
 
+    def sample_chip(self, points: Sequence[Point]) -> Chip:
+        """A chip that shows where the ranges come from: one with ADCs, if any point has them.
+
+        A point that has no chip is passed over, as its cases will say why. If none has one, that
+        is the study's error.
+        """
+        specs = sorted(map(self.hardware_at, points), key=lambda each: not each.adc.bits)
+        for hardware in specs[:-1]:
+            with suppress(InputError):
+                return self.chip(hardware, self.seed)
+        return self.chip(specs[-1], self.seed)
+
+    def chip(self, hardware: Hardware, seed: int) -> Chip:
+        """One chip. The noise that a case adds to the probes has no say in its ranges."""
+        return program(self.network, hardware, seed, self.calibration, probes=self.probes)
+
     def compare(self, case: Case) -> Comparison:
         """A case's native comparison. A chip's number gives it the same draws at every point."""
-        point, chip = case
-        seed, probes = int(stream(self.seed, "chip", chip).integers(2**63)), self.probes
+        point, number = case
+        seed = int(stream(self.seed, "chip", number).integers(2**63))
+        probes = self.probes
         if noise := point.get("noise"):
             if probes.coding().two_level:
                 probes = damage(probes, noise, seed=seed)
@@ -81,10 +103,7 @@ class Study:
                 probes = replace(
                     probes, values=probes.values + noise * np.abs(probes.values).max() * draw
                 )
-        hardware = self.hardware_at(point)
-        return compare(
-            self.network, probes, hardware, targets=self.targets, engine="native", seed=seed
-        )
+        return compare_on(self.chip(self.hardware_at(point), seed), probes, self.targets, Native())
 
     def run(self, cases: Sequence[Case]) -> list[Row]:
         """A row for each case. With one BLAS thread, every worker rounds in the same way."""
@@ -130,7 +149,7 @@ class Study:
             else result.margins.argmin()
         )
         other = engine.recall(result.chip, result.circuit.stimulus.take([probe]))
-        full_scale = result.network[result.network.output].full_scale
+        full_scale = result.output_scale[probe, 0]
         difference = float(
             np.abs(other.outputs[0] - result.circuit.outputs[probe]).max() / full_scale
         )

@@ -11,6 +11,8 @@ from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.fit import idle_settings
+from crossbar.hardware.headroom import notes_on_range
+from crossbar.hardware.mapping import program
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit, timing
 from crossbar.networks.energy import energy_rise, has_energy
@@ -20,12 +22,11 @@ from crossbar.networks.outcomes import Outcome, outcomes
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
-from crossbar.networks.stimulus import as_probes
+from crossbar.networks.stimulus import as_probes, stimulate
 from crossbar.networks.targets import Score, Targets, score, with_targets
-from crossbar.networks.trace import Trace, full_scales
+from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, Ints, require_positive
 from crossbar.studies.cost import Cost, cost
-from crossbar.studies.setup import prepare
 
 RESOLUTION = 1e-6
 """Volts of margin below which a decision depends on the solver's rounding."""
@@ -71,8 +72,12 @@ class Comparison:
     @cached_property
     def errors(self) -> Floats:
         """(probes, outputs): the circuit's outputs less the ideal ones, over their full scale."""
-        full_scale = self.network[self.network.output].full_scale
-        return (self.circuit.outputs - self.ideal.outputs) / full_scale
+        return (self.circuit.outputs - self.ideal.outputs) / self.output_scale
+
+    @cached_property
+    def output_scale(self) -> Floats:
+        """(probes, 1): the outputs' full scale, or a probe's largest ideal output if beyond it."""
+        return self.network[self.network.output].scale_for(self.ideal.outputs)
 
     @cached_property
     def bit_errors(self) -> Ints:
@@ -110,7 +115,7 @@ class Comparison:
             return None
         shared = min(self.ideal.states.shape[1], self.circuit.states.shape[1])
         distance = np.abs(self.ideal.states[:, :shared] - self.circuit.states[:, :shared])
-        close = (distance <= self.tolerance * full_scales(self.network)).all(axis=(1, 2))
+        close = (distance <= self.tolerance * self.ideal.full_scales()).all(axis=(1, 2))
         return np.asarray(close & self.agrees)
 
     @cached_property
@@ -167,6 +172,7 @@ class Comparison:
                 f"These steps stay digital: {', '.join(self.network.digital_steps)}. They are "
                 "exact, and count in neither latency nor energy."
             )
+        notes += notes_on_range(self.chip, self.probes.values)
         if self.recoded:
             notes.append("The probes were converted to the two-level coding of the training.")
         if ties := int((self.margins < RESOLUTION).sum()):
@@ -225,6 +231,7 @@ class Comparison:
             "margin": _number(np.fmin.reduce(self.margins)),
             "cost": self.cost.to_dict(),
             "digital": self.network.digital_steps,
+            "ranges": self.chip.ranges.to_dict(),
             "notes": self.notes,
             "seed": self.chip.seed,
             "hardware": self.chip.hardware.to_dict(),
@@ -258,15 +265,30 @@ def compare(
         targets: right outputs or class labels, to measure accuracy. By default, the probes'
             labels, if they are classes of the network.
         engine: `ngspice` or `native`, or an engine with its options set.
-        calibration: sample inputs that set the chip's ranges; by default, the probes.
+        calibration: typical inputs that set the chip's ranges; by default the network's own serve.
         seed: draws the chip and the update order.
         tolerance: graded outputs agree within this share of their full scale.
     """
     require_positive(tolerance=tolerance)
-    patterns, simulator = as_probes(network, probes), as_engine(engine)
-    network, targets = with_targets(network, patterns, targets)
-    chip, stimulus = prepare(network, patterns, hardware, seed, calibration)
-    ideal = ideal_recall(chip.network, stimulus, simulator.timeout)
+    simulator = as_engine(engine)
+    network, targets = with_targets(network, as_probes(network, probes), targets)
+    chip = program(network, hardware, seed, calibration, probes=probes, timeout=simulator.timeout)
+    return compare_on(chip, probes, targets, simulator, tolerance, progress)
+
+
+def compare_on(
+    chip: Chip,
+    probes: PatternsLike,
+    targets: Targets | None,
+    simulator: Engine,
+    tolerance: float = 0.05,
+    progress: Progress = quiet,
+) -> Comparison:
+    """Recall `probes` with the algorithm and with a chip that has been made."""
+    network = chip.network
+    patterns = as_probes(network, probes)
+    stimulus = stimulate(network, patterns, chip.seed)
+    ideal = ideal_recall(network, stimulus, simulator.timeout)
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

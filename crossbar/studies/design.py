@@ -11,7 +11,8 @@ from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.fit import check_fit
-from crossbar.hardware.mapping import program
+from crossbar.hardware.headroom import notes_on_range
+from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import settles_in_a_tick
 from crossbar.networks.network import Network
@@ -51,6 +52,7 @@ class Design:
     hardware: Hardware | None
     verified: list[Row]
     notes: list[str]
+    ranges: Ranges
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar design --json` prints."""
@@ -67,6 +69,7 @@ class Design:
             "front": self.front,
             "tried": len(self.tried),
             "verified": self.verified,
+            "ranges": self.ranges.to_dict(),
             "notes": self.notes,
         }
 
@@ -82,6 +85,7 @@ def design(
     wanted_yield: float = 0.95,
     chips: int = 20,
     targets: Targets | None = None,
+    calibration: PatternsLike | None = None,
     out: Folder = None,
     seed: int = 0,
     workers: int | None = None,
@@ -98,8 +102,9 @@ def design(
             the usual choices for tile size, levels, converter bits, gain, range and clock.
         fixed: keys that the usual choices must leave as `hardware` has them.
         chips: chips for each point. The winner is confirmed on twice as many fresh ones.
+        calibration: typical inputs that set the chips' ranges; by default the network's own serve.
     """
-    study = new_study(network, probes, targets, hardware, seed, chips, criterion)
+    study = new_study(network, probes, targets, hardware, seed, calibration, chips, criterion)
     if not 0 < wanted_yield <= 1:
         raise InputError(f"the yield must be above 0 and at most 1, not {wanted_yield}")
     given = usual_choices(study, fixed) if choices is None else choices
@@ -111,6 +116,7 @@ def design(
             check_fit(
                 network, study.hardware_at({k: v[-1] for k, v in options.items()} | {key: value})
             )
+    first_chip = study.sample_chip([{key: values[-1] for key, values in options.items()}])
     plan = {"design": options, "chips": chips, "target": [criterion, wanted_yield]}
     tried: dict[tuple[Any, ...], Row] = {}
     with (
@@ -158,7 +164,8 @@ def design(
             if fresh["yield"] >= wanted_yield:
                 winner = fresh
                 break
-    notes, verified, spec = [], [], None
+    notes = notes_on_range(first_chip, study.probes.values)
+    verified, spec = [], None
     if winner is None:
         best = min(tried.values(), key=rank)
         notes.append(
@@ -176,7 +183,17 @@ def design(
             notes.append(f"With over {NGSPICE_CELLS} cells, the winner was not run in ngspice.")
     rows = sorted(tried.values(), key=rank)
     return Design(
-        study, options, criterion, wanted_yield, rows, _front(rows), winner, spec, verified, notes
+        study,
+        options,
+        criterion,
+        wanted_yield,
+        rows,
+        _front(rows),
+        winner,
+        spec,
+        verified,
+        notes,
+        first_chip.ranges,
     )
 
 
@@ -212,9 +229,7 @@ def _settles(study: Study, point: Point) -> bool:
     case would be a full transient, a thousand times slower."""
     if not isinstance(study.network.schedule, Clocked):
         return True
-    return settles_in_a_tick(
-        program(study.network, study.hardware_at(point), study.seed, study.probes)
-    )
+    return settles_in_a_tick(study.chip(study.hardware_at(point), study.seed))
 
 
 def _demand(point: Point, options: Mapping[str, list[Any]]) -> float:

@@ -14,7 +14,7 @@ from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
-from crossbar.networks.trace import full_scales, sample_times
+from crossbar.networks.trace import sample_times
 from crossbar.studies.compare import Comparison, compare
 
 EFFECTS: Final[Mapping[str, tuple[str, ...]]] = {
@@ -97,6 +97,7 @@ class Explanation:
             "loss": self.loss,
             "causes": list(map(asdict, self.causes)),
             "failures": list(map(asdict, self.failures)),
+            "ranges": self.comparison.chip.ranges.to_dict(),
             "notes": self.comparison.notes,
         }
 
@@ -108,6 +109,7 @@ def explain(
     *,
     targets: Targets | None = None,
     engine: Engine | str = "native",
+    calibration: PatternsLike | None = None,
     seed: int = 0,
     progress: Progress = quiet,
 ) -> Explanation:
@@ -122,7 +124,15 @@ def explain(
 
     def without(effects: Iterable[str]) -> Comparison:
         changed = spec.set({key: ideal[key] for name in effects for key in EFFECTS[name]})
-        return compare(network, probes, changed, targets=targets, engine=engine, seed=seed)
+        return compare(
+            network,
+            probes,
+            changed,
+            targets=targets,
+            engine=engine,
+            calibration=calibration,
+            seed=seed,
+        )
 
     whole, causes = without([]), []
     for done, name in enumerate(active):
@@ -160,8 +170,9 @@ def _first_error(result: Comparison, probe: int) -> Failure | None:
         result.circuit.take([probe]),
     )
     steps = min(ideal.nets.shape[1], circuit.nets.shape[1])
-    error = np.abs(circuit.states[0, 1 : steps + 1] - ideal.states[0, 1 : steps + 1]) / full_scales(
-        network
+    error = (
+        np.abs(circuit.states[0, 1 : steps + 1] - ideal.states[0, 1 : steps + 1])
+        / ideal.full_scales()[0]
     )
     # A near miss can change a class with no neuron far off; then the largest error is the one.
     wrong = (error > result.tolerance) | (error == error.max())

@@ -68,7 +68,8 @@ def open_journal(folder: Path | None, study: Study, plan: Mapping[str, Any]) -> 
         yield Journal()
         return
     inputs = study.network, study.probes.values, study.targets, study.hardware.changes(), study.seed
-    identity = sha256(json.dumps([inputs, plan], default=_described).encode()).hexdigest()
+    samples = study.calibration and study.calibration.values
+    identity = sha256(json.dumps([inputs, plan, samples], default=_described).encode()).hexdigest()
     header, path = (
         json.dumps({"version": VERSION, "study": identity}).encode() + b"\n",
         folder / NAME,

@@ -11,21 +11,28 @@ from crossbar.engines.ngspice.effort import chip_seconds
 from crossbar.errors import InputError, unknown
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.convolution import field_alone, line_stimulus
+from crossbar.hardware.mapping import program
+from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, OnePass
-from crossbar.networks.stimulus import Stimulus
+from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.numeric import require_choice
-from crossbar.studies.setup import prepare
 
 MAX_VALUES = 2**24
 
 
 class Netlist(str):
-    """The text of a netlist, with a rough estimate of the `seconds` that ngspice needs for it."""
+    """The text of a netlist.
+
+    Attributes:
+        seconds: a rough estimate of the time that ngspice needs for it.
+        ranges: where the chip's ranges came from.
+    """
 
     seconds: float
+    ranges: Ranges
 
 
 def netlist(
@@ -53,7 +60,8 @@ def netlist(
         if not isinstance(network.schedule, Clocked):
             raise InputError("only a clocked network runs in sweeps")
         network = network.with_schedule(replace(network.schedule, sweeps=sweeps))
-    chip, stimulus = prepare(network, probes, hardware, seed, calibration)
+    stimulus = stimulate(network, probes, seed)
+    chip = program(network, hardware, seed, calibration, probes=probes)
     if field is None:
         _check_size(chip, stimulus.probes.size, len(stimulus))
     else:
@@ -63,6 +71,7 @@ def netlist(
         lengths = Native().recall(chip, stimulus).steps
     text = Netlist(exported(chip, stimulus, lengths.tolist(), wires == "terminal"))
     text.seconds = chip_seconds(chip, stimulus, wires == "terminal", float(lengths.mean()))
+    text.ranges = chip.ranges
     return text
 
 

@@ -118,6 +118,7 @@ class Optimum:
             "ideal": asdict(self.ideal),
             "circuit": asdict(self.circuit),
             "cost": result.cost.to_dict(),
+            "ranges": result.chip.ranges.to_dict(),
             "notes": result.notes,
             "seed": result.chip.seed,
             "hardware": result.chip.hardware.to_dict(),

@@ -96,6 +96,7 @@ class Recognition:
             **{key: {k: v.to_dict() for k, v in group.items()} for key, group in groups.items()},
             "scan": {"parameter": self.varied, "best": self.best, "values": values},
             "read": read,
+            "ranges": self.example.chip.ranges.to_dict(),
             "seed": self.example.chip.seed,
             "hardware": self.example.chip.hardware.to_dict(),
         }

@@ -59,6 +59,7 @@ class Stability:
             "ideal_energy_rise": self.ideal_rise,
             "circuit_energy_rise": self.circuit_rise,
             "attractors": [asdict(each) for each in self.attractors],
+            "ranges": self.comparison.chip.ranges.to_dict(),
             "notes": self.comparison.notes,
         }
 

@@ -15,7 +15,9 @@ from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError, SimulationError
 from crossbar.hardware.fit import check_fit, idle_settings
+from crossbar.hardware.headroom import notes_on_range
 from crossbar.hardware.presets import as_hardware
+from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
@@ -49,11 +51,17 @@ class Sweep:
     points: list[Row]
     verified: list[Row]
     notes: list[str]
+    ranges: Ranges
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar sweep --json` prints."""
         head = {"engine": "native", "measure": self.study.measure, "criterion": self.criterion}
-        return head | {"points": self.points, "verified": self.verified, "notes": self.notes}
+        return head | {
+            "points": self.points,
+            "verified": self.verified,
+            "ranges": self.ranges.to_dict(),
+            "notes": self.notes,
+        }
 
 
 def sweep(
@@ -64,6 +72,7 @@ def sweep(
     *,
     chips: int = 20,
     targets: Targets | None = None,
+    calibration: PatternsLike | None = None,
     criterion: float = 0.95,
     verify: int = 0,
     out: Folder = None,
@@ -78,12 +87,13 @@ def sweep(
     Args:
         vary: values by key: any hardware key, `tile.size`, `wire.r`, `time`, or `noise`, the
             share of each probe's bits that are flipped (for analog probes, σ over full scale).
+        calibration: typical inputs that set the chips' ranges; by default the network's own serve.
         criterion: a chip counts towards the yield if its score is at least this.
         verify: how many cases to check in `verifier`, the tightest margins first.
         out: a folder that keeps finished cases, so that the same call resumes.
     """
     require_not_negative(verify=verify)
-    study = new_study(network, probes, targets, hardware, seed, chips, criterion)
+    study = new_study(network, probes, targets, hardware, seed, calibration, chips, criterion)
     values = {key.lower(): study.values(key.lower(), given) for key, given in vary.items()}
     if chips * prod(map(len, values.values())) > MAX_CASES:
         raise InputError(f"a study has at most {MAX_CASES} cases; use fewer values or chips")
@@ -95,6 +105,8 @@ def sweep(
     changed = [spec for spec in specs if spec != study.hardware] or specs
     first, *others = (idle_settings(network, spec) for spec in changed)
     notes = [note for note in first if all(note in each for each in others)]
+    first_chip = study.sample_chip(points)
+    notes += notes_on_range(first_chip, study.probes.values)
     plan = {"sweep": values, "chips": chips}
     with (
         open_journal(Path(out) if out else None, study, plan) as journal,
@@ -103,7 +115,7 @@ def sweep(
         cases = pool.rows(study, list(product(points, range(chips))), journal, progress)
     summaries = [summarise(cases[k : k + chips], criterion) for k in range(0, len(cases), chips)]
     verified = confirmed(study, cases, verify, as_engine(verifier), progress)
-    return Sweep(study, values, criterion, cases, summaries, verified, notes)
+    return Sweep(study, values, criterion, cases, summaries, verified, notes, first_chip.ranges)
 
 
 def new_study(
@@ -112,6 +124,7 @@ def new_study(
     targets: Targets | None,
     hardware: Hardware | str,
     seed: int,
+    calibration: PatternsLike | None,
     chips: int,
     criterion: float,
 ) -> Study:
@@ -123,7 +136,8 @@ def new_study(
     trace = recall(network, patterns, seed=seed)
     if targets is not None:
         score(trace, targets)
-    return Study(network, patterns, targets, as_hardware(hardware), seed)
+    samples = None if calibration is None else as_probes(network, calibration)
+    return Study(network, patterns, targets, as_hardware(hardware), seed, samples)
 
 
 def grid(values: Mapping[str, Sequence[Any]]) -> list[Point]:

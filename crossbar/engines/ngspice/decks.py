@@ -130,6 +130,7 @@ def _header(chip: Chip, probes: int) -> Iterator[str]:
             field.name == network.output
         )
         yield f"* Field {index}: {field.size} neurons, {field.activation.shape}{roles}"
+    yield f"* Ranges: {chip.ranges}"
     yield f"* Seed: {chip.seed}\n*"
     for key, value in chip.hardware.settings().items():
         yield f"* {key} = {'unset' if value is None else value}"

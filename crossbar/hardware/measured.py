@@ -1,0 +1,90 @@
+"""A user's measured conductances, and whether they are those of the chip that is being made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.hardware.cells import nominal
+from crossbar.hardware.offset import TIE_NUDGE
+from crossbar.hardware.quantity import Table
+from crossbar.hardware.spec import Cell
+from crossbar.numeric import Floats
+
+_FEWEST_DIGITS = 3
+"""A spreadsheet may save the targets as it shows them, as in 5.50E-05."""
+_MOST_DIGITS = 9
+_SAME_CHIP = (
+    "give the network, the hardware settings and the --calibration (or the probes of 'parts') "
+    "that it was made with"
+)
+
+
+def has_targets(table: Table, shapes: Sequence[tuple[int, ...]]) -> bool:
+    """Whether the table is a parts list that still has its column of targets."""
+    return table.values.shape[1] == 5 and not _is_map(table, shapes)
+
+
+def measured_cells(table: Table, shares: Sequence[Floats], cell: Cell) -> list[Floats]:
+    """The conductances of each array, from a map of the only one or from a parts list.
+
+    Args:
+        shares: for each array, its cells' planned places in the conductance range.
+    """
+    shapes = [share.shape for share in shares]
+    if _is_map(table, shapes):
+        return [table.values]
+    places = np.vstack(
+        [
+            np.argwhere(np.ones((1, *shape))) + np.array([k, 1, 1])
+            for k, shape in enumerate(shapes, 1)
+        ]
+    )
+    rows = table.values
+    if rows.shape[1] in (4, 5):
+        rows = rows[np.lexsort(rows[:, 2::-1].T)]
+    if rows.shape[1] not in (4, 5) or not np.array_equal(rows[:, :3], places):
+        a_map = "a map of {} by {}, or ".format(*shapes[0]) if len(shapes) == 1 else ""
+        raise InputError(
+            f"cell.measured is {table}, but this chip needs {a_map}a parts list of its "
+            f"{len(places)} cells, as 'crossbar parts' writes it; {_SAME_CHIP}"
+        )
+    if has_targets(table, shapes):
+        _check_targets(rows, np.concatenate([share.ravel() for share in shares]), cell)
+    ends = np.cumsum([share.size for share in shares])
+    parts = np.split(rows[:, -1], ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def _is_map(table: Table, shapes: Sequence[tuple[int, ...]]) -> bool:
+    return list(shapes) == [table.values.shape]
+
+
+def _check_targets(rows: Floats, shares: Floats, cell: Cell) -> None:
+    """The amplifiers' gains are set for the planned targets, so other targets give wrong sums."""
+    listed = rows[:, 3]
+    tolerance = _rounding_error(listed) + 1e-9 * cell.g_max
+    # A weight halfway between two levels may have been given either.
+    nudge = 2 * TIE_NUDGE / (cell.levels - 1) if cell.levels else 0.0
+    fits = np.zeros(len(listed), dtype=bool)
+    for share in (shares - nudge, shares + nudge):
+        fits |= np.abs(listed - nominal(share, cell)) <= tolerance
+    if not fits.all():
+        first = int(fits.argmin())
+        tile, row, column = rows[first, :3].astype(int)
+        raise InputError(
+            f"cell.measured is the parts list of another chip: tile {tile}, row {row}, column "
+            f"{column} has the target {listed[first]:.4g} S, and this chip needs "
+            f"{float(nominal(shares[first], cell)):.4g} S; {_SAME_CHIP}"
+        )
+
+
+def _rounding_error(values: Floats) -> Floats:
+    """Half a unit in the last place that each value was written with."""
+    decade = 10 ** np.floor(np.log10(np.where(values > 0, values, 1.0)))
+    error = np.zeros(len(values))
+    for digits in range(_MOST_DIGITS, _FEWEST_DIGITS - 1, -1):
+        unit = decade / 10 ** (digits - 1)
+        whole = np.abs(values / unit - np.rint(values / unit)) < 1e-4
+        error = np.where(whole & (values > 0), 0.51 * unit, error)
+    return error

@@ -1,0 +1,106 @@
+"""Where a chip's ranges come from. They are part of the chip, so a test must not move them.
+
+A voltage range is the peak of a field whose activation has no bound, such as an analog input.
+DACs span that range. An ADC's range is the span of its array's currents.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Final, Literal
+
+from crossbar.errors import InputError
+from crossbar.hardware.spec import Hardware
+from crossbar.networks.calibration import with_peaks
+from crossbar.networks.network import Network
+from crossbar.networks.schedule import OnePass
+from crossbar.networks.stimulus import Stimulus
+
+VoltageSource = Literal["activations", "calibration", "network", "probes", "unit"]
+ConverterSource = Literal["calibration", "statistics", "weights"]
+
+_IN_WORDS: Final[Mapping[str, str]] = {
+    "activations": "the bounds of the activations",
+    "calibration": "the calibration samples",
+    "network": "the peaks stored with the network",
+    "probes": "the probes, as the network has no ranges",
+    "unit": "states of up to 1, as the network has no ranges",
+    "statistics": "the statistics stored with the network",
+    "weights": "the weights alone",
+}
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The source of a chip's voltage ranges, and of its ADCs' ranges if it has ADCs."""
+
+    voltages: VoltageSource
+    converters: ConverterSource | None = None
+
+    def __str__(self) -> str:
+        text = f"voltages from {_IN_WORDS[self.voltages]}"
+        if self.converters:
+            text += f"; ADCs from {_IN_WORDS[self.converters]}"
+        return text
+
+    def to_dict(self) -> dict[str, str | None]:
+        return asdict(self)
+
+
+def with_voltage_ranges(
+    network: Network, samples: Stimulus | None, probes: Stimulus | None, timeout: float
+) -> tuple[Network, VoltageSource]:
+    """The network with a peak for each unbounded field that drives a line, and their source."""
+    unbounded = [field for field in network.fields if not field.activation.bounded]
+    if not unbounded:
+        return network, "activations"
+    if samples is not None:
+        return _with_worst_cases(with_peaks(network, samples, timeout)), "calibration"
+    if any(field.peak for field in unbounded):
+        network = _with_worst_cases(network)
+        _require_peaks(network)
+        return network, "network"
+    if probes is not None:
+        return _with_worst_cases(with_peaks(network, probes, timeout)), "probes"
+    return network, "unit"
+
+
+def _with_worst_cases(network: Network) -> Network:
+    """A feedforward network whose inner fields have peaks, if only the largest possible ones."""
+    if not isinstance(network.schedule, OnePass):
+        return network
+    for name in [field.name for field in network.updating]:
+        if _lacks_a_peak(network, name):
+            activation = network[name].activation
+            net = float(network.reach(name).max()) + abs(activation.centre)
+            ranged = replace(network[name], peak=activation.slope * net or None)
+            fields = [ranged if field.name == name else field for field in network.fields]
+            network = replace(network, fields=fields)
+    return network
+
+
+def _require_peaks(network: Network) -> None:
+    feedforward = isinstance(network.schedule, OnePass)
+    for field in [network[network.input]] if feedforward else network.fields:
+        if _lacks_a_peak(network, field.name):
+            raise InputError(
+                f"field {field.name!r} has no range, though other fields have; give it a peak, "
+                "or give typical inputs with --calibration"
+            )
+
+
+def _lacks_a_peak(network: Network, name: str) -> bool:
+    field = network[name]
+    return not (field.activation.bounded or field.peak) and network.graph.out_degree(name) > 0
+
+
+def converter_source(
+    network: Network, hardware: Hardware, samples: Stimulus | None
+) -> ConverterSource | None:
+    """What the ADCs' ranges are taken from; None without ADCs."""
+    if not hardware.adc.bits:
+        return None
+    if samples is not None:
+        return "calibration"
+    # Statistics describe whole states, which say little about the currents of a single bit.
+    described = any(link.statistics for link in network.connections)
+    return "statistics" if described and not hardware.dac.serial else "weights"

@@ -1,0 +1,88 @@
+"""What sample inputs tell about a network: how far its states go, and their statistics."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from crossbar.networks.batches import batch_size
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.recall import TIMEOUT, ideal_recall
+from crossbar.networks.schedule import Continuous, OnePass
+from crossbar.networks.statistics import FEWEST_SAMPLES, summarised
+from crossbar.networks.stimulus import Stimulus, stimulate
+from crossbar.numeric import Floats
+
+_SAMPLED_BATCHES = 4
+
+
+def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:
+    """`network` with the ranges that its chips need, from the ideal recall of typical inputs.
+
+    Its unbounded fields get peaks, and its connections get statistics for the ranges of ADCs.
+    The samples themselves, (samples, input size), are not kept. Every rule does this with its
+    training inputs.
+
+    Example:
+        >>> network = calibrated(import_onnx("model.onnx"), training_images)
+        >>> save_network(network, "model.npz")
+    """
+    stimulus = stimulate(network, samples, seed)
+    network = with_peaks(network, stimulus)
+    if isinstance(network.schedule, Continuous):  # it has no clock, and so no converters
+        return network
+    stimulus = _thinned(network, stimulus)
+    different = len({probe.tobytes() for probe in stimulus.probes})
+    if different < FEWEST_SAMPLES:
+        return network
+    states = sample_states(network, stimulus)
+    connections = []
+    for link in network.connections:
+        inputs = link.inputs(states[:, network.spans[link.source]])
+        connections.append(replace(link, statistics=summarised(inputs, link.weights, different)))
+    return replace(network, connections=connections)
+
+
+def with_peaks(network: Network, samples: Stimulus, timeout: float = TIMEOUT) -> Network:
+    """`network` with the ranges of its unbounded fields widened to what `samples` give them."""
+    if all(field.activation.bounded for field in network.fields):
+        return network
+    must_recall = network.streams or not all(each.activation.bounded for each in network.updating)
+    lowest = np.zeros(network.size)
+    highest = np.zeros(network.size)
+    for part in samples.parts(batch_size(network)):
+        if must_recall:
+            states = np.concatenate(ideal_recall(network, part, timeout).states)
+        else:
+            states = part.initial
+        lowest = np.minimum(lowest, states.min(axis=0))
+        highest = np.maximum(highest, states.max(axis=0))
+    fields = []
+    for field in network.fields:
+        span = network.spans[field.name]
+        fields.append(_widened(field, float(lowest[span].min()), float(highest[span].max())))
+    return replace(network, fields=fields)
+
+
+def _widened(field: Field, lowest: float, highest: float) -> Field:
+    if field.activation.bounded:
+        return field
+    peak = max(field.peak or 0.0, -lowest, highest)
+    return replace(field, peak=peak or None, signed=bool(field.signed) or lowest < 0)
+
+
+def sample_states(network: Network, samples: Stimulus) -> Floats:
+    """The states that the arrays are given in the ideal recall of `samples`, (states, neurons)."""
+    if isinstance(network.schedule, OnePass):
+        return ideal_recall(network, _thinned(network, samples)).states[:, -1]
+    return np.concatenate(ideal_recall(network, samples).states)
+
+
+def _thinned(network: Network, samples: Stimulus) -> Stimulus:
+    """Evenly spaced samples, as many as the inner states of a feedforward network fit in memory."""
+    if not isinstance(network.schedule, OnePass):
+        return samples
+    spacing = ceil(len(samples) / (_SAMPLED_BATCHES * batch_size(network)))
+    return samples.take(list(range(0, len(samples), spacing)))

@@ -1,0 +1,93 @@
+"""A summary of the states that a connection is given, from which its ADCs get their ranges.
+
+It holds a mean, a spread and a few correlations for each input, and none of the samples.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.numeric import Floats, frozen, stream
+
+FEWEST_SAMPLES = 12
+"""Statistics of fewer different samples would say little, and would give the samples away."""
+_MOST_FACTORS = 8
+_SAMPLES_A_FACTOR = 4
+_POWER_ITERATIONS = 3
+_OFF_CELL = 1 / 9
+"""The lowest conductance over the range, for cells with an on/off ratio of 10."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Inputs as mean + Σ factor · n + spread · n′, with independent standard normal n and n′.
+
+    The inputs of a convolution are the places of a patch, over all its positions.
+
+    Attributes:
+        mean: (inputs,).
+        spread: (inputs,), the standard deviation that the factors leave over.
+        factors: (factors, inputs), the directions in which the inputs vary together most.
+        tails: (2,), how many deviations below and above its mean a column's sum went.
+    """
+
+    mean: Floats
+    spread: Floats
+    factors: Floats
+    tails: Floats
+
+    def __post_init__(self) -> None:
+        for name in ("mean", "spread", "factors", "tails"):
+            object.__setattr__(self, name, frozen(getattr(self, name), f"the statistics' {name}"))
+        inputs = self.mean.shape
+        if not (self.spread.shape == self.factors.shape[1:] == inputs and len(self.tails) == 2):
+            raise InputError("the parts of a connection's statistics differ in size")
+
+    def of_sums(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Mean and deviation of inputs @ `weights`, each (columns,), for (inputs, columns)."""
+        variance = self.spread**2 @ weights**2 + ((self.factors @ weights) ** 2).sum(axis=0)
+        return self.mean @ weights, np.sqrt(variance)
+
+
+def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
+    """The statistics of `inputs`, (rows, inputs).
+
+    Args:
+        weights: (outputs, inputs), whose columns of cells the tails are fitted to.
+        samples: the number of different samples that the rows came from.
+    """
+    mean = inputs.mean(axis=0)
+    centred = (inputs - mean) / np.sqrt(len(inputs))
+    count = min(_MOST_FACTORS, samples // _SAMPLES_A_FACTOR, inputs.shape[1])
+    factors = _principal_factors(centred, count)
+    left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
+    spread = np.sqrt(np.maximum(left_over, 0))
+
+    # Real data has tails of its own, so they are fitted on both usual layouts of the cells.
+    gaussian = Statistics(mean, spread, factors, np.zeros(2))
+    unit = weights.T / (np.abs(weights).max() or 1.0)
+    pairs = np.maximum(np.hstack([unit, -unit]), 0)
+    offset = (unit + 1) / 2
+    tails = [_tails(gaussian, inputs, share + _OFF_CELL) for share in (pairs, offset)]
+    return Statistics(mean, spread, factors, np.max(tails, axis=0))
+
+
+def _tails(statistics: Statistics, inputs: Floats, cells: Floats) -> Floats:
+    """The deviations below and above the columns' means that just span all their sums."""
+    mean, deviation = statistics.of_sums(cells)
+    sums = inputs @ cells
+    varying = deviation > 0
+    if not varying.any():
+        return np.zeros(2)
+    distances = np.array([mean - sums.min(), sums.max() - mean])
+    return (distances[:, varying] / deviation[varying]).min(axis=1)
+
+
+def _principal_factors(centred: Floats, count: int) -> Floats:
+    """(count, inputs): the largest singular vectors times their values, by subspace iteration."""
+    basis = stream(0, "factors").standard_normal((len(centred), count))
+    for _ in range(_POWER_ITERATIONS):
+        directions = np.linalg.qr(centred.T @ basis).Q
+        basis = np.linalg.qr(centred @ directions).Q
+    return basis.T @ centred
