@@ -96,3 +96,17 @@ def test_interpolative_recall_blends_the_values_as_the_probe_blends_the_keys():
     trace = cb.recall(cb.interpolative(KEYS + 5, VALUES), shares @ (KEYS + 5))
     assert_allclose(trace.final("h1"), shares, atol=1e-12)
     assert_allclose(trace.outputs, shares @ VALUES, atol=1e-12)
+
+
+def test_each_probes_coding_is_its_own(cli):
+    network = cb.lam([[1, 1, -1, -1], [1, -1, 1, -1]], [[1.5, 2], [3, 4]])
+    probes = np.array([[1, 1, 0, 0], [1, 0, -1, 0], [1, 1, -1, -1]])
+    together = cb.compare(network, probes, engine="native")
+    assert_allclose(together.ideal.outputs, [[6, 8], [3, 4], [6, 8]])
+    assert together.notes[0].startswith("1 of the probes (1) were converted")
+    for probe, output in zip(probes, together.ideal.outputs, strict=True):
+        assert_allclose(cb.recall(network, [probe]).outputs[0], output)
+    cb.save_network(network, "model")
+    np.savetxt("probes.csv", probes, delimiter=",")
+    literal = cli.json("compare model probes.csv --engine native --literal")
+    assert (literal["probes"][0]["ideal"], literal["notes"]) == ([3, 4], [])

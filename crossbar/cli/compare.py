@@ -13,6 +13,7 @@ from crossbar.cli.options import (
     Seed,
     Start,
     TargetsFile,
+    Verbatim,
 )
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.studies.compare import compare
@@ -30,6 +31,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
+    literal: Verbatim = False,
     tolerance: float = 0.05,
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
@@ -45,7 +47,7 @@ def command(
     spec = hardware.resolve()
     if report:
         options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
-    network, patterns = options.open_model(model, start), read_patterns(probes)
+    network, patterns = options.open_model(model, start, literal), read_patterns(probes)
     samples = options.read_calibration(calibration)
     with options.progress_bar(engine) as progress:
         result = compare(

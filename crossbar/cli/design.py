@@ -16,6 +16,7 @@ from crossbar.cli.options import (
     Start,
     TargetsFile,
     Vary,
+    Verbatim,
     WorkerOptions,
 )
 from crossbar.files.disk import write_text
@@ -41,6 +42,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
+    literal: Verbatim = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
@@ -60,7 +62,7 @@ def command(
     """
     with options.progress_bar("cases") as progress:
         result = design(
-            options.open_model(model, start),
+            options.open_model(model, start, literal),
             read_patterns(probes),
             hardware.resolve(),
             choices=options.varied(vary) or None,

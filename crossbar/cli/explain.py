@@ -13,6 +13,7 @@ from crossbar.cli.options import (
     Seed,
     Start,
     TargetsFile,
+    Verbatim,
 )
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.studies.explain import explain
@@ -30,6 +31,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
+    literal: Verbatim = False,
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:
@@ -45,7 +47,7 @@ def command(
         options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
     with options.progress_bar("effects") as progress:
         result = explain(
-            options.open_model(model, start),
+            options.open_model(model, start, literal),
             read_patterns(probes),
             spec,
             targets=read_targets(targets) if targets else None,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from crossbar.cli import options
-from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed, Start
+from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed, Start, Verbatim
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.files.disk import write_text
 from crossbar.files.patterns import read_patterns
@@ -22,6 +22,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
+    literal: Verbatim = False,
     wires: Literal["full", "terminal"] = "full",
     sweeps: int | None = None,
     field: str | None = None,
@@ -40,7 +41,7 @@ def command(
     """
     spec = hardware.resolve()
     options.check_output(out, model, probes, calibration, *hardware.files(spec))
-    network, patterns = options.open_model(model, start), read_patterns(probes)
+    network, patterns = options.open_model(model, start, literal), read_patterns(probes)
     samples = options.read_calibration(calibration)
     with options.progress_bar("netlist"):
         text = netlist(

@@ -62,6 +62,15 @@ Vary = Annotated[
 Start = Annotated[
     str | None, Parameter(name="--from", help="The field to probe, such as y of a BAM.")
 ]
+Verbatim = Annotated[
+    bool,
+    Parameter(
+        name="--literal",
+        negative=(),
+        help="Take a probe of 0 and 1 as those numbers, though the network was trained on -1 and "
+        "1, or the reverse.",
+    ),
+]
 
 
 @Parameter(name="*")
@@ -132,9 +141,11 @@ class EngineOptions:
         return Native(self.timeout)
 
 
-def open_model(path: Path, start: str | None) -> Network:
+def open_model(path: Path, start: str | None, literal: bool = False) -> Network:
     """The saved network, probed at field `start` if one is named."""
     network = load_network(path)
+    if literal:
+        network = network.without_recoding()
     return network.probed_at(start) if start else network
 
 

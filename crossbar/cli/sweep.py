@@ -13,6 +13,7 @@ from crossbar.cli.options import (
     Start,
     TargetsFile,
     Vary,
+    Verbatim,
     WorkerOptions,
 )
 from crossbar.files.patterns import read_patterns, read_targets
@@ -36,6 +37,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
+    literal: Verbatim = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
@@ -52,7 +54,7 @@ def command(
     """
     with options.progress_bar("cases") as progress:
         result = sweep(
-            options.open_model(model, start),
+            options.open_model(model, start, literal),
             read_patterns(probes),
             options.varied(vary),
             hardware.resolve(),

@@ -33,8 +33,8 @@ class Field:
         peak: the largest state that an unbounded activation is expected to reach.
         memories: the patterns stored in it, (patterns, size), to name the outcome of a recall.
         initial: its state before the first update, if it is not probed; off by default.
-        coding: the two levels that an analog input was trained on. Probes in the other
-            two-level coding are converted to them.
+        coding: the two levels that an analog input was trained on. A probe that is wholly
+            in the other two-level coding is converted to them.
         names: of its neurons. A table of probes that is headed by these may have any order.
         axes: the shape that a probe must have if it has one, such as (channels, height, width).
         signed: whether an unbounded activation's states go below zero; None if that is unknown.

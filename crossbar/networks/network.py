@@ -223,6 +223,13 @@ class Network:
         """The same weights, recalled in another way."""
         return replace(self, schedule=schedule)
 
+    def without_recoding(self) -> "Network":
+        """The network, with an analog input that takes two-level probes as the numbers they are.
+
+        Otherwise a network that was trained on ±1 takes a probe of 0 and 1 as one of −1 and 1.
+        """
+        return replace(self, fields=[replace(each, coding=None) for each in self.fields])
+
     def probed_at(self, name: str) -> "Network":
         """The network probed at field `name`. Probed at its output, it answers at its input."""
         return replace(self, input=name, output=self.input if name == self.output else self.output)

@@ -1,18 +1,20 @@
 """Everything that a recall is given. The ideal recall and both engines read the same one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.networks.activations import Activation
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.schedule import Clocked, Continuous, Order
 from crossbar.numeric import Floats, Ints, stream
 
 _SPREAD = 0.1
+_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +119,40 @@ def as_probes(network: Network, probes: PatternsLike) -> Patterns:
             f"{patterns.source}: a probe has shape {shape} but the network takes {entry.axes}; "
             "put the axes in that order"
         )
-    coding = entry.coding if entry.coding and patterns.coding().two_level else entry.activation
-    return replace(patterns, values=patterns.coded(coding))
+    if entry.coding:
+        return replace(patterns, values=_in_trained_coding(patterns.values, entry.coding))
+    return replace(patterns, values=patterns.coded(entry.activation))
+
+
+def _in_trained_coding(probes: Floats, coding: Activation) -> Floats:
+    """Probes (probes, inputs), with each one that is all binary or all bipolar put in `coding`."""
+    on = probes == 1
+    two_level = (on | (probes == 0)).all(axis=1) | (on | (probes == -1)).all(axis=1)
+    return np.where(two_level[:, None], np.where(on, coding.high, coding.low), probes)
+
+
+def recoded_probes(network: Network, probes: PatternsLike) -> list[int]:
+    """The indices of the probes that an analog input takes in another coding than they have."""
+    if not network[network.input].coding:
+        return []
+    patterns = as_patterns(probes)
+    if patterns.grey:
+        return list(range(len(as_probes(network, patterns))))
+    given = as_probes(network.without_recoding(), patterns).values
+    changed = as_probes(network, patterns).values != given
+    return np.flatnonzero(changed.any(axis=1)).tolist()
+
+
+def note_on_recoding(recoded: Sequence[int], count: int) -> str:
+    """A sentence on the probes that `recoded_probes` found among `count`."""
+    which = "The probes"
+    if len(recoded) < count:
+        numbers = ", ".join(str(probe + 1) for probe in recoded[:_NAMED])
+        which = f"{len(recoded)} of the probes ({numbers}{', …' if recoded[_NAMED:] else ''})"
+    return (
+        f"{which} were converted to the two-level coding of the training; --literal takes them as "
+        "they are."
+    )
 
 
 def stimulate(network: Network, probes: PatternsLike, seed: int = 0) -> Stimulus:

@@ -19,10 +19,10 @@ from crossbar.networks.energy import energy_rise, has_energy
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
-from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
+from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
-from crossbar.networks.stimulus import as_probes, stimulate
+from crossbar.networks.stimulus import as_probes, note_on_recoding, recoded_probes, stimulate
 from crossbar.networks.targets import Score, Targets, score, with_targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, Ints, require_positive
@@ -39,7 +39,8 @@ class Comparison:
     Attributes:
         tolerance: graded outputs agree within this share of their full scale.
         ideal_score, circuit_score: against the targets, if there are any.
-        recoded: an analog input took binary probes as bipolar ones, or the reverse.
+        recoded: the indices of the probes that an analog input took as bipolar though they were
+            binary, or the reverse.
     """
 
     chip: Chip
@@ -50,7 +51,7 @@ class Comparison:
     tolerance: float = 0.05
     ideal_score: Score | None = None
     circuit_score: Score | None = None
-    recoded: bool = False
+    recoded: tuple[int, ...] = ()
 
     @property
     def network(self) -> Network:
@@ -174,7 +175,7 @@ class Comparison:
             )
         notes += notes_on_range(self.chip, self.probes.values)
         if self.recoded:
-            notes.append("The probes were converted to the two-level coding of the training.")
+            notes.append(note_on_recoding(self.recoded, len(self.probes)))
         if ties := int((self.margins < RESOLUTION).sum()):
             notes.append(
                 f"In {ties} of the probes a comparator was within 1 µV of switching. Any "
@@ -293,8 +294,7 @@ def compare_on(
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)
     circuit_score = None if targets is None else score(circuit, targets, tolerance)
-    entry = network[network.input]
-    recoded = bool(entry.coding) and as_patterns(probes).coding() != patterns.coding()
+    recoded = tuple(recoded_probes(network, probes))
     return Comparison(
         chip, patterns, ideal, circuit, simulator, tolerance, ideal_score, circuit_score, recoded
     )

@@ -11,7 +11,6 @@ from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.fit import check_fit
-from crossbar.hardware.headroom import notes_on_range
 from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import settles_in_a_tick
@@ -21,7 +20,7 @@ from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
 from crossbar.studies.cases import Point, Row, Study
 from crossbar.studies.journal import open_journal
-from crossbar.studies.sweep import Folder, confirmed, grid, new_study, summarise
+from crossbar.studies.sweep import Folder, confirmed, grid, new_study, notes_on_probes, summarise
 from crossbar.studies.workers import Workers
 
 EXHAUSTIVE = 64
@@ -164,7 +163,7 @@ def design(
             if fresh["yield"] >= wanted_yield:
                 winner = fresh
                 break
-    notes = notes_on_range(first_chip, study.probes.values)
+    notes = notes_on_probes(first_chip, probes)
     verified, spec = [], None
     if winner is None:
         best = min(tried.values(), key=rank)

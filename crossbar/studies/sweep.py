@@ -14,6 +14,7 @@ from scipy.special import betaincinv
 from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError, SimulationError
+from crossbar.hardware.chip import Chip
 from crossbar.hardware.fit import check_fit, idle_settings
 from crossbar.hardware.headroom import notes_on_range
 from crossbar.hardware.presets import as_hardware
@@ -22,7 +23,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import recall
-from crossbar.networks.stimulus import as_probes
+from crossbar.networks.stimulus import as_probes, note_on_recoding, recoded_probes
 from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.numeric import require_not_negative
 from crossbar.studies.cases import MEASURES, Point, Row, Study
@@ -106,7 +107,7 @@ def sweep(
     first, *others = (idle_settings(network, spec) for spec in changed)
     notes = [note for note in first if all(note in each for each in others)]
     first_chip = study.sample_chip(points)
-    notes += notes_on_range(first_chip, study.probes.values)
+    notes += notes_on_probes(first_chip, probes)
     plan = {"sweep": values, "chips": chips}
     with (
         open_journal(Path(out) if out else None, study, plan) as journal,
@@ -138,6 +139,15 @@ def new_study(
         score(trace, targets)
     samples = None if calibration is None else as_probes(network, calibration)
     return Study(network, patterns, targets, as_hardware(hardware), seed, samples)
+
+
+def notes_on_probes(chip: Chip, probes: PatternsLike) -> list[str]:
+    """What `compare` would say of a study's probes: that some are out of range, or recoded."""
+    patterns = as_probes(chip.network, probes)
+    notes = notes_on_range(chip, patterns.values)
+    if recoded := recoded_probes(chip.network, probes):
+        notes.append(note_on_recoding(recoded, len(patterns)))
+    return notes
 
 
 def grid(values: Mapping[str, Sequence[Any]]) -> list[Point]:
