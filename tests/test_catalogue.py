@@ -18,7 +18,6 @@ from numpy.testing import assert_allclose
 
 import crossbar as cb
 from crossbar.learning.catalogue import RULES
-from crossbar.networks.trace import full_scales
 
 KINDS = {
     "hopfield": ["x.csv", "x.csv --order continuous"],
@@ -74,7 +73,7 @@ def test_every_kind_on_both_engines(cli, line):
     if "continuous" in line:
         probes = cb.damage(BIPOLAR_PAIRS[0], 0.1)
 
-    scales = full_scales(network)
+    scales = cb.recall(network, probes).full_scales()[:, 0]
     for result in both_engines(network, probes, "ideal"):
         assert result.agreement == 1
         assert_allclose(result.circuit.last / scales, result.ideal.last / scales, atol=1e-4)

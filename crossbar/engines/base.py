@@ -9,9 +9,10 @@ import numpy as np
 from crossbar.engines.native.grid import Grid
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
+from crossbar.networks.rest import period
 from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Trace, period
+from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats
 
 Progress = Callable[[int, int], None]

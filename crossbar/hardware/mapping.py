@@ -1,6 +1,7 @@
 """From a network and a specification to one chip: its cells, gains, ranges and offsets."""
 
 from dataclasses import replace
+from math import ceil, log10
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,19 +11,22 @@ from crossbar.hardware.chip import Chip, Reading, Tile
 from crossbar.hardware.layout import Block
 from crossbar.hardware.plan import plan
 from crossbar.hardware.presets import as_hardware
-from crossbar.hardware.spec import Hardware
-from crossbar.hardware.ties import tie_band
+from crossbar.hardware.spec import FASTEST, Hardware
+from crossbar.hardware.ties import fitted_hysteresis
 from crossbar.networks.calibration import sample_states
+from crossbar.networks.continuous import loop_gain
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
-from crossbar.networks.schedule import Clocked, Continuous
+from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import Floats, stream
 
-LEAST_HYSTERESIS = 1e-5
-"""Share of full scale that a fitted hysteresis has at least, so that rounding breaks no tie."""
+LEAST_HYSTERESIS = 1e-30
+"""Volts. With less than any signal, a comparator still holds its state when it has no input."""
+_LOOP_GAIN_FOLLOWED = 30
+"""Up to this loop gain, the default op-amps are too fast to change where a recall ends."""
 
 
 def program(
@@ -43,7 +47,7 @@ def program(
             none, and change nothing else.
         timeout: seconds for a continuous ideal recall of those inputs.
     """
-    hardware = as_hardware(hardware)
+    hardware = _fast_enough(network, as_hardware(hardware))
     calibration = None if samples is None else stimulate(network, samples, seed)
     test = None if probes is None else stimulate(network, probes, seed)
     planned = plan(network, hardware, seed, calibration, test, timeout)
@@ -78,6 +82,18 @@ def program(
             reads = _with_dacs(chip, _reading(chip, index, block, backward))
             readings += _with_adcs(chip, reads, block, signals)
     return replace(chip, readings=tuple(readings))
+
+
+def _fast_enough(network: Network, hardware: Hardware) -> Hardware:
+    """The hardware, with ideal op-amps made faster if a continuous loop would outrun them."""
+    amplifier = hardware.amplifier
+    if not (isinstance(network.schedule, Continuous) and amplifier.is_ideal):
+        return hardware
+    excess = loop_gain(network) / _LOOP_GAIN_FOLLOWED
+    if excess <= 1:
+        return hardware
+    bandwidth = min(amplifier.bandwidth * 10 ** ceil(log10(excess)), FASTEST)
+    return hardware.set({"amplifier.bandwidth": bandwidth, "amplifier.saturates": False})
 
 
 def _tile(
@@ -122,15 +138,17 @@ def _offsets(network: Network, hardware: Hardware, rng: np.random.Generator) -> 
 
 
 def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
+    """Volts, (neurons,)."""
     volts = np.zeros(network.size)
-    noisy = isinstance(network.schedule, Clocked) and network.schedule.noisy
     for field in network.updating:
-        if network.activation(field.name).two_level:
-            span, given = network.spans[field.name], hardware.neuron.hysteresis
-            least = LEAST_HYSTERESIS * hardware.amplifier.full_scale
-            # Noise leaves no ties, and hysteresis would bias its odds.
-            band = 0.0 if noisy else tie_band(network, field.name)
-            volts[span] = np.maximum(band * scale[span], least) if given is None else given
+        if not network.activation(field.name).two_level:
+            continue
+        span = network.spans[field.name]
+        if hardware.neuron.hysteresis is None:
+            fitted = fitted_hysteresis(network, field.name) * scale[span]
+            volts[span] = np.maximum(fitted, LEAST_HYSTERESIS)
+        else:
+            volts[span] = hardware.neuron.hysteresis
     return volts
 
 

@@ -10,6 +10,8 @@ from crossbar.errors import InputError, unknown
 from crossbar.hardware.devices import AGEING, DEVICES, DeviceName
 from crossbar.hardware.quantity import Count, Kelvin, Measured, Quantity, Table
 
+FASTEST = 1e18
+"""Hz. Only an ideal op-amp in a loop of enormous gain needs so much."""
 _TAKE_WORDS = ("cell.device", "cell.series", "array.undriven", "mapping.scheme")
 
 
@@ -155,7 +157,7 @@ class Amplifier(_Section):
     """Every op-amp: one pole, and rails."""
 
     gain: Quantity = _key(1e9, "", "Open-loop gain", ge=1, le=1e12)
-    bandwidth: Quantity = _key(1e9, "Hz", "Gain-bandwidth product", ge=1, le=1e12)
+    bandwidth: Quantity = _key(1e9, "Hz", "Gain-bandwidth product", ge=1, le=FASTEST)
     slew_rate: Quantity | None = _key(None, "V/s", "Fastest change of an output", ge=1)
     r_out: Quantity = _key(0.0, "Ω", "Open-loop output resistance", ge=0, le=1e6)
     rail: Quantity = _key(1.5, "V", "Outputs are clamped at ± this", ge=1e-3, le=1e3)
@@ -170,12 +172,15 @@ class Amplifier(_Section):
         return self.swing * self.rail
 
     @property
+    def is_ideal(self) -> bool:
+        """Whether nothing that shapes its output has been set."""
+        defaults = type(self).model_fields
+        return all(value == defaults[key].default for key, value in self if key != "power")
+
+    @property
     def clamps(self) -> bool:
         """Whether the rails limit the output. An ideal op-amp follows a signal of any size."""
-        if self.saturates is not None:
-            return self.saturates
-        defaults = type(self).model_fields
-        return any(value != defaults[key].default for key, value in self if key != "power")
+        return not self.is_ideal if self.saturates is None else self.saturates
 
     @property
     def limit(self) -> float:

@@ -1,13 +1,29 @@
-"""The hysteresis that lets a real comparator hold on a tie and still see every other input."""
+"""The hysteresis that lets a real comparator hold on a tie and still see every other input.
+
+A tie is a net input of exactly zero. All bands here are in units of net input.
+"""
 
 import numpy as np
 
 from crossbar.networks.network import Network
-from crossbar.numeric import Floats
+from crossbar.networks.schedule import Clocked, OnePass
+from crossbar.numeric import Bools, Floats
 
 _FINEST = 64
 """A neuron's quantum is looked for down to this fraction of its smallest weight."""
 _TOLERANCE = 1e-7
+_ONE_PASS_ERROR = 1e-7
+_LOOP_ERROR = 1e-6
+"""Bounds on an ideal chip's error, as shares of the terms that cancel in a tie. It comes from the
+amplifiers' finite gain and, in a loop, from what a latch keeps of its last value."""
+
+
+def fitted_hysteresis(network: Network, name: str) -> Floats:
+    """The hysteresis of each comparator of field `name`, (size,)."""
+    if isinstance(network.schedule, Clocked) and network.schedule.noisy:
+        # Noise leaves no ties, and hysteresis would bias its odds.
+        return np.zeros(network[name].size)
+    return np.maximum(tie_band(network, name), _rounding_band(network, name))
 
 
 def tie_band(network: Network, name: str) -> Floats:
@@ -17,31 +33,52 @@ def tie_band(network: Network, name: str) -> Floats:
     lie on a lattice. If zero is on it, half a quantum is as far from both errors as possible.
     Off a lattice, ties have no weight and any hysteresis would only add error.
     """
-    field, incoming = network[name], network.incoming(name)
-    band = np.zeros(field.size)
-    if network.positions(name) > 1 or not all(
-        source.activation.two_level for source, _ in incoming
-    ):
-        return band
+    field = network[name]
+    incoming = network.incoming(name)
+    if network.positions(name) > 1 or not all(each.activation.two_level for each, _ in incoming):
+        return np.zeros(field.size)
     jumps = np.abs(np.hstack([w * 2 * source.activation.half_range for source, w in incoming]))
     all_off = sum((w.sum(axis=1) * source.activation.low for source, w in incoming), field.bias)
     largest = max(jumps.max(), np.abs(field.bias).max()) or 1.0
-    smallest = np.where(jumps > _TOLERANCE * largest, jumps, largest).min(axis=1)
-    unsolved = np.arange(field.size)
-    for divisor in range(1, _FINEST + 1):
-        # A few weights rule out most candidates, which keeps this cheap for large fields.
-        rows = unsolved
-        for weights in (jumps[:, :8], jumps):
-            rows = rows[_whole(weights[rows] * divisor / smallest[rows, None]).all(axis=1)]
-        if not rows.size:
-            continue
-        quantum = smallest[rows] / divisor
-        band[rows] = np.where(_whole(all_off[rows] / quantum), quantum / 2, 0)
-        unsolved = np.setdiff1d(unsolved, rows, assume_unique=True)
+    quantum = _quanta(jumps, largest)
+    can_tie = _whole(all_off / np.where(quantum, quantum, 1))
     # A neuron with no weights has a net input that never changes: its bias.
     unwired = ~(jumps > _TOLERANCE * largest).any(axis=1)
-    return np.where(unwired & (field.bias != 0), 0, band)
+    can_tie &= ~(unwired & (field.bias != 0))
+    return np.where(can_tie, quantum / 2, 0)
 
 
-def _whole(values: Floats) -> np.ndarray:
+def _rounding_band(network: Network, name: str) -> Floats:
+    """Just enough to keep an ideal chip's own errors from breaking a tie, (size,)."""
+    incoming = network.incoming(name)
+    positions = network.positions(name)
+    terms = np.hstack([np.abs(weights) * source.full_scale for source, weights in incoming])
+    bias = np.abs(network[name].bias)
+    # What cancels in a tie is at most all the terms but the largest.
+    cancelling = network.reach(name) - np.maximum(terms.max(axis=1).repeat(positions), bias)
+    share = _ONE_PASS_ERROR if isinstance(network.schedule, OnePass) else _LOOP_ERROR
+    band = share * np.maximum(cancelling, 0)
+    if all(source.activation.two_level or source.coding for source, _ in incoming):
+        return band
+    # Graded states may be far below their range, where any band would swallow real net inputs.
+    # They tie only with round weights, such as a perceptron learns from whole numbers.
+    weights = np.abs(np.hstack([weights for _, weights in incoming]))
+    round_weights = _quanta(weights, weights.max() or 1.0) > 0
+    return band * round_weights.repeat(positions)
+
+
+def _quanta(magnitudes: Floats, largest: float) -> Floats:
+    """For each row, the largest number of which all its entries are multiples; 0 for none."""
+    smallest = np.where(magnitudes > _TOLERANCE * largest, magnitudes, largest).min(axis=1)
+    quantum = np.zeros(len(magnitudes))
+    for divisor in range(1, _FINEST + 1):
+        rows = np.flatnonzero(quantum == 0)
+        # A few entries rule out most candidates, which keeps this cheap for large fields.
+        for entries in (magnitudes[:, :8], magnitudes):
+            rows = rows[_whole(entries[rows] * divisor / smallest[rows, None]).all(axis=1)]
+        quantum[rows] = smallest[rows] / divisor
+    return quantum
+
+
+def _whole(values: Floats) -> Bools:
     return np.asarray(np.abs(values - np.rint(values)) < _TOLERANCE)

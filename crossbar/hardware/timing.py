@@ -68,6 +68,22 @@ def time_unit(chip: Chip) -> float:
     return chip.hardware.neuron.tau if continuous else chip.hardware.clock.period
 
 
+def finest_volts(chip: Chip) -> float:
+    """The size of the signals that decide a loop, which a transient's tolerances must follow.
+
+    With large weights, a continuous loop's activations turn within a tiny part of the swing.
+    """
+    network = chip.network
+    volts = chip.hardware.array.v_read
+    if isinstance(network.schedule, Continuous):
+        for field in network.updating:
+            activation = network.activation(field.name)
+            per_unit = float(chip.scale[network.spans[field.name].start])
+            if activation.bounded:
+                volts = min(volts, per_unit / activation.slope)
+    return volts
+
+
 def amplifier_settling(chip: Chip, folds: float = SETTLED_FOLDS) -> float:
     """An upper bound on the seconds that the amplifiers take to settle after a step.
 

@@ -74,6 +74,15 @@ class Activation:
         """An analog state as it is read out: at the nearer level, if there are only two."""
         return self(self.holding(state)) if self.two_level else state
 
+    def excursion(self, states: Floats) -> Floats:
+        """The size of the signal in each row of `states`, as a column.
+
+        That is its largest distance from zero or, as for a sigmoid near ½, from the middle.
+        """
+        from_zero = np.abs(states).max(axis=1, keepdims=True)
+        from_middle = np.abs(states - self.middle).max(axis=1, keepdims=True)
+        return np.minimum(from_zero, from_middle)
+
     def derivative(self, state: Floats) -> Floats:
         """d state / d net, from the state itself; 0 for a threshold."""
         if self.shape == "ramp":

@@ -35,6 +35,20 @@ def graded_states(network: Network, potentials: Floats, offset: Floats | float =
     return states
 
 
+def loop_gain(network: Network) -> float:
+    """How many times faster than 1 / τ the potentials can move one another, at the most."""
+    gain = 0.0
+    for field in network.updating:
+        rates = np.zeros(field.size)
+        for source, weights in network.incoming(field.name):
+            if source in network.updating:
+                activation = network.activation(source.name)
+                steepest = 1.0 if activation.shape == "ramp" else activation.half_range
+                rates += np.abs(weights).sum(axis=1) * activation.slope * steepest
+        gain = max(gain, float(rates.max()))
+    return gain
+
+
 def integrate(network: Network, stimulus: Stimulus, timeout: float) -> Trace:
     """The ideal recall, with `timeout` seconds for each group of probes."""
     groups = stimulus.parts(max(_GROUP_UNKNOWNS // network.size, 1))

@@ -12,13 +12,16 @@ from crossbar.networks.continuous import integrate
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.rest import period
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus, stimulate, tick_groups
-from crossbar.networks.trace import Trace, period
+from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, Ints, require_positive
 
 TIE = 1e-11
-"""A net input below this share of its largest possible value is a tie, lost in rounding."""
+"""A net input below this share of the size of its terms is a tie, lost in rounding."""
+_HOLD = 1e-300
+"""A hysteresis that only a net input of zero can feel."""
 TIMEOUT = 600.0
 """Seconds that a transient may take, unless the user says otherwise."""
 _SMALL = 2**16
@@ -43,11 +46,31 @@ class Neurons:
 def ideal_neurons(network: Network) -> Neurons:
     """The neurons of the algorithm: exact sums, and ties that survive rounding."""
 
-    def net(field: Field, states: Floats, which: Ints | slice) -> Floats:
-        return network.net(field.name, states, which)
+    # What rounding can leave of a tie depends on the size of the terms. That is fixed for
+    # two-level states, but graded ones may have any scale, and another in each probe.
+    fixed = {}
+    per_state: dict[str, list[tuple[slice, Floats]]] = {}
+    for field in network.updating:
+        if field.activation.two_level:
+            fixed[field.name] = TIE * np.abs(field.bias)
+            per_state[field.name] = []
+            for source, edge in network.graph.pred[field.name].items():
+                link = edge["link"]
+                if network[source].activation.two_level:
+                    fixed[field.name] += TIE * link.reach(network[source].full_scale)
+                else:
+                    per_state[field.name].append((network.spans[source], TIE * link.reach(1.0)))
 
-    reach = np.concatenate([network.reach(each.name) for each in network.fields])
-    return Neurons(net, np.zeros(network.size), TIE * np.maximum(reach, 1e-280))
+    def net(field: Field, states: Floats, which: Ints | slice) -> Floats:
+        nets = network.net(field.name, states, which)
+        if field.name not in fixed:
+            return nets
+        rounding = fixed[field.name][which]
+        for span, share in per_state[field.name]:
+            rounding = rounding + np.abs(states[:, span]).max(axis=1, keepdims=True) * share[which]
+        return np.where(np.abs(nets) <= rounding, 0.0, nets)
+
+    return Neurons(net, np.zeros(network.size), np.full(network.size, _HOLD))
 
 
 def recall(

@@ -1,4 +1,4 @@
-"""The record of a recall, and the rule that ends a clocked one."""
+"""The record of a recall."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,42 +9,28 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.networks.network import Network
+from crossbar.networks.rest import excursions, period, same_within
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus, tick_groups
 from crossbar.numeric import Bools, Floats, Ints
 
-SAME_STATE = 1e-4
-"""Graded states closer than this share of full scale count as equal."""
 STILL = 1e-3
-"""A continuous recall has settled if its last time constant moved no state by this share."""
+"""A continuous recall has settled if its last time constant moved no state by this share of
+its field's signals."""
 SETTLING_BAND = 0.02
 """A continuous recall's settling time is its last moment outside this band round the end."""
 SAMPLES = 201
+_BALANCED = 1e-4
+"""A two-level neuron this near the middle of its range, as a share of that, has not decided."""
 _CLASS_TIE = 1e-6
+"""Outputs tie within this share of their size."""
+_CANCELLED = 1e-8
+"""They also do within this share of their peak: all may be what rounding has left of zero."""
 
 
 def sample_times(schedule: Continuous) -> Floats:
     """The moments at which a continuous recall is recorded, in time constants."""
     return np.linspace(0, schedule.duration, SAMPLES)
-
-
-def full_scales(network: Network) -> Floats:
-    """The largest magnitude of each neuron's state, (neurons,)."""
-    return np.concatenate([np.full(each.size, each.full_scale) for each in network.fields])
-
-
-def period(network: Network, history: Sequence[Floats]) -> Ints:
-    """Whether a clocked recall is over, from its states after each sweep, each (probes, neurons).
-
-    Returns (probes,): 1 at a fixed point, k for a cycle of k sweeps, 0 to go on.
-    """
-    assert isinstance(network.schedule, Clocked)
-    tolerance = SAME_STATE * full_scales(network)
-    found = np.zeros(len(history[-1]), dtype=np.int64)
-    longest = len(history) - 1 if network.schedule.periodic else 1
-    for lag in range(longest, 0, -1):
-        found[(np.abs(history[-1] - history[-1 - lag]) <= tolerance).all(axis=1)] = lag
-    return found
 
 
 class Run(NamedTuple):
@@ -116,7 +102,7 @@ class Trace:
             span, f = self.network.spans[field.name], field.activation
             if f.two_level:
                 first = np.where(self.states[:, 0, span] > f.middle, 1, -1)
-                last[:, span] = f(f.holding(last[:, span]) + SAME_STATE * first)
+                last[:, span] = f(f.holding(last[:, span]) + _BALANCED * first)
         return last
 
     def full_scales(self) -> Floats:
@@ -157,7 +143,8 @@ class Trace:
             raise InputError("this network was not trained on class labels")
         if field.size == 1:
             outputs = np.c_[np.full(len(outputs), field.activation.middle), outputs]
-        best = outputs >= outputs.max(axis=1, keepdims=True) - _CLASS_TIE * field.full_scale
+        tie = _CLASS_TIE * field.activation.excursion(outputs) + _CANCELLED * (field.peak or 0)
+        best = outputs >= outputs.max(axis=1, keepdims=True) - tie
         unclear = field.activation.two_level & (best.sum(axis=1) > 1)
         return [None if no else names[k] for k, no in zip(best.argmax(1), unclear, strict=True)]
 
@@ -184,7 +171,8 @@ class Trace:
             times = sample_times(schedule)
             last = (self._away(SETTLING_BAND)[:, :-1] * times[1:]).max(axis=1)
         else:
-            changed = np.abs(np.diff(self.states, axis=1)) > SAME_STATE * full_scales(self.network)
+            unchanged = same_within(self.network, self.states)[:, None]
+            changed = np.abs(np.diff(self.states, axis=1)) > unchanged
             last = (changed * self._update_ticks(self.nets.shape[1])).max(axis=(1, 2))
         return np.where(self.periods == 1, last, np.nan)
 
@@ -220,4 +208,5 @@ class Trace:
     def _away(self, share: float) -> Bools:
         """(probes, samples): whether any state is further than `share` from where it ends."""
         distance = np.abs(self.states - self.states[:, -1:])
-        return np.asarray((distance > share * full_scales(self.network)).any(axis=2))
+        band = share * excursions(self.network, self.states)[:, None]
+        return np.asarray((distance > band).any(axis=2))

@@ -14,7 +14,7 @@ from crossbar.engines.native.analog import Analog
 from crossbar.engines.native.exponential import LinearLoop
 from crossbar.engines.native.stages import Circuit
 from crossbar.errors import SimulationError
-from crossbar.hardware.timing import PULSE, TRACK, UPDATE, sensing, timing
+from crossbar.hardware.timing import PULSE, TRACK, UPDATE, finest_volts, sensing, timing
 from crossbar.networks.continuous import graded_states
 from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus
@@ -48,6 +48,7 @@ class Loop:
         chip = self._chip = circuit.chip
         self._timeout, self._deadline = timeout, 0.0
         self._timing = timing(chip)
+        self._resolution = min(1e-8, 1e-6 * finest_volts(chip))
         turns = np.array([sensing(chip, each, stimulus) for each in chip.readings]).T
         build = cache(lambda turned: Analog(circuit, np.array(turned)))
         self._analog = [build(tuple(turned)) for turned in turns]
@@ -85,7 +86,7 @@ class Loop:
                 )
             return slope(z, time, small)
 
-        return _integrate(analog, watched, start, times, max_step)
+        return _integrate(analog, watched, start, times, max_step, self._resolution)
 
     def _note(
         self, record: _Record, analog: Analog, times: Floats, y: Floats, states: Floats
@@ -187,14 +188,18 @@ class Loop:
 
 
 def _integrate(
-    analog: Analog, slope: Slope, start: Floats, times: Floats, max_step: float = np.inf
+    analog: Analog, slope: Slope, start: Floats, times: Floats, max_step: float, resolution: float
 ) -> Floats:
-    """Voltages (moments, unknowns). `slope` takes a batch, so a Jacobian is one call.
+    """Voltages (moments, unknowns), to `resolution` volts.
+
+    `slope` takes a batch, so a Jacobian is one call.
 
     LSODA is the faster, but it keeps a clamp's stiff Jacobian and so holds an amplifier at its
     rail long after it should have let go. Once a rail is touched, Radau does the interval.
     """
-    nudge, tolerances, clamped = 1e-9, {"rtol": 1e-6, "atol": 1e-8}, False
+    nudge = resolution / 10
+    tolerances = {"rtol": 1e-6, "atol": resolution}
+    clamped = False
 
     def jacobian(time: float, z: Floats) -> Floats:
         rates = slope(z + nudge * np.eye(len(z) + 1, len(z), -1), time, True)

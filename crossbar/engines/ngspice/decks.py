@@ -11,7 +11,7 @@ from crossbar.engines.ngspice.parts import CAPACITANCE
 from crossbar.engines.ngspice.stimuli import Timeline, swept_sources
 from crossbar.engines.ngspice.syntax import neuron_names, number
 from crossbar.hardware.chip import Chip
-from crossbar.hardware.timing import settles_in_a_tick, time_unit
+from crossbar.hardware.timing import finest_volts, settles_in_a_tick, time_unit
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
@@ -58,11 +58,12 @@ def transient_lines(timeline: Timeline) -> Iterator[str]:
     yield from timeline.sources()
     continuous = isinstance(chip.network.schedule, Continuous)
     step, stop = unit / (20 if continuous else 2), timeline.end(-1) + unit / 2
-    charge = CAPACITANCE * chip.hardware.array.v_read
+    volts = finest_volts(chip)
+    limits = f"vntol={min(1e-8, 1e-6 * volts):.6g} chgtol={CAPACITANCE * volts:.6g}"
     # What a latch samples from settled amplifiers does not depend on the path that led there.
     reltol = 1e-4 if settles_in_a_tick(chip) else 1e-6
     yield "\n* A low pivrel keeps the matrix sparse: several times faster for a two-way array."
-    yield f".options method=gear reltol={reltol} vntol=1e-8 chgtol={charge:.6g} pivrel=1e-6"
+    yield f".options method=gear reltol={reltol} {limits} pivrel=1e-6"
     if suits_klu(chip):
         yield ".options klu"
     # This is ngspice's own default, but `resume` widens it 500,000 times. Version 39 then drops a
