@@ -31,18 +31,11 @@ def recall_view(result: Comparison, waves: Waveforms | None) -> dict[str, Any]:
     for side, ends in (("ideal", result.ideal_outcomes), ("circuit", result.circuit_outcomes)):
         # Graded outputs have no outcome to name, and speak for themselves.
         sides[side].setdefault("says", printable(str(ends[0])) * result.digital)
-    verdict = "The circuit recalls what the algorithm recalls."
-    if not agrees and result.network.classes:
-        verdict = "The circuit gives another class than the algorithm."
-    elif not agrees:
-        wrong, count = result.bit_errors[0], result.errors.shape[1]
-        verdict = f"The circuit differs from the algorithm in {wrong} of {count} outputs."
-        verdict = verdict if wrong else "Only one of the two ends in a cycle."
     losses = wire_losses(chip, result.circuit.states[0, -1], 1)[0]
     return {
         "engine": result.circuit.engine,
         "agrees": agrees,
-        "verdict": verdict,
+        "verdict": _verdict(result),
         **sides,
         "waves": waves and _waves(result, waves),
         "stepped": not isinstance(result.network.schedule, Continuous),
@@ -50,6 +43,22 @@ def recall_view(result: Comparison, waves: Waveforms | None) -> dict[str, Any]:
         "losses": _heat_map(losses, "V", "magma"),
         "drawable": can_draw(chip),
     }
+
+
+def _verdict(result: Comparison) -> str:
+    if result.agrees[0]:
+        return "The circuit recalls what the algorithm recalls."
+    if result.ideal.died[0]:
+        return "The algorithm's own loop has died away, so it recalls nothing. It needs more gain."
+    if result.circuit.died[0]:
+        return "The circuit's loop has died away to 0 V, so it recalls nothing."
+    if result.network.classes:
+        return "The circuit gives another class than the algorithm."
+    if wrong := result.bit_errors[0]:
+        count = result.answer_errors.shape[1]
+        which = "neurons of its two fields" if result.network.restores_probe else "outputs"
+        return f"The circuit differs from the algorithm in {wrong} of {count} {which}."
+    return "Only one of the two ends in a cycle."
 
 
 def _side(result: Comparison, trace: Trace) -> dict[str, Any]:

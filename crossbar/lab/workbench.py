@@ -9,7 +9,6 @@ from secrets import token_hex
 from threading import Lock
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from crossbar.engines.base import Engine, Waveforms
@@ -30,7 +29,7 @@ from crossbar.networks.schedule import OnePass
 from crossbar.networks.stimulus import Stimulus, as_probes, stimulate
 from crossbar.networks.trace import Trace
 from crossbar.report.summary import describe, printable
-from crossbar.studies.compare import Comparison
+from crossbar.studies.compare import ENGINES_AGREE, Comparison, engine_difference
 from crossbar.studies.netlist import Netlist, netlist
 
 T = TypeVar("T")
@@ -125,8 +124,7 @@ class Workbench:
             self._ngspice.kill()  # a page that was reloaded would leave its run in the way
         with self._alone("ngspice run"), Session(NGSPICE_SECONDS) as self._ngspice:
             trace, waves = _watched(engine, partial(engine.watch, self._ngspice), chip, stimulus)
-        full_scale = native.output_scale[0, 0]
-        same = np.abs(trace.outputs - native.circuit.outputs).max() < 1e-3 * full_scale
+        same = engine_difference(native.circuit, trace) < ENGINES_AGREE
         result = replace(native, circuit=trace, engine=engine)
         notes = ["It was given the wires as their exact equivalent."] * bool(trace.notes)
         return recall_view(result, waves) | {"confirms": bool(same), "notes": notes}

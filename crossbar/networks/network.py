@@ -171,6 +171,17 @@ class Network:
         return isinstance(self.schedule, Clocked) and self.schedule.stream
 
     @property
+    def restores_probe(self) -> bool:
+        """Whether the probed field is part of the answer beside the output, as in a BAM."""
+        return self.input != self.output and self[self.input] in self.updating
+
+    @property
+    def answer_fields(self) -> tuple[Field, ...]:
+        """The fields that a recall is judged by: the output, then a probed field that updates."""
+        names = (self.output, self.input) if self.restores_probe else (self.output,)
+        return tuple(self[name] for name in names)
+
+    @property
     def digital_steps(self) -> list[str]:
         """What stays digital, in words: each step and the field that it gives."""
         activated = {each.name for each in self.fields if each.activation != LINEAR}

@@ -11,7 +11,7 @@ from crossbar.networks.schedule import OnePass
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
 
-Kind = Literal["stored", "inverse", "spurious", "settled", "cycle", "not settled"]
+Kind = Literal["stored", "inverse", "spurious", "settled", "cycle", "not settled", "died"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class Outcome:
 
     Attributes:
         kind: a `stored` pattern, its `inverse`, another fixed point (`spurious`, or `settled`
-            in a network that stores no patterns), a `cycle`, or `not settled`.
+            in a network that stores no patterns), a `cycle`, `not settled`, or `died` if a
+            continuous loop has lost its signal.
         memory: the index of the stored pattern, for the first two kinds.
         label: that pattern's name.
     """
@@ -38,10 +39,11 @@ def outcomes(trace: Trace) -> list[Outcome]:
     ends = [Outcome("settled")] * len(trace.steps)
     if _storing(trace.network):  # only then are the inner states needed
         ends = at_rest(trace.network, trace.last)
-    return [
-        outcome if period == 1 else Outcome("cycle" if period else "not settled")
-        for outcome, period in zip(ends, trace.periods, strict=True)
-    ]
+    for probe in np.flatnonzero(trace.periods != 1):
+        ends[probe] = Outcome("cycle" if trace.periods[probe] else "not settled")
+    for probe in np.flatnonzero(trace.died):
+        ends[probe] = Outcome("died")
+    return ends
 
 
 def at_rest(network: Network, states: Floats) -> list[Outcome]:

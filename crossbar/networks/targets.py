@@ -124,4 +124,4 @@ def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
     else:
         middle = field.activation.middle if field.activation.bounded else coding.middle
         right = ((outputs > middle) == (wanted > 0)).all(axis=1)
-    return Score(np.asarray(right), float(np.sqrt(np.mean((outputs - wanted) ** 2))))
+    return Score(right & ~trace.died, float(np.sqrt(np.mean((outputs - wanted) ** 2))))

@@ -22,6 +22,8 @@ SETTLING_BAND = 0.02
 SAMPLES = 201
 _BALANCED = 1e-4
 """A two-level neuron this near the middle of its range, as a share of that, has not decided."""
+_FADED = 0.05
+"""And if all are this near, the loop has died."""
 _CLASS_TIE = 1e-6
 """Outputs tie within this share of their size."""
 _CANCELLED = 1e-8
@@ -95,15 +97,35 @@ class Trace:
     def last(self) -> Floats:
         """The last state of every neuron as it is read out, (probes, neurons).
 
-        A two-level neuron that ends a continuous recall balanced on zero keeps its first state.
+        A two-level neuron that ends a continuous recall balanced on zero keeps its first state,
+        unless the loop has died.
         """
         last = self.states[:, -1].copy()
         for field in self.network.updating:
             span, f = self.network.spans[field.name], field.activation
             if f.two_level:
                 first = np.where(self.states[:, 0, span] > f.middle, 1, -1)
-                last[:, span] = f(f.holding(last[:, span]) + _BALANCED * first)
+                hold = _BALANCED * first * ~self.died[:, None]
+                last[:, span] = f(f.holding(last[:, span]) + hold)
         return last
+
+    @cached_property
+    def died(self) -> Bools:
+        """(probes,): where a continuous loop of two-level neurons has lost its signal.
+
+        Either all of them end near the middle of their range, or one sits right there although
+        its weights drive it. The signs that are left then stand for no decision.
+        """
+        network, schedule = self.network, self.network.schedule
+        fields = [field for field in network.updating if field.activation.two_level]
+        if not (isinstance(schedule, Continuous) and fields):
+            return np.zeros(len(self.steps), dtype=bool)
+        states = self.states[:, -1]
+        levels = np.hstack([f.activation.holding(states[:, network.spans[f.name]]) for f in fields])
+        drives = schedule.gain * np.hstack([network.net(f.name, states) for f in fields])
+        all_faded = (np.abs(levels) < _FADED).all(axis=1)
+        some_deaf = ((np.abs(levels) < _BALANCED) & (np.abs(drives) > _FADED)).any(axis=1)
+        return np.asarray(all_faded | some_deaf)
 
     def full_scales(self) -> Floats:
         """What errors in each neuron's states are measured against, (probes, 1, neurons)."""
@@ -129,10 +151,17 @@ class Trace:
         return self.final(self.network.output)
 
     @property
+    def answers(self) -> list[Floats]:
+        """The last states of the network's `answer_fields`, each (probes, size)."""
+        if self.network.restores_probe:
+            return [self.outputs, self.final(self.network.input)]
+        return [self.outputs]
+
+    @property
     def classes(self) -> list[str | None]:
         """The class of each probe: that of the largest output, the first one on a tie.
 
-        Two-level outputs give None unless exactly one of them is on.
+        Two-level outputs give None unless exactly one of them is on, and so does a dead loop.
         """
         names, outputs, field = (
             self.network.classes,
@@ -145,7 +174,7 @@ class Trace:
             outputs = np.c_[np.full(len(outputs), field.activation.middle), outputs]
         tie = _CLASS_TIE * field.activation.excursion(outputs) + _CANCELLED * (field.peak or 0)
         best = outputs >= outputs.max(axis=1, keepdims=True) - tie
-        unclear = field.activation.two_level & (best.sum(axis=1) > 1)
+        unclear = (field.activation.two_level & (best.sum(axis=1) > 1)) | self.died
         return [None if no else names[k] for k, no in zip(best.argmax(1), unclear, strict=True)]
 
     @cached_property
@@ -174,7 +203,7 @@ class Trace:
             unchanged = same_within(self.network, self.states)[:, None]
             changed = np.abs(np.diff(self.states, axis=1)) > unchanged
             last = (changed * self._update_ticks(self.nets.shape[1])).max(axis=(1, 2))
-        return np.where(self.periods == 1, last, np.nan)
+        return np.where((self.periods == 1) & ~self.died, last, np.nan)
 
     def timeline(self, probe: int) -> tuple[Floats, Floats]:
         """One probe after every tick or sample: times (moments,) and states (moments, neurons)."""

@@ -32,7 +32,7 @@ def patterns_figure(result: Comparison, probes: list[int]) -> Figure:
     """A column for each probe: what went in, and what the algorithm and the circuit gave."""
     network = result.network
     entry, output = network[network.input], network[network.output]
-    shown = [entry, output] if entry in network.updating and entry is not output else [output]
+    shown = [entry, output] if network.restores_probe else [output]
     given = result.probes.values
     rows: list[tuple[str, Field, Floats, Floats]] = [("probe", entry, given, given)]
     for field in shown:

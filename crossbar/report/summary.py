@@ -85,9 +85,12 @@ def headline(result: Comparison) -> dict[str, str]:
             error = "" if score.rms_error is None else f", rms error {score.rms_error:.3g}"
             lines[f"{side.capitalize()} accuracy"] = f"{score.accuracy:.2%}{error}"
     if result.digital:
-        lines["Bit errors"] = f"{result.bit_errors.sum()} of {result.errors.size}"
+        lines["Bit errors"] = f"{result.bit_errors.sum()} of {result.answer_errors.size}"
+        if result.network.restores_probe:
+            lines["Bit errors"] += ", in both fields"
     else:
-        worst, rms = np.abs(result.errors).max(), np.sqrt(np.mean(result.errors**2))
+        worst = np.abs(result.answer_errors).max()
+        rms = np.sqrt(np.mean(result.answer_errors**2))
         lines["Output error"] = f"{100 * worst:.3g}% of full scale at most, {100 * rms:.3g}% rms"
     if _has_outcomes(result):
         lines["Ideal outcomes"] = _tally(result.ideal_outcomes)
@@ -164,7 +167,8 @@ def probe_table(result: Comparison, probes: list[int]) -> dict[str, list[str]]:
     if result.digital:
         table["Bit errors"] = [str(result.bit_errors[p]) for p in probes]
     else:
-        table["Largest error"] = [f"{100 * np.abs(result.errors[p]).max():.3g}%" for p in probes]
+        largest = np.abs(result.answer_errors).max(axis=1)
+        table["Largest error"] = [f"{100 * largest[p]:.3g}%" for p in probes]
     for name, values, unit in (
         ("Settles in", result.settling_times, "s"),
         ("Margin", result.margins, "V"),

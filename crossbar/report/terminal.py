@@ -87,8 +87,10 @@ def _pictures(result: Comparison, console: Console) -> None:
     network = result.network
     entry, output = network[network.input], network[network.output]
     entry_picture = result.probes.picture or entry.picture
-    output_picture = output.picture or (entry_picture if entry is output else None)
-    if network.streams or not (entry_picture and output_picture and result.digital):
+    # A BAM whose partner field is only a code shows the field that it has restored.
+    shown = entry if network.restores_probe and not output.picture else output
+    output_picture = shown.picture or (entry_picture if entry is shown else None)
+    if network.streams or not (entry_picture and output_picture and shown.activation.two_level):
         return
     width = max(entry_picture[1], output_picture[1])
     if width > _WIDEST:
@@ -99,8 +101,8 @@ def _pictures(result: Comparison, console: Console) -> None:
     on = "██" if console.encoding.startswith("utf") else "##"
     for name, states, picture in (
         ("probe", result.probes.values, entry_picture),
-        ("ideal", result.ideal.outputs, output_picture),
-        ("circuit", result.circuit.outputs, output_picture),
+        ("ideal", result.ideal.final(shown.name), output_picture),
+        ("circuit", result.circuit.final(shown.name), output_picture),
     ):
         grid.add_row(name, *(_drawn(states[probe].reshape(picture), on) for probe in probes))
     console.print(grid)

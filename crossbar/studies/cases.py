@@ -20,7 +20,7 @@ from crossbar.networks.patterns import Patterns
 from crossbar.networks.recall import recall
 from crossbar.networks.targets import Targets
 from crossbar.numeric import stream
-from crossbar.studies.compare import Comparison, compare_on
+from crossbar.studies.compare import ENGINES_AGREE, Comparison, compare_on, engine_difference
 
 Point = Mapping[str, Any]
 """Values of the varied keys: hardware keys, `tile.size`, and the probes' `noise`."""
@@ -144,20 +144,17 @@ class Study:
         result = self.compare(case)
         no_comparators = np.isnan(result.margins).all()
         probe = int(
-            np.abs(result.errors).max(axis=1).argmax()
+            np.abs(result.answer_errors).max(axis=1).argmax()
             if no_comparators
             else result.margins.argmin()
         )
         other = engine.recall(result.chip, result.circuit.stimulus.take([probe]))
-        full_scale = result.output_scale[probe, 0]
-        difference = float(
-            np.abs(other.outputs[0] - result.circuit.outputs[probe]).max() / full_scale
-        )
+        difference = engine_difference(result.circuit.take([probe]), other)
         margin = None if no_comparators else float(result.margins[probe])
         found = {
             "probe": probe + 1,
             "margin": margin,
             "difference": difference,
-            "agrees": difference < 1e-3,
+            "agrees": difference < ENGINES_AGREE,
         }
         return {"point": dict(case[0]), "chip": case[1], **found, "notes": list(other.notes)}

@@ -30,6 +30,8 @@ from crossbar.studies.cost import Cost, cost
 
 RESOLUTION = 1e-6
 """Volts of margin below which a decision depends on the solver's rounding."""
+ENGINES_AGREE = 1e-3
+"""One engine confirms another if their `engine_difference` is below this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,27 +75,43 @@ class Comparison:
     @cached_property
     def errors(self) -> Floats:
         """(probes, outputs): the circuit's outputs less the ideal ones, over their full scale."""
-        return (self.circuit.outputs - self.ideal.outputs) / self.output_scale
+        return self._errors_by_field[0]
 
     @cached_property
-    def output_scale(self) -> Floats:
-        """(probes, 1): the outputs' full scale, or a probe's largest ideal output if beyond it."""
-        return self.network[self.network.output].scale_for(self.ideal.outputs)
+    def answer_errors(self) -> Floats:
+        """Those errors, and after them the same for a probed field that updates, as a BAM's."""
+        return np.hstack(self._errors_by_field)
+
+    @cached_property
+    def _errors_by_field(self) -> list[Floats]:
+        return differences(self.ideal, self.circuit)
+
+    @cached_property
+    def _wrong_by_field(self) -> list[Ints]:
+        counts = []
+        for field, errors in zip(self.network.answer_fields, self._errors_by_field, strict=True):
+            allowed = 0 if field.activation.two_level else self.tolerance
+            counts.append((np.abs(errors) > allowed).sum(axis=1))
+        return counts
 
     @cached_property
     def bit_errors(self) -> Ints:
-        """Outputs that differ: at all if they have two levels, else by more than the tolerance."""
-        return np.asarray((np.abs(self.errors) > (0 if self.digital else self.tolerance)).sum(1))
+        """Answers that differ: at all if they have two levels, else by more than the tolerance."""
+        return np.sum(self._wrong_by_field, axis=0)
 
     @cached_property
     def agrees(self) -> Bools:
-        """Whether the circuit gave the ideal class; or the ideal outputs, in the same cycle."""
+        """Whether the circuit gave the ideal class; or the ideal answer, in the same cycle.
+
+        A loop that has died, on either side, has given no answer to agree on.
+        """
+        alive = ~(self.ideal.died | self.circuit.died)
         if self.network.classes:
-            return np.array(self.ideal.classes, dtype=object) == np.array(
-                self.circuit.classes, dtype=object
-            )
+            ideal, circuit = (np.array(each.classes, dtype=object) for _, each, _ in self.sides)
+            probed_is_right = sum(self._wrong_by_field[1:]) == 0
+            return np.asarray(alive & (ideal == circuit) & probed_is_right)
         ideal, circuit = (np.maximum(trace.periods, 1) for trace in (self.ideal, self.circuit))
-        return np.asarray((self.bit_errors == 0) & (ideal == circuit))
+        return np.asarray(alive & (self.bit_errors == 0) & (ideal == circuit))
 
     @cached_property
     def energy_rises(self) -> Floats:
@@ -106,7 +124,7 @@ class Comparison:
 
     @property
     def agreement(self) -> float:
-        """The share of probes for which the circuit's final outputs are the ideal ones."""
+        """The share of probes for which the circuit `agrees`."""
         return float(self.agrees.mean())
 
     @cached_property
@@ -176,7 +194,12 @@ class Comparison:
         notes += notes_on_range(self.chip, self.probes.values)
         if self.recoded:
             notes.append(note_on_recoding(self.recoded, len(self.probes)))
-        if ties := int((self.margins < RESOLUTION).sum()):
+        if dead := int(self.circuit.died.sum()):
+            notes.append(
+                f"In {dead} of the probes the circuit's loop died away, so its outputs are only "
+                "the signs of what is left. It needs more gain, or less loss in its wires."
+            )
+        if ties := int(((self.margins < RESOLUTION) & ~self.circuit.died).sum()):
             notes.append(
                 f"In {ties} of the probes a comparator was within 1 µV of switching. Any "
                 "offset would decide those, and the engines may differ on them."
@@ -214,6 +237,10 @@ class Comparison:
         }
         scores: dict[str, float | None] = {}
         for side, trace, scored in self.sides:
+            if self.network.restores_probe:
+                probed = self.network[self.network.input]
+                number = int if probed.activation.two_level else float
+                columns[f"{side}_probed"] = trace.final(probed.name).astype(number).tolist()
             if self.network.classes:
                 columns[f"{side}_class"] = trace.classes
             if scored:
@@ -226,8 +253,8 @@ class Comparison:
             "agreement": self.agreement,
             **scores,
             "bit_errors": int(self.bit_errors.sum()),
-            "max_error": float(np.abs(self.errors).max()),
-            "rms_error": float(np.sqrt(np.mean(self.errors**2))),
+            "max_error": float(np.abs(self.answer_errors).max()),
+            "rms_error": float(np.sqrt(np.mean(self.answer_errors**2))),
             "settling_time": _number(np.fmax.reduce(self.settling_times)),
             "margin": _number(np.fmin.reduce(self.margins)),
             "cost": self.cost.to_dict(),
@@ -240,6 +267,24 @@ class Comparison:
                 dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
             ],
         }
+
+
+def differences(reference: Trace, other: Trace) -> list[Floats]:
+    """For each answer field, `other` less `reference` over the full scale, (probes, size)."""
+    fields = reference.network.answer_fields
+    return [
+        (theirs - ours) / field.scale_for(ours)
+        for field, ours, theirs in zip(fields, reference.answers, other.answers, strict=True)
+    ]
+
+
+def engine_difference(one: Trace, other: Trace) -> float:
+    """The largest difference in the answers of two engines, as a share of full scale.
+
+    The signs in a dead loop are noise, so there the engines need only agree that it died.
+    """
+    largest = np.abs(np.hstack(differences(one, other))).max(axis=1)
+    return float(np.where(one.died | other.died, one.died != other.died, largest).max())
 
 
 def _number(value: float) -> float | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict, dataclass
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,8 @@ class Attractor:
     """Where recalls end.
 
     Attributes:
-        states: the fixed point as text; the states of a cycle; or nothing, if not settled.
+        states: the fixed point as text; the states of a cycle; or nothing, if the recalls did
+            not settle or died away.
         ideal_basin, circuit_basin: how many of the probes end there.
     """
 
@@ -83,25 +84,18 @@ def stability(
         )
     probes = np.array(list(product((-1.0, 1.0), repeat=size)))
     result = compare(network, probes, hardware, engine=engine, seed=seed, progress=progress)
-    found: dict[tuple[str, ...], Floats] = {}
+    found: dict[_End, Floats] = {}
     if network.size <= MAX_ENUMERATED:
         # A fixed point that no probe reaches still belongs in the list.
-        found = {(spell(network, state),): state for state in fixed_points(network)}
+        found = {_End("fixed", (spell(network, each),)): each for each in fixed_points(network)}
     ideal, circuit = (_basins(trace, found) for trace in (result.ideal, result.circuit))
-    attractors = [
-        Attractor(
-            key,
-            str(at_rest(network, state[None])[0])
-            if len(key) == 1
-            else "cycle"
-            if key
-            else "not settled",
-            float(energy(network, state)) if len(key) == 1 and has_energy(network) else None,
-            ideal[key],
-            circuit[key],
-        )
-        for key, state in found.items()
-    ]
+    attractors = []
+    for end, state in found.items():
+        outcome, level = end.kind, None
+        if end.kind == "fixed":
+            outcome = str(at_rest(network, state[None])[0])
+            level = float(energy(network, state)) if has_energy(network) else None
+        attractors.append(Attractor(end.states, outcome, level, ideal[end], circuit[end]))
     attractors.sort(key=lambda each: (-each.ideal_basin, -each.circuit_basin, each.states))
     rises = [
         float(energy_rise(t).max()) if has_energy(network) else None
@@ -110,15 +104,30 @@ def stability(
     return Stability(result, attractors, *rises)
 
 
-def _basins(trace: Trace, found: dict[tuple[str, ...], Floats]) -> Counter[tuple[str, ...]]:
+class _End(NamedTuple):
+    """How a recall ends: `fixed`, `cycle`, `not settled` or `died`, and in which states."""
+
+    kind: str
+    states: tuple[str, ...] = ()
+
+
+def _basins(trace: Trace, found: dict[_End, Floats]) -> Counter[_End]:
     """How many probes end in each attractor. New ones are added to `found`, with a state."""
-    basins: Counter[tuple[str, ...]] = Counter()
-    network = trace.network
-    for probe, (steps, length) in enumerate(zip(trace.steps, trace.periods, strict=True)):
-        states = [*trace.states[probe, steps + 1 - length : steps], trace.last[probe]]
-        cycle = [spell(network, state) for state in states[:length]]
-        start = cycle.index(min(cycle)) if cycle else 0
-        key = (*cycle[start:], *cycle[:start])
-        found.setdefault(key, trace.last[probe])
-        basins[key] += 1
+    basins: Counter[_End] = Counter()
+    for probe in range(len(trace.steps)):
+        end = _end(trace, probe)
+        found.setdefault(end, trace.last[probe])
+        basins[end] += 1
     return basins
+
+
+def _end(trace: Trace, probe: int) -> _End:
+    steps, length = trace.steps[probe], trace.periods[probe]
+    if trace.died[probe]:
+        return _End("died")
+    if not length:
+        return _End("not settled")
+    states = [*trace.states[probe, steps + 1 - length : steps], trace.last[probe]]
+    cycle = [spell(trace.network, state) for state in states]
+    start = cycle.index(min(cycle))
+    return _End("fixed" if length == 1 else "cycle", (*cycle[start:], *cycle[:start]))

@@ -106,6 +106,12 @@ def exported(chip: Chip, stimulus: Stimulus, sweeps: Sequence[int], equivalent: 
     if network[network.output] in network.updating:
         node = "net" if kind == "dc" else "held"
         printed |= {f"net{k}": f"v({node}_{name})" for k, name in outputs}
+    if network.restores_probe:
+        probed = network.spans[network.input]
+        gain = number(1 / chip.drive[probed.start])
+        for k, name in enumerate(neuron_names(network)[probed], 1):
+            meters.append(f"Eprobed{k} probed{k} 0 out_{name} 0 {gain}")
+            printed[f"probed{k}"] = f"v(probed{k})"
     meters += [f".save {vector}" for vector in printed.values()]
     for probe, moment in moments.items():
         meters += [f".meas {kind} {probe}_{k} find {v} at={moment}" for k, v in printed.items()]
@@ -122,6 +128,8 @@ def _header(chip: Chip, probes: int) -> Iterator[str]:
     yield "* Run it with: ngspice -b FILE"
     yield f"* It prints pP_outK, the final state of output K for probe P of {probes},"
     yield "* and pP_netK, the net input in volts that gave that state."
+    if network.restores_probe:
+        yield "* The probed field updates too, and pP_probedK is the final state of its neuron K."
     if network.streams:
         yield "* A probe is a stream here, so these are pP_tT_outK and so on, for each time T."
     yield "* Everything is counted from 1: out_f2_5 is the output of neuron 5 in field 2.\n*"
