@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 
 import crossbar as cb
-from crossbar.studies.explain import EFFECTS
+from crossbar.studies.effects import EFFECTS
 
 RNG = np.random.default_rng(0)
 WEIGHTS = RNG.normal(size=(10, 24))
@@ -62,6 +62,46 @@ def test_explain_ranks_the_planted_effect_first(effect):
     assert len(result.causes) >= 5
     assert result.causes[0].effect == effect
     assert result.causes[0].without < result.loss
+
+
+def test_explain_takes_a_devices_fit_apart():
+    aged = cb.preset("pcm-nandakumar").set({"cell.time": 3e7})
+    causes = cb.explain(LAYER, INPUTS, aged).causes
+    assert [each.effect for each in causes[:1]] == ["drift"]
+    assert {each.effect for each in causes[1:]} == {"programming error", "read noise"}
+    assert causes[0].alone > 0.9
+    assert causes[0].distortion == pytest.approx(1 - (3e7 / 20) ** -0.05, abs=0.05)
+    assert min(each.distortion for each in causes) > 0.01
+
+
+def test_explain_measures_distortion_in_every_layer():
+    """The first array is tiny, and the second so long that its wires matter."""
+    rng = np.random.default_rng(1)
+    layers = [rng.normal(size=shape) for shape in ((2, 3), (3, 200), (200, 4))]
+    network, probes = cb.from_weights(layers, activation="relu"), rng.normal(size=(20, 2))
+    result = cb.explain(network, probes, hardware({"wire.r_col": 20}))
+    ideal, circuit = result.comparison.ideal.outputs, result.comparison.circuit.outputs
+    expected = np.linalg.norm(circuit - ideal) / np.linalg.norm(ideal)
+    assert result.causes[0].distortion == pytest.approx(expected)
+    assert expected > 0.3
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{"cell.levels": 4, "mapping.slices": 2}, {"compensation.wires": True}],
+    ids=["slices", "predistortion"],
+)
+def test_explain_takes_measured_cells(more, tmp_path):
+    base = hardware(more, {"wire.r_row": 1, "amplifier.gain": 1e5})
+    cb.write_csv(cb.program(LAYER, base.set({"cell.programming_sigma": 0.3})), tmp_path / "p.csv")
+    measured = base.set({"cell.measured": cb.read_patterns(tmp_path / "p.csv").values})
+    worst = cb.explain(LAYER, INPUTS, measured).causes[0]
+    assert (worst.effect, worst.without) == ("measured cells", 0)
+
+
+def test_explain_blames_clipping_for_probes_beyond_the_range():
+    result = cb.explain(LAYER, 30 * INPUTS, hardware(MILD), calibration=INPUTS)
+    assert (result.causes[0].effect, result.causes[0].without) == ("clipping", 0)
 
 
 def test_explain_finds_the_first_wrong_tick_and_neuron(engine):

@@ -93,7 +93,8 @@ def _one_write(target: Floats, cell: Cell, seed: int, tile: int, attempt: int) -
     if cell.programming_sigma:
         g = g + cell.programming_sigma * target * draws("programming").standard_normal(g.shape)
     if cell.device:
-        g = g + DEVICES[cell.device].sigma(target) * draws("device").standard_normal(g.shape)
+        sigma = cell.error_scale * DEVICES[cell.device].sigma(target)
+        g = g + sigma * draws("device").standard_normal(g.shape)
     if cell.spread:
         points = cell.spread.values[np.argsort(cell.spread.values[:, 0])]
         g = g + np.interp(target, *points.T) * draws("device").standard_normal(g.shape)
@@ -103,10 +104,12 @@ def _one_write(target: Floats, cell: Cell, seed: int, tile: int, attempt: int) -
 def in_use(g: Floats, target: Floats, cell: Cell, seed: int, tile: int) -> Floats:
     """What the conductances `g` of a fresh array are at the time and temperature of its use."""
     if cell.time:
-        mean, sigma = (
-            pcm_drift(target) if cell.device == AGEING else (cell.drift_nu, cell.drift_sigma)
-        )
-        exponent = np.abs(mean + sigma * stream(seed, "drift", tile).standard_normal(g.shape))
+        draws = stream(seed, "drift", tile).standard_normal(g.shape)
+        if cell.device == AGEING:
+            mean, sigma = pcm_drift(target)
+            exponent = cell.drift_scale * np.abs(mean + sigma * draws)
+        else:
+            exponent = np.abs(cell.drift_nu + cell.drift_sigma * draws)
         g = g * (1 + cell.time / DRIFT_ONSET) ** -exponent
     if cell.stuck_on or cell.stuck_off:
         g = np.select(faults(g.shape, cell, seed, tile), [cell.g_max, cell.g_min], g)
@@ -115,4 +118,6 @@ def in_use(g: Floats, target: Floats, cell: Cell, seed: int, tile: int) -> Float
 
 def read_sigma(programmed: Floats, cell: Cell) -> Floats | float:
     """The relative noise of one read of each cell, from its conductance just after writing."""
-    return pcm_read_sigma(programmed, cell.time) if cell.device == AGEING else cell.read_sigma
+    if cell.device == AGEING:
+        return cell.noise_scale * pcm_read_sigma(programmed, cell.time)
+    return cell.read_sigma

@@ -55,6 +55,8 @@ def idle_settings(network: Network, hardware: Hardware) -> list[str]:
             ("cell.levels", "cell.series"),
             "only in the targets of measured cells",
         ),
+        (not cell.device, ("cell.error_scale",), "only with cell.device"),
+        (cell.device != AGEING, ("cell.drift_scale", "cell.noise_scale"), f"only with {AGEING}"),
         (not drifts, ("cell.time",), "only with drift"),
         (not cell.time, ("cell.drift_nu", "cell.drift_sigma"), "only with cell.time"),
         (not cell.tempco, ("cell.temperature",), "only with cell.tempco"),

@@ -35,6 +35,11 @@ class Cell(_Section):
     tolerance: Quantity = _key(0.0, "", "Resistances are off by up to this share", ge=0, lt=1)
     programming_sigma: Quantity = _key(0.0, "", "Relative programming error, 1σ", ge=0, le=1)
     device: DeviceName | None = _key(None, "", "A published fit of the programming error")
+    error_scale: Quantity = _key(1.0, "", "Multiplies that fit's programming error", ge=0, le=100)
+    drift_scale: Quantity = _key(
+        1.0, "", "Multiplies its drift exponents, if it has any", ge=0, le=100
+    )
+    noise_scale: Quantity = _key(1.0, "", "Multiplies its read noise, if it has any", ge=0, le=100)
     spread: Measured | None = _key(None, "S", "File of your device: conductance, error 1σ")
     measured: Measured | None = _key(None, "S", "File of the conductances that the cells have")
     stuck_on: Quantity = _key(0.0, "", "Share of cells stuck at g_max", ge=0, le=1)

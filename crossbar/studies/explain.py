@@ -1,12 +1,13 @@
 """Why a circuit differs from the ideal: each effect alone and removed, and the first error."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 
 from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.hardware.headroom import beyond_range
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.batches import batch_size
@@ -15,36 +16,10 @@ from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
 from crossbar.networks.trace import sample_times
+from crossbar.numeric import Floats
 from crossbar.studies.compare import Comparison, compare
+from crossbar.studies.effects import effects_of
 
-EFFECTS: Final[Mapping[str, tuple[str, ...]]] = {
-    "levels": ("cell.levels", "cell.series", "mapping.slices"),
-    "programming error": (
-        "cell.programming_sigma",
-        "cell.tolerance",
-        "cell.device",
-        "cell.spread",
-        "cell.measured",
-    ),
-    "stuck cells": ("cell.stuck_on", "cell.stuck_off"),
-    "drift": ("cell.time",),
-    "temperature": ("cell.temperature",),
-    "read noise": ("cell.read_sigma",),
-    "nonlinear cells": ("cell.v0",),
-    "selectors": ("selector.i0",),
-    "access switches": ("cell.r_switch",),
-    "wire resistance": ("wire.r_row", "wire.r_col"),
-    "line capacitance": ("wire.c_row", "wire.c_col"),
-    "driver and sense resistance": ("array.r_driver", "array.r_sense"),
-    "DACs": ("dac.bits", "dac.serial"),
-    "ADCs": ("adc.bits",),
-    "amplifier gain": ("amplifier.gain", "amplifier.r_out"),
-    "amplifier offsets": ("amplifier.offset_sigma",),
-    "amplifier speed": ("amplifier.bandwidth", "amplifier.slew_rate"),
-    "clipping": ("amplifier.swing",),
-    "hysteresis": ("neuron.hysteresis",),
-}
-"""Each effect, and the keys whose ideal values remove it."""
 _FAILURES = 20
 
 
@@ -54,7 +29,8 @@ class Cause:
 
     Attributes:
         alone, without: the loss with only this effect, and with all but this one.
-        distortion: the rms error that it alone gives the first net inputs, over full scale.
+        distortion: the rms error that it alone gives a field's net inputs, over their ideal rms,
+            in the field where that is largest.
     """
 
     effect: str
@@ -114,30 +90,30 @@ def explain(
     progress: Progress = quiet,
 ) -> Explanation:
     """Take apart the chip that `compare` simulates for the same arguments."""
-    spec, ideal = as_hardware(hardware), Hardware().settings()
-    active = [name for name, keys in EFFECTS.items() if set(keys) & set(spec.changes())]
-    # Only ideal amplifiers are fast at any clock, so their speed is scaled with it.
-    if {"clock.period", "neuron.tau"} & set(spec.changes()) and "amplifier speed" not in active:
-        active.append("amplifier speed")
-    fastest = min(spec.clock.period, spec.neuron.tau)
-    ideal["amplifier.bandwidth"] = min(max(ideal["amplifier.bandwidth"], 1e3 / fastest), 1e12)
 
-    def without(effects: Iterable[str]) -> Comparison:
-        changed = spec.set({key: ideal[key] for name in effects for key in EFFECTS[name]})
+    def run(spec: Hardware | str) -> Comparison:
         return compare(
             network,
             probes,
-            changed,
+            spec,
             targets=targets,
             engine=engine,
             calibration=calibration,
             seed=seed,
         )
 
-    whole, causes = without([]), []
-    for done, name in enumerate(active):
-        progress(done, len(active))
-        alone = without(other for other in active if other != name)
+    whole = run(hardware)
+    effects = effects_of(as_hardware(hardware), beyond_range(whole.chip, whole.probes.values) > 0)
+    # Op-amps would lose their rails along with their last other imperfection.
+    base = whole.chip.hardware.set({"amplifier.saturates": whole.chip.hardware.amplifier.clamps})
+
+    def without(names: Iterable[str]) -> Comparison:
+        return run(base.set({key: value for name in names for key, value in effects[name].items()}))
+
+    causes = []
+    for done, name in enumerate(effects):
+        progress(done, len(effects))
+        alone = without(other for other in effects if other != name)
         causes.append(Cause(name, _loss(alone), _loss(without([name])), _distortion(alone)))
     # What an effect costs alone, and what removing it wins back, count equally.
     causes.sort(key=lambda cause: (round(cause.without - cause.alone, 12), -cause.distortion))
@@ -154,13 +130,25 @@ def _loss(result: Comparison) -> float:
 
 
 def _distortion(result: Comparison) -> float:
-    moving = result.ideal.stimulus.slots[0] >= 0
-    probes = list(range(min(len(result.probes), batch_size(result.network))))
-    ideal, circuit = (trace.take(probes).nets[:, 0] for trace in (result.ideal, result.circuit))
-    volts = (circuit - ideal) * result.chip.scale
-    return float(
-        np.sqrt(np.mean(volts[:, moving] ** 2)) / result.chip.hardware.amplifier.full_scale
-    )
+    network = result.network
+    probes = list(range(min(len(result.probes), batch_size(network))))
+    ideal = result.ideal.take(probes)
+    circuit = result.circuit.take(probes)
+    steps = min(ideal.nets.shape[1], circuit.nets.shape[1])
+    both_ran = np.arange(steps) < np.minimum(ideal.steps, circuit.steps)[:, None]
+    wanted = ideal.nets[:, :steps][both_ran]
+    errors = circuit.nets[:, :steps][both_ran] - wanted
+    shares = []
+    for field in network.analog:
+        span = network.spans[field.name]
+        # Net inputs that should all be zero are measured against what they could be.
+        size = _rms(wanted[:, span]) or float(network.reach(field.name).max()) or 1.0
+        shares.append(_rms(errors[:, span]) / size)
+    return max(shares)
+
+
+def _rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(values**2)))
 
 
 def _first_error(result: Comparison, probe: int) -> Failure | None:

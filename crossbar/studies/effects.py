@@ -1,0 +1,76 @@
+"""The separate imperfections of a piece of hardware, and the settings that remove each."""
+
+from collections.abc import Mapping
+from typing import Any, Final
+
+from crossbar.hardware.devices import AGEING
+from crossbar.hardware.spec import FASTEST, Hardware
+
+EFFECTS: Final[Mapping[str, tuple[str, ...]]] = {
+    "levels": ("cell.levels", "cell.series", "mapping.slices"),
+    "programming error": ("cell.programming_sigma", "cell.tolerance", "cell.spread"),
+    "stuck cells": ("cell.stuck_on", "cell.stuck_off"),
+    "drift": ("cell.drift_nu", "cell.drift_sigma"),
+    "temperature": ("cell.temperature",),
+    "read noise": ("cell.read_sigma",),
+    "nonlinear cells": ("cell.v0",),
+    "selectors": ("selector.i0",),
+    "access switches": ("cell.r_switch",),
+    "wire resistance": ("wire.r_row", "wire.r_col"),
+    "line capacitance": ("wire.c_row", "wire.c_col"),
+    "driver and sense resistance": ("array.r_driver", "array.r_sense"),
+    "DACs": ("dac.bits", "dac.serial"),
+    "ADCs": ("adc.bits",),
+    "amplifier gain": ("amplifier.gain", "amplifier.r_out"),
+    "amplifier offsets": ("amplifier.offset_sigma",),
+    "amplifier speed": ("amplifier.bandwidth", "amplifier.slew_rate"),
+    "clipping": ("amplifier.swing",),
+    "hysteresis": ("neuron.hysteresis",),
+}
+"""Each effect, and the keys whose ideal values remove it."""
+_PREDISTORTED = ("wire resistance", "driver and sense resistance", "access switches")
+_AMPLE_BANDWIDTH = 1e3
+"""Times the clock's rate."""
+
+Removal = dict[str, Any]
+
+
+def effects_of(hardware: Hardware, beyond_range: bool) -> dict[str, Removal]:
+    """The effects that this hardware has, each with the settings that take it away.
+
+    Args:
+        beyond_range: whether some probes are larger than the chip is made for.
+    """
+    ideal = Hardware().settings()
+    changed = hardware.changes().keys()
+    cell = hardware.cell
+    effects: dict[str, Removal] = {
+        name: {key: ideal[key] for key in keys} for name, keys in EFFECTS.items() if changed & keys
+    }
+
+    def add(name: str, removal: Removal) -> None:
+        effects[name] = effects.get(name, {}) | removal
+
+    # The parts of a device's fit are scaled to nothing one by one. Unsetting it would remove all.
+    if cell.device:
+        add("programming error", {"cell.error_scale": 0})
+    if cell.device == AGEING:
+        add("read noise", {"cell.noise_scale": 0})
+        add("drift", {"cell.drift_scale": 0})
+    if not cell.time:
+        effects.pop("drift", None)
+    if "clipping" in effects or (beyond_range and hardware.amplifier.clamps):
+        add("clipping", {"amplifier.saturates": False})
+    # Even ideal amplifiers are too slow for some clock, so the cure is scaled with the clock.
+    if "amplifier speed" in effects or changed & {"clock.period", "neuron.tau"}:
+        shortest = min(hardware.clock.period, hardware.neuron.tau)
+        bandwidth = min(max(ideal["amplifier.bandwidth"], _AMPLE_BANDWIDTH / shortest), FASTEST)
+        add("amplifier speed", {"amplifier.bandwidth": bandwidth})
+    if cell.measured:
+        # Whatever decided the targets is in the measured values, and cannot be taken out of them.
+        included = ["levels", *(_PREDISTORTED if hardware.compensation.wires else ())]
+        removal: Removal = {"cell.measured": None}
+        for name in included:
+            removal |= effects.pop(name, {})
+        effects["measured cells"] = removal
+    return effects
