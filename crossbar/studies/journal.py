@@ -2,10 +2,12 @@
 
 import fcntl
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
+from functools import partial
 from hashlib import sha256
+from math import isclose
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,42 +17,109 @@ from crossbar.errors import InputError
 from crossbar.hardware.quantity import Table
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
-from crossbar.studies.cases import Case, Row, Study
+from crossbar.studies.cases import MEASURES, Case, Row, Study
 
 NAME = "cases.jsonl"
-VERSION = 1
+VERSION = 2
+"""Raised whenever a release changes the result of any case."""
+_CHECKED = ".checked"
+"""Holds the header of today's study, once an older journal has been found to give its results."""
+_NEW_IN_VERSION_2 = ("signed", "statistics")
+_SAME_RESULT = 1e-6
 
 
 class Journal:
-    """Rows by case. Its file has a line that identifies the study, then a line for each row."""
+    """Rows by case, in memory."""
 
-    def __init__(self, file: BinaryIO | None = None) -> None:
-        self._file, self._rows = file, dict[str, Row]()
+    def __init__(self) -> None:
+        self._rows: dict[str, Row] = {}
 
     def get(self, case: Case) -> Row | None:
         return self._rows.get(_key(case))
 
-    def remember(self, row: Row) -> None:
-        self._rows[_key((row["point"], row["chip"]))] = row
-
     def add(self, rows: list[Row]) -> None:
         for row in rows:
-            self.remember(row)
-        if self._file:
-            _append(self._file, "".join(json.dumps(row) + "\n" for row in rows).encode())
+            self._rows[_key((row["point"], row["chip"]))] = row
+
+    def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
+        """Make sure that new cases may join the saved ones, which `run` can run again."""
 
 
-def _append(file: BinaryIO, data: bytes) -> None:
-    try:
-        file.write(data)
-        file.flush()
-    except OSError as error:
-        with suppress(OSError):
-            file.close()  # else it tries again on the way out, and that error hides this one
-        raise InputError(
-            f"cannot write {file.name}: {error.strerror}; the cases before are saved, so make "
-            "room and run the same command to go on"
-        ) from None
+class _SavedJournal(Journal):
+    """A file with a line that identifies the study, then a line for each row."""
+
+    def __init__(self, file: BinaryIO, headers: Mapping[int, bytes]) -> None:
+        super().__init__()
+        self._file = file
+        self._folder = Path(file.name).parent
+        self._header = headers[VERSION]
+        file.seek(0)
+        first = file.readline()
+        self._end = len(first)
+        if first not in headers.values():
+            # A kill can cut the first line short too.
+            if not any(header.startswith(first) for header in headers.values()):
+                raise InputError(f"{self._folder} holds a different study; name another folder")
+            first, self._end = self._header, 0
+            self._write(first)
+        for number, line in enumerate(file, 2):
+            if line.endswith(b"\n"):  # a kill can cut the last line short
+                try:
+                    super().add([json.loads(line)])
+                except (ValueError, LookupError, TypeError):
+                    raise InputError(
+                        f"{file.name}, line {number}: damaged; delete that line"
+                    ) from None
+                self._end += len(line)
+        marker = self._folder / _CHECKED
+        self._current = first == self._header or (
+            marker.is_file() and marker.read_bytes() == self._header
+        )
+
+    def add(self, rows: list[Row]) -> None:
+        super().add(rows)
+        self._write("".join(json.dumps(row) + "\n" for row in rows).encode())
+
+    def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
+        """An earlier release's cases are run again, once, and must come out as they were saved."""
+        if self._current:
+            return
+        for rows in run([(row["point"], row["chip"]) for row in self._rows.values()]):
+            for row in rows:
+                if not _same_result(row, self._rows[_key((row["point"], row["chip"]))]):
+                    raise InputError(
+                        f"{self._folder} holds this study as an earlier release ran it, and it "
+                        "now comes out differently (see the changelog); the folder is kept as it "
+                        "is, so name another"
+                    )
+        with suppress(OSError):  # then it is only checked again next time
+            (self._folder / _CHECKED).write_bytes(self._header)
+        self._current = True
+
+    def _write(self, data: bytes) -> None:
+        """Append after the last whole line."""
+        try:
+            self._file.truncate(self._end)
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            with suppress(OSError):
+                self._file.close()  # else it tries again on the way out, and hides this error
+            raise InputError(
+                f"cannot write {self._file.name}: {error.strerror}; the cases before are saved, "
+                "so make room and run the same command to go on"
+            ) from None
+        self._end += len(data)
+
+
+def _same_result(new: Row, saved: Row) -> bool:
+    for name in MEASURES:
+        if None in (new[name], saved.get(name)):
+            if new[name] != saved.get(name):
+                return False
+        elif not isclose(new[name], saved[name], rel_tol=_SAME_RESULT):
+            return False
+    return True
 
 
 def _key(case: Case) -> str:
@@ -67,13 +136,7 @@ def open_journal(folder: Path | None, study: Study, plan: Mapping[str, Any]) -> 
     if folder is None:
         yield Journal()
         return
-    inputs = study.network, study.probes.values, study.targets, study.hardware.changes(), study.seed
-    samples = study.calibration and study.calibration.values
-    identity = sha256(json.dumps([inputs, plan, samples], default=_described).encode()).hexdigest()
-    header, path = (
-        json.dumps({"version": VERSION, "study": identity}).encode() + b"\n",
-        folder / NAME,
-    )
+    path = folder / NAME
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if not path.exists() and any(not each.name.startswith(".") for each in folder.iterdir()):
@@ -86,36 +149,32 @@ def open_journal(folder: Path | None, study: Study, plan: Mapping[str, Any]) -> 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"a study is running in {folder} now") from None
-        file.seek(0)
-        first, journal, kept = file.readline(), Journal(file), len(header)
-        if not header.startswith(first):
-            raise InputError(f"{folder} holds a different study; name another folder")
-        for number, line in enumerate(file, 2):
-            if line.endswith(b"\n"):  # a kill can cut the last line short
-                try:
-                    journal.remember(json.loads(line))
-                except (ValueError, LookupError, TypeError):
-                    raise InputError(f"{path}, line {number}: damaged; delete that line") from None
-                kept += len(line)
-        file.truncate(kept if first == header else 0)
-        if first != header:
-            _append(file, header)
-        yield journal
+        headers = {version: _header(study, plan, version) for version in range(1, VERSION + 1)}
+        yield _SavedJournal(file, headers)
 
 
-def _described(value: Any) -> Any:
+def _header(study: Study, plan: Mapping[str, Any], version: int) -> bytes:
+    """The first line of the study's journal, as the given version of the format has it."""
+    inputs = study.network, study.probes.values, study.targets, study.hardware.changes(), study.seed
+    parts: list[Any] = [inputs, plan]
+    if study.calibration is not None:
+        parts.append(study.calibration.values)
+    text = json.dumps(parts, default=partial(_described, version))
+    identity = sha256(text.encode()).hexdigest()
+    return json.dumps({"version": version, "study": identity}).encode() + b"\n"
+
+
+def _described(version: int, value: Any) -> Any:
     """Whatever in a study JSON has no form for, as something that it has."""
     if isinstance(value, Table):
         value = value.values
     if isinstance(value, np.ndarray) and value.dtype.kind in "fi":
         return value.shape, sha256(value.tobytes()).hexdigest()
     if is_dataclass(value):
-        # Where a table came from, and how a network was trained, change no result.
-        parts = (
-            each.name
-            for each in fields(value)
-            if each.name not in ("source", "places", "training")
-            or not isinstance(value, Patterns | Network)
-        )
+        left_out: tuple[str, ...] = _NEW_IN_VERSION_2 if version == 1 else ()
+        if isinstance(value, Patterns | Network):
+            # Where a table came from, and how a network was trained, change no result.
+            left_out += ("source", "places", "training")
+        parts = (each.name for each in fields(value) if each.name not in left_out)
         return type(value).__name__, {name: getattr(value, name) for name in parts}
     return np.asarray(value).tolist()

@@ -13,7 +13,7 @@ from crossbar.numeric import require_positive
 from crossbar.solvers.threads import cores
 from crossbar.studies.cases import Case, Row, Study
 from crossbar.studies.cluster import RESUME, Cluster
-from crossbar.studies.journal import Journal
+from crossbar.studies.journal import VERSION, Journal
 
 _BATCH_SECONDS = 1.0
 _LARGEST_BATCH = 50
@@ -46,12 +46,19 @@ class Workers:
         self, study: Study, cases: Sequence[Case], journal: Journal, progress: Progress
     ) -> list[Row]:
         """A row for each case, in order. Those that the journal has are not run again."""
+
+        def run(some: list[Case], done: int = 0) -> Iterator[list[Row]]:
+            total = done + len(some)
+            progress(done, total)
+            for rows in self._finished(study, iter(some)) if some else ():
+                yield rows
+                done += len(rows)
+                progress(done, total)
+
+        journal.check(run)
         missing = [case for case in cases if journal.get(case) is None]
-        done = len(cases) - len(missing)
-        progress(done, len(cases))
-        for rows in self._finished(study, iter(missing)) if missing else ():
+        for rows in run(missing, len(cases) - len(missing)):
             journal.add(rows)
-            progress(done := done + len(rows), len(cases))
         return [row for case in cases if (row := journal.get(case))]
 
     def _finished(self, study: Study, cases: Iterator[Case]) -> Iterator[list[Row]]:
@@ -63,7 +70,7 @@ class Workers:
             # A short queue keeps memory flat, and lets the batches grow to fit the cases' pace.
             queue_length = 2 * self._width()
             while len(running) < queue_length and (batch := list(islice(cases, self._batch))):
-                running.add(executor.submit(_timed, study, batch))
+                running.add(executor.submit(_timed, study, batch, VERSION))
             if not running:
                 return
             finished, running = wait(running, timeout=5, return_when=FIRST_COMPLETED)
@@ -99,6 +106,8 @@ class Workers:
         return self._executor
 
 
-def _timed(study: Study, cases: list[Case]) -> tuple[list[Row], float]:
+def _timed(study: Study, cases: list[Case], version: int) -> tuple[list[Row], float]:
+    if version != VERSION:
+        raise SimulationError("it has another release of crossbar-sim, which gives other results")
     start = time.perf_counter()
     return study.run(cases), time.perf_counter() - start

@@ -1,0 +1,80 @@
+"""What earlier releases saved still opens, whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+import crossbar as cb
+from crossbar.studies.cases import Study
+
+SAME = "sweep hopfield.npz three-neurons-probes.csv --vary cell.programming_sigma=0,0.5 --chips 4"
+
+
+@pytest.fixture(autouse=True)
+def saved_files(cli, tmp_path):
+    shutil.copytree(Path(__file__).parent / "saved" / "831999a", tmp_path, dirs_exist_ok=True)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("wiener", "wiener.npz x.csv --hardware realistic"),
+        ("imported", "imported.npz x.csv --hardware realistic"),
+        ("measured", "wiener.npz x.csv --hardware breadboard.toml --set cell.measured=parts.csv"),
+    ],
+)
+def test_networks_hardware_files_and_parts_lists_give_what_they_gave(cli, name, arguments):
+    before = json.loads(Path(f"{name}.compare.json").read_text())
+    now = cli.json(f"compare {arguments} --engine native")
+    assert now.keys() >= before.keys()
+    for side in ("ideal", "circuit"):
+        old, new = ([probe[side] for probe in each["probes"]] for each in (before, now))
+        assert_allclose(new, old, rtol=1e-9)
+
+
+def test_a_network_without_statistics_has_adcs_that_span_the_worst_case(cli):
+    result = cli.json(
+        "compare wiener.npz x.csv --engine native --set adc.bits=12 --set dac.bits=12"
+    )
+    assert result["ranges"] == {"voltages": "network", "converters": "weights"}
+    assert result["max_error"] < 0.01
+
+
+def test_a_hardware_file_is_still_its_preset():
+    assert cb.read_hardware("breadboard.toml") == cb.preset("breadboard").set({"cell.tolerance": 0})
+
+
+def test_recognisers_open(cli):
+    networks = cli.json("ocr --load recognisers")["networks"]
+    assert [each["accuracy"]["training"]["ideal"] for each in networks.values()] == [1, 1]
+
+
+def test_a_study_that_comes_out_the_same_goes_on(cli, monkeypatch):
+    journal = Path("same/cases.jsonl")
+    lines = journal.read_text().splitlines(keepends=True)
+    journal.write_text("".join(lines[:5]) + lines[5][:20])
+    resumed = cli.json(f"{SAME} --workers 1 -o same")
+    assert journal.read_text().startswith("".join(lines[:5]))
+    assert len(journal.read_text().splitlines()) == len(lines)
+    fresh = cli.json(f"{SAME} --workers 1 -o fresh")
+    for ours, theirs in zip(resumed["points"], fresh["points"], strict=True):
+        assert ours.pop("point") == theirs.pop("point")
+        assert ours == pytest.approx(theirs, rel=1e-9, abs=0)
+    monkeypatch.delattr(Study, "run")  # its cases are checked only once
+    cli(f"{SAME} --workers 1 -o same")
+
+
+def test_a_study_that_now_differs_is_kept_whole(cli):
+    with open("changed/cases.jsonl", "a") as journal:
+        journal.write('{"point": {"adc')
+    before = contents("changed")
+    line = "sweep imported.npz x.csv --vary adc.bits=4,8 --chips 2 --workers 1 -o changed"
+    assert "comes out differently" in cli.error(line)
+    assert contents("changed") == before
