@@ -50,21 +50,20 @@ def tie_band(network: Network, name: str) -> Floats:
 
 def _rounding_band(network: Network, name: str) -> Floats:
     """Just enough to keep an ideal chip's own errors from breaking a tie, (size,)."""
-    incoming = network.incoming(name)
     positions = network.positions(name)
-    terms = np.hstack([np.abs(weights) * source.full_scale for source, weights in incoming])
-    bias = np.abs(network[name].bias)
-    # What cancels in a tie is at most all the terms but the largest.
-    cancelling = network.reach(name) - np.maximum(terms.max(axis=1).repeat(positions), bias)
+    total = np.abs(network[name].bias)
+    largest = total
+    for source, weights in network.incoming(name):
+        terms = np.abs(weights) * source.full_scale
+        if not (source.activation.two_level or source.coding):
+            # Graded states may be far below their range, where a band would swallow real net
+            # inputs. They tie only through round weights, as a perceptron's of whole numbers.
+            terms[_quanta(terms, terms.max() or 1.0) == 0] = 0
+        total = total + terms.sum(axis=1).repeat(positions)
+        largest = np.maximum(largest, terms.max(axis=1).repeat(positions))
     share = _ONE_PASS_ERROR if isinstance(network.schedule, OnePass) else _LOOP_ERROR
-    band = share * np.maximum(cancelling, 0)
-    if all(source.activation.two_level or source.coding for source, _ in incoming):
-        return band
-    # Graded states may be far below their range, where any band would swallow real net inputs.
-    # They tie only with round weights, such as a perceptron learns from whole numbers.
-    weights = np.abs(np.hstack([weights for _, weights in incoming]))
-    round_weights = _quanta(weights, weights.max() or 1.0) > 0
-    return band * round_weights.repeat(positions)
+    # What cancels in a tie is at most all the terms but the largest.
+    return share * (total - largest)
 
 
 def _quanta(magnitudes: Floats, largest: float) -> Floats:

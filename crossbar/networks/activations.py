@@ -43,6 +43,11 @@ class Activation:
         return isfinite(self.low) and isfinite(self.high)
 
     @property
+    def bound(self) -> float:
+        """The largest magnitude of a state, which may be infinite."""
+        return max(abs(self.low), abs(self.high))
+
+    @property
     def middle(self) -> float:
         """The state between off and on; 0 if the range is unbounded."""
         return (self.high + self.low) / 2 if self.bounded else 0.0

@@ -16,6 +16,9 @@ from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.numeric import Floats
 
 _SAMPLED_BATCHES = 4
+_FAINT = 1e-3
+"""A bounded field whose states stay below this share of the bound is scaled to them instead, or
+they would drown in the errors of the next array."""
 
 
 def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:
@@ -49,7 +52,10 @@ def with_peaks(network: Network, samples: Stimulus, timeout: float = TIMEOUT) ->
     """`network` with the ranges of its unbounded fields widened to what `samples` give them."""
     if all(field.activation.bounded for field in network.fields):
         return network
-    must_recall = network.streams or not all(each.activation.bounded for each in network.updating)
+    # A continuous recall of every sample is slow, and is spared if only the input needs a range.
+    must_recall = not isinstance(network.schedule, Continuous) or not all(
+        field.activation.bounded for field in network.updating
+    )
     lowest = np.zeros(network.size)
     highest = np.zeros(network.size)
     for part in samples.parts(batch_size(network)):
@@ -62,15 +68,18 @@ def with_peaks(network: Network, samples: Stimulus, timeout: float = TIMEOUT) ->
     fields = []
     for field in network.fields:
         span = network.spans[field.name]
-        fields.append(_widened(field, float(lowest[span].min()), float(highest[span].max())))
+        if must_recall or field not in network.updating:
+            field = _widened(field, float(lowest[span].min()), float(highest[span].max()))
+        fields.append(field)
     return replace(network, fields=fields)
 
 
 def _widened(field: Field, lowest: float, highest: float) -> Field:
-    if field.activation.bounded:
-        return field
     peak = max(field.peak or 0.0, -lowest, highest)
-    return replace(field, peak=peak or None, signed=bool(field.signed) or lowest < 0)
+    if not field.activation.bounded:
+        return replace(field, peak=peak or None, signed=bool(field.signed) or lowest < 0)
+    faint = not field.activation.two_level and 0 < peak < _FAINT * field.activation.bound
+    return replace(field, peak=peak if faint else None)
 
 
 def sample_states(network: Network, samples: Stimulus) -> Floats:

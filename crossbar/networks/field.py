@@ -30,7 +30,8 @@ class Field:
         threshold: a scalar, or (size,).
         external: constant external input; a scalar, or (size,).
         picture: (height, width) to draw its states as an image.
-        peak: the largest state that an unbounded activation is expected to reach.
+        peak: the largest state that it is expected to reach. An unbounded activation needs one;
+            a bounded one has one only if its states stay far below its bound.
         memories: the patterns stored in it, (patterns, size), to name the outcome of a recall.
         initial: its state before the first update, if it is not probed; off by default.
         coding: the two levels that an analog input was trained on. A probe that is wholly
@@ -83,9 +84,9 @@ class Field:
     @property
     def full_scale(self) -> float:
         """The largest magnitude of a state."""
-        if self.activation.bounded:
-            return max(abs(self.activation.low), abs(self.activation.high))
-        return self.peak or 1.0
+        if self.activation.two_level or (self.activation.bounded and not self.peak):
+            return self.activation.bound
+        return min(self.peak or 1.0, self.activation.bound)
 
     @property
     def goes_negative(self) -> bool:

@@ -216,7 +216,7 @@ class Stage:
         """Whether a loop's amplifiers keep clear of their rails in states (..., neurons)."""
         spans = self._chip.network.spans
         in_range = all(
-            source.activation.bounded
+            source.full_scale == source.activation.bound
             or np.abs(states[..., spans[source.name]]).max() <= source.full_scale
             for source in self._sources
         )

@@ -1,12 +1,15 @@
 """The cells and wires of an array."""
 
 from collections.abc import Iterator
+from math import cosh
 
 import numpy as np
 
 from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.grid import Grid
 from crossbar.engines.ngspice.syntax import by_index, number
+
+_STEEPEST = 40
 
 
 def terminals(name: str, shape: tuple[int, ...]) -> tuple[list[str], list[str]]:
@@ -69,13 +72,24 @@ def array_lines(
                 yield from _cell(place, row, column, g, grid.law)
 
 
+def law_lines(law: CellLaw) -> Iterator[str]:
+    """What a netlist needs once, before any array of such cells."""
+    if law.linear:
+        return
+    within = f"min(max(x, -{_STEEPEST}), {_STEEPEST})"
+    yield "* sinh, made straight far beyond any real current, so that Newton cannot overflow."
+    yield f".func cell_sinh(x) {{sinh({within}) + {number(cosh(_STEEPEST))}*(x - {within})}}"
+
+
 def _cell(place: str, top: str, bottom: str, g: list[float], law: CellLaw) -> Iterator[str]:
     """A switch, a selector and a cell in series. `g` is its conductance in each read."""
     if law.r_switch:
         yield f"Rswitch_{place} {top} {place}_on {number(law.r_switch)}"
         top = f"{place}_on"
     if law.selector_i0:
-        current = f"{number(law.selector_i0)}*sinh(v({top},{place}_sel)/{number(law.selector_v0)})"
+        current = (
+            f"{number(law.selector_i0)}*cell_sinh(v({top},{place}_sel)/{number(law.selector_v0)})"
+        )
         yield f"Bselector_{place} {top} {place}_sel I = {current}"
         top = f"{place}_sel"
     if len(g) == 1 and not law.v0:
@@ -83,7 +97,7 @@ def _cell(place: str, top: str, bottom: str, g: list[float], law: CellLaw) -> It
         return
     volts = f"v({top},{bottom})"
     if law.v0:
-        volts = f"{number(law.v0)}*sinh({volts}/{number(law.v0)})"
+        volts = f"{number(law.v0)}*cell_sinh({volts}/{number(law.v0)})"
     yield f"Bcell_{place} {top} {bottom} I = {volts}*{by_index(g)}"
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from math import isclose
 
+from crossbar.engines.native.cells import CellLaw
 from crossbar.engines.native.stages import grids
 from crossbar.engines.ngspice import parts
-from crossbar.engines.ngspice.arrays import array_lines, in_series, terminals
+from crossbar.engines.ngspice.arrays import array_lines, in_series, law_lines, terminals
 from crossbar.engines.ngspice.digital import digital_lines
 from crossbar.engines.ngspice.syntax import neuron_names, number
 from crossbar.errors import InputError
@@ -41,6 +42,7 @@ def circuit_lines(chip: Chip, reads: Ints, equivalent: bool) -> Iterator[str]:
     if equivalent and (reason := no_equivalent(chip, len(reads))):
         raise InputError(f"there is no terminal equivalent with {reason}; use --wires full")
     yield parts.opamp(chip.hardware.amplifier, isinstance(network.schedule, OnePass))
+    yield from law_lines(CellLaw.of(chip.hardware))
     if any(map(chip.two_way, chip.readings)):
         yield f"\n{parts.SWITCH}"
     for field in network.updating:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from crossbar.engines.native.grid import Grid
-from crossbar.engines.ngspice.arrays import array_lines, in_series, terminals
+from crossbar.engines.ngspice.arrays import array_lines, in_series, law_lines, terminals
 from crossbar.engines.ngspice.circuit import circuit_lines
 from crossbar.engines.ngspice.parts import CAPACITANCE
 from crossbar.engines.ngspice.stimuli import Timeline, swept_sources
@@ -26,7 +26,8 @@ def bare_array(grid: Grid, equivalent: bool) -> tuple[list[str], list[str]]:
     ends = [in_series(line, "driver", grid.wires.row_end) for line in rows]
     ends += [in_series(line, "sense", grid.wires.column_end) for line in columns]
     resistors = [line for _, resistor in ends for line in resistor]
-    return [*array_lines("a1", grid, equivalent), *resistors], [node for node, _ in ends]
+    lines = [*law_lines(grid.law), *array_lines("a1", grid, equivalent), *resistors]
+    return lines, [node for node, _ in ends]
 
 
 def sweep_lines(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
