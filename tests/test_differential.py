@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from cases import FULL, plain_ngspice
+from numpy.testing import assert_array_equal
 from random_cases import random_case
 
 import crossbar as cb
@@ -74,7 +75,7 @@ def test_a_random_network(seed, tmp_path, record_property):
     assert_same(perfect, ends(perfect.ideal), "the algorithm", record_property)
     if kind != "continuous" and all(each.activation.two_level for each in network.updating):
         # Ties are as sensitive as can be, and yet must all fall the algorithm's way.
-        assert perfect.follows.all()
+        assert_array_equal(perfect.circuit.states, perfect.ideal.states)
 
     native = cb.compare(network, probes, hardware, engine="native", seed=seed)
     spice = cb.compare(network, probes, hardware, engine=FULL, seed=seed)
