@@ -11,7 +11,8 @@ TWO_LEVEL = ("sign", "step")
 BOUNDED = ("tanh", "logistic", "ramp", "rational")
 UNBOUNDED = ("linear", "relu")
 ORDERS = ("synchronous", "field", "subset", "random", "sequential")
-PROBES = 3
+PROBES = 16
+"""Three are probes. All but the first calibrate the network, so that one may leave its ranges."""
 
 EFFECTS = {
     "levels": {"cell.levels": 16},
@@ -50,7 +51,7 @@ def random_case(seed):
     for name, effect in EFFECTS.items():
         if rng.random() < 0.2 and name not in NO_CIRCUIT.get(kind, ()):
             settings |= effect
-    return Case(kind, cb.calibrated(network, probes), probes, cb.Hardware().set(settings))
+    return Case(kind, cb.calibrated(network, probes[1:]), probes[:3], cb.Hardware().set(settings))
 
 
 class _Builder:

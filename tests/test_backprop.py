@@ -186,6 +186,15 @@ def test_an_initial_network_keeps_its_classes_in_their_order():
     assert cb.recall(same, POINTS).classes == cb.recall(network, POINTS).classes
 
 
+def test_an_initial_network_keeps_an_output_for_each_of_two_classes():
+    network = cb.from_weights([np.eye(4)[:, :2]], rows="inputs", classes=["b", "a"])
+    labels = cb.recall(network, POINTS).classes
+    trained = cb.backprop(POINTS, labels, initial=network, epochs=5)
+    assert (trained.classes, trained["y"].size) == (("b", "a"), 2)
+    with pytest.raises(cb.InputError, match="no class 'z'"):
+        cb.backprop(POINTS, ["b", "z"] * 15, initial=network)
+
+
 def test_an_initial_network_keeps_its_input_coding():
     network = cb.backprop(BIPOLAR_INPUTS, XOR, hidden=[4], activation="linear", epochs=3)
     same = cb.backprop(BINARY_INPUTS, XOR, initial=network, rate=0, epochs=1)

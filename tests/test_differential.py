@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from random_cases import random_case
 
 import crossbar as cb
-from crossbar.studies.compare import compare_on
+from crossbar.studies.compare import RESOLUTION, compare_on
 
 TOLERANCE = 1e-3
 """Of full scale, in the last state of any neuron."""
@@ -76,6 +76,9 @@ def test_a_random_network(seed, tmp_path, record_property):
     if kind != "continuous" and all(each.activation.two_level for each in network.updating):
         # Ties are as sensitive as can be, and yet must all fall the algorithm's way.
         assert_array_equal(perfect.circuit.states, perfect.ideal.states)
+    same = distance(perfect, ends(perfect.ideal), ends(perfect.circuit)) < TOLERANCE
+    decided = ~perfect.ideal.died & ~(perfect.margins < RESOLUTION)
+    assert perfect.agrees[same & decided].all()
 
     native = cb.compare(network, probes, hardware, engine="native", seed=seed)
     spice = cb.compare(network, probes, hardware, engine=FULL, seed=seed)
@@ -85,6 +88,8 @@ def test_a_random_network(seed, tmp_path, record_property):
         exported = ends(native.circuit).copy()
         text = cb.netlist(network, probes, hardware, seed=seed)
         exported[:, network.spans[network.output]] = plain_ngspice(text, tmp_path)
+        if network.restores_probe:
+            exported[:, network.spans[network.input]] = plain_ngspice(text, tmp_path, "probed")
         assert_same(native, exported, "the netlist", record_property)
 
     # Noise is drawn by a probe's number, which only the first one keeps when it is alone.

@@ -57,6 +57,8 @@ def test_the_ideal_continuous_recall_has_a_time_limit():
     fast_oscillator = two_neurons([[2e6, -4e6], [4e6, 2e6]])
     with pytest.raises(cb.SimulationError, match=r"ideal continuous recall .* within 0\.05 s"):
         cb.compare(fast_oscillator, [[0.5, 0.2]], engine=cb.Native(timeout=0.05))
+    with pytest.raises(cb.SimulationError, match=r"within 0\.05 s"):
+        cb.sweep(fast_oscillator, [[0.5, 0.2]], {}, verifier=cb.Ngspice(timeout=0.05))
 
 
 def test_a_stiff_ideal_recall_is_solved():

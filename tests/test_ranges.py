@@ -1,6 +1,7 @@
 """A chip's ranges come from calibration or from its network, and not from the test."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,7 +111,10 @@ def test_each_source_of_voltage_ranges():
     assert source(cb.bam(*BIPOLAR_PAIRS), BIPOLAR_PAIRS[0]) == "activations"
     assert source(UNRANGED, PROBES) == "probes"
     assert source(UNRANGED, PROBES, calibration=PROBES) == "calibration"
-    assert source(cb.from_weights(ARRAYS, calibration=PROBES), PROBES) == "network"
+    ranged = cb.from_weights(ARRAYS, calibration=PROBES)
+    assert source(ranged, PROBES) == "network"
+    assert source(ranged, PROBES, calibration=PROBES / 2) == "both"
+    assert cb.calibrated(ranged, PROBES / 2)["x"].peak == 2.5
     assert cb.program(UNRANGED).ranges.voltages == "unit"
 
 
@@ -133,6 +137,32 @@ def test_probes_beyond_the_range_are_clipped_by_real_hardware_with_a_note():
     assert (ideal.agreement, ideal.notes) == (1, [])
 
 
+def test_clipping_in_an_inner_layer_or_an_adc_is_named():
+    alike = np.linspace(0, 1, 20)[:, None] + [0.01, 0]
+    arrays = [np.array([[1.0], [-1]]), np.ones((1, 1))]
+    network = cb.from_weights(arrays, activation="relu", rows="inputs", calibration=alike)
+    [note] = native(network, [[0.9, 0.1], [0.5, 0.5]], hardware(dac__bits=12)).notes
+    assert note.startswith("1 of the probes go beyond")
+    assert "'dense1'" in note
+    sparse = cb.calibrated(FITTED, np.eye(16))
+    [note] = native(sparse, INPUTS[:5], hardware(adc__bits=16)).notes
+    assert note.startswith("5 of the probes are clipped by the range of an ADC")
+
+
+@pytest.mark.parametrize("more", [{}, {"tile__rows": 8}, {"cell__g_min": 0}], ids=str)
+def test_fine_adcs_do_not_clip_sparse_training_inputs(more):
+    rng = np.random.default_rng(0)
+    x = (rng.random((400, 64)) < 0.02) * rng.uniform(0.5, 1, (400, 64))
+    result = native(cb.wiener(x, x @ rng.normal(size=(64, 3))), x, hardware(adc__bits=16, **more))
+    assert np.abs(result.errors).max() < 0.02
+
+
+def test_a_sweep_through_an_amplifiers_default_keeps_its_rails():
+    vary = {"amplifier.rail": [1.4, 1.5, 1.6]}
+    points = cb.sweep(FITTED, 50 * INPUTS[:5], vary, chips=1, workers=1).points
+    assert [each["score"] for each in points] == [0, 0, 0]
+
+
 def test_noise_on_a_studys_probes_does_not_widen_its_chips():
     study = cb.sweep(UNRANGED, PROBES, {"noise": [1]}, chips=1, workers=1).study
     assert study.compare(({"noise": 1}, 0)).network["x"].peak == 5
@@ -153,13 +183,26 @@ def test_noise_on_a_studys_probes_does_not_widen_its_chips():
 def test_every_command_takes_calibration_and_names_its_ranges(cli, line):
     np.savetxt("x.csv", INPUTS[:20], delimiter=",")
     np.save("w.npy", FITTED.connections[0].weights)
-    cli("import w.npy --rows outputs --calibration x.csv -o model")
+    np.save("b.npy", FITTED["y"].bias)
+    cli("import w.npy b.npy --rows outputs --calibration x.csv -o model")
     line += " --set adc.bits=6"
     stored = cli.json(line.format("a"))["ranges"]
     assert stored == {"voltages": "network", "converters": "statistics"}
     given = cli.json(line.format("b") + " --calibration x.csv")["ranges"]
     assert given == {"voltages": "calibration", "converters": "calibration"}
+    np.savetxt("large.csv", 100 * INPUTS[:20], delimiter=",")
+    assert outcome(cli, line.format("c") + " --calibration large.csv") != outcome(
+        cli, line.format("d")
+    )
     assert "ADCs from the" in " ".join(cli(line.format("a")).split())
+
+
+def outcome(cli, line):
+    """All that a command prints and writes of its chip, but for the source of the ranges."""
+    printed = cli.json(line)
+    del printed["ranges"]
+    written = [Path(name).read_text() for name in ("n.cir", "parts.csv") if name in line]
+    return printed, [text.partition("Seed")[2] or text for text in written]
 
 
 def listed(network, spec="ideal", **options):
@@ -195,4 +238,6 @@ def test_another_chips_parts_list_is_refused():
     without_targets = hardware(cell__measured=np.delete(listed(UNRANGED), 3, axis=1))
     with pytest.raises(cb.InputError, match="no targets"):
         native(UNRANGED, PROBES, without_targets)
-    assert native(UNRANGED, PROBES, without_targets, calibration=[[1, 1, 1]]).agreement == 1
+    unchecked = native(UNRANGED, PROBES, without_targets, calibration=[[1, 1, 1]])
+    assert unchecked.agreement == 1
+    assert "no targets" in unchecked.notes[0]

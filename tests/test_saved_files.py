@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -45,6 +46,19 @@ def test_a_network_without_statistics_has_adcs_that_span_the_worst_case(cli):
     )
     assert result["ranges"] == {"voltages": "network", "converters": "weights"}
     assert result["max_error"] < 0.01
+
+
+@pytest.mark.parametrize(("levels", "slices"), [(2, 1), (4, 3)])
+def test_a_board_whose_reference_column_is_elsewhere_keeps_its_parts_list(levels, slices):
+    network, probes = cb.load_network("wiener.npz"), cb.read_patterns("x.csv")
+    spec = cb.Hardware().set(
+        {"mapping.scheme": "offset", "cell.levels": levels, "mapping.slices": slices}
+    )
+    built = spec.set({"cell.measured": cb.read_patterns(f"offset-{slices}.csv").values})
+    planned, measured = (cb.compare(network, probes, h, engine="native") for h in (spec, built))
+    # They differ only in which way the one zero weight was rounded.
+    one_step = 2 * np.abs(network.connections[0].weights).max() / (levels**slices - 1)
+    assert_allclose(measured.circuit.outputs, planned.circuit.outputs, atol=1.001 * one_step)
 
 
 def test_a_hardware_file_is_still_its_preset():

@@ -37,6 +37,28 @@ def test_two_dead_loops_do_not_agree():
     weak = CONTINUOUS.with_schedule(cb.Continuous(gain=0.01))
     result = cb.compare(weak, THREE, engine="native")
     assert (result.ideal_outcomes[0].kind, result.agreement) == ("died", 0)
+    assert ["on any hardware" in note for note in result.notes] == [True]
+    assert cb.explain(weak, THREE, "realistic").loss == 0
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-2, 1])
+def test_a_loop_that_small_inputs_hold_up_is_alive(scale):
+    fields = [cb.Field("x", 2), cb.Field("y", 2, cb.activation("sign"))]
+    network = cb.Network(fields, [cb.Connection("x", "y", np.eye(2))], cb.Continuous())
+    probes = scale * np.array([[1, -0.5], [-0.7, 1]])
+    result = cb.compare(network, probes, engine="native")
+    assert_array_equal(result.circuit.outputs, np.sign(probes))
+    assert result.agreement == 1
+
+
+def test_a_loop_that_is_still_dying_does_not_agree():
+    """Its cells give it a loop gain of 0.95, where the algorithm has 16 / 3."""
+    hot = cb.Hardware().set({"cell.temperature": 301, "cell.tempco": 16 / 3 / 0.95 - 1})
+    result = cb.compare(CONTINUOUS, THREE, hot, engine="native")
+    assert (result.bit_errors.sum(), result.agreement) == (0, 0)
+    assert "still moving" in result.notes[0]
+    longer = CONTINUOUS.with_schedule(cb.Continuous(duration=200))
+    assert cb.compare(longer, THREE, hot, engine="native").circuit.died.all()
 
 
 def test_one_neuron_that_the_circuit_leaves_undriven_is_a_dead_loop():

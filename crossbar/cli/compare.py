@@ -9,11 +9,11 @@ from crossbar.cli.options import (
     EngineOptions,
     HardwareOptions,
     Json,
+    LiteralProbes,
     Report,
     Seed,
     Start,
     TargetsFile,
-    Verbatim,
 )
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.studies.compare import compare
@@ -31,7 +31,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
-    literal: Verbatim = False,
+    literal: LiteralProbes = False,
     tolerance: float = 0.05,
     limits: EngineOptions = EngineOptions(),
     json: Json = False,

@@ -10,13 +10,13 @@ from crossbar.cli.options import (
     Calibration,
     EngineOptions,
     Json,
+    LiteralProbes,
     Out,
     RealisticOptions,
     Seed,
     Start,
     TargetsFile,
     Vary,
-    Verbatim,
     WorkerOptions,
 )
 from crossbar.files.disk import write_text
@@ -42,7 +42,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
-    literal: Verbatim = False,
+    literal: LiteralProbes = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
@@ -82,6 +82,7 @@ def command(
     write_csv(result.tried, out / "points.csv")
     write_report(result, out / "report.html")
     if result.hardware:
-        write_text(out / "hardware.toml", hardware_toml(result.hardware))
+        origin = f"# This was designed with {result.ranges}.\n"
+        write_text(out / "hardware.toml", origin + hardware_toml(result.hardware))
     written = "hardware.toml, " * bool(result.hardware)
     options.present(result, json, f"In {out}: {written}points.csv and report.html")

@@ -8,12 +8,12 @@ from crossbar.cli.options import (
     EngineName,
     EngineOptions,
     Json,
+    LiteralProbes,
     RealisticOptions,
     Report,
     Seed,
     Start,
     TargetsFile,
-    Verbatim,
 )
 from crossbar.files.patterns import read_patterns, read_targets
 from crossbar.studies.explain import explain
@@ -31,7 +31,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
-    literal: Verbatim = False,
+    literal: LiteralProbes = False,
     limits: EngineOptions = EngineOptions(),
     json: Json = False,
 ) -> None:

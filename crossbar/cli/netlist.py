@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from crossbar.cli import options
-from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed, Start, Verbatim
+from crossbar.cli.options import Calibration, HardwareOptions, Json, LiteralProbes, Out, Seed, Start
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.files.disk import write_text
 from crossbar.files.patterns import read_patterns
@@ -22,7 +22,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
-    literal: Verbatim = False,
+    literal: LiteralProbes = False,
     wires: Literal["full", "terminal"] = "full",
     sweeps: int | None = None,
     field: str | None = None,

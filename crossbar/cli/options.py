@@ -62,7 +62,7 @@ Vary = Annotated[
 Start = Annotated[
     str | None, Parameter(name="--from", help="The field to probe, such as y of a BAM.")
 ]
-Verbatim = Annotated[
+LiteralProbes = Annotated[
     bool,
     Parameter(
         name="--literal",

@@ -8,12 +8,12 @@ from crossbar.cli.options import (
     EngineOptions,
     HardwareOptions,
     Json,
+    LiteralProbes,
     Out,
     Seed,
     Start,
     TargetsFile,
     Vary,
-    Verbatim,
     WorkerOptions,
 )
 from crossbar.files.patterns import read_patterns, read_targets
@@ -37,7 +37,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     start: Start = None,
-    literal: Verbatim = False,
+    literal: LiteralProbes = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     json: Json = False,

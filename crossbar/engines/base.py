@@ -9,6 +9,7 @@ import numpy as np
 from crossbar.engines.native.grid import Grid
 from crossbar.hardware.chip import Chip
 from crossbar.networks.network import Network
+from crossbar.networks.recall import TIMEOUT
 from crossbar.networks.rest import period
 from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import Stimulus
@@ -56,10 +57,6 @@ class Flow:
 class Engine(Protocol):
     """A circuit simulator."""
 
-    @property
-    def timeout(self) -> float:
-        """Seconds that one transient may take."""
-
     def solve(
         self, grid: Grid, v: Floats, floating: Bools, nodes: bool, progress: Progress = quiet
     ) -> Flow:
@@ -70,6 +67,11 @@ class Engine(Protocol):
 
     def waveforms(self, chip: Chip, stimulus: Stimulus, probe: int) -> Waveforms:
         """Run one probe through a closed loop, and keep its voltages."""
+
+
+def time_limit(engine: Engine) -> float:
+    """Seconds that any transient may take: the engine's `timeout`, if it has one."""
+    return getattr(engine, "timeout", TIMEOUT)
 
 
 def read_out(network: Network, before: Floats, measured: Floats) -> Floats:

@@ -30,7 +30,14 @@ def read_hardware(path: PathLike) -> Hardware:
         if not settings:
             raise InputError("it holds no settings")
         start = preset(str(settings.pop("preset", "ideal")))
-        return start.set(with_tables(settings, Path(path).parent))
+        # A file lists every key, so one at its preset's value asks for nothing.
+        before = start.settings()
+        changes = {
+            name: value
+            for name, value in settings.items()
+            if type(value) is not float or value != before.get(name)
+        }
+        return start.set(with_tables(changes, Path(path).parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'{path}: not TOML: {error}; numbers take a decimal point, and "10k" needs its quotes'

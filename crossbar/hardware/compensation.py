@@ -17,6 +17,7 @@ from crossbar.solvers.reduction import behind_ends, terminal_conductances
 _ROUNDS = 3
 _ITERATIONS = 30
 _NOTHING = 1e-12
+"""Weights below this share of the range are what rounding has left of zero."""
 _CLOSE = 1e-3
 """Pre-distortion stops once no weight is further than this share of the largest from its target."""
 

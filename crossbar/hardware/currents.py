@@ -17,6 +17,8 @@ Span = tuple[float, float]
 
 _GRID_POINTS = 1001
 _NORMAL_TAIL = 6.0
+"""Deviations beyond which a normal distribution has nothing that matters."""
+_RESERVED_INPUTS = 2
 
 
 def sampled_span(reads: Sequence[Reading], g: Floats, signals: Floats, coverage: float) -> Span:
@@ -85,3 +87,14 @@ def expected_span(per_state: Floats, bias: Floats, statistics: Statistics, cover
     share_below = ndtr((amperes[:, None] - mean - bias.mean(axis=0)) / deviation).mean(axis=1)
     low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], share_below, amperes)
     return float(low), float(high)
+
+
+def reserve_of_a_tile(per_state: Floats, full_scale: float) -> float:
+    """Amperes to add at each end of an expected span, if the array has only some of the inputs.
+
+    The statistics' tails were fitted on sums over all inputs. A sum over fewer has longer tails,
+    as a few large inputs make up more of it, so it gets room for those.
+    """
+    share_of_inputs = per_state.any(axis=1).mean()
+    one_input = full_scale * np.abs(per_state).max()
+    return float(_RESERVED_INPUTS * (1 - np.sqrt(share_of_inputs)) * one_input)

@@ -1,13 +1,14 @@
 """Where each weight goes: bias lines, bit slices, tiles, and pairs or a reference column."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
 
+from crossbar.hardware.cells import nominal
 from crossbar.hardware.offset import reference_gain, reference_share, with_ties_spread
-from crossbar.hardware.spec import Hardware
+from crossbar.hardware.spec import Cell, Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
@@ -129,3 +130,34 @@ def _slices(share: Floats, hardware: Hardware) -> Iterator[tuple[Floats, float]]
             # The slices' worths add up to 1, so their middles add up to the whole middle.
             digit[:, -1] = reference_share(hardware.cell)
         yield digit, base**place * (base - 1) / (base**count - 1)
+
+
+def as_built(slices: list[Block], targets: list[Floats], cell: Cell) -> list[Block]:
+    """The slices of one offset array, with the choices that a built chip has made for them.
+
+    Its reference column may be at any level, and its zero weights on either side of the middle.
+
+    Args:
+        targets: the built chip's, for each slice, in siemens.
+    """
+    steps = cell.levels - 1
+    digits = [np.rint(steps * (g - cell.g_min) / (cell.g_max - cell.g_min)) for g in targets]
+    worths = cell.levels ** np.arange(len(slices))[::-1]
+    middle = (cell.levels ** len(slices) - 1) / 2
+    built = np.tensordot(worths, digits, 1)
+    planned = np.tensordot(worths, [np.rint(steps * block.share) for block in slices], 1)
+    free = (np.abs(built - middle) < 1) & (np.abs(planned - middle) < 1) & (len(slices) > 1)
+    free[:, -1] = True
+    adopted = []
+    for block, digit in zip(slices, digits, strict=True):
+        reference = float(digit[0, -1]) / steps
+        if (
+            np.ptp(digit[:, -1])
+            or not 0 <= reference <= 1
+            or not nominal(np.array(reference), cell)
+        ):
+            return slices
+        signs = np.where(block.columns.sign < 0, -reference_gain(cell, reference), 1.0)
+        share = np.where(free, digit / steps, block.share)
+        adopted.append(replace(block, share=share, columns=replace(block.columns, sign=signs)))
+    return adopted

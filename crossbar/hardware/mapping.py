@@ -13,7 +13,7 @@ from crossbar.hardware.plan import plan
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import FASTEST, Hardware
 from crossbar.hardware.ties import fitted_hysteresis
-from crossbar.networks.calibration import sample_states
+from crossbar.networks.calibration import sample_states, sample_stimulus
 from crossbar.networks.continuous import loop_gain
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
@@ -24,7 +24,7 @@ from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import Floats, stream
 
 LEAST_HYSTERESIS = 1e-30
-"""Volts. With less than any signal, a comparator still holds its state when it has no input."""
+"""Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
 _LOOP_GAIN_FOLLOWED = 30
 """Up to this loop gain, the default op-amps are too fast to change where a recall ends."""
 
@@ -48,11 +48,12 @@ def program(
         timeout: seconds for a continuous ideal recall of those inputs.
     """
     hardware = _fast_enough(network, as_hardware(hardware))
-    calibration = None if samples is None else stimulate(network, samples, seed)
+    calibration = None if samples is None else sample_stimulus(network, samples, seed)
     test = None if probes is None else stimulate(network, probes, seed)
     planned = plan(network, hardware, seed, calibration, test, timeout)
     network = planned.network
-    tiles, layouts = [], []
+    tiles = []
+    layouts = []
     for index, (connection, block) in enumerate(planned.arrays):
         measured = planned.measured[index] if planned.measured else None
         tile, drift_gain = _tile(connection, block, measured, hardware, seed, index)
@@ -77,10 +78,11 @@ def program(
         signals = chip.signals(sample_states(network, calibration))
     readings = []
     for index, block in enumerate(layouts):
-        two_way = network.connections[tiles[index].connection].bidirectional
-        for backward in (False, True) if two_way else (False,):
-            reads = _with_dacs(chip, _reading(chip, index, block, backward))
-            readings += _with_adcs(chip, reads, block, signals)
+        directions = [_reading(chip, index, block, backward=False)]
+        if network.connections[tiles[index].connection].bidirectional:
+            directions.append(_reading(chip, index, block, backward=True))
+        for reading in directions:
+            readings += _with_adcs(chip, _with_dacs(chip, reading), block, signals)
     return replace(chip, readings=tuple(readings))
 
 
@@ -138,7 +140,7 @@ def _offsets(network: Network, hardware: Hardware, rng: np.random.Generator) -> 
 
 
 def _hysteresis(network: Network, hardware: Hardware, scale: Floats) -> Floats:
-    """Volts, (neurons,)."""
+    """Each comparator's hysteresis in volts, and 0 for other neurons: (neurons,)."""
     volts = np.zeros(network.size)
     for field in network.updating:
         if not network.activation(field.name).two_level:
@@ -250,4 +252,7 @@ def _current_span(
     else:
         return least, most
     low, high = currents.expected_span(per_state, bias, statistics, coverage)
+    if coverage == 1:
+        reserve = currents.reserve_of_a_tile(per_state, source.full_scale)
+        low, high = low - reserve, high + reserve
     return max(low, least), min(high, most)

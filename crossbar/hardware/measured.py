@@ -1,6 +1,7 @@
 """A user's measured conductances, and whether they are those of the chip that is being made."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -47,12 +48,22 @@ def measured_cells(table: Table, shares: Sequence[Floats], cell: Cell) -> list[F
         a_map = "a map of {} by {}, or ".format(*shapes[0]) if len(shapes) == 1 else ""
         raise InputError(
             f"cell.measured is {table}, but this chip needs {a_map}a parts list of its "
-            f"{len(places)} cells, as 'crossbar parts' writes it; {_SAME_CHIP}"
+            f"{len(places)} cells, in the five columns that 'crossbar parts' writes; {_SAME_CHIP}"
         )
     if has_targets(table, shapes):
         _check_targets(rows, np.concatenate([share.ravel() for share in shares]), cell)
     ends = np.cumsum([share.size for share in shares])
     parts = np.split(rows[:, -1], ends[:-1])
+    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def listed_targets(table: Table, shapes: Sequence[tuple[int, ...]]) -> list[Floats] | None:
+    """Each array's targets in a parts list; None if the table is not one for these arrays."""
+    sizes = [prod(shape) for shape in shapes]
+    if not has_targets(table, shapes) or len(table.values) != sum(sizes):
+        return None
+    targets = table.values[np.lexsort(table.values[:, 2::-1].T), 3]
+    parts = np.split(targets, np.cumsum(sizes)[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
@@ -75,7 +86,8 @@ def _check_targets(rows: Floats, shares: Floats, cell: Cell) -> None:
         raise InputError(
             f"cell.measured is the parts list of another chip: tile {tile}, row {row}, column "
             f"{column} has the target {listed[first]:.4g} S, and this chip needs "
-            f"{float(nominal(shares[first], cell)):.4g} S; {_SAME_CHIP}"
+            f"{float(nominal(shares[first], cell)):.4g} S; {_SAME_CHIP}, and keep at least "
+            f"{_FEWEST_DIGITS} digits of each target"
         )
 
 

@@ -29,9 +29,13 @@ def reference_conductance(cell: Cell) -> float:
     return float(nominal(np.array(reference_share(cell)), cell))
 
 
-def reference_gain(cell: Cell) -> float:
-    """What the reference column's current is multiplied by, to stand for the exact middle."""
-    conductance = reference_conductance(cell)
+def reference_gain(cell: Cell, share: float | None = None) -> float:
+    """What the reference column's current is multiplied by, to stand for the exact middle.
+
+    Args:
+        share: its cells' place in the range, if that is not the usual one.
+    """
+    conductance = float(nominal(np.array(reference_share(cell) if share is None else share), cell))
     middle = cell.g_min / 2 + cell.g_max / 2
     return middle / conductance if conductance else 1.0
 

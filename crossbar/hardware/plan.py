@@ -9,8 +9,8 @@ from crossbar.errors import InputError
 from crossbar.hardware import cells
 from crossbar.hardware.compensation import placed, predistorted
 from crossbar.hardware.fit import check_fit
-from crossbar.hardware.layout import Block, blocks
-from crossbar.hardware.measured import has_targets, measured_cells
+from crossbar.hardware.layout import Block, as_built, blocks
+from crossbar.hardware.measured import has_targets, listed_targets, measured_cells
 from crossbar.hardware.ranges import Ranges, converter_source, with_voltage_ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
@@ -71,8 +71,15 @@ def plan(
 
 def _with_measured(planned: Plan, hardware: Hardware) -> Plan:
     assert hardware.cell.measured is not None
-    shares = [block.share for _, block in planned.arrays]
-    return replace(planned, measured=measured_cells(hardware.cell.measured, shares, hardware.cell))
+    table = hardware.cell.measured
+    connections, layouts = map(list, zip(*planned.arrays, strict=True))
+    targets = listed_targets(table, [block.share.shape for block in layouts])
+    if targets and hardware.mapping.scheme == "offset" and hardware.cell.levels:
+        for first in range(0, len(layouts), hardware.mapping.slices):
+            array = slice(first, first + hardware.mapping.slices)
+            layouts[array] = as_built(layouts[array], targets[array], hardware.cell)
+    measured = measured_cells(table, [block.share for block in layouts], hardware.cell)
+    return replace(planned, arrays=list(zip(connections, layouts, strict=True)), measured=measured)
 
 
 def _same_targets(one: Plan, other: Plan) -> bool:

@@ -15,12 +15,14 @@ from crossbar.networks.network import Network
 from crossbar.networks.schedule import OnePass
 from crossbar.networks.stimulus import Stimulus
 
-VoltageSource = Literal["activations", "calibration", "network", "probes", "unit"]
+VoltageSource = Literal["activations", "calibration", "both", "network", "probes", "unit"]
 ConverterSource = Literal["calibration", "statistics", "weights"]
 
+_ROUNDING = 1e-9
 _IN_WORDS: Final[Mapping[str, str]] = {
     "activations": "the bounds of the activations",
     "calibration": "the calibration samples",
+    "both": "the calibration samples, but the stored peaks where those are larger",
     "network": "the peaks stored with the network",
     "probes": "the probes, as the network has no ranges",
     "unit": "states of up to 1, as the network has no ranges",
@@ -54,7 +56,7 @@ def with_voltage_ranges(
     if not unbounded:
         return network, "activations"
     if samples is not None:
-        return _with_worst_cases(with_peaks(network, samples, timeout)), "calibration"
+        return _calibrated(network, samples, timeout)
     if any(field.peak for field in unbounded):
         network = _with_worst_cases(network)
         _require_peaks(network)
@@ -62,6 +64,22 @@ def with_voltage_ranges(
     if probes is not None:
         return _with_worst_cases(with_peaks(network, probes, timeout)), "probes"
     return network, "unit"
+
+
+def _calibrated(
+    network: Network, samples: Stimulus, timeout: float
+) -> tuple[Network, VoltageSource]:
+    """Calibration widens the stored ranges, so that a few samples cannot make a chip too tight."""
+    ranged = with_peaks(network, samples, timeout)
+    source: VoltageSource = "calibration"
+    fields = []
+    for stored, found in zip(network.fields, ranged.fields, strict=True):
+        if not stored.activation.bounded and (stored.peak or 0) > (found.peak or 0):
+            if (stored.peak or 0) > (1 + _ROUNDING) * (found.peak or 0):
+                source = "both"
+            found = replace(found, peak=stored.peak)
+        fields.append(found)
+    return _with_worst_cases(replace(ranged, fields=fields)), source
 
 
 def _with_worst_cases(network: Network) -> Network:

@@ -12,6 +12,8 @@ from crossbar.hardware.quantity import Count, Kelvin, Measured, Quantity, Table
 
 FASTEST = 1e18
 """Hz. Only an ideal op-amp in a loop of enormous gain needs so much."""
+_SHAPING = ("gain", "bandwidth", "slew_rate", "r_out", "rail", "swing", "offset_sigma")
+"""The keys of `Amplifier` that shape its output."""
 _TAKE_WORDS = ("cell.device", "cell.series", "array.undriven", "mapping.scheme")
 
 
@@ -180,7 +182,8 @@ class Amplifier(_Section):
     def is_ideal(self) -> bool:
         """Whether nothing that shapes its output has been set."""
         defaults = type(self).model_fields
-        return all(value == defaults[key].default for key, value in self if key != "power")
+        at_defaults = all(getattr(self, key) == defaults[key].default for key in _SHAPING)
+        return at_defaults and not self.saturates
 
     @property
     def clamps(self) -> bool:
@@ -302,12 +305,23 @@ class Hardware(_Section):
                 raise unknown("hardware key", name, known)
             section, key = name.lower().split(".")
             sections[section][key] = _typed(name.lower(), value)
-        return Hardware(**sections)
+        changed = Hardware(**sections)
+        # Whoever gives a rail of 1.5 V means a real op-amp, though that is the default too.
+        given = {name.lower() for name, value in settings.items() if not _is_none(value)}
+        shaped = any(f"amplifier.{key}" in given for key in _SHAPING)
+        undecided = changed.amplifier.saturates is None and "amplifier.saturates" not in settings
+        if shaped and undecided and changed.amplifier.is_ideal:
+            return changed.set({"amplifier.saturates": True})
+        return changed
+
+
+def _is_none(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.lower() in ("none", "unset"))
 
 
 def _typed(name: str, value: object) -> object:
     """The value of `section.key`, in whatever letter case it was typed. None gives the default."""
-    if value is None or (isinstance(value, str) and value.lower() in ("none", "unset")):
+    if _is_none(value):
         return Hardware().settings()[name]
     if isinstance(value, str) and name in _TAKE_WORDS:
         return value.lower().removeprefix("e")  # as in E24

@@ -112,7 +112,8 @@ def hardware_at(stops: Mapping[str, int]) -> Hardware:
             raise unknown("slider", name, SLIDERS)
         if not 0 <= stop < len(SLIDERS[name].stops):
             raise InputError(f"the slider {name} has no stop {stop}")
-        settings |= dict.fromkeys(SLIDERS[name].keys, SLIDERS[name].stops[stop])
+        if stop:  # the first is ideal
+            settings |= dict.fromkeys(SLIDERS[name].keys, SLIDERS[name].stops[stop])
     return Hardware().set(settings)
 
 

@@ -35,6 +35,7 @@ def recall_view(result: Comparison, waves: Waveforms | None) -> dict[str, Any]:
     return {
         "engine": result.circuit.engine,
         "agrees": agrees,
+        "ranges": str(chip.ranges),
         "verdict": _verdict(result),
         **sides,
         "waves": waves and _waves(result, waves),
@@ -52,6 +53,8 @@ def _verdict(result: Comparison) -> str:
         return "The algorithm's own loop has died away, so it recalls nothing. It needs more gain."
     if result.circuit.died[0]:
         return "The circuit's loop has died away to 0 V, so it recalls nothing."
+    if result.still_moving[0]:
+        return "The algorithm has settled, but the circuit is still moving."
     if result.network.classes:
         return "The circuit gives another class than the algorithm."
     if wrong := result.bit_errors[0]:

@@ -93,7 +93,7 @@ def backprop(
         sizes = [USUAL_HIDDEN] if sizes is None else sizes
     else:
         layers = layers_of(initial, new_output=output_activation is not None)
-        examples = as_examples(as_probes(initial, inputs), targets, read_as, initial.classes)
+        examples = as_examples(as_probes(initial, inputs), targets, read_as, initial)
         sizes = hidden_sizes(layers, sizes)
     activations = activations_for(
         examples, len(sizes), activation, output_activation, 1.0 if slope is None else slope

@@ -125,14 +125,14 @@ def as_examples(
     inputs: PatternsLike,
     targets: Targets | None,
     read_as: ReadAs | None = None,
-    known: tuple[str, ...] = (),
+    like: Network | None = None,
 ) -> Examples:
     """Examples from a table of targets, from class labels, or from the inputs' own labels.
 
     A single column of whole numbers, other than two-level ones, is read as class labels unless
     `read_as` is `values`; it is None for a rule that can only classify.
-    Two classes get one output; more get one each. Labels that are all among the `known` classes
-    keep those classes, in their order.
+    Two classes get one output; more get one each. Labels that are classes of the network `like`
+    keep the outputs that they have there.
     """
     require_choice("way to read targets", read_as or "auto", ReadAs)
     x = as_patterns(inputs, "the inputs")
@@ -146,8 +146,15 @@ def as_examples(
             raise InputError("class labels are a single column of words or whole numbers")
         return Examples(*as_pairs(x, as_table(given, len(x))))
     classes = tuple(sorted(set(labels), key=lambda name: (len(name) * name.isdigit(), name)))
-    if set(classes) <= set(known):
-        classes = known
+    one_output = len(classes) == 2
+    if like and set(classes) & set(like.classes):
+        if strange := set(classes) - set(like.classes):
+            raise InputError(
+                f"the initial network has no class {min(strange)!r}; give it labels that are all "
+                "its own, or all new"
+            )
+        classes = like.classes
+        one_output = like[like.output].size == 1
     elif read_as == "auto" and targets is not None and _like_values(classes, len(labels)):
         raise InputError(
             f"the targets are {len(classes)} different whole numbers in {len(labels)} rows; "
@@ -157,7 +164,7 @@ def as_examples(
         raise InputError(f"every example has the label {classes[0]!r}; two classes are the least")
     check_size(len(classes), "the classes")
     rows = np.where(np.array(labels)[:, None] == np.array(classes), 1.0, -1.0)
-    y = Patterns(rows[:, 1:] if len(classes) == 2 else rows, source="the labels")
+    y = Patterns(rows[:, 1:] if one_output else rows, source="the labels")
     return Examples(*as_pairs(x, y), classes, labels)
 
 

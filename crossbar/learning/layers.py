@@ -10,13 +10,11 @@ from crossbar.errors import InputError
 from crossbar.learning.examples import Examples, Layer, Scaler
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.field import check_size
+from crossbar.networks.statistics import OFF_CELL
 from crossbar.numeric import Floats
 
 _STRAY = 2.0
 """Against hardware, no weight grows beyond this many times its layer's rms."""
-_ENDS = {-np.inf, 0.0, np.inf}
-_OFF_CELL = 1 / 9
-"""The lowest conductance over the range, for cells with an on/off ratio of 10."""
 
 
 def activations_for(
@@ -62,7 +60,7 @@ class Chain:
         # Weights that are given for two-level inputs go on exactly as the textbooks have them.
         self._scaler = Scaler() if given and examples.inputs.coding().two_level else examples.scaler
         # Scaling the last weights scales the outputs only if the activation is linear or a ReLU.
-        scalable = not outer.bounded and outer.centre == 0 and {outer.low, outer.high} <= _ENDS
+        scalable = outer.centre == 0 and {outer.low, outer.high} <= {-np.inf, 0.0, np.inf}
         self._out_scale = 1.0
         if scalable:
             self._out_scale = float(np.abs(examples.targets.values).max()) or 1.0
@@ -126,7 +124,7 @@ class Chain:
             if levels:
                 share = np.rint(share * (levels - 1)) / (levels - 1)
             if sigma:
-                spread = sigma * np.hypot(np.abs(share) + _OFF_CELL, _OFF_CELL)
+                spread = sigma * np.hypot(np.abs(share) + OFF_CELL, OFF_CELL)
                 spread[:, -1] /= np.sqrt(rows)
                 share += spread * rng.standard_normal(share.shape)
             layer[:] = share * units

@@ -6,9 +6,9 @@ from math import ceil
 import numpy as np
 
 from crossbar.networks.batches import batch_size
-from crossbar.networks.field import Field
+from crossbar.networks.field import FAINT, Field
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.patterns import PatternsLike, as_patterns
 from crossbar.networks.recall import TIMEOUT, ideal_recall
 from crossbar.networks.schedule import Continuous, OnePass
 from crossbar.networks.statistics import FEWEST_SAMPLES, summarised
@@ -16,9 +16,6 @@ from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.numeric import Floats
 
 _SAMPLED_BATCHES = 4
-_FAINT = 1e-3
-"""A bounded field whose states stay below this share of the bound is scaled to them instead, or
-they would drown in the errors of the next array."""
 
 
 def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Network:
@@ -26,14 +23,15 @@ def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Net
 
     Its unbounded fields get peaks, and its connections get statistics for the ranges of ADCs.
     The samples themselves, (samples, input size), are not kept. Every rule does this with its
-    training inputs.
+    training inputs. Any ranges that the network had are replaced.
 
     Example:
         >>> network = calibrated(import_onnx("model.onnx"), training_images)
         >>> save_network(network, "model.npz")
     """
-    stimulus = stimulate(network, samples, seed)
-    network = with_peaks(network, stimulus)
+    stimulus = sample_stimulus(network, samples, seed)
+    connections = [replace(link, statistics=None) for link in network.connections]
+    network = with_peaks(replace(network, connections=connections), stimulus)
     if isinstance(network.schedule, Continuous):  # it has no clock, and so no converters
         return network
     stimulus = _thinned(network, stimulus)
@@ -48,8 +46,13 @@ def calibrated(network: Network, samples: PatternsLike, *, seed: int = 0) -> Net
     return replace(network, connections=connections)
 
 
+def sample_stimulus(network: Network, samples: PatternsLike, seed: int) -> Stimulus:
+    """The stimulus of calibration samples, which an error calls by that name."""
+    return stimulate(network, as_patterns(samples, "the calibration samples"), seed)
+
+
 def with_peaks(network: Network, samples: Stimulus, timeout: float = TIMEOUT) -> Network:
-    """`network` with the ranges of its unbounded fields widened to what `samples` give them."""
+    """`network` with the peaks and signs that `samples` give its fields."""
     if all(field.activation.bounded for field in network.fields):
         return network
     # A continuous recall of every sample is slow, and is spared if only the input needs a range.
@@ -69,16 +72,18 @@ def with_peaks(network: Network, samples: Stimulus, timeout: float = TIMEOUT) ->
     for field in network.fields:
         span = network.spans[field.name]
         if must_recall or field not in network.updating:
-            field = _widened(field, float(lowest[span].min()), float(highest[span].max()))
+            field = _ranged(field, float(lowest[span].min()), float(highest[span].max()))
+        if field.name == network.input and not (field.activation.bounded or field.peak):
+            field = replace(field, peak=1.0)  # the samples are all zero, and any range will do
         fields.append(field)
     return replace(network, fields=fields)
 
 
-def _widened(field: Field, lowest: float, highest: float) -> Field:
-    peak = max(field.peak or 0.0, -lowest, highest)
+def _ranged(field: Field, lowest: float, highest: float) -> Field:
+    peak = max(-lowest, highest)
     if not field.activation.bounded:
-        return replace(field, peak=peak or None, signed=bool(field.signed) or lowest < 0)
-    faint = not field.activation.two_level and 0 < peak < _FAINT * field.activation.bound
+        return replace(field, peak=peak or None, signed=lowest < 0)
+    faint = not field.activation.two_level and 0 < peak < FAINT * field.activation.bound
     return replace(field, peak=peak if faint else None)
 
 
@@ -90,8 +95,11 @@ def sample_states(network: Network, samples: Stimulus) -> Floats:
 
 
 def _thinned(network: Network, samples: Stimulus) -> Stimulus:
-    """Evenly spaced samples, as many as the inner states of a feedforward network fit in memory."""
+    return samples.take(spaced_probes(network, len(samples), _SAMPLED_BATCHES))
+
+
+def spaced_probes(network: Network, count: int, batches: int = 1) -> list[int]:
+    """Evenly spaced ones of `count` probes, as many as fit so many batches of a feedforward job."""
     if not isinstance(network.schedule, OnePass):
-        return samples
-    spacing = ceil(len(samples) / (_SAMPLED_BATCHES * batch_size(network)))
-    return samples.take(list(range(0, len(samples), spacing)))
+        return list(range(count))
+    return list(range(0, count, ceil(count / (batches * batch_size(network)))))

@@ -14,6 +14,9 @@ from crossbar.numeric import Floats, frozen, require_positive
 MAX_NEURONS = 16_384
 """In a field that a rule trains, which has weights by the square of that."""
 MAX_FIELD = 2**20
+FAINT = 1e-3
+"""A bounded field whose peak is below this share of its bound is scaled to that peak instead, or
+its states would drown in the errors of the next array."""
 
 
 def check_size(size: int, what: str, most: int = MAX_NEURONS) -> None:
@@ -84,9 +87,12 @@ class Field:
     @property
     def full_scale(self) -> float:
         """The largest magnitude of a state."""
-        if self.activation.two_level or (self.activation.bounded and not self.peak):
-            return self.activation.bound
-        return min(self.peak or 1.0, self.activation.bound)
+        if not self.activation.bounded:
+            return self.peak or 1.0
+        bound = self.activation.bound
+        if self.peak and self.peak < FAINT * bound and not self.activation.two_level:
+            return self.peak
+        return bound
 
     @property
     def goes_negative(self) -> bool:

@@ -15,8 +15,8 @@ from crossbar.numeric import Floats, Ints
 SAME_STATE = 1e-4
 """Graded states count as equal within this share of how far they have moved."""
 _RESOLUTION = 1e-6
-"""They also do within this share of their field's largest state, which is all that a circuit
-simulator resolves."""
+"""Graded states also count as equal within this share of their field's largest state, which is
+all that a circuit simulator resolves."""
 
 
 def period(network: Network, history: Sequence[Floats]) -> Ints:

@@ -15,7 +15,7 @@ FEWEST_SAMPLES = 12
 _MOST_FACTORS = 8
 _SAMPLES_A_FACTOR = 4
 _POWER_ITERATIONS = 3
-_OFF_CELL = 1 / 9
+OFF_CELL = 1 / 9
 """The lowest conductance over the range, for cells with an on/off ratio of 10."""
 
 
@@ -64,12 +64,13 @@ def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
     left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
     spread = np.sqrt(np.maximum(left_over, 0))
 
-    # Real data has tails of its own, so they are fitted on both usual layouts of the cells.
+    # Real data has tails of its own, so they are fitted on the usual layouts of the cells.
     gaussian = Statistics(mean, spread, factors, np.zeros(2))
     unit = weights.T / (np.abs(weights).max() or 1.0)
     pairs = np.maximum(np.hstack([unit, -unit]), 0)
     offset = (unit + 1) / 2
-    tails = [_tails(gaussian, inputs, share + _OFF_CELL) for share in (pairs, offset)]
+    layouts = pairs, pairs + OFF_CELL, offset + OFF_CELL
+    tails = [_tails(gaussian, inputs, cells) for cells in layouts]
     return Statistics(mean, spread, factors, np.max(tails, axis=0))
 
 

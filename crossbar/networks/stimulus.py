@@ -15,6 +15,7 @@ from crossbar.numeric import Floats, Ints, stream
 
 _SPREAD = 0.1
 _NAMED = 5
+"""A note gives the numbers of this many probes."""
 
 
 @dataclass(frozen=True, eq=False)

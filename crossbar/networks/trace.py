@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.rest import excursions, period, same_within
 from crossbar.networks.schedule import Clocked, Continuous
@@ -21,13 +22,13 @@ SETTLING_BAND = 0.02
 """A continuous recall's settling time is its last moment outside this band round the end."""
 SAMPLES = 201
 _BALANCED = 1e-4
-"""A two-level neuron this near the middle of its range, as a share of that, has not decided."""
+"""A two-level neuron has not decided if it is this near its middle, against the furthest one."""
 _FADED = 0.05
-"""And if all are this near, the loop has died."""
+"""A loop has died if no two-level neuron keeps this share of what should drive it."""
 _CLASS_TIE = 1e-6
-"""Outputs tie within this share of their size."""
+"""Outputs tie if they differ by less than this share of their size."""
 _CANCELLED = 1e-8
-"""They also do within this share of their peak: all may be what rounding has left of zero."""
+"""Outputs also tie within this share of their peak, as all may be what rounding left of zero."""
 
 
 def sample_times(schedule: Continuous) -> Floats:
@@ -101,13 +102,26 @@ class Trace:
         unless the loop has died.
         """
         last = self.states[:, -1].copy()
-        for field in self.network.updating:
+        if not self._two_level:
+            return last
+        largest = np.abs(self._final_levels).max(axis=1, keepdims=True)
+        hold = _BALANCED * largest * ~self.died[:, None]
+        for field in self._two_level:
             span, f = self.network.spans[field.name], field.activation
-            if f.two_level:
-                first = np.where(self.states[:, 0, span] > f.middle, 1, -1)
-                hold = _BALANCED * first * ~self.died[:, None]
-                last[:, span] = f(f.holding(last[:, span]) + hold)
+            first = np.where(self.states[:, 0, span] > f.middle, 1, -1)
+            last[:, span] = f(f.holding(last[:, span]) + hold * first)
         return last
+
+    @property
+    def _two_level(self) -> list[Field]:
+        return [field for field in self.network.updating if field.activation.two_level]
+
+    @property
+    def _final_levels(self) -> Floats:
+        """The last states of the updating two-level neurons, from −1 to 1: (probes, those)."""
+        states = self.states[:, -1]
+        spans = self.network.spans
+        return np.hstack([f.activation.holding(states[:, spans[f.name]]) for f in self._two_level])
 
     @cached_property
     def died(self) -> Bools:
@@ -117,15 +131,25 @@ class Trace:
         its weights drive it. The signs that are left then stand for no decision.
         """
         network, schedule = self.network, self.network.schedule
-        fields = [field for field in network.updating if field.activation.two_level]
-        if not (isinstance(schedule, Continuous) and fields):
+        if not (isinstance(schedule, Continuous) and self._two_level):
             return np.zeros(len(self.steps), dtype=bool)
-        states = self.states[:, -1]
-        levels = np.hstack([f.activation.holding(states[:, network.spans[f.name]]) for f in fields])
-        drives = schedule.gain * np.hstack([network.net(f.name, states) for f in fields])
-        all_faded = (np.abs(levels) < _FADED).all(axis=1)
-        some_deaf = ((np.abs(levels) < _BALANCED) & (np.abs(drives) > _FADED)).any(axis=1)
-        return np.asarray(all_faded | some_deaf)
+
+        def drives(states: Floats) -> Floats:
+            nets = [network.net(field.name, states) for field in self._two_level]
+            return schedule.gain * np.abs(np.hstack(nets))
+
+        # A loop that small inputs or biases hold up is alive at their scale.
+        undecided = self.states[:, -1].copy()
+        for field in self._two_level:
+            undecided[:, network.spans[field.name]] = field.activation.middle
+        outside = drives(undecided).max(axis=1)
+        rounding = 1e-12 * schedule.gain * max(np.abs(f.bias).max() for f in self._two_level)
+        expected = np.where(outside > rounding, np.minimum(outside, 1), 1)
+
+        levels = np.abs(self._final_levels)
+        largest = levels.max(axis=1, keepdims=True)
+        deaf = (levels < _BALANCED * largest) & (drives(self.states[:, -1]) > _FADED * largest)
+        return np.asarray((largest[:, 0] < _FADED * expected) | deaf.any(axis=1))
 
     def full_scales(self) -> Floats:
         """What errors in each neuron's states are measured against, (probes, 1, neurons)."""
@@ -182,8 +206,7 @@ class Trace:
         """(probes,): 1 where the recall settled, k in a cycle of k sweeps, 0 if neither."""
         schedule = self.network.schedule
         if isinstance(schedule, Continuous):
-            tail = sample_times(schedule) >= schedule.duration * (1 - 1.5 / SAMPLES) - 1
-            return np.where(self._away(STILL)[:, tail].any(axis=1), 0, 1)
+            return np.where(self.last_movement > STILL, 0, 1)
         periods: Ints = np.ones(len(self.steps), dtype=np.int64)
         if isinstance(schedule, Clocked):
             for steps in np.unique(self.steps):
@@ -193,12 +216,20 @@ class Trace:
         return periods
 
     @cached_property
+    def last_movement(self) -> Floats:
+        """(probes,): how far a continuous recall moved in its last τ, as a share of its signals."""
+        schedule = self.network.schedule
+        assert isinstance(schedule, Continuous)
+        tail = sample_times(schedule) >= schedule.duration * (1 - 1.5 / SAMPLES) - 1
+        return self._distance_from_end()[:, tail].max(axis=1)
+
+    @cached_property
     def settling(self) -> Floats:
         """(probes,): when the state last changed, in ticks or time constants; NaN if unsettled."""
         schedule = self.network.schedule
         if isinstance(schedule, Continuous):
             times = sample_times(schedule)
-            last = (self._away(SETTLING_BAND)[:, :-1] * times[1:]).max(axis=1)
+            last = ((self._distance_from_end() > SETTLING_BAND)[:, :-1] * times[1:]).max(axis=1)
         else:
             unchanged = same_within(self.network, self.states)[:, None]
             changed = np.abs(np.diff(self.states, axis=1)) > unchanged
@@ -234,8 +265,8 @@ class Trace:
         starts = np.arange(sweeps)[:, None] * self.stimulus.ticks_per_sweep
         return starts + self.stimulus.slots[:sweeps] + 1
 
-    def _away(self, share: float) -> Bools:
-        """(probes, samples): whether any state is further than `share` from where it ends."""
+    def _distance_from_end(self) -> Floats:
+        """(probes, samples): how far any state is from its end, over its field's signals."""
+        sizes = excursions(self.network, self.states)[:, None]
         distance = np.abs(self.states - self.states[:, -1:])
-        band = share * excursions(self.network, self.states)[:, None]
-        return np.asarray((distance > band).any(axis=2))
+        return (distance / np.where(sizes, sizes, 1)).max(axis=2)

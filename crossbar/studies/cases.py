@@ -17,7 +17,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
-from crossbar.networks.recall import recall
+from crossbar.networks.recall import TIMEOUT, recall
 from crossbar.networks.targets import Targets
 from crossbar.numeric import stream
 from crossbar.studies.compare import ENGINES_AGREE, Comparison, compare_on, engine_difference
@@ -45,6 +45,7 @@ class Study:
     hardware: Hardware
     seed: int
     calibration: Patterns | None = None
+    timeout: float = TIMEOUT
 
     @property
     def measure(self) -> str:
@@ -88,7 +89,9 @@ class Study:
 
     def chip(self, hardware: Hardware, seed: int) -> Chip:
         """One chip. The noise that a case adds to the probes has no say in its ranges."""
-        return program(self.network, hardware, seed, self.calibration, probes=self.probes)
+        return program(
+            self.network, hardware, seed, self.calibration, probes=self.probes, timeout=self.timeout
+        )
 
     def compare(self, case: Case) -> Comparison:
         """A case's native comparison. A chip's number gives it the same draws at every point."""
@@ -103,7 +106,8 @@ class Study:
                 probes = replace(
                     probes, values=probes.values + noise * np.abs(probes.values).max() * draw
                 )
-        return compare_on(self.chip(self.hardware_at(point), seed), probes, self.targets, Native())
+        chip = self.chip(self.hardware_at(point), seed)
+        return compare_on(chip, probes, self.targets, Native(self.timeout))
 
     def run(self, cases: Sequence[Case]) -> list[Row]:
         """A row for each case. With one BLAS thread, every worker rounds in the same way."""
@@ -135,9 +139,8 @@ class Study:
             return result.circuit_score.accuracy
         if not case[0].get("noise"):
             return result.agreement
-        return replace(
-            result, ideal=recall(result.network, self.probes, seed=result.chip.seed)
-        ).agreement
+        clean = recall(result.network, self.probes, seed=result.chip.seed, timeout=self.timeout)
+        return replace(result, ideal=clean).agreement
 
     def confirm(self, case: Case, engine: Engine) -> Row:
         """Run the case's tightest probe in another engine, on the same chip with the same noise."""

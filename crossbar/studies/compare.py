@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from crossbar.engines.base import Engine, Progress, Waveforms, quiet
+from crossbar.engines.base import Engine, Progress, Waveforms, quiet, time_limit
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.fit import idle_settings
-from crossbar.hardware.headroom import notes_on_range
+from crossbar.hardware.headroom import notes_on_ranges
 from crossbar.hardware.mapping import program
 from crossbar.hardware.spec import Hardware
 from crossbar.hardware.timing import time_unit, timing
@@ -24,7 +24,7 @@ from crossbar.networks.recall import ideal_recall
 from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.networks.stimulus import as_probes, note_on_recoding, recoded_probes, stimulate
 from crossbar.networks.targets import Score, Targets, score, with_targets
-from crossbar.networks.trace import Trace
+from crossbar.networks.trace import STILL, Trace
 from crossbar.numeric import Bools, Floats, Ints, require_positive
 from crossbar.studies.cost import Cost, cost
 
@@ -79,7 +79,7 @@ class Comparison:
 
     @cached_property
     def answer_errors(self) -> Floats:
-        """Those errors, and after them the same for a probed field that updates, as a BAM's."""
+        """The `errors` of the outputs, followed by those of a probed field that updates."""
         return np.hstack(self._errors_by_field)
 
     @cached_property
@@ -100,12 +100,21 @@ class Comparison:
         return np.sum(self._wrong_by_field, axis=0)
 
     @cached_property
+    def still_moving(self) -> Bools:
+        """Where a continuous circuit has not settled, though the algorithm clearly has."""
+        if not isinstance(self.network.schedule, Continuous):
+            return np.zeros(len(self.probes), dtype=bool)
+        at_rest = self.ideal.last_movement < STILL / 2
+        return at_rest & (self.circuit.last_movement > STILL) & ~self.circuit.died
+
+    @cached_property
     def agrees(self) -> Bools:
         """Whether the circuit gave the ideal class; or the ideal answer, in the same cycle.
 
-        A loop that has died, on either side, has given no answer to agree on.
+        A loop that has died, on either side, has given no answer to agree on. Nor has a circuit
+        that is `still_moving`.
         """
-        alive = ~(self.ideal.died | self.circuit.died)
+        alive = ~(self.ideal.died | self.circuit.died | self.still_moving)
         if self.network.classes:
             ideal, circuit = (np.array(each.classes, dtype=object) for _, each, _ in self.sides)
             probed_is_right = sum(self._wrong_by_field[1:]) == 0
@@ -177,7 +186,7 @@ class Comparison:
         held = chip.hysteresis[at] * field.activation.holding(trace.states[:, :-1, at])
         return np.abs(nets * chip.scale[at] + chip.activation_offset[at] + held)
 
-    @property
+    @cached_property
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
         notes = list(self.circuit.notes)
@@ -191,10 +200,20 @@ class Comparison:
                 f"These steps stay digital: {', '.join(self.network.digital_steps)}. They are "
                 "exact, and count in neither latency nor energy."
             )
-        notes += notes_on_range(self.chip, self.probes.values)
+        notes += notes_on_ranges(self.chip, self.ideal)
         if self.recoded:
             notes.append(note_on_recoding(self.recoded, len(self.probes)))
-        if dead := int(self.circuit.died.sum()):
+        if dead := int(self.ideal.died.sum()):
+            notes.append(
+                f"In {dead} of the probes the algorithm's own loop dies away, on any hardware. It "
+                "needs more gain."
+            )
+        if lagging := int(self.still_moving.sum()):
+            notes.append(
+                f"In {lagging} of the probes the algorithm has settled but the circuit is still "
+                "moving, so they do not agree; a longer duration shows where it ends."
+            )
+        if dead := int((self.circuit.died & ~self.ideal.died).sum()):
             notes.append(
                 f"In {dead} of the probes the circuit's loop died away, so its outputs are only "
                 "the signs of what is left. It needs more gain, or less loss in its wires."
@@ -318,7 +337,9 @@ def compare(
     require_positive(tolerance=tolerance)
     simulator = as_engine(engine)
     network, targets = with_targets(network, as_probes(network, probes), targets)
-    chip = program(network, hardware, seed, calibration, probes=probes, timeout=simulator.timeout)
+    chip = program(
+        network, hardware, seed, calibration, probes=probes, timeout=time_limit(simulator)
+    )
     return compare_on(chip, probes, targets, simulator, tolerance, progress)
 
 
@@ -334,7 +355,7 @@ def compare_on(
     network = chip.network
     patterns = as_probes(network, probes)
     stimulus = stimulate(network, patterns, chip.seed)
-    ideal = ideal_recall(network, stimulus, simulator.timeout)
+    ideal = ideal_recall(network, stimulus, time_limit(simulator))
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

@@ -7,7 +7,7 @@ from math import log, prod
 from pathlib import Path
 from typing import Any
 
-from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.fit import check_fit
@@ -20,7 +20,15 @@ from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.targets import Targets
 from crossbar.studies.cases import Point, Row, Study
 from crossbar.studies.journal import open_journal
-from crossbar.studies.sweep import Folder, confirmed, grid, new_study, notes_on_probes, summarise
+from crossbar.studies.sweep import (
+    Folder,
+    check_criterion,
+    confirmed,
+    grid,
+    new_study,
+    notes_on_probes,
+    summarise,
+)
 from crossbar.studies.workers import Workers
 
 EXHAUSTIVE = 64
@@ -103,7 +111,9 @@ def design(
         chips: chips for each point. The winner is confirmed on twice as many fresh ones.
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
     """
-    study = new_study(network, probes, targets, hardware, seed, calibration, chips, criterion)
+    check_criterion(chips, criterion)
+    engine = as_engine(verifier)
+    study = new_study(network, probes, targets, hardware, seed, calibration, time_limit(engine))
     if not 0 < wanted_yield <= 1:
         raise InputError(f"the yield must be above 0 and at most 1, not {wanted_yield}")
     given = usual_choices(study, fixed) if choices is None else choices
@@ -115,7 +125,7 @@ def design(
             check_fit(
                 network, study.hardware_at({k: v[-1] for k, v in options.items()} | {key: value})
             )
-    first_chip = study.sample_chip([{key: values[-1] for key, values in options.items()}])
+    chip = study.sample_chip([{key: values[-1] for key, values in options.items()}])
     plan = {"design": options, "chips": chips, "target": [criterion, wanted_yield]}
     tried: dict[tuple[Any, ...], Row] = {}
     with (
@@ -163,8 +173,11 @@ def design(
             if fresh["yield"] >= wanted_yield:
                 winner = fresh
                 break
-    notes = notes_on_probes(first_chip, probes)
-    verified, spec = [], None
+    if winner:
+        chip = study.sample_chip([winner["point"]])
+    notes = notes_on_probes(study, chip, probes)
+    verified = []
+    spec = None
     if winner is None:
         best = min(tried.values(), key=rank)
         notes.append(
@@ -173,11 +186,8 @@ def design(
         )
     else:
         spec = study.hardware_at(winner["point"])
-        if (
-            sum(t.g.size for t in study.compare((winner["point"], chips)).chip.tiles)
-            <= NGSPICE_CELLS
-        ):
-            verified = confirmed(study, cases, 2, as_engine(verifier), progress)
+        if sum(tile.g.size for tile in chip.tiles) <= NGSPICE_CELLS:
+            verified = confirmed(study, cases, 2, engine, progress)
         else:
             notes.append(f"With over {NGSPICE_CELLS} cells, the winner was not run in ngspice.")
     rows = sorted(tried.values(), key=rank)
@@ -192,7 +202,7 @@ def design(
         spec,
         verified,
         notes,
-        first_chip.ranges,
+        chip.ranges,
     )
 
 

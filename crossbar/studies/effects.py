@@ -39,7 +39,7 @@ def effects_of(hardware: Hardware, beyond_range: bool) -> dict[str, Removal]:
     """The effects that this hardware has, each with the settings that take it away.
 
     Args:
-        beyond_range: whether some probes are larger than the chip is made for.
+        beyond_range: whether some states are larger than the chip is made for.
     """
     ideal = Hardware().settings()
     changed = hardware.changes().keys()

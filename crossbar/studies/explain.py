@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from crossbar.engines.base import Engine, Progress, quiet
-from crossbar.hardware.headroom import beyond_range
+from crossbar.hardware.headroom import overrange
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.batches import batch_size
@@ -103,7 +103,7 @@ def explain(
         )
 
     whole = run(hardware)
-    effects = effects_of(as_hardware(hardware), beyond_range(whole.chip, whole.probes.values) > 0)
+    effects = effects_of(as_hardware(hardware), bool(overrange(whole.chip, whole.ideal).fields))
     # Op-amps would lose their rails along with their last other imperfection.
     base = whole.chip.hardware.set({"amplifier.saturates": whole.chip.hardware.amplifier.clamps})
 
@@ -117,7 +117,7 @@ def explain(
         causes.append(Cause(name, _loss(alone), _loss(without([name])), _distortion(alone)))
     # What an effect costs alone, and what removing it wins back, count equally.
     causes.sort(key=lambda cause: (round(cause.without - cause.alone, 12), -cause.distortion))
-    failed = np.flatnonzero(~whole.agrees)[:_FAILURES]
+    failed = np.flatnonzero(~whole.agrees & ~whole.ideal.died)[:_FAILURES]
     return Explanation(
         whole, _loss(whole), causes, [f for p in failed if (f := _first_error(whole, int(p)))]
     )
@@ -126,7 +126,8 @@ def explain(
 def _loss(result: Comparison) -> float:
     if result.ideal_score and result.circuit_score:
         return result.ideal_score.accuracy - result.circuit_score.accuracy
-    return 1 - result.agreement
+    # No hardware is to blame where the algorithm itself dies.
+    return float((~result.agrees & ~result.ideal.died).mean())
 
 
 def _distortion(result: Comparison) -> float:

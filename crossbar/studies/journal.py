@@ -60,7 +60,8 @@ class _SavedJournal(Journal):
             # A kill can cut the first line short too.
             if not any(header.startswith(first) for header in headers.values()):
                 raise InputError(f"{self._folder} holds a different study; name another folder")
-            first, self._end = self._header, 0
+            first = self._header
+            self._end = 0
             self._write(first)
         for number, line in enumerate(file, 2):
             if line.endswith(b"\n"):  # a kill can cut the last line short

@@ -91,7 +91,8 @@ def stability(
     ideal, circuit = (_basins(trace, found) for trace in (result.ideal, result.circuit))
     attractors = []
     for end, state in found.items():
-        outcome, level = end.kind, None
+        outcome = end.kind
+        level = None
         if end.kind == "fixed":
             outcome = str(at_rest(network, state[None])[0])
             level = float(energy(network, state)) if has_energy(network) else None

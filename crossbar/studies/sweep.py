@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
-from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError, SimulationError
 from crossbar.hardware.chip import Chip
 from crossbar.hardware.fit import check_fit, idle_settings
-from crossbar.hardware.headroom import notes_on_range
+from crossbar.hardware.headroom import notes_on_ranges
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.ranges import Ranges
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.patterns import PatternsLike, as_patterns
 from crossbar.networks.recall import recall
 from crossbar.networks.stimulus import as_probes, note_on_recoding, recoded_probes
 from crossbar.networks.targets import Targets, score, with_targets
@@ -91,10 +91,13 @@ def sweep(
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
         criterion: a chip counts towards the yield if its score is at least this.
         verify: how many cases to check in `verifier`, the tightest margins first.
+        verifier: that engine. Its `timeout` also limits each of the study's own transients.
         out: a folder that keeps finished cases, so that the same call resumes.
     """
     require_not_negative(verify=verify)
-    study = new_study(network, probes, targets, hardware, seed, calibration, chips, criterion)
+    check_criterion(chips, criterion)
+    engine = as_engine(verifier)
+    study = new_study(network, probes, targets, hardware, seed, calibration, time_limit(engine))
     values = {key.lower(): study.values(key.lower(), given) for key, given in vary.items()}
     if chips * prod(map(len, values.values())) > MAX_CASES:
         raise InputError(f"a study has at most {MAX_CASES} cases; use fewer values or chips")
@@ -107,7 +110,7 @@ def sweep(
     first, *others = (idle_settings(network, spec) for spec in changed)
     notes = [note for note in first if all(note in each for each in others)]
     first_chip = study.sample_chip(points)
-    notes += notes_on_probes(first_chip, probes)
+    notes += notes_on_probes(study, first_chip, probes)
     plan = {"sweep": values, "chips": chips}
     with (
         open_journal(Path(out) if out else None, study, plan) as journal,
@@ -115,8 +118,13 @@ def sweep(
     ):
         cases = pool.rows(study, list(product(points, range(chips))), journal, progress)
     summaries = [summarise(cases[k : k + chips], criterion) for k in range(0, len(cases), chips)]
-    verified = confirmed(study, cases, verify, as_engine(verifier), progress)
+    verified = confirmed(study, cases, verify, engine, progress)
     return Sweep(study, values, criterion, cases, summaries, verified, notes, first_chip.ranges)
+
+
+def check_criterion(chips: int, criterion: float) -> None:
+    if not (1 <= chips <= MAX_CASES and 0 <= criterion <= 1):
+        raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
 
 
 def new_study(
@@ -126,27 +134,26 @@ def new_study(
     hardware: Hardware | str,
     seed: int,
     calibration: PatternsLike | None,
-    chips: int,
-    criterion: float,
+    timeout: float,
 ) -> Study:
     """A study whose inputs are checked now, not in every case."""
-    if not (1 <= chips <= MAX_CASES and 0 <= criterion <= 1):
-        raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
     patterns = as_probes(network, probes)
     network, targets = with_targets(network, patterns, targets)
-    trace = recall(network, patterns, seed=seed)
+    trace = recall(network, patterns, seed=seed, timeout=timeout)
     if targets is not None:
         score(trace, targets)
-    samples = None if calibration is None else as_probes(network, calibration)
-    return Study(network, patterns, targets, as_hardware(hardware), seed, samples)
+    samples = None
+    if calibration is not None:
+        samples = as_probes(network, as_patterns(calibration, "the calibration samples"))
+    return Study(network, patterns, targets, as_hardware(hardware), seed, samples, timeout)
 
 
-def notes_on_probes(chip: Chip, probes: PatternsLike) -> list[str]:
+def notes_on_probes(study: Study, chip: Chip, probes: PatternsLike) -> list[str]:
     """What `compare` would say of a study's probes: that some are out of range, or recoded."""
-    patterns = as_probes(chip.network, probes)
-    notes = notes_on_range(chip, patterns.values)
+    ideal = recall(chip.network, study.probes, seed=study.seed, timeout=study.timeout)
+    notes = notes_on_ranges(chip, ideal)
     if recoded := recoded_probes(chip.network, probes):
-        notes.append(note_on_recoding(recoded, len(patterns)))
+        notes.append(note_on_recoding(recoded, len(study.probes)))
     return notes
 
 

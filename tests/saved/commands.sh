@@ -14,6 +14,8 @@ crossbar import w.npz --activation relu --output-activation softmax -o imported.
 rm w.npz
 crossbar hardware breadboard --set cell.tolerance=0 -o breadboard.toml
 crossbar parts wiener.npz --hardware breadboard --seed 3 -o parts.csv
+crossbar parts wiener.npz --set mapping.scheme=offset --set cell.levels=2 -o offset-1.csv
+crossbar parts wiener.npz --set mapping.scheme=offset --set cell.levels=4 --set mapping.slices=3 -o offset-3.csv
 for model in wiener imported; do
   crossbar compare $model.npz x.csv --engine native --hardware realistic --json >$model.compare.json
 done

@@ -10,6 +10,7 @@ from crossbar.engines.native.grid import Grid
 from crossbar.engines.ngspice.syntax import by_index, number
 
 _STEEPEST = 40
+"""The argument beyond which a cell's sinh goes on as a straight line."""
 
 
 def terminals(name: str, shape: tuple[int, ...]) -> tuple[list[str], list[str]]:

@@ -27,6 +27,7 @@ export function showResults(view, width) {
   }
   $("#verdict").textContent = view.verdict;
   $("#verdict").classList.toggle("wrong", !view.agrees);
+  $("#ranges").textContent = `The chip's ranges: ${view.ranges}.`;
   $("#energy").hidden = !view.ideal.energy;
   if (view.ideal.energy) {
     const curve = ([x, y], colour, width) => ({ x, y, colour, width });
