@@ -33,7 +33,8 @@ EFFECTS = {
     "adc": {"adc.bits": 6},
     "dac": {"dac.bits": 5},
 }
-NO_CIRCUIT = {"two-way": {"offset scheme"}, "continuous": {"adc", "dac"}}
+LEFT_OUT = {"two-way": {"offset scheme"}, "continuous": {"adc", "dac", "sinh"}}
+"""These have no circuit; but for sinh cells, whose transient would take minutes at a high gain."""
 
 
 class Case(NamedTuple):
@@ -49,7 +50,7 @@ def random_case(seed):
     network, probes = _Builder(rng).build(kind)
     settings = {"wire.r_row": 10 ** rng.uniform(-1, 2), "wire.r_col": 10 ** rng.uniform(-1, 2)}
     for name, effect in EFFECTS.items():
-        if rng.random() < 0.2 and name not in NO_CIRCUIT.get(kind, ()):
+        if rng.random() < 0.2 and name not in LEFT_OUT.get(kind, ()):
             settings |= effect
     return Case(kind, cb.calibrated(network, probes[1:]), probes[:3], cb.Hardware().set(settings))
 
