@@ -7,13 +7,14 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.importers.assembly import Label, assemble
+from crossbar.importers.check import POINTS, check_points
 from crossbar.importers.tensors import Tensor
 from crossbar.networks.activations import STEP, activation
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import recall
-from crossbar.numeric import finite, stream
+from crossbar.numeric import Floats, finite, stream
 
 
 def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Network:
@@ -28,6 +29,10 @@ def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Netw
     kind = type(final).__name__
     if not (hasattr(final, "coefs_") or hasattr(final, "coef_")):
         raise InputError(f"{kind} is not a fitted MLP or linear model, so no array can hold it")
+    if hasattr(final, "decision_function_shape") and len(final.classes_) > 2:
+        raise InputError(
+            f"{kind} votes among pairs of classes, so no array can hold it; use LinearSVC"
+        )
     x = Tensor.input(shape := (1, final.n_features_in_))
     for scaler in scalers:
         x = _scaled(x, scaler)
@@ -40,25 +45,40 @@ def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Netw
     else:
         coef = final.coef_.toarray() if hasattr(final.coef_, "toarray") else final.coef_
         x = x.times(np.atleast_2d(finite(coef, "the weights")).T).affine(shift=final.intercept_)
-    # Some models have a coef_ but do more with it, so the model's own answers are the test.
-    points = stream(0, "check").normal(size=(32, shape[1])) * np.logspace(-1, 2, 32)[:, None]
-    with catch_warnings(action="ignore"):
-        wanted = np.asarray(model.predict(points))
-    if hasattr(final, "classes_") and wanted.ndim == 1:
+    several_labels = hasattr(final, "classes_") and _predictions(model, np.zeros(shape)).ndim > 1
+    if hasattr(final, "classes_") and not several_labels:
         names = tuple(map(_class_name, np.asarray(final.classes_).tolist()))
         network = assemble(shape, Label(x, names), kind)
-        same = recall(network, points).classes == list(map(_class_name, wanted.tolist()))
     else:
-        several_labels = hasattr(final, "classes_")
-        x = x.activated(STEP) if several_labels and x.layer.open else x
-        network = assemble(shape, x, kind)
-        outputs = recall(network, points).outputs
-        outputs = outputs.round() if several_labels else outputs
-        error = np.abs(outputs - wanted.reshape(outputs.shape)).max()
-        same = error <= 1e-4 * np.abs(outputs).max()
+        network = assemble(shape, x.activated(STEP) if several_labels and x.layer.open else x, kind)
+
+    # Some models have a coef_ but do more with it, so the model's own answers are the test.
+    points = _own_points(network, scalers, calibration)
+    wanted = _predictions(model, points)
+    trace = recall(network, points)
+    if network.classes:
+        same = trace.classes == list(map(_class_name, wanted.tolist()))
+    else:
+        outputs = trace.outputs.round() if several_labels else trace.outputs
+        errors = np.abs(outputs - wanted.reshape(outputs.shape)).max(axis=1)
+        sizes = np.abs(outputs).max(axis=1)
+        same = bool((errors <= 1e-4 * np.maximum(sizes, np.median(sizes))).all())
     if not same:
         raise InputError(f"{kind} does more than its weights say, so no array can hold it")
     return network if calibration is None else calibrated(network, calibration)
+
+
+def _predictions(model: Any, points: Floats) -> np.ndarray:
+    with catch_warnings(action="ignore"):  # of the columns' missing names
+        return np.asarray(model.predict(points))
+
+
+def _own_points(network: Network, scalers: list[Any], calibration: PatternsLike | None) -> Floats:
+    """Inputs of the model's own scale. Its scalers know that best, if it has any."""
+    typical = stream(0, "scaled").normal(size=(POINTS, network[network.input].size))
+    for scaler in reversed(scalers):
+        typical = scaler.inverse_transform(typical)
+    return np.vstack([check_points(network, calibration), typical])
 
 
 def _class_name(label: object) -> str:

@@ -1,16 +1,20 @@
 """Reading an ONNX file and walking its graph. ONNX itself works out constants and shapes."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.errors import InputError, needs_extra, unknown
+from crossbar.errors import CrossbarError, InputError, needs_extra, unknown
 from crossbar.files.disk import PathLike, read_bytes
 from crossbar.importers.assembly import Label, assemble, normalised
+from crossbar.importers.check import check_points
+from crossbar.importers.onnx_check import check_against
 from crossbar.importers.onnx_operators import OPERATORS, Call
 from crossbar.importers.tensors import MAX_WEIGHTS, Tensor
 from crossbar.networks.calibration import calibrated
@@ -44,6 +48,8 @@ def import_onnx(
 ) -> Network:
     """The network in an ONNX file. A probe is the model's input for one example, flattened.
 
+    The model itself is run on some inputs, and the import is refused unless both agree.
+
     Args:
         output: the tensor to compute. By default the model's label, or else its only output.
         classes: names for the outputs, which makes it a classifier.
@@ -66,10 +72,19 @@ def import_onnx(
         raise InputError(f"{path}: its weights in a file beside it do not load: {error}") from None
     try:
         with np.errstate(all="ignore"):
+            _keep_only(model.graph, output or _main_output(model.graph))
             walk = _Walk(model, mean, std)
-            result = walk.compute(output or _main_output(model.graph))
+            result = walk.compute()
         network = assemble(walk.shape, result, "an ONNX model", classes)
     except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    names = None
+    if isinstance(result, Label):
+        names = result.names or tuple(map(str, range(len(network.classes))))
+    points = check_points(network, calibration)
+    try:
+        check_against(model, network, walk.scaling, points, names)
+    except CrossbarError as error:
         raise InputError(f"{path}: {error}") from None
     return network if calibration is None else calibrated(network, calibration)
 
@@ -84,21 +99,51 @@ def _main_output(graph: "GraphProto") -> str:
     return str(names[0])
 
 
+def _keep_only(graph: "GraphProto", output: str) -> None:
+    """Cut the graph down to what `output` needs, with each node after those that feed it."""
+    from onnx.helper import make_empty_tensor_value_info
+
+    if len(graph.node) > MAX_NODES:
+        raise InputError(f"it has over {MAX_NODES} nodes")
+    makers = {name: k for k, node in enumerate(graph.node) for name in node.output if name}
+    if output not in makers:
+        raise unknown("output", output, map(str, list(makers)[-20:]))
+    feeds: nx.DiGraph[int] = nx.DiGraph()
+    feeds.add_nodes_from(range(len(graph.node)))
+    for place, node in enumerate(graph.node):
+        feeds.add_edges_from((makers[name], place) for name in node.input if name in makers)
+    needed = feeds.subgraph({makers[output], *nx.ancestors(feeds, makers[output])})
+    if not nx.is_directed_acyclic_graph(needed):
+        raise InputError("its nodes feed each other in a loop")
+    nodes = [deepcopy(graph.node[k]) for k in nx.lexicographical_topological_sort(needed)]
+    used = {name for node in nodes for name in node.input}
+    used -= {each.name for each in graph.initializer}
+    inputs = [deepcopy(each) for each in graph.input if each.name in used]
+    for part in (graph.node, graph.input, graph.output, graph.value_info):
+        del part[:]
+    graph.node.extend(nodes)
+    graph.input.extend(inputs)
+    graph.output.append(make_empty_tensor_value_info(output))
+
+
 class _Walk:
-    """The values of a graph's tensors, as far as they are needed."""
+    """The values of a graph's tensors, node by node.
+
+    Attributes:
+        shape: of the input, for one example.
+        scaling: the input, as the user's mean and std make it of a probe.
+    """
 
     def __init__(self, model: "ModelProto", mean: ArrayLike, std: ArrayLike) -> None:
         self._graph = graph = model.graph
         self._opsets = {each.domain: each.version for each in model.opset_import}
         self._opset = self._opsets.get("", self._opsets.get("ai.onnx", 7))
         self._stored = {each.name: each for each in graph.initializer}
-        inputs = [each for each in graph.input if each.name not in self._stored]
+        inputs = graph.input
         if len(inputs) != 1:
             raise InputError(
                 f"it has the inputs {[each.name for each in inputs]}, and a network has one"
             )
-        if len(graph.node) > MAX_NODES:
-            raise InputError(f"it has over {MAX_NODES} nodes")
         if self._opset < 7:
             raise InputError(f"it has opset {self._opset}; export it with 7 or later")
         self.shape = [each.dim_value for each in inputs[0].type.tensor_type.shape.dim]
@@ -109,17 +154,11 @@ class _Walk:
             raise InputError(
                 "only the batch axis of its input may vary; export it with a fixed size"
             )
-        self._values: dict[str, Any] = {"": None, inputs[0].name: normalised(self.shape, mean, std)}
+        self.scaling = normalised(self.shape, mean, std)
+        self._values: dict[str, Any] = {"": None, inputs[0].name: self.scaling}
 
-    def compute(self, name: str) -> Tensor | Label:
-        known = [each for node in self._graph.node for each in node.output]
-        if name not in known:
-            raise unknown("output", name, map(str, known[-20:]))
-        wanted, needed = {name}, []
-        for node in reversed(self._graph.node):
-            if wanted.intersection(node.output):
-                wanted.update(filter(None, node.input))
-                needed.append(node)
+    def compute(self) -> Tensor | Label:
+        name, needed = self._graph.output[0].name, self._graph.node
         supported = {*OPERATORS, *_ON_CONSTANTS, *_LOOK_UP}
         if strange := {
             f"{node.domain}.{node.op_type}" if node.domain not in _DOMAINS else str(node.op_type)
@@ -127,7 +166,7 @@ class _Walk:
             if node.op_type not in supported or node.domain not in _DOMAINS
         }:
             raise InputError(_unsupported(sorted(strange)))
-        for node in reversed(needed):
+        for node in needed:
             where = f"{node.op_type} node {node.name or node.output[0]!r}"
             try:
                 results = self._run(node)
@@ -166,7 +205,7 @@ class _Walk:
                 return label
             raise InputError("nothing but a class's name can follow a label")
         attributes = {each.name: _decoded(get_attribute_value(each)) for each in node.attribute}
-        call = Call(inputs, attributes, self._opset)
+        call = Call(inputs, attributes, self._opset, len(list(filter(None, node.output))))
         if operator in _MOVES:
             return call.x.moved(lambda places: self._moved(node, places, inputs[1:]))
         if operator not in OPERATORS:

@@ -21,6 +21,7 @@ class Call(NamedTuple):
     inputs: list[Any]
     attributes: dict[str, Any]
     opset: int
+    outputs: int
 
     @property
     def x(self) -> Tensor:
@@ -78,8 +79,16 @@ def _multiply(call: Call) -> Tensor:
     return call._replace(inputs=ordered).x.affine(ordered[1])
 
 
+def _divide(call: Call) -> Tensor:
+    x = call.x
+    if np.asarray(call.constant(1)).dtype.kind in "iu":
+        raise InputError("it divides whole numbers, which rounds; cast them to floats first")
+    return x.affine(1 / call.weights(1))
+
+
 def _batch_normalisation(call: Call) -> Tensor:
-    if call.attributes.get("training_mode"):
+    # Before opset 14, only its further outputs show that it is training.
+    if call.attributes.get("training_mode") or call.outputs > 1:
         raise InputError("it was exported in training mode; export after model.eval()")
     shape = -1, *[1] * (len(call.x.shape) - 2)
     gamma, beta, mean, variance = (call.weights(k).reshape(shape) for k in range(1, 5))
@@ -146,7 +155,10 @@ def _pool(operation: Operation, call: Call) -> Tensor:
 
 def _reduce(operation: Operation, call: Call) -> Tensor:
     rank = len(call.x.shape)
-    axes = [int(axis) % rank for axis in call.constant(1, "axes", range(rank))]
+    axes = [int(axis) % rank for axis in call.constant(1, "axes", ())]
+    if not axes and call.attributes.get("noop_with_empty_axes"):
+        return call.x
+    axes = axes or list(range(rank))
     keep = call.attributes.get("keepdims", 1)
     shape = [1 if k in axes else n for k, n in enumerate(call.x.shape) if keep or k not in axes]
     patches: Ints = np.moveaxis(call.x.places, axes, range(-len(axes), 0)).reshape(*shape, -1)
@@ -192,6 +204,15 @@ def _softmax(operation: Operation, call: Call) -> Tensor:
     return _across_all(call, call.attributes.get("axis", 1 if old else -1), old).softmax(operation)
 
 
+def _argmax(call: Call) -> Label:
+    scores = _across_all(call, call.attributes.get("axis", 0))
+    if call.attributes.get("select_last_index"):
+        raise InputError("it takes the last of equal scores, and a network takes the first")
+    if scores.index.size == 1:
+        raise InputError("it has one score, so its class is always 0; name the score with --output")
+    return Label(scores)
+
+
 def _cast(call: Call) -> Tensor:
     if call.attributes["to"] not in (1, 10, 11, 16):  # ONNX's floating-point types
         raise InputError("it rounds to whole numbers; export the model before quantising it")
@@ -216,7 +237,14 @@ def _linear_model(call: Call) -> Tensor:
 
 
 def _linear_classifier(call: Call) -> tuple[Label, Tensor]:
-    get, scores = call.attributes.get, _linear_model(call)
+    get = call.attributes.get
+    if len(get("coefficients", ())) == call.x.shape[-1]:
+        # The sign of a single score gives the class, whatever is made of it afterwards.
+        squashed = get("post_transform") == "LOGISTIC"
+        call = call._replace(
+            attributes=call.attributes | ({} if squashed else {"post_transform": "NONE"})
+        )
+    scores = _linear_model(call)
     names = get("classlabels_strings") or get("classlabels_ints", ())
     return Label(scores, tuple(map(str, names))), scores
 
@@ -232,7 +260,7 @@ OPERATORS: Final[Mapping[str, Callable[[Call], Any]]] = {
     "Add": lambda call: _sum(*call.inputs),
     "Sub": lambda call: _sum(call.inputs[0], _scaled(call.inputs[1], -1)),
     "Mul": _multiply,
-    "Div": lambda call: call.x.affine(1 / call.weights(1)),
+    "Div": _divide,
     "Neg": lambda call: call.x.affine(-1),
     "BatchNormalization": _batch_normalisation,
     "Dropout": _dropout,
@@ -252,7 +280,7 @@ OPERATORS: Final[Mapping[str, Callable[[Call], Any]]] = {
     "Concat": _concatenate,
     "Softmax": lambda call: _softmax("softmax", call),
     "LogSoftmax": lambda call: _softmax("log softmax", call),
-    "ArgMax": lambda call: Label(_across_all(call, call.attributes.get("axis", 0))),
+    "ArgMax": _argmax,
     "Scaler": lambda call: call.x.affine(
         shift=-np.array(call.attributes.get("offset", 0.0))
     ).affine(call.attributes.get("scale", 1.0)),
