@@ -7,12 +7,13 @@ from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
 from .files.alphabet import alphabet as alphabet
 from .files.alphabet import letters as letters
-from .files.graphs import read_graph as read_graph
 from .files.hardware import read_hardware as read_hardware
 from .files.networks import load_network as load_network
 from .files.networks import save_network as save_network
 from .files.patterns import read_patterns as read_patterns
 from .files.patterns import read_targets as read_targets
+from .files.problems import read_graph as read_graph
+from .files.problems import read_qubo as read_qubo
 from .files.results import write_csv as write_csv
 from .files.scans import read_glyphs as read_glyphs
 from .hardware.mapping import program as program

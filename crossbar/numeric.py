@@ -28,8 +28,9 @@ def finite(values: ArrayLike, what: str, *, copy: bool = False) -> Floats:
 
 
 def frozen(values: ArrayLike, what: str) -> Floats:
-    """A checked, read-only copy of `values`."""
-    array = finite(values, what, copy=True)
+    """`values`, checked and read-only: a copy, unless it is such an array already."""
+    sealed = isinstance(values, np.ndarray) and values.flags.owndata and not values.flags.writeable
+    array = finite(values, what, copy=not sealed)
     array.flags.writeable = False
     return array
 

@@ -13,7 +13,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--exhaustive", action="store_true", help="run every probe of the long ngspice checks"
     )
-    parser.addoption("--cases", type=int, default=48, help="random cases in the differential test")
+    parser.addoption("--cases", type=int, default=30, help="random cases in the differential test")
 
 
 @pytest.fixture

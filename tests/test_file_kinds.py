@@ -4,6 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -107,10 +108,49 @@ def test_matlab_stacks_pictures_along_the_last_axis():
         "m.mat",
         {"last": np.moveaxis(pictures, 0, -1), "first": pictures, "odd": np.ones((2, 3, 4))},
     )
-    for name in ("last", "first"):
-        assert_array_equal(cb.read_patterns(f"m.mat:{name}"), pictures.reshape(2, 9))
-    with pytest.raises(cb.InputError, match="first axis or the last"):
-        cb.read_patterns("m.mat:odd")
+    assert_array_equal(cb.read_patterns("m.mat:last"), pictures.reshape(2, 9))
+    assert_array_equal(cb.read_patterns("m.mat:first", shape="3x3"), pictures.reshape(2, 9))
+    for name in ("first", "odd"):
+        with pytest.raises(cb.InputError, match=r"first axis or the last.*--shape"):
+            cb.read_patterns(f"m.mat:{name}")
+    five = cb.letters("CHIPS")
+    savemat("five.mat", {"g": np.moveaxis(five.values.reshape(5, 7, 5), 0, -1)})
+    assert_array_equal(cb.read_patterns("five.mat", shape="5x7"), five)
+
+
+def test_a_sparse_logical_matrix():
+    savemat("m.mat", {"g": csc_array(np.eye(3, dtype=bool))})
+    assert_array_equal(cb.read_patterns("m.mat"), np.eye(3))
+
+
+def test_formulas_that_were_never_worked_out_are_refused():
+    with xlsxwriter.Workbook("f.xlsx") as book:
+        book.add_worksheet().write_row(0, 0, [0, "=1/20000"])
+    with pytest.raises(cb.InputError, match="row 1, column 2: this formula"):
+        cb.read_patterns("f.xlsx")
+
+
+def test_sixteen_bit_images_and_every_suffix(tmp_path):
+    grey = np.array([[0, 60, 255]], np.uint16)
+    Image.fromarray(grey * 257).save("clear.png", transparency=0)
+    assert_array_equal(cb.read_patterns("clear.png"), [[255, 60, 255]])
+    Image.fromarray(grey * 257).save("plain.tif")
+    photometric = b"\x06\x01\x03\x00\x01\x00\x00\x00"  # the tag's entry, before its value
+    tiff = (tmp_path / "plain.tif").read_bytes()
+    (tmp_path / "inverse.tif").write_bytes(tiff.replace(photometric + b"\1", photometric + b"\0"))
+    assert_array_equal(cb.read_patterns("inverse.tif"), 255 - grey)
+    (tmp_path / "in").mkdir()
+    for name in ("a.png", "b.pnm", "c.jfif"):
+        Image.fromarray(grey.astype(np.uint8)).save(tmp_path / "in" / name)
+    assert cb.read_patterns("in").labels == ("a", "b", "c")
+
+
+@pytest.mark.parametrize("ink", [(160, 160, 160), (255, 140, 0), (0, 220, 0)], ids=str)
+def test_glyphs_in_light_ink(ink):
+    on = LETTERS.values[0].reshape(7, 5, 1) > 0
+    Image.fromarray(np.where(on, ink, 255).astype(np.uint8)).save("t.png")
+    assert_array_equal(cb.read_patterns("t.png").bipolar(), LETTERS.values[:1])
+    assert_array_equal(cb.read_glyphs("t.png", LETTERS), LETTERS.values[:1])
 
 
 def draw(path, values, mode="L"):

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import crossbar as cb
 from crossbar.files.disk import writing
-from crossbar.files.tables import parse_table
+from crossbar.files.patterns import parse_text
 
 TABLE = [[1, -0.5, 2], [0.25, 1, -1]]
 
@@ -101,8 +101,7 @@ def test_labels(read, text, labels):
         ("4,700\n1,000", "row 2, column 2: '000' looks like thousands"),
         ("only words", "no rows of numbers"),
         ("", "no rows of numbers"),
-        ("1,2\n3,4".encode("utf-16"), "UTF-8"),
-        ("1,2\né,4".encode("latin-1"), "line 2: not UTF-8"),
+        ("1,2\n3,4".encode("utf-16-le"), "no byte-order mark"),
         ("A\n#.#\n.#\n", "line 3: 2 pixels"),
         ("A\n#.#\n.#.\nB\n###\n", "line 5: this glyph has 1 rows"),
         ("A\n#o#\n.#.\n###\n", "line 2: '#o#'"),
@@ -125,13 +124,13 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_its_place(read, content, mes
 )
 def test_tables_round_trip(rows, separator, newline, title):
     text = title + newline.join(separator.join(map(repr, row)) for row in rows)
-    assert_array_equal(parse_table(text, "t"), rows)
+    assert_array_equal(parse_text(text, "t"), rows)
 
 
 @given(st.text('01-+.,;\t \n"e#xA', max_size=30))
 def test_any_text_gives_numbers_or_a_clear_error(text):
     try:
-        assert np.isfinite(parse_table(text, "file").values).all()
+        assert np.isfinite(parse_text(text, "file").values).all()
     except cb.InputError as error:
         assert str(error).startswith("file")
 

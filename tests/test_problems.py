@@ -152,7 +152,7 @@ def test_nodes_by_name_from_zero_and_alone(read, tmp_path):
         ("My graph\na b\nb c", "row 1: 'My graph' may be an edge, or a title"),
         ("1 2 nan", "row 1, column 3"),
         ("1,,1\n2,3,1", "row 1, column 2: the cell is empty"),
-        ("1 2 1\n2 1 3", "row 2, column 3: this edge is there already"),
+        ("1 2 1\n2 1 3", "row 2: the edge from 2 to 1 is there already"),
         ("999999999 1\n1 2 1", "at most 8192 nodes"),
         ("", "no edges"),
     ],

@@ -21,6 +21,7 @@ _COMMANDS = {
     "netlist": "Write the circuit as a netlist that plain ngspice runs.",
     "solve": "Find the column currents of a bare array.",
     "maxcut": "Find a graph's largest cut with an annealed Hopfield circuit.",
+    "qubo": "Minimise a quadratic function of bits with an annealed Hopfield circuit.",
     "sweep": "Find recall, yield, energy and latency over many chips and settings.",
     "explain": "Rank the effects that make the circuit differ from the ideal.",
     "design": "Find the cheapest hardware that is good enough.",

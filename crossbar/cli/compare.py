@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
     Calibration,
     EngineName,
@@ -15,7 +16,7 @@ from crossbar.cli.options import (
     Start,
     TargetsFile,
 )
-from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.studies.compare import compare
 
 
@@ -34,6 +35,7 @@ def command(
     literal: LiteralProbes = False,
     tolerance: float = 0.05,
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Recall probes with the algorithm and with the circuit.
@@ -47,18 +49,20 @@ def command(
     spec = hardware.resolve()
     if report:
         options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
-    network, patterns = options.open_model(model, start, literal), read_patterns(probes)
-    samples = options.read_calibration(calibration)
+    network = options.open_model(model, start, literal)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes)
+    samples = inputs.calibration(calibration, patterns)
     with options.progress_bar(engine) as progress:
         result = compare(
             network,
             patterns,
             spec,
-            targets=read_targets(targets) if targets else None,
+            targets=inputs.targets(targets),
             engine=limits.engine(engine),
             calibration=samples,
             seed=seed,
             tolerance=tolerance,
             progress=progress,
         )
-    options.present(result, json, report=report)
+    options.present(result, inputs, json, report=report)

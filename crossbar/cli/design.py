@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
     Calibration,
     EngineOptions,
@@ -21,7 +22,7 @@ from crossbar.cli.options import (
 )
 from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
-from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
 from crossbar.report.page import write_report
 from crossbar.studies.design import design
@@ -45,6 +46,7 @@ def command(
     literal: LiteralProbes = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Find the cheapest hardware that is good enough.
@@ -60,19 +62,22 @@ def command(
         wanted_yield: The share of chips that must be good.
         chips: Chips for each point. The winner is confirmed on twice as many fresh ones.
     """
+    network = options.open_model(model, start, literal)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
         result = design(
-            options.open_model(model, start, literal),
-            read_patterns(probes),
+            network,
+            patterns,
             hardware.resolve(),
             choices=options.varied(vary) or None,
             fixed=list(hardware.settings()),
             criterion=criterion,
             wanted_yield=wanted_yield,
             chips=chips,
-            targets=read_targets(targets) if targets else None,
+            targets=inputs.targets(targets),
             out=out,
-            calibration=options.read_calibration(calibration),
+            calibration=inputs.calibration(calibration, patterns),
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
@@ -85,4 +90,4 @@ def command(
         origin = f"# This was designed with {result.ranges}.\n"
         write_text(out / "hardware.toml", origin + hardware_toml(result.hardware))
     written = "hardware.toml, " * bool(result.hardware)
-    options.present(result, json, f"In {out}: {written}points.csv and report.html")
+    options.present(result, inputs, json, f"In {out}: {written}points.csv and report.html")

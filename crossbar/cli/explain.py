@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
     Calibration,
     EngineName,
@@ -15,7 +16,7 @@ from crossbar.cli.options import (
     Start,
     TargetsFile,
 )
-from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.studies.explain import explain
 
 
@@ -33,6 +34,7 @@ def command(
     start: Start = None,
     literal: LiteralProbes = False,
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Rank the effects that make the circuit differ from the ideal.
@@ -45,15 +47,18 @@ def command(
     spec = hardware.resolve()
     if report:
         options.check_output(report, model, probes, targets, calibration, *hardware.files(spec))
+    network = options.open_model(model, start, literal)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes)
     with options.progress_bar("effects") as progress:
         result = explain(
-            options.open_model(model, start, literal),
-            read_patterns(probes),
+            network,
+            patterns,
             spec,
-            targets=read_targets(targets) if targets else None,
+            targets=inputs.targets(targets),
             engine=limits.engine(engine),
-            calibration=options.read_calibration(calibration),
+            calibration=inputs.calibration(calibration, patterns),
             seed=seed,
             progress=progress,
         )
-    options.present(result, json, report=report)
+    options.present(result, inputs, json, report=report)

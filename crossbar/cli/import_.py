@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Json, Model
 from crossbar.errors import InputError
 from crossbar.files.networks import save_network
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.importers.onnx_graph import import_onnx
-from crossbar.importers.weights import Rows, from_weights, read_weights
+from crossbar.importers.weights import BiasPlace, Rows, from_weights, read_weights
 from crossbar.networks.activations import ActivationName
-from crossbar.networks.calibration import calibrated
 from crossbar.report.summary import describe, field_rows, printable
 
 Numbers = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -31,6 +32,8 @@ def command(
     activation: ActivationName | None = None,
     output_activation: ActivationName | Literal["softmax"] | None = None,
     rows: Rows | None = None,
+    bias: BiasPlace | None = None,
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Turn an ONNX model, or plain weights, into a network.
@@ -47,35 +50,55 @@ def command(
         activation: Plain weights: the activation of the hidden layers.
         output_activation: Plain weights: that of the last layer; linear by default.
         rows: Plain weights: what the rows of a matrix stand for, if the shapes do not tell.
+        bias: Plain weights: each matrix holds its bias too, as its first or its last input.
     """
     options.check_output(out, file, *more, calibration)
-    samples = options.read_calibration(calibration)
-    common: dict[str, Any] = {"mean": options.vector(mean), "std": options.vector(std)}
+    inputs = Inputs(layout)
+    samples = inputs.calibration(calibration, None)
+    common: dict[str, Any] = {
+        "mean": inputs.vector(mean),
+        "std": inputs.vector(std),
+        "calibration": samples,
+    }
     common["classes"] = [name.strip() for name in classes.split(",")] if classes else ()
     if file.suffix.lower() == ".onnx":
-        if more or activation or output_activation or rows:
+        if more or activation or output_activation or rows or bias:
             raise InputError("an ONNX model is one file, and has its own activations and layout")
         network = import_onnx(file, output=output, **common)
+        size = network[network.input].size
+        inputs.note(file, f"a model of {size} inputs, checked against its own answers")
     elif output:
         raise InputError("--output is for ONNX models; the file to write is -o")
     else:
-        arrays, last = read_weights([file, *more]), output_activation or "linear"
+        arrays = read_weights([file, *more], lambda path: inputs.unnoted(path, bits=False))
+        for path, found in zip([file, *more], arrays, strict=True):
+            shapes = (f"{name} {'×'.join(map(str, each.shape))}" for name, each in found.items())
+            inputs.note(path, ", ".join(shapes))
+        last = output_activation or "linear"
         try:
             network = from_weights(
-                arrays, activation=activation, output_activation=last, rows=rows, **common
+                arrays,
+                activation=activation,
+                output_activation=last,
+                rows=rows,
+                bias=bias,
+                **common,
             )
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
-    if samples is not None:
-        network = calibrated(network, samples)
     save_network(network, out)
     if json:
         options.print_json(
             options.saved(network, out)
-            | {"digital": network.digital_steps, "calibrated": samples is not None}
+            | {
+                "digital": network.digital_steps,
+                "calibrated": samples is not None,
+                "inputs": inputs.lines,
+            }
         )
         return
     assert network.training
+    inputs.show()
     print(f"Wrote {out}: {describe(network)}; {printable(network.training.summary, 300)}.")
     for name, size, how in field_rows(network):
         print(f"  {name:10} {size:>7}  {how}")

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Calibration, HardwareOptions, Json, LiteralProbes, Out, Seed, Start
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.files.disk import write_text
-from crossbar.files.patterns import read_patterns
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.studies.netlist import netlist
 
 
@@ -26,6 +27,7 @@ def command(
     wires: Literal["full", "terminal"] = "full",
     sweeps: int | None = None,
     field: str | None = None,
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Write the circuit as a netlist that plain ngspice runs.
@@ -41,8 +43,10 @@ def command(
     """
     spec = hardware.resolve()
     options.check_output(out, model, probes, calibration, *hardware.files(spec))
-    network, patterns = options.open_model(model, start, literal), read_patterns(probes)
-    samples = options.read_calibration(calibration)
+    network = options.open_model(model, start, literal)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes)
+    samples = inputs.calibration(calibration, patterns)
     with options.progress_bar("netlist"):
         text = netlist(
             network,
@@ -57,8 +61,9 @@ def command(
     write_text(out, text)
     if json:
         written = {"netlist": str(out), "probes": len(patterns), "wires": wires}
-        options.print_json(written | {"ranges": text.ranges.to_dict()})
+        options.print_json(written | {"ranges": text.ranges.to_dict(), "inputs": inputs.lines})
         return
+    inputs.show()
     print(f"Wrote {out}. Run it with: ngspice -b {shlex.quote(str(out))}")
     print(f"Ranges: {text.ranges}.")
     if text.seconds > 60:

@@ -1,10 +1,10 @@
 """`crossbar ocr`."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
     EngineName,
     EngineOptions,
@@ -17,7 +17,8 @@ from crossbar.cli.options import (
 from crossbar.errors import InputError
 from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
 from crossbar.files.images import is_images
-from crossbar.files.patterns import read_patterns
+from crossbar.files.layout import parse_shape
+from crossbar.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.files.recognisers import INDEX, load_recognisers, save_recognisers
 from crossbar.files.scans import fitted_images, read_examples, read_glyphs
 from crossbar.learning.catalogue import CLASSIFIERS
@@ -47,6 +48,7 @@ def command(
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Train character recognisers, and test them and their circuits.
@@ -80,32 +82,39 @@ def command(
         raise InputError("--load brings its own examples")
     names = networks.lower().replace(" ", "").split(",") if networks else []
     saved = load_recognisers(load, names) if load else None
-    training, held_out = saved[1:] if saved else _examples(examples, typefaces, size)
+    inputs = Inputs(layout)
+    training, held_out = saved[1:] if saved else _examples(examples, typefaces, size, inputs)
+
+    def glyphs(path: Path) -> Patterns:
+        if is_images(path):
+            return inputs.noted(read_glyphs(path, training))
+        return inputs.like(path, training)
+
     with options.progress_bar("networks") as progress:
         result = ocr(
             training,
-            read_glyphs(unseen, training) if unseen else held_out,
+            glyphs(unseen) if unseen else held_out,
             spec,
             networks=saved.networks if saved else names or NETWORKS,
             settings=options.assignments(param, "--param", "backprop.rate=0.1"),
             vary=options.varied(vary),
             augment=augment,
             studies=studies,
-            read=read_glyphs(read, training) if read else None,
+            read=glyphs(read) if read else None,
             engine=simulator,
             seed=seed,
             progress=progress,
         )
     if not folder:
-        options.present(result, json)
+        options.present(result, inputs, json)
         return
     save_recognisers(result, folder)
     closing = f"In {folder}: report.html, and the networks for --load or 'crossbar compare'"
-    options.present(result, json, closing, folder / "report.html")
+    options.present(result, inputs, json, closing, folder / "report.html")
 
 
 def _examples(
-    path: Path | None, typefaces: str | None, size: str | None
+    path: Path | None, typefaces: str | None, size: str | None, inputs: Inputs
 ) -> tuple[Patterns, Patterns | None]:
     if not path:
         if size:
@@ -117,12 +126,10 @@ def _examples(
     if typefaces:
         raise InputError("--typefaces is for the built-in alphabet, not for your own examples")
     if not size:
-        return read_examples(path, _MOST_PIXELS), None
-    if not (found := re.fullmatch(r"(\d{1,3}) ?[x×] ?(\d{1,3})", size.lower())):
-        raise InputError(f"--size {size}: write WIDTHxHEIGHT, such as 7x9")
-    picture = int(found[2]), int(found[1])
+        return inputs.noted(read_examples(path, _MOST_PIXELS, inputs.layout)), None
+    picture = parse_shape(size, "--size")
     if not is_images(path):
-        return replace(read_patterns(path), picture=picture), None
+        return inputs.noted(read_laid_out(path, replace(inputs.layout, shape=size))), None
     if min(picture) < 3 or max(picture) > 128:
         raise InputError(f"--size {size}: images are scaled to from 3 to 128 pixels each way")
-    return fitted_images(path, picture), None
+    return inputs.noted(fitted_images(path, picture)), None

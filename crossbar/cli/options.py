@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
-from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
+from crossbar.cli.inputs import Inputs
 from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.engine import Ngspice, Wires
@@ -22,11 +22,8 @@ from crossbar.errors import InputError
 from crossbar.files.disk import split_entry
 from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
-from crossbar.files.patterns import read_patterns
-from crossbar.files.tables import parse_table
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import Patterns
 from crossbar.report.terminal import show
 
 EngineName = Literal["ngspice", "native"]
@@ -149,11 +146,6 @@ def open_model(path: Path, start: str | None, literal: bool = False) -> Network:
     return network.probed_at(start) if start else network
 
 
-def read_calibration(path: Path | None) -> Patterns | None:
-    """The samples of --calibration, if it was given."""
-    return read_patterns(path) if path else None
-
-
 def check_output(path: Path, *inputs: Path | str | None) -> None:
     """Refuse, before any work, an output that is a folder or would overwrite an input."""
     if path.is_dir():
@@ -167,12 +159,6 @@ def saved(network: Network, path: Path) -> dict[str, Any]:
     """What --json says of a network that has been written."""
     sizes = {field.name: field.size for field in network.fields}
     return {"model": str(path), "fields": sizes, "classes": network.classes}
-
-
-def vector(text: str) -> ArrayLike:
-    """One number, numbers between commas, or a file of them."""
-    is_file = os.path.isfile(split_entry(text)[0])
-    return (read_patterns(text) if is_file else parse_table(text, repr(text))).values.ravel()
 
 
 def whole_numbers(text: str) -> list[int]:
@@ -201,9 +187,12 @@ def varied(texts: list[str] | None) -> dict[str, list[str]]:
     return {key: [value.strip() for value in text.split(",")] for key, text in listed.items()}
 
 
-def present(result: Any, as_json: bool, closing: str = "", report: Path | None = None) -> None:
+def present(
+    result: Any, inputs: Inputs, as_json: bool, closing: str = "", report: Path | None = None
+) -> None:
     """Print a result, as JSON or for people, and write its report if one is asked for."""
     if not as_json:
+        inputs.show()
         show(result)
     if report:
         from crossbar.report.page import write_report  # matplotlib is slow to import
@@ -211,7 +200,7 @@ def present(result: Any, as_json: bool, closing: str = "", report: Path | None =
         with progress_bar("report"):
             write_report(result, report)
     if as_json:
-        print_json(result.to_dict())
+        print_json(result.to_dict() | {"inputs": inputs.lines})
     elif closing or report:
         print(closing or f"Wrote {report}")
 

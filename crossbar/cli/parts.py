@@ -6,9 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed
 from crossbar.files.networks import load_network
-from crossbar.files.patterns import read_patterns
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
 from crossbar.hardware.mapping import program
 
@@ -23,6 +24,7 @@ def command(
     calibration: Calibration = None,
     seed: Seed = 0,
     overwrite: Annotated[bool, Parameter(negative=())] = False,
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """List every cell of a chip, with its target and its actual conductance.
@@ -36,12 +38,21 @@ def command(
     spec = hardware.resolve()
     options.check_output(out, model, probes, calibration, *hardware.files(spec))
     network = load_network(model)
-    patterns = read_patterns(probes) if probes else None
-    chip = program(network, spec, seed, options.read_calibration(calibration), probes=patterns)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes) if probes else None
+    chip = program(network, spec, seed, inputs.calibration(calibration, patterns), probes=patterns)
     write_csv(chip, out, overwrite=overwrite)
     shapes = [tile.g.shape for tile in chip.tiles]
     if json:
-        options.print_json({"parts": str(out), "tiles": shapes, "ranges": chip.ranges.to_dict()})
+        options.print_json(
+            {
+                "parts": str(out),
+                "tiles": shapes,
+                "ranges": chip.ranges.to_dict(),
+                "inputs": inputs.lines,
+            }
+        )
     else:
+        inputs.show()
         print(f"Wrote {out}: {sum(r * c for r, c in shapes)} cells; arrays: {len(shapes)}.")
         print(f"Ranges: {chip.ranges}.")

@@ -1,5 +1,6 @@
 """`crossbar solve`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,12 +8,13 @@ import numpy as np
 from cyclopts import Parameter
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json
-from crossbar.engines.native import array
 from crossbar.errors import InputError
 from crossbar.files.disk import writing
-from crossbar.files.patterns import read_patterns
+from crossbar.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.files.results import write_csv
+from crossbar.files.units import in_unit
 from crossbar.hardware.fit import BARE_ARRAY
 from crossbar.studies.solve import solve
 
@@ -29,6 +31,7 @@ def command(
     engine: EngineName = "native",
     hardware: HardwareOptions = HardwareOptions(),
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Find the column currents of a bare array, with the columns that are read held at 0 V.
@@ -36,7 +39,7 @@ def command(
     The conductances are taken as given. Rows at 0 V and unread columns are as array.undriven says.
 
     Args:
-        conductances: Siemens, laid out as the array is.
+        conductances: Laid out as the array is, in siemens or in the unit of its header.
         voltages: Volts on the rows, one input a row.
         resistances: The first file holds ohms, not siemens.
         columns: The columns to read, counted from 1, such as 2,5. By default, all.
@@ -49,14 +52,16 @@ def command(
         raise InputError(f"{unused[0]} has no effect on a bare array; use {', '.join(BARE_ARRAY)}")
     for path in filter(None, (nodes, picture)):
         options.check_output(path, conductances, voltages, hardware.hardware)
-    table, v = read_patterns(conductances, bits=not resistances), read_patterns(voltages)
-    if (wrong := np.argwhere(table.values <= 0 if resistances else table.values < 0)).size:
-        rule = "above 0 Ω; an open cell is 1e30" if resistances else "0 S or more"
+    inputs = Inputs(layout)
+    table = read_laid_out(conductances, replace(layout, bits=False))
+    table = inputs.noted(in_unit(table, "S", unnamed="Ω" if resistances else "S"))
+    v = inputs.noted(in_unit(inputs.unnoted(voltages, bits=False), "V"))
+    g = table.values
+    if (negative := np.argwhere(g < 0)).size:
         raise InputError(
-            f"{conductances}, {table.where(*wrong[0])}: {table.values[*wrong[0]]:g}; "
-            f"a cell must be {rule}"
+            f"{conductances}, {table.where(*negative[0])}: {g[*negative[0]]:g}; "
+            "a cell must be 0 S or more"
         )
-    g = array.conductances(table) if resistances else table.values
     if v.size != len(g):
         raise InputError(
             f"{voltages}, {v.where(0, min(v.size - 1, len(g)))}: an input has {v.size} values but "
@@ -77,11 +82,12 @@ def command(
         with writing(picture) as file:
             file.write(png(nodes_figure(solution)))
     if json:
-        options.print_json(solution.to_dict())
+        options.print_json(solution.to_dict() | {"inputs": inputs.lines})
         return
     energy = f"A read of {spec.clock.period:g} s takes {solution.energy.mean():.6g} J on average."
     which = f"columns {columns}" if columns else "every column"
     title = f"Currents of {which} in amperes, from the {engine} engine."
+    inputs.show("# ")
     for line in (title, energy, *solution.notes):
         print(f"# {line}")
     for row in solution.currents.tolist():

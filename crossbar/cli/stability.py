@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Seed, Start
 from crossbar.studies.stability import stability
 
@@ -29,4 +30,4 @@ def command(
         result = stability(
             network, spec, engine=limits.engine(engine), seed=seed, progress=progress
         )
-    options.present(result, json)
+    options.present(result, Inputs(), json)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from crossbar.cli import options
+from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
     Calibration,
     EngineOptions,
@@ -16,7 +17,7 @@ from crossbar.cli.options import (
     Vary,
     WorkerOptions,
 )
-from crossbar.files.patterns import read_patterns, read_targets
+from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
 from crossbar.report.page import write_report
 from crossbar.studies.sweep import sweep
@@ -40,6 +41,7 @@ def command(
     literal: LiteralProbes = False,
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
+    layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
     """Find recall, yield, energy and latency over many chips and settings.
@@ -52,18 +54,21 @@ def command(
         criterion: A chip counts towards the yield if its recall or accuracy is at least this.
         verify: Check this many cases in ngspice, the tightest margins first.
     """
+    network = options.open_model(model, start, literal)
+    inputs = Inputs(layout)
+    patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
         result = sweep(
-            options.open_model(model, start, literal),
-            read_patterns(probes),
+            network,
+            patterns,
             options.varied(vary),
             hardware.resolve(),
             chips=chips,
-            targets=read_targets(targets) if targets else None,
+            targets=inputs.targets(targets),
             criterion=criterion,
             verify=verify,
             out=out,
-            calibration=options.read_calibration(calibration),
+            calibration=inputs.calibration(calibration, patterns),
             seed=seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
@@ -73,4 +78,4 @@ def command(
     write_csv(result.cases, out / "cases.csv")
     write_csv(result.points, out / "points.csv")
     write_report(result, out / "report.html")
-    options.present(result, json, f"In {out}: cases.csv, points.csv and report.html")
+    options.present(result, inputs, json, f"In {out}: cases.csv, points.csv and report.html")

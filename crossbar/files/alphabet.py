@@ -8,7 +8,7 @@ from string import ascii_uppercase, digits
 import numpy as np
 
 from crossbar.errors import InputError, unknown
-from crossbar.files.glyphs import parse_glyphs
+from crossbar.files.glyphs import HASHES, parse_glyphs
 from crossbar.networks.patterns import Patterns, joined
 
 TYPEFACES = ("plain", "bold", "square", "serif", "round")
@@ -43,7 +43,7 @@ def alphabet(typefaces: str | Sequence[str] = "plain", text: str = CHARACTERS) -
 
 def _drawn(typeface: str, text: str) -> Patterns:
     drawing = files("crossbar.files").joinpath("typefaces", f"{typeface}.txt").read_text()
-    glyphs = parse_glyphs(drawing, "the built-in glyphs")
+    glyphs = parse_glyphs(drawing, "the built-in glyphs", HASHES)
     if not text:
         raise InputError("give at least one character")
     if missing := [char for char in text if char.upper() not in glyphs.labels]:

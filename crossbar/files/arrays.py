@@ -115,6 +115,7 @@ def _npz_entries(data: bytes, path: Path) -> Entries:
 
 def _mat_entries(data: bytes, path: Path) -> Entries:
     from scipy.io import loadmat, matlab, whosmat
+    from scipy.sparse import issparse
 
     if matlab.matfile_version(BytesIO(data))[0] == 2:
         raise InputError(f"{path}: MATLAB's -v7.3 files are not read; save it with -v7")
@@ -125,7 +126,7 @@ def _mat_entries(data: bytes, path: Path) -> Entries:
             if kind in ("cell", "struct", "object", "function", "opaque", "unknown"):
                 raise InputError(f"{path}:{name} is a {kind}; save each matrix as a variable")
             array = loadmat(BytesIO(data), variable_names=[name])[name]
-            return array.toarray() if kind == "sparse" else array
+            return array.toarray() if issparse(array) else array
 
         return read
 

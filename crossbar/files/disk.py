@@ -33,9 +33,9 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     """A file's contents, refused if it is missing or larger than `limit`."""
     try:
         with open(path, "rb") as file:
-            data = (
-                b"" if (size := os.fstat(file.fileno()).st_size) > limit else file.read(limit + 1)
-            )
+            size = os.fstat(file.fileno()).st_size
+            # A pipe has no size, and so is read up to the limit.
+            data = b"" if size > limit else file.read((size or limit) + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if max(size, len(data)) > limit:
@@ -44,14 +44,13 @@ def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
 
 
 def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
-    """A UTF-8 file's text."""
-    try:
-        text = read_bytes(path, limit).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
+    """A file's text: Unicode as its byte-order mark says, or else UTF-8 or Windows-1252."""
+    from bs4 import UnicodeDammit  # slow to import
+
+    data = read_bytes(path, limit)
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
+        raise InputError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
     return text
 
 

@@ -1,55 +1,134 @@
-"""Patterns drawn in text: `#` is on, `.` is off, and a line above a glyph is its label."""
+"""Patterns drawn in text: one character of ink on dots or spaces, with labels above them."""
 
 import re
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.files.disk import MAX_VALUES
+from crossbar.files.rows import SAMPLE
 from crossbar.networks.patterns import Patterns
 
-_PIXELS = re.compile(r"[#.]{2,}")
+_INKS = "#*XxOo@1"
+_LOOKED_AT = 20_000
+_BITS = re.compile(r"[01]{2,}|(?:[-+]?[01][ ,;\t]+)+[-+]?[01]")
+_TWO_NUMBERS = re.compile(r"[02-9]\W+\d|\d\W+[02-9]|\d[,;\t]")
 
 
-def looks_like_glyphs(text: str) -> bool:
-    """Whether most of the first lines are rows of pixels."""
-    lines = text[:4000].split()
-    return 2 * sum(len(line) for line in lines if _PIXELS.fullmatch(line)) > sum(
-        map(len, lines)
-    ) or (
-        sum(map(bool, map(_PIXELS.fullmatch, lines))) > 2 and not re.search(r"\d\W+\d", text[:4000])
-    )
+class Style(NamedTuple):
+    """How glyphs are drawn: with `ink` on dots or spaces, or with no ink as grids of bits."""
+
+    ink: str
+    blank: str
+
+    def pixels(self, line: str) -> list[bool] | None:
+        """The pixels of a line, or None if it is not a row of them."""
+        if not self.ink:
+            bits = re.findall(r"[-+]?[01]", line) if _BITS.fullmatch(line.strip()) else []
+            return [int(bit) == 1 for bit in bits] or None
+        drawn = line.replace(" ", "").strip() if self.blank == "." else line.rstrip().expandtabs()
+        is_row = set(drawn) <= {self.ink, self.blank} and len(drawn) > (self.blank == ".")
+        return [each == self.ink for each in drawn] if is_row else None
 
 
-def parse_glyphs(text: str, source: str) -> Patterns:
+HASHES = Style("#", ".")
+_BIT_GRIDS = Style("", "")
+
+
+def style_of(text: str) -> Style | None:
+    """The style in which most of the first lines are rows of pixels, if there is one."""
+    lines = list(islice(filter(str.strip, text[:_LOOKED_AT].splitlines()), SAMPLE))
+    styles = [Style(ink, blank) for blank in ". " for ink in _INKS]
+    rows = {style: list(filter(None, map(style.pixels, lines))) for style in styles}
+    dotted = [style for style in styles if style.blank == "." and not all(map(all, rows[style]))]
+    spaced = [style for style in styles if style.blank == " "]
+    for candidates in () if any(map(_TWO_NUMBERS.search, lines[1:])) else (dotted, spaced):
+        best = max(candidates, key=lambda style: sum(map(sum, rows[style])), default=None)
+        if best and 2 * len(rows[best]) >= len(lines) and _is_a_drawing(best, rows[best]):
+            return best
+    return _BIT_GRIDS if _are_labelled_grids(lines) else None
+
+
+def _is_a_drawing(style: Style, rows: list[list[bool]]) -> bool:
+    """Not so a column of labels such as X, nor a table of ones such as `1 1` or `1.1`."""
+    if style.ink != "1":
+        return any(len(row) > 1 for row in rows)
+    has_strokes = any(left and right for row in rows for left, right in pairwise(row))
+    return has_strokes and len(rows) > 2 and rows.count(rows[0]) < len(rows)
+
+
+def _are_labelled_grids(lines: list[str]) -> bool:
+    """Whether rows of bits come in several blocks, each below a line that is just a label."""
+    labels = [k for k, line in enumerate(lines) if not _BIT_GRIDS.pixels(line)]
+    heights = {after - before - 1 for before, after in pairwise(labels)} - {0}
+    plain = not any(re.search(r"[,;|\t#]|\d\s+[-+\d]", lines[k].strip()) for k in labels)
+    return len(heights) == 1 and heights != {1} and labels[0] == 0 and plain
+
+
+def parse_glyphs(text: str, source: str, style: Style) -> Patterns:
     """Bipolar patterns. Labels separate the glyphs; in a file without them, blank lines do."""
-    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    drawn = [number for number, line in lines if _PIXELS.fullmatch(line)]
-    labelled = any(line and not _PIXELS.fullmatch(line) for _, line in lines[drawn[0] : drawn[-1]])
-    glyphs: list[tuple[int, str, list[str]]] = []
+    lines = [(line, style.pixels(line)) for line in text.splitlines()]
+    drawn = [k for k, (_, pixels) in enumerate(lines) if pixels]
+    labelled = any(line.strip() and not pixels for line, pixels in lines[drawn[0] : drawn[-1]])
+    glyphs: list[_Glyph] = []
     label = ""
-    rows: list[str] | None = None
-    for number, line in lines:
-        if _PIXELS.fullmatch(line):
-            if rows is None:
-                glyphs.append((number, label, rows := []))
+    is_open = False
+    for number, (line, pixels) in enumerate(lines, 1):
+        if pixels:
+            if not is_open:
+                glyphs.append(_Glyph(number, label, []))
                 label = ""
-            if len(line) != len((glyphs[0][2] or [line])[0]):
+                is_open = True
+            glyphs[-1].rows.append(pixels)
+            if style.blank != " " and len(pixels) != len(glyphs[0].rows[0]):
                 raise InputError(
-                    f"{source}, line {number}: {len(line)} pixels, but line {drawn[0]} has "
-                    f"{len(glyphs[0][2][0])}; every row needs the same number"
+                    f"{source}, line {number}: {len(pixels)} pixels, but line {glyphs[0].line} has "
+                    f"{len(glyphs[0].rows[0])}; every row needs the same number"
                 )
-            rows.append(line)
-        elif len(line) > 2 and 2 * len(re.findall(r"[#.]", line)) > len(line):
-            raise InputError(f"{source}, line {number}: {line[:40]!r}; draw with # and . only")
-        elif line or not labelled:
-            label, rows = line or label, None
-    height = len(glyphs[0][2])
-    for number, _, pixels in glyphs:
-        if len(pixels) != height:
+        elif style.ink and _mostly(line.strip(), style.ink + "."):
             raise InputError(
-                f"{source}, line {number}: this glyph has {len(pixels)} rows, but the first has "
-                f"{height}; draw them all the same size"
+                f"{source}, line {number}: {line.strip()[:40]!r}; draw with {style.ink} and "
+                f"{'dots' if style.blank == '.' else 'spaces'} only"
             )
-    values = np.where([[pixel == "#" for pixel in "".join(each[2])] for each in glyphs], 1.0, -1.0)
-    labels = tuple(each[1] for each in glyphs) if glyphs[-1][1] or labelled else ()
-    return Patterns(values, labels, (height, len(glyphs[0][2][0])), source)
+        elif line.strip() or not labelled:
+            label = line.strip() or label
+            is_open = False
+    labels = tuple(each.label for each in glyphs) if glyphs[-1].label or labelled else ()
+    pictures = _stacked(glyphs, source)
+    if style.blank == " ":
+        pictures = pictures[..., pictures.any(axis=(0, 1)).argmax() :]  # the text's indentation
+    values = np.where(pictures, 1.0, -1.0).reshape(len(glyphs), -1)
+    reading = f"drawn with {style.ink or 'bits'}" + (", labelled" if labels else "")
+    return Patterns(values, labels, (pictures.shape[1], pictures.shape[2]), source, reading=reading)
+
+
+def _mostly(line: str, characters: str) -> bool:
+    """Whether a line that is no row of pixels was meant as one."""
+    return len(line) > 2 and 2 * sum(map(line.count, characters)) > len(line)
+
+
+class _Glyph(NamedTuple):
+    line: int
+    label: str
+    rows: list[list[bool]]
+
+
+def _stacked(glyphs: list[_Glyph], source: str) -> np.ndarray:
+    """(glyphs, height, width). Editors drop the spaces at the end of a line, so those are added."""
+    height = len(glyphs[0].rows)
+    width = max(len(row) for glyph in glyphs for row in glyph.rows)
+    for glyph in glyphs:
+        if len(glyph.rows) != height:
+            raise InputError(
+                f"{source}, line {glyph.line}: this glyph has {len(glyph.rows)} rows, but the "
+                f"first has {height}; draw them all the same size, with dots for an empty row"
+            )
+    if len(glyphs) * height * width > MAX_VALUES:
+        raise InputError(f"{source}: over {MAX_VALUES} pixels; split it into parts")
+    pictures = np.zeros((len(glyphs), height, width), dtype=bool)
+    for picture, glyph in zip(pictures, glyphs, strict=True):
+        for line, row in zip(picture, glyph.rows, strict=True):
+            line[: len(row)] = row
+    return pictures

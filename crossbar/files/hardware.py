@@ -8,6 +8,7 @@ from pathlib import Path
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
 from crossbar.files.patterns import read_patterns
+from crossbar.files.units import in_unit, is_in_ohms
 from crossbar.hardware.presets import PRESETS, preset
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
@@ -51,7 +52,10 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
     loaded = dict(settings)
     for key in _TABLES:
         if isinstance(name := loaded.get(key), str) and name.lower() not in ("none", "unset"):
-            values = read_patterns(folder / name).values
+            table = read_patterns(folder / name, bits=False)
+            if key == "cell.spread" and is_in_ohms(table):
+                raise InputError(f"{folder / name}: {key} is in siemens, as a σ has no reciprocal")
+            values = in_unit(table, "S").values
             if values.min() < 0:
                 raise InputError(f"{folder / name}: {key} cannot hold {values.min():g}")
             loaded[key] = Table(values, str((folder / name).resolve()))

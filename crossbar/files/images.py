@@ -7,38 +7,36 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.arrays import damaged
-from crossbar.files.disk import MAX_VALUES, PathLike, naturally, read_bytes
+from crossbar.files.disk import MAX_VALUES, PathLike, read_bytes
+from crossbar.files.folders import labelled_files
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
-IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pbm", ".pgm", ".ppm")
+IMAGES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+)
 MAX_PIXELS = 2**26
-MAX_IMAGES = 200_000
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_FORMATS = ("PNG", "JPEG", "BMP", "DIB", "GIF", "TIFF", "WEBP", "PPM")
+_OTHER_IMAGES = (".heic", ".heif", ".avif", ".svg", ".psd", ".jxl", ".jp2", ".tga", ".pcx", ".xbm")
+_PHOTOMETRIC, _BITS_PER_SAMPLE = 262, 258
+"""TIFF tags. A photometric interpretation of 0 says that white is zero."""
 
 
 def is_images(path: PathLike) -> bool:
-    return Path(path).is_dir() or Path(path).suffix.lower() in IMAGES
+    """Whether `path` is an image, or a folder with any in it."""
+    return bool(image_files(Path(path))) if Path(path).is_dir() else _is_image(Path(path))
+
+
+def _is_image(file: Path) -> bool:
+    if file.suffix.lower() in _OTHER_IMAGES:
+        raise InputError(f"{file}: this kind of image is not read; save it as PNG")
+    return file.suffix.lower() in IMAGES
 
 
 def image_files(path: Path) -> list[tuple[Path, str]]:
     """Each image at `path` with its label: the name of its subfolder, or else its own."""
-    if not path.is_dir():
-        return [(path, path.stem)]
-    found: list[tuple[Path, str]] = []
-    for each in _listed(path):
-        for file in _listed(each) if each.is_dir() else [each]:
-            if file.is_dir():
-                raise InputError(f"{file}: images go in the folder, or in one subfolder a class")
-            if file.suffix.lower() in IMAGES:
-                found.append((file, each.stem if file == each else each.name))
-            elif file.suffix.lower() in (".heic", ".avif", ".svg", ".psd", ".jxl"):
-                raise InputError(f"{file}: this kind of image is not read; save it as PNG")
-        if len(found) > MAX_IMAGES:
-            raise InputError(f"{path}: over {MAX_IMAGES} images; save them as one .npy array")
-    if not found:
-        raise InputError(f"{path}: this folder holds no images ({', '.join(IMAGES[:5])}, ...)")
-    return found
+    return labelled_files(path, _is_image) if path.is_dir() else [(path, path.stem)]
 
 
 def read_images(path: Path) -> Patterns:
@@ -57,7 +55,7 @@ def read_images(path: Path) -> Patterns:
             )
         row[:] = image.ravel()
     labels, (height, width) = tuple(label for _, label in files), first.shape
-    return Patterns(values, labels, (height, width), str(path), grey=True)
+    return Patterns(values, labels, (height, width), str(path), grey=True, reading="grey images")
 
 
 def read_image(path: Path) -> Floats:
@@ -77,18 +75,15 @@ def read_image(path: Path) -> Floats:
             raise too_large
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise InputError(f"{path}: it holds several pictures; save each as a file")
+        tags = dict(getattr(image, "tag_v2", {}))
         upright = ImageOps.exif_transpose(image)
         if upright.mode in ("I", "F") and image.format != "PPM":
             raise InputError(f"{path}: 32-bit pixels have no fixed range; save it as .npy")
         if upright.mode.startswith("I"):
-            return np.asarray(upright, dtype=float) / 257
+            # Pillow's own conversion would clip these, and applies neither of the tags.
+            levels = np.asarray(upright, dtype=float)
+            grey = 255 * levels / (2 ** tags.get(_BITS_PER_SAMPLE, (16,))[0] - 1)
+            grey = 255 - grey if tags.get(_PHOTOMETRIC) == 0 else grey
+            return np.where(levels == image.info.get("transparency"), 255.0, grey)
         white = Image.new("RGBA", upright.size, "white")
         return np.asarray(Image.alpha_composite(white, upright.convert("RGBA")).convert("L"), float)
-
-
-def _listed(folder: Path) -> list[Path]:
-    try:
-        shown = [each for each in folder.iterdir() if not each.name.startswith((".", "__MACOSX"))]
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-    return sorted(shown, key=lambda each: naturally(each.name))

@@ -1,19 +1,25 @@
 """The one way that patterns, probes, targets, conductances and voltages are read."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries, numbers
-from crossbar.files.disk import PathLike, read_text, split_entry
-from crossbar.files.glyphs import looks_like_glyphs, parse_glyphs
+from crossbar.files.disk import MAX_VALUES, PathLike, read_text, split_entry
+from crossbar.files.folders import labelled_files
+from crossbar.files.glyphs import parse_glyphs, style_of
 from crossbar.files.images import is_images, read_images
-from crossbar.files.rows import label_rows
+from crossbar.files.layout import AmbiguousError, Layout
+from crossbar.files.rows import separator_of, text_rows
 from crossbar.files.sheets import WORKBOOKS, read_sheet
-from crossbar.files.tables import labels_of, parse_table, table_of
+from crossbar.files.tables import labels_of, table_of
 from crossbar.networks.patterns import Patterns, as_patterns
+from crossbar.numeric import Floats
 
+BY_THE_RULES = Layout()
+_NOT_PATTERNS = ("readme", "licen", "thumbs.db", "desktop.ini")
 _NOT_READ = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "save it as .xlsx or CSV"),
     **dict.fromkeys((".zip", ".gz", ".tar", ".7z"), "unpack it first"),
@@ -26,43 +32,126 @@ _NOT_READ = {
 }
 
 
-def read_patterns(path: PathLike, *, bits: bool = True) -> Patterns:
-    """One vector a row, from a table, glyphs drawn in text, an array, or a folder of images.
+def read_patterns(
+    path: PathLike,
+    *,
+    label: str | int | None = None,
+    shape: str | None = None,
+    header: bool | None = None,
+    index: bool | None = None,
+    skip: int = 0,
+    bits: bool | None = None,
+) -> Patterns:
+    """One vector a row, from a table, glyphs drawn in text, an array, or a folder of pictures.
 
-    `FILE:NAME` picks one array of an archive, or one sheet of a workbook.
+    `FILE:NAME` picks one array of an archive, or one sheet of a workbook. The options override
+    the rules that docs/files.md lists, and settle a file that fits two readings.
 
     Args:
-        bits: a single column of words such as 0110 holds bits. Not so for ohms.
+        label: the column of labels: its name, its number from 1, `last` or `none`.
+        shape: a picture's `WIDTHxHEIGHT`. Shorter rows are joined until they fill one.
+        header: whether the first row, after any titles, names the columns.
+        index: whether the first column only numbers the rows.
+        skip: lines to pass over at the top.
+        bits: whether a lone column of words such as 1010 holds bits, and not numbers.
+
+    Example:
+        >>> flowers = read_patterns("iris.data", label="last")
     """
-    patterns = _read(path, False, bits)
-    assert isinstance(patterns, Patterns)
-    return patterns
+    column = None if label is None else str(label)
+    return read_laid_out(path, Layout(column, shape, header, index, skip, bits))
+
+
+def read_laid_out(path: PathLike, layout: Layout = BY_THE_RULES) -> Patterns:
+    """`read_patterns`, with its options in one piece."""
+    file, entry = split_entry(path)
+    source = str(path)
+    suffix = file.suffix.lower()
+    if is_images(file):
+        patterns = read_images(file)
+    elif file.is_dir():
+        patterns = _one_to_a_file(file, replace(layout, shape=None))
+    elif suffix in _NOT_READ:
+        raise InputError(f"{path}: this kind of file is not read here; {_NOT_READ[suffix]}")
+    elif suffix in (".npy", *ARCHIVES):
+        values = numbers(_one_array(file, entry), source)
+        if suffix == ".mat":
+            values = _pictures_first(values, source, layout)
+        patterns = _array_patterns(values, source, layout)
+    elif suffix in WORKBOOKS:
+        patterns = table_of(iter(read_sheet(file, entry, numeric=True)), source, layout)
+    else:
+        patterns = parse_text(read_text(file), source, layout)
+    return layout.shaped(patterns)
+
+
+def parse_text(text: str, source: str, layout: Layout = BY_THE_RULES) -> Patterns:
+    """The glyphs or the table in a text."""
+    if layout.bits is not False and (style := style_of(text)):
+        return parse_glyphs(text, source, style)
+    separator = separator_of(text, layout.skip)
+    return table_of(text_rows(text, separator, source), source, layout, separator)
 
 
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
-    """Targets as `read_patterns` reads them, or class labels from a single column of words."""
-    return _read(path, True, True)
+    """Targets as `read_patterns` reads them, or class labels from a single column of words.
+
+    A column such as 1000, 1100 holds numbers. It holds bits only if some word starts with 0.
+    """
+    return targets_laid_out(path, BY_THE_RULES)
 
 
-def _read(path: PathLike, labels_too: bool, bits: bool) -> Patterns | tuple[str, ...]:
-    (file, entry), source = split_entry(path), str(path)
+def targets_laid_out(path: PathLike, layout: Layout) -> Patterns | tuple[str, ...]:
+    """`read_targets`, with the options of `read_patterns`."""
+    if labels := _labels_in(path):
+        return labels
+    patterns = read_laid_out(path, layout)
+    if layout.bits is None and "as bits" in patterns.reading and patterns.values[:, 0].all():
+        return read_laid_out(path, replace(layout, bits=False))
+    return patterns
+
+
+def _labels_in(path: PathLike) -> tuple[str, ...]:
+    """The file's labels, if those are all that it holds."""
+    file, entry = split_entry(path)
     suffix = file.suffix.lower()
-    if is_images(file):
-        return read_images(file)
-    if suffix in _NOT_READ:
-        raise InputError(f"{path}: this kind of file is not read here; {_NOT_READ[suffix]}")
+    if file.is_dir() or is_images(file) or suffix in _NOT_READ:
+        return ()
     if suffix in (".npy", *ARCHIVES):
         array = _one_array(file, entry)
-        if labels_too and array.dtype.kind in "US" and array.size == max(array.shape, default=0):
-            return tuple(label.strip() for label in array.ravel().astype(str).tolist())
-        return _array_patterns(numbers(array, source), source, suffix == ".mat")
+        is_column = array.dtype.kind in "US" and array.size == max(array.shape, default=0)
+        return tuple(map(str.strip, array.ravel().astype(str).tolist())) if is_column else ()
     if suffix in WORKBOOKS:
-        rows = read_sheet(file, entry, numeric=not labels_too)
-        return (labels_too and labels_of(rows)) or table_of(rows, source, bits=bits)
+        return labels_of(read_sheet(file, entry))
     text = read_text(file)
-    if looks_like_glyphs(text):
-        return parse_glyphs(text, source)
-    return (labels_too and labels_of(label_rows(text))) or parse_table(text, source, bits)
+    # A label may have spaces in it.
+    separator = separator_of(text).replace(" ", ",")
+    return () if style_of(text) else labels_of(list(text_rows(text, separator, str(path))))
+
+
+def _one_to_a_file(folder: Path, layout: Layout) -> Patterns:
+    """A pattern from each file in a folder: its one glyph or row, or all of its grid or column."""
+    files = labelled_files(folder, lambda file: not file.name.lower().startswith(_NOT_PATTERNS))
+    if not files:
+        raise InputError(f"{folder}: this folder holds no images, and no other files of patterns")
+    rows: list[Floats] = []
+    pictures = []
+    for file, _ in files:
+        part = read_laid_out(file, replace(layout, header=layout.header or False, index=False))
+        if part.picture and len(part) > 1:
+            raise InputError(f"{file}: it holds {len(part)} glyphs; in a folder, each has one")
+        rows.append(part.values.ravel())
+        is_grid = len(part) > 1 and part.size > 1
+        pictures.append((len(part), part.size) if is_grid else part.picture)
+        if pictures[-1] != pictures[0] or rows[-1].size != rows[0].size:
+            raise InputError(
+                f"{file}: its {rows[-1].size} values are not laid out as the {rows[0].size} of "
+                f"{files[0][0].name}; make all the files in the folder alike"
+            )
+        if len(files) * rows[0].size > MAX_VALUES:
+            raise InputError(f"{folder}: over {MAX_VALUES} values in all; split it into parts")
+    labels = tuple(label for _, label in files)
+    return Patterns(np.array(rows), labels, pictures[0], str(folder), reading="one to a file")
 
 
 def _one_array(file: Path, entry: str) -> np.ndarray:
@@ -74,14 +163,30 @@ def _one_array(file: Path, entry: str) -> np.ndarray:
     return np.asarray(next(iter(entries.values()))())
 
 
-def _array_patterns(values: np.ndarray, source: str, matlab: bool) -> Patterns:
-    if matlab and values.ndim > 2:
-        # MATLAB stacks pictures along the last axis, and arrays from NumPy along the first.
-        a, b, c = values.shape[:3]
-        if values.ndim > 3 or (a == b) == (b == c):
-            raise InputError(
-                f"{source}: in shape {values.shape}, the first axis or the last may count the "
-                "pictures; save a matrix with one pattern a row"
-            )
-        values = np.moveaxis(values, -1, 0) if a == b else values
-    return as_patterns(values, source)
+def _pictures_first(values: Floats, source: str, layout: Layout) -> Floats:
+    """MATLAB stacks pictures along the last axis, but arrays from NumPy have them on the first."""
+    if values.ndim < 3:
+        return values
+    picture = layout.picture or (len(values), len(values))
+    if values.ndim == 3 and values.shape[:2] == picture:
+        return np.moveaxis(values, -1, 0)
+    if values.ndim == 3 and values.shape[1:] == layout.picture:
+        return values
+    cure = "save a matrix with one pattern a row"
+    if values.ndim == 3:
+        a, b, c = values.shape
+        cure = f"give --shape {b}x{a} for {c} pictures, or --shape {c}x{b} for {a}"
+    raise AmbiguousError(
+        f"{source}: in shape {values.shape}, the first axis or the last may count the pictures; "
+        + cure
+    )
+
+
+def _array_patterns(values: Floats, source: str, layout: Layout) -> Patterns:
+    patterns = as_patterns(values, source)
+    column = layout.label_column([""] * patterns.size, source) if layout.label else None
+    if column is None:
+        return patterns
+    labels = tuple(f"{value:g}" for value in patterns.values[:, column])
+    values = np.delete(patterns.values, column, axis=1)
+    return Patterns(values, labels, source=source, reading=f"labels from column {column + 1}")

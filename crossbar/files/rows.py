@@ -1,4 +1,4 @@
-"""Text split into rows of cells, whichever separator it has."""
+"""Text split into rows of cells by the `csv` module, and what a single cell is."""
 
 import csv
 import re
@@ -8,90 +8,86 @@ from typing import NamedTuple
 
 from crossbar.errors import InputError
 
-SIGNS = {"+": "1", "-": "-1"}
-_SEPARATORS = ("\t", ";", ",", "|", " ")
+SAMPLE = 200
+"""The rows at the top of a file that decide how all of it is read."""
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
-# A spreadsheet's #N/A or #DIV/0! is a bad value, not a comment.
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
-_SAMPLE = 50
+# Neither a spreadsheet's #N/A or #DIV/0!, nor a label such as #1 before its numbers.
+_COMMENT = re.compile(
+    r"\s*\"?#(?!N/A|[A-Z/0]+[!?]|[^\s,;|]*[,;|\t][-+.,;|\deE\s]+$|\d+ [-+.\d ]+$)"
+)
 
 
 class Row(NamedTuple):
-    """The cells of a row, and its number in the file, from 1."""
+    """The cells of a row, its number in the file from 1, and whether it starts with a quote."""
 
     line: int
     cells: list[str]
+    quoted: bool = False
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def all_numbers(cells: list[str]) -> bool:
-    return bool(cells) and all(map(is_number, cells))
+def number(cell: str) -> float:
+    """The value of a cell with a decimal point or comma; NaN if it is no number."""
+    return float(cell.replace(",", ".")) if is_number(cell) else float("nan")
 
 
-def text_rows(text: str, source: str) -> tuple[list[Row], str]:
-    """The rows that hold anything, and the separator that makes most numbers of them."""
-    separator = max(_SEPARATORS, key=lambda each: _fit(text, each))
-    try:
-        return list(split(text, separator)), separator
-    except csv.Error as error:
-        raise InputError(f"{source}: not a table: {error}") from None
+def plainly_spelt(text: str) -> str:
+    """Text with a typographic minus and no-break spaces as their plain forms."""
+    return text if text.isascii() else text.translate(_SPELLINGS)
 
 
-def label_rows(text: str) -> list[Row]:
-    """The rows of a text that has a single column, which may hold spaces; else none."""
-    rows = []
-    try:
-        for line, cells in split(text, ","):
-            if len(cells) > 1 or re.search(r"[;\t]", cell := cells[0].rstrip(";")):
-                return []
-            rows.append(Row(line, [cell]))
-    except csv.Error:
-        return []
-    return rows
-
-
-def without_margin(rows: list[Row]) -> tuple[list[Row], int]:
-    """The rows without the columns on the left that are empty in all of them, and how many."""
-    starts = (next(k for k, cell in enumerate(row.cells) if cell) for row in rows)
-    margin = min(starts, default=0)
-    return [Row(line, cells[margin:]) for line, cells in rows] if margin else rows, margin
-
-
-def tidy(raw: list[str]) -> list[str]:
-    """A row's cells in plain spelling, without the empty ones at its end; none for a comment."""
-    cells = [(cell if cell.isascii() else cell.translate(_SPELLINGS)).strip() for cell in raw]
+def trimmed(raw: list[str]) -> list[str]:
+    """A row's cells without spaces around them, and without the empty ones at its end."""
+    cells = list(map(str.strip, raw))
     while cells and not cells[-1].strip(",;"):
         cells.pop()
-    if cells and cells[-1] in SIGNS and all(cell in SIGNS for cell in cells[1:]):
-        cells = [SIGNS.get(cell, cell) for cell in cells]
-    elif cells and is_number(bare := cells[-1].rstrip(";")):
-        cells[-1] = bare
-    return [] if cells and _COMMENT.match(cells[0]) and not all_numbers(cells[1:]) else cells
+    if cells:
+        cells[-1] = cells[-1].rstrip(";")
+    return cells
 
 
-def split(text: str, separator: str) -> Iterator[Row]:
-    """The rows that hold anything. Raises `csv.Error`."""
-    if separator == " ":
-        text = text.replace("\t", " ")
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return (Row(reader.line_num, cells) for cells in map(tidy, reader) if cells)
+def lines(text: str) -> Iterator[str]:
+    """The lines one by one, with comments as empty ones."""
+    for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text):
+        yield "\n" if _COMMENT.match(found[0]) else plainly_spelt(found[0])
 
 
-def _fit(text: str, separator: str) -> tuple[int, int]:
-    """How well a separator splits the first rows: into rows of numbers, and into many of them."""
+def separator_of(text: str, skip: int = 0) -> str:
+    """The first of tab, semicolon, bar and comma in the sample's last row of data; else a space."""
+    sample = list(islice(filter(str.strip, islice(lines(text), skip, None)), SAMPLE))
+    data = [line for line in sample if re.search(r"[-+\d]", line)] or sample
+    last = re.sub(r'"[^"]*"', "0", data[-1].strip().rstrip(";")) if data else ""
+    separator = next((each for each in "\t;|," if each in last), " ")
+    # Spaces win over a decimal comma, or a stray tab, if only they leave nothing but numbers.
+    spaced = all(map(is_number, last.split()))
+    return " " if spaced and not all(map(is_number, trimmed(last.split(separator)))) else separator
+
+
+def text_rows(text: str, separator: str, source: str) -> Iterator[Row]:
+    """The rows that hold anything, one by one."""
+    raw = ""
+
+    def remembered() -> Iterator[str]:
+        nonlocal raw
+        for raw in lines(text):
+            yield raw.replace("\t", " ") if separator == " " else raw
+
+    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True)
     try:
-        rows = [row.cells for row in islice(split(text, separator), _SAMPLE)]
-    except csv.Error:
-        return 0, 0
-    # A cell that holds another separator between digits was not split where it should be.
-    unsplit = re.compile(r"\d\s*[;\t|]\s*[-+\d]|\d +[-+]?\d|\d,\s+[-+\d]|\d,[-+]|,\d+,")
-    clean = [row for row in rows if not any(not is_number(c) and unsplit.search(c) for c in row)]
-    counts = [
-        sum(is_number(c) or set(c) in ({"+"}, {"-"}, {"+", "-"}) for c in row) for row in clean
-    ]
-    return sum(map(bool, counts)), sum(counts)
+        for cells in filter(None, map(trimmed, reader)):
+            yield Row(reader.line_num, cells, raw.startswith('"'))
+    except csv.Error as error:
+        raise InputError(f"{source}, row {reader.line_num}: not a table: {error}") from None
+
+
+def margin_of(rows: list[Row]) -> int:
+    """The number of columns on the left that are empty in all the rows."""
+    return min((next(k for k, cell in enumerate(row.cells) if cell) for row in rows), default=0)
+
+
+def without_margin(row: Row, margin: int) -> Row:
+    return row._replace(cells=row.cells[margin:]) if margin and not any(row.cells[:margin]) else row

@@ -7,8 +7,9 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike
 from crossbar.files.images import image_files, is_images, read_image
-from crossbar.files.patterns import read_patterns
-from crossbar.networks.patterns import Patterns
+from crossbar.files.layout import Layout
+from crossbar.files.patterns import BY_THE_RULES, read_laid_out
+from crossbar.networks.patterns import LEAST_CONTRAST, Patterns, is_ink
 from crossbar.numeric import Floats
 
 _SPECK = 0.005
@@ -18,7 +19,7 @@ _SPECK = 0.005
 def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
     """Patterns from any file. Images of another size are fitted to where `like` has its ink."""
     if not is_images(path):
-        return read_patterns(path)
+        return read_laid_out(path)
     if not like.picture:
         raise InputError(f"{path}: images need training glyphs with a shape; train with --size")
     ink = (like.bipolar() > 0).reshape(-1, *like.picture)
@@ -28,11 +29,11 @@ def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
     return fitted_images(path, like.picture, (slice(top, bottom), slice(left, right)))
 
 
-def read_examples(path: PathLike, most_pixels: int) -> Patterns:
+def read_examples(path: PathLike, most_pixels: int, layout: Layout = BY_THE_RULES) -> Patterns:
     """Patterns from any file. Images with more pixels than that are fitted to 7 by 9."""
     if is_images(path) and read_image(image_files(Path(path))[0][0]).size > most_pixels:
         return fitted_images(path, (9, 7))
-    return read_patterns(path)
+    return read_laid_out(path, layout)
 
 
 def fitted_images(
@@ -46,19 +47,25 @@ def fitted_images(
     glyphs = np.zeros((len(files), *picture), dtype=bool)
     for glyph, (file, _) in zip(glyphs, files, strict=True):
         if (grey := read_image(file)).shape == picture:
-            glyph[:] = grey < 127.5
-        elif np.ptp(grey) < 20:
+            glyph[:] = is_ink(grey.ravel()).reshape(picture)
+        elif np.ptp(grey) < LEAST_CONTRAST:
             raise InputError(f"{file}: this image is blank")
         else:
             glyph[box] = _scaled(grey, *glyph[box].shape)
     values = np.where(glyphs, 1.0, -1.0).reshape(len(files), -1)
-    return Patterns(values, tuple(label for _, label in files), picture, str(path))
+    return Patterns(
+        values,
+        tuple(label for _, label in files),
+        picture,
+        str(path),
+        reading="images, fitted to that size",
+    )
 
 
 def _scaled(grey: Floats, height: int, width: int) -> np.ndarray:
     from PIL import Image
 
-    ink = grey < (grey.min() + grey.max()) / 2
+    ink: np.ndarray = is_ink(grey.ravel()).reshape(grey.shape)
     if np.r_[ink[0], ink[-1], ink[:, 0], ink[:, -1]].mean() > 0.9:
         ink = ~ink  # light on dark
     ink = ink[slice(*_extent(ink.sum(axis=1))), slice(*_extent(ink.sum(axis=0)))]

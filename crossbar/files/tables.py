@@ -1,187 +1,194 @@
-"""Tables of numbers, as spreadsheets save them and people type them."""
+"""The numbers of a table, read row by row so that a large one needs no more than its array."""
 
 import re
+from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.rows import SIGNS, Row, all_numbers, is_number, text_rows, without_margin
+from crossbar.files.columns import LABEL_NAMES, Columns, find_columns
+from crossbar.files.layout import AmbiguousError, Layout
+from crossbar.files.rows import SAMPLE, Row, is_number, margin_of, number, without_margin
+from crossbar.files.units import unit_of
 from crossbar.networks.patterns import Patterns
+from crossbar.numeric import Floats
 
-_MISSING = re.compile(r"n/?a|null|none|open|-+|\?", re.I)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_LABEL_HEADERS = ("label", "labels", "name", "class", "species", "letter", "id")
-_QUANTITY = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?\s*(?:[fpnuµμmkg]|meg)?[sv%Ω]?", re.I)
-# A number with something stuck to it, or a label with the first value stuck to it.
-_MERGED = re.compile(r"^[-+.\[(]*\d|^#N/A|^#[A-Z/0]+[!?]|\w\s*[:=]\s*[-+]?\d|\s[-+]\d")
+_SIGNS = {"+": "1", "-": "-1"}
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def parse_table(text: str, source: str, bits: bool = True) -> Patterns:
-    """The table in a text, whichever separator it has. With `bits`, 0110 is four values."""
-    rows, separator = text_rows(text, source)
-    return table_of(rows, source, separator, bits)
-
-
-def table_of(rows: list[Row], source: str, separator: str = "\t", bits: bool = True) -> Patterns:
-    """The numbers of a table, with its label column if it has one.
-
-    Titles and a header are rows above the data that hold no number. Anything else that is not a
-    number is an error, so that no row is ever dropped.
-    """
-    rows, margin = without_margin(rows)
-    rows = _split_bit_strings(rows) if bits else rows
-    first = next((k for k, row in enumerate(rows) if not _is_heading(row, rows[-1])), None)
-    if first is None:
-        raise InputError(
-            f"{source}: no rows of numbers found; give a table of plain numbers, "
-            "or glyphs drawn with # and ."
-        )
-    header, data = rows[first - 1].cells if first else [], rows[first:]
-    headed = len(header) == len(data[0].cells) > 1
-    if len(data) > 1 and not headed and _numbers_the_columns(data[0].cells, data[1].cells):
-        header, data = ["", *data[0].cells[1:]], data[1:]
-    _check_shape(data, source)
-    width = len(data[0].cells)
-    if len(header) == width + 1 and separator != " ":
-        raise InputError(
-            f"{source}, row {data[0].line}, column {margin + width + 1}: "
-            f"no value under {header[-1]!r}"
-        )
-    label = _label_column(header if len(header) == width else [], data)
-    columns = [column for column in range(width) if column != label]
-    labels = () if label is None else tuple(row.cells[label] for row in data)
-    places = np.array([row.line for row in data]), np.array(columns) + margin + 1
-    values = _numbers(data, columns, margin, separator, source)
-    if "" in labels and any(labels):
-        row = data[labels.index("")].line
-        raise InputError(f"{source}, row {row}, column {margin + (label or 0) + 1}: no label")
-    summed = len(data) > 2 and labels and labels[-1].lower().rstrip("s:") in ("total", "sum")
-    if summed and np.allclose(values[:-1].sum(axis=0), values[-1]):
-        raise InputError(f"{source}, row {data[-1].line}: a total is not a pattern; delete it")
-    counts = data[0].cells == list(map(str, range(width))) and width > 2 and not header
-    if counts and (values[1:] % 1).any():
-        raise InputError(
-            f"{source}, row {data[0].line}: 0, 1, 2, ... may be a header or data; "
-            "delete it if it is a header, or write 0.0 if it is data"
-        )
-    names = tuple(header[column] for column in columns) if len(header) == width else ()
-    return Patterns(values, labels, source=source, header=names, places=places)
+def table_of(rows: Iterator[Row], source: str, layout: Layout, separator: str = "\t") -> Patterns:
+    """The table in `rows`. A row of data is never dropped: what is not a number is an error."""
+    rows = (row for row in rows if row.line > layout.skip)
+    sample = list(islice(rows, SAMPLE))
+    margin = margin_of(sample)
+    rows = (without_margin(row, margin) for row in chain(sample, rows))
+    if bits := _holds_bits([without_margin(row, margin) for row in sample], layout):
+        rows = map(_with_bits_apart, rows)
+    sample = list(islice(rows, SAMPLE))
+    columns = find_columns(sample, layout, source, spaced=separator == " ")
+    body = _Body(sample[columns.start], columns, margin, separator, source)
+    if not body.kept:
+        raise InputError(f"{source}: it has no column of values beside its labels or its index")
+    data = chain(sample[columns.start :], rows)
+    values = np.fromiter(map(body.values, data), (float, (len(body.kept),)))
+    values.flags.writeable = False
+    body.check_whole(values, layout)
+    names = [columns.names[k] for k in body.kept if columns.names]
+    units = [columns.units[k] for k in body.kept if columns.units]
+    facts = {
+        "a header": names,
+        "an index left out": columns.left_out,
+        f"labels from column {margin + (columns.label or 0) + 1}": body.labels,
+        "written as bits": bits,
+        "titles passed over": columns.titles,
+    }
+    return Patterns(
+        values,
+        tuple(body.labels),
+        source=source,
+        header=tuple(names),
+        places=(np.array(body.lines), np.array(body.kept) + margin + 1),
+        units=tuple(unit_of(k, names, units, columns.titles) for k in range(len(body.kept))),
+        reading=", ".join(fact for fact, holds in facts.items() if holds),
+    )
 
 
 def labels_of(rows: list[Row]) -> tuple[str, ...]:
-    """A single column that is headed as labels or has no number in it; empty for other rows."""
-    rows = without_margin(rows)[0]
-    if any(len(row.cells) > 1 for row in rows):
+    """A lone column, after any index, that is headed as labels or has no number; else nothing."""
+    margin = margin_of(rows)
+    table = [row.cells[margin:] for row in rows]
+    if table and not table[0][0] and all(len(cells) == 2 for cells in table):
+        table = [["label"], *(cells[1:] for cells in table[1:])]  # as pandas saves a Series
+        if all(is_number(cells[0]) for cells in table[1:]):
+            return ()
+    if any(len(cells) > 1 for cells in table):
         return ()
-    cells = [row.cells[0] for row in rows]
-    for start, cell in enumerate(cells[:3], 1):
-        if cell.lower() in (*_LABEL_HEADERS, "target", "targets", "category"):
-            return tuple(cells[start:])
-    return () if any(all_numbers(cell.split()) for cell in cells) else tuple(cells)
+    column = [cells[0] for cells in table]
+    for start, cell in enumerate(column[:3], 1):
+        if cell.lower() in (*LABEL_NAMES, "target", "targets"):
+            return tuple(column[start:])
+    has_values = any(set(cell) <= {*"+- "} or all(map(is_number, cell.split())) for cell in column)
+    return () if has_values else tuple(column)
 
 
-def _split_bit_strings(rows: list[Row]) -> list[Row]:
-    """Rows such as `0110` or `A +-+-` with a cell for each bit, if no row is anything else."""
-    data = [row for row in rows if re.fullmatch(r"[-+]{2,}|[-+.,\d]+", row.cells[-1])]
-    strings = [row.cells[-1] for row in data]
-    if (
-        len(set(map(len, strings))) != 1
-        or any(len(row.cells) > 2 or all_numbers(row.cells[:-1]) for row in data)
-        or not all(re.fullmatch(r"[01]{2,}|[-+]{2,}", each) for each in strings)
-        or all(each[0] == "1" and len(each) < 4 for each in strings)  # 10 or 101 are just numbers
-    ):
-        return rows
-    split = {
-        row.line: row.cells[:-1] + [SIGNS.get(bit, bit) for bit in row.cells[-1]] for row in data
-    }
-    return [Row(row.line, split.get(row.line, row.cells)) for row in rows]
-
-
-def _numbers_the_columns(first: list[str], second: list[str]) -> bool:
-    """Whether a row is a corner and the columns' numbers, as pandas or a lab book has them."""
-    from_0, from_1 = (list(map(str, range(k, k + len(second) - 1))) for k in (0, 1))
-    if first == ["", *from_0]:
+def _holds_bits(sample: list[Row], layout: Layout) -> bool:
+    """Whether the rows are signs, or each is one word of bits, with at most a label before it."""
+    data = [row.cells for row in sample if re.fullmatch(r"[-+.,\d]+", row.cells[-1])]
+    words = [cells[-1] for cells in data]
+    if words and set(words[-1]) <= set(_SIGNS):
         return True
-    corner = not first[0] or (re.search(r"[/\\]", first[0]) and not re.search(r"[/\\]", second[0]))
-    return bool(corner and first[1:] in (from_0, from_1) and not is_number(second[0]))
+    alone = all(len(cells) == 1 or (len(cells) == 2 and not is_number(cells[0])) for cells in data)
+    if not (alone and len(set(map(len, words))) == 1 and set("".join(words)) <= set("01")):
+        return False
+    if layout.bits is not None:
+        return layout.bits
+    return len(words[0]) > 3 or any(word[0] == "0" and word[1:] for word in words)
 
 
-def _stands_for_a_number(word: str) -> bool:
-    fortran = re.sub("[dD]", "e", word)
-    return bool(_QUANTITY.fullmatch(fortran) or _MISSING.fullmatch(word) or word[0] == "#")
+def _with_bits_apart(row: Row) -> Row:
+    cells = [
+        _SIGNS.get(bit, bit)
+        for place, cell in enumerate(row.cells, 1 - len(row.cells))
+        for bit in (cell if re.fullmatch(r"[-+]+" if place else r"[-+]+|[01]+", cell) else [cell])
+    ]
+    return row._replace(cells=cells)
 
 
-def _is_heading(row: Row, last: Row) -> bool:
-    """Whether a row above the data is a title or a header, not data with a mistake in it."""
-    words = [cell for cell in row.cells if cell and not is_number(cell)]
-    if len(words) == len(list(filter(None, row.cells))):
-        return not all(map(_stands_for_a_number, words))
-    # A title with a number in it has more words than the data's one label can account for.
-    spare = len(words) - (not all_numbers(last.cells))
-    return spare > 0 and len(row.cells) != len(last.cells) and row.cells[0] == words[0]
+class _Body:
+    """Turns the rows of data into numbers, and keeps their labels and their places."""
 
+    def __init__(
+        self, first: Row, columns: Columns, margin: int, separator: str, source: str
+    ) -> None:
+        self._first = first
+        self._label = columns.label
+        self._headed = bool(columns.names)
+        self._margin = margin
+        self._separator = separator
+        self._source = source
+        self.kept = [
+            k for k in range(len(first.cells)) if k not in (*columns.left_out, columns.label)
+        ]
+        self.labels: list[str] = []
+        self.lines: list[int] = []
+        self._marks: dict[str, tuple[int, int, str]] = {}
 
-def _check_shape(data: list[Row], source: str) -> None:
-    widths = [len(row.cells) for row in data]
-    usual = int(np.bincount(widths).argmax()) if len(data) > 2 else widths[0]
-    for row, width in zip(data, widths, strict=True):
-        if width != usual:
+    def values(self, row: Row) -> Floats:
+        width = len(self._first.cells)
+        if len(row.cells) != width:
             raise InputError(
-                f"{source}, row {row.line}: {width} cells, but row "
-                f"{data[widths.index(usual)].line} has {usual}; every row needs the same number"
+                f"{self._source}, row {row.line}: {len(row.cells)} cells, but row "
+                f"{self._first.line} has {width}; every row needs the same number, so quote a "
+                "label that has spaces, and pass over a preamble with --skip"
+            )
+        self.lines.append(row.line)
+        if self._label is not None:
+            if not row.cells[self._label]:
+                raise self._refusal(row.line, self._label, "no label")
+            self.labels.append(row.cells[self._label])
+        cells = [row.cells[column] for column in self.kept]
+        text = "".join(cells)
+        if "," in text or ("." in text and "point" not in self._marks) or len(cells) < 4:
+            self._note_marks(row)
+        try:
+            if "_" in text:
+                raise ValueError  # Python would read 1_0 as 10
+            values = np.array(cells, dtype=float)
+        except ValueError:
+            values = np.array(list(map(number, cells)))
+        if not np.isfinite(values).all():
+            raise self._not_a_number(row, self.kept[int(np.isfinite(values).argmin())])
+        return values
+
+    def _note_marks(self, row: Row) -> None:
+        """Keep the first cell with each kind of decimal mark."""
+        for column in self.kept:
+            cell = row.cells[column]
+            if self._separator == "," and column and re.fullmatch(r"0\d\d", cell):
+                problem = f"{cell!r} looks like thousands; use no thousands separator"
+                raise self._refusal(row.line, column, problem)
+            if "," in cell or "." in cell:
+                comma = "thousands" if _MAYBE_THOUSANDS.fullmatch(cell) else "comma"
+                self._marks.setdefault("point" if "." in cell else comma, (row.line, column, cell))
+
+    def check_whole(self, values: Floats, layout: Layout) -> None:
+        """Refuse what shows only once all the rows are in."""
+        marks = self._marks
+        if (comma := marks.get("comma") or marks.get("thousands")) and "point" in marks:
+            problem = f"{comma[2]!r} has a comma but {marks['point'][2]!r} a point"
+            raise self._refusal(*comma[:2], f"{problem}; use one decimal mark")
+        if comma and "comma" not in marks and self._separator != ";":
+            problem = f"the comma in {comma[2]!r} may mark decimals or thousands"
+            raise self._refusal(*comma[:2], f"{problem}; use a decimal point, and no thousands")
+        summed = self.labels[2:] and self.labels[-1].lower().rstrip("s:") in ("total", "sum")
+        if summed and np.allclose(values[:-1].sum(axis=0), values[-1]):
+            raise InputError(f"{self._source}, row {self.lines[-1]}: a total is not a pattern")
+        gaps = np.flatnonzero(np.diff(self.lines) > 1)
+        heights = set(np.diff([-1, *gaps, len(values) - 1]).tolist())
+        in_blocks = gaps.size and len(heights) == 1 and heights != {1} and not self.labels
+        if in_blocks and not (self._headed or layout.shape) and np.isin(values, (-1, 0, 1)).all():
+            width = values.shape[1]
+            raise AmbiguousError(
+                f"{self._source}: each block of rows may be one picture, or each row a pattern; "
+                f"say which with --shape {width}x{heights.pop()} or --shape {width}x1"
             )
 
-
-def _label_column(header: list[str], data: list[Row]) -> int | None:
-    """The column that is headed as labels, or a first or last one with no number in it."""
-    width = len(data[0].cells)
-    names = [name.lower() for name in header]
-    for column, name in enumerate(names):
-        counts_rows = column == 0 and name in ("", "index", "row") and "column" not in names
-        if name in _LABEL_HEADERS or counts_rows:
-            return column if width > 1 else None
-    for column in (0, width - 1)[: 2 * (width > 1)]:
-        cells = [row.cells[column] for row in data]
-        merged = any(map(_MERGED.search, cells)) or all(re.search(r"\s[01]$", c) for c in cells)
-        merged = merged or all(map(_MISSING.fullmatch, cells))
-        if all(cells) and not merged and not any(map(is_number, cells)):
-            return column
-    return None
-
-
-def _numbers(
-    data: list[Row], columns: list[int], margin: int, separator: str, source: str
-) -> np.ndarray:
-    cells = [row.cells[column] for row in data for column in columns]
-
-    def refuse(index: int, problem: str) -> InputError:
-        row, place = divmod(index, len(columns))
-        return InputError(
-            f"{source}, row {data[row].line}, column {margin + columns[place] + 1}: {problem}"
-        )
-
-    values = np.array([float(c.replace(",", ".")) if is_number(c) else np.nan for c in cells])
-    for index in np.flatnonzero(~np.isfinite(values))[:1]:
-        cell = cells[index]
+    def _not_a_number(self, row: Row, column: int) -> InputError:
+        cell = row.cells[column]
         problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
-        if _QUANTITY.fullmatch(cell) and not is_number(cell):
-            problem += "; write plain numbers in SI units, such as 1e-5"
-        elif index % len(columns) == 0 and cell[:1].isalnum() and not is_number(cell):
-            problem += "; if this column holds labels, give it the header 'label'"
-        raise refuse(index, problem)
-    for index, cell in enumerate(cells if separator == "," and len(columns) < 4 else ()):
-        if index % len(columns) and re.fullmatch(r"0\d\d", cell):
-            raise refuse(index, f"{cell!r} looks like thousands; use no thousands separator")
-    if commas := [index for index, cell in enumerate(cells) if "," in cell]:
-        cell = cells[commas[0]]
-        if point := next((each for each in cells if "." in each), None):
-            raise refuse(
-                commas[0], f"{cell!r} has a comma but {point!r} a point; use one decimal mark"
-            )
-        if separator != ";" and all(_GROUPED.fullmatch(cells[index]) for index in commas):
-            raise refuse(
-                commas[0],
-                f"the comma in {cell!r} may mark decimals or thousands; "
-                "use a decimal point, and no thousands separator",
-            )
-    return values.reshape(len(data), len(columns))
+        if re.match(r"[-+.]*\d", cell) and not is_number(cell):
+            problem += "; write plain numbers such as 1e-5, and any unit in the header"
+        if cell[:1].isalnum() and not is_number(cell) and self._label is None:
+            problem += f"; if this column holds labels, give --label {column + 1}"
+        elif cell[:1].isalpha() and self._separator == " ":
+            problem += "; quote a label that has spaces"
+        if row is self._first and not self._headed:
+            problem += "; if this row is a header or a preamble, give --header or --skip"
+        return self._refusal(row.line, column, problem)
+
+    def _refusal(self, line: int, column: int, problem: str) -> InputError:
+        return InputError(
+            f"{self._source}, row {line}, column {self._margin + column + 1}: {problem}"
+        )

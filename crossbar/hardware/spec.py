@@ -86,7 +86,10 @@ class Cell(_Section):
             self._excludes("measured", *errors)
             table = self.measured.values
             if (largest := table[:, -1].max()) > 100 * self.g_max:
-                raise ValueError(f"measured holds {largest:g}, far above g_max; give siemens")
+                raise ValueError(
+                    f"measured holds {largest:g}, far above g_max; give siemens, or put the unit "
+                    "in the file's header, as in actual_ohm or R (kΩ)"
+                )
         if self.device == AGEING:
             self._excludes(f"device {AGEING}", "drift_nu", "drift_sigma", "read_sigma")
         return self

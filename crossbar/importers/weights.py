@@ -1,7 +1,7 @@
 """A chain of dense layers from plain matrices and bias vectors."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise, permutations
 from typing import Literal, NamedTuple
 
@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, read_arrays
 from crossbar.files.disk import PathLike, naturally, split_entry
-from crossbar.files.patterns import read_patterns
 from crossbar.importers.assembly import assemble, normalised
 from crossbar.networks import activations
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.numeric import Floats, finite, require_choice
 
 Rows = Literal["inputs", "outputs"]
+BiasPlace = Literal["first", "last"]
 
 _ROLE = re.compile(
     r"weights?|kernels?|coefs?|bias(?:es)?|intercepts?|(?<![a-z])[wb](?![a-z])", re.I
@@ -35,7 +35,9 @@ class _Dense(NamedTuple):
     bias: Floats | None = None
 
 
-def read_weights(paths: Sequence[PathLike]) -> list[dict[str, Floats]]:
+def read_weights(
+    paths: Sequence[PathLike], read_table: Callable[[PathLike], Patterns]
+) -> list[dict[str, Floats]]:
     """The arrays in each file, by name; a table or a `.npy` file is named by its stem."""
     found = []
     for path in paths:
@@ -43,7 +45,7 @@ def read_weights(paths: Sequence[PathLike]) -> list[dict[str, Floats]]:
         if file.suffix.lower() in ARCHIVES:
             found.append(read_arrays(file, entry))
         else:
-            found.append({entry or file.stem: read_patterns(path).values})
+            found.append({entry or file.stem: read_table(path).values})
     return found
 
 
@@ -53,6 +55,7 @@ def from_weights(
     activation: ActivationName | None = None,
     output_activation: ActivationName | Literal["softmax"] = "linear",
     rows: Rows | None = None,
+    bias: BiasPlace | None = None,
     classes: Sequence[str] = (),
     mean: ArrayLike = 0.0,
     std: ArrayLike = 1.0,
@@ -65,13 +68,14 @@ def from_weights(
             `fc1.weight` and `fc1.bias`, or `W1` and `b1`, in the order of their numbers.
         activation: of the hidden layers, if there are any.
         rows: what the rows of each matrix stand for, if shapes and names do not tell.
+        bias: each matrix holds its bias too, as the weights of its `first` or `last` input.
         classes: names for the outputs, which makes it a classifier.
         mean, std: the first layer gets (probe − mean) / std.
         calibration: typical inputs, whose ranges and statistics the network keeps.
     """
     groups = [arrays] if isinstance(arrays, Mapping) else arrays
     named = [g if isinstance(g, Mapping) else {f"array {k}": g} for k, g in enumerate(groups, 1)]
-    layers = _oriented(_paired(named), rows, ordered=len(named) > 1)
+    layers = _oriented(_paired(named), rows, bias, ordered=len(named) > 1)
     if len(layers) > 1 and activation is None:
         raise InputError("weights do not say what lies between the layers; give --activation")
     x = normalised(shape := (1, len(layers[0].weights)), mean, std)
@@ -116,17 +120,24 @@ def _paired(groups: Sequence[Mapping[str, ArrayLike]]) -> list[_Dense]:
     return layers
 
 
-def _oriented(layers: list[_Dense], rows: Rows | None, ordered: bool) -> list[_Dense]:
+def _oriented(
+    layers: list[_Dense], rows: Rows | None, bias: BiasPlace | None, ordered: bool
+) -> list[_Dense]:
     """The layers in the one order and layout that fits, with a row for each input."""
     require_choice("meaning of rows", rows or "inputs", Rows)
     if not rows and all(layer.name.endswith(".weight") for layer in layers):
         rows = "outputs"  # PyTorch's layout
     flipped = [layer._replace(weights=layer.weights.T) for layer in layers]
     layouts = {"inputs": [layers], "outputs": [flipped], None: [layers, flipped]}[rows]
+    if bias:
+        layouts = [[_bias_apart(layer, bias) for layer in layout] for layout in layouts]
     fitting = [chain for layout in layouts for chain in _orders(layout, ordered) if _fits(chain)]
     shapes = ", ".join(f"{layer.name} {layer.weights.shape}" for layer in layers[:8])
     if not fitting:
-        raise InputError(f"the matrices and their biases do not form a chain: {shapes}")
+        raise InputError(
+            f"the matrices and their biases do not form a chain: {shapes}; if each matrix holds "
+            "its bias too, give --bias first or --bias last"
+        )
     if len(fitting) > 1:
         remedies = ["--rows inputs or outputs"] * (not rows)
         remedies += ["them in order, as FILE:NAME"] * (len(_orders(layers, ordered)) > 1)
@@ -134,6 +145,15 @@ def _oriented(layers: list[_Dense], rows: Rows | None, ordered: bool) -> list[_D
             f"{shapes} can be read in more than one way; give {' and '.join(remedies)}"
         )
     return fitting[0]
+
+
+def _bias_apart(layer: _Dense, place: BiasPlace) -> _Dense:
+    """A layer with a row for each input and one for its bias, with that row taken out."""
+    require_choice("place of the bias", place, BiasPlace)
+    if layer.bias is not None:
+        raise InputError(f"{layer.name!r} has a bias of its own; leave out --bias")
+    row = 0 if place == "first" else -1
+    return _Dense(layer.name, np.delete(layer.weights, row, axis=0), layer.weights[row])
 
 
 def _orders(layers: list[_Dense], ordered: bool) -> list[list[_Dense]]:
@@ -149,6 +169,8 @@ def _orders(layers: list[_Dense], ordered: bool) -> list[list[_Dense]]:
 
 
 def _fits(chain: Sequence[_Dense]) -> bool:
-    return all(a.weights.shape[1] == len(b.weights) for a, b in pairwise(chain)) and all(
-        each.bias is None or len(each.bias) == np.shape(each.weights)[1] for each in chain
+    return (
+        len(chain[0].weights) > 0
+        and all(a.weights.shape[1] == len(b.weights) for a, b in pairwise(chain))
+        and all(each.bias is None or len(each.bias) == np.shape(each.weights)[1] for each in chain)
     )

@@ -138,7 +138,9 @@ def as_examples(
     x = as_patterns(inputs, "the inputs")
     check_size(x.size, x.source)
     if targets is None and not x.labels:
-        raise InputError(f"{x.source}: no labels to learn; give targets, or head a column 'label'")
+        raise InputError(
+            f"{x.source}: no labels to learn; give targets, or name their column with --label"
+        )
     given = x.labels if targets is None else targets
     labels = () if read_as == "values" else class_labels(given, len(x), read_as == "classes")
     if not labels:

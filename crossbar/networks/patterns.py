@@ -11,7 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
-from crossbar.numeric import Floats, Ints, frozen
+from crossbar.numeric import Bools, Floats, Ints, frozen
+
+LEAST_CONTRAST = 20
+"""A picture whose grey levels, from 0 to 255, differ by less is all of one shade."""
+
+
+def is_ink(grey: Floats) -> Bools:
+    """Which pixels of each row are nearer its darkest than its lightest, as any ink is."""
+    darkest = grey.min(axis=-1, keepdims=True)
+    lightest = grey.max(axis=-1, keepdims=True)
+    return grey < np.where(lightest - darkest < LEAST_CONTRAST, 127.5, (darkest + lightest) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +37,8 @@ class Patterns:
         grey: they are grey levels from 0 to 255. Where two levels are needed, dark is on.
         places: the row in the file of each pattern, and the column of each value, from 1.
         axes: the shape of a pattern, if it had more than two.
+        units: for each column, the unit that the file gave it, or an empty string; or none.
+        reading: how the file was taken, in words, such as "a header, labels from column 5".
     """
 
     values: Floats
@@ -37,6 +49,8 @@ class Patterns:
     grey: bool = False
     places: tuple[Ints, Ints] | None = None
     axes: tuple[int, ...] = ()
+    units: tuple[str, ...] = ()
+    reading: str = ""
 
     def __post_init__(self) -> None:
         values = np.atleast_2d(frozen(self.values, self.source))
@@ -69,7 +83,7 @@ class Patterns:
         """Grey levels as ±1, with dark on; other patterns as they are."""
         if not self.grey:
             return self
-        return replace(self, values=np.where(self.values < 127.5, 1.0, -1.0), grey=False)
+        return replace(self, values=np.where(is_ink(self.values), 1.0, -1.0), grey=False)
 
     def coding(self) -> Activation:
         """`sign` if every value is ±1, `step` if every value is 0 or 1, else `linear`."""

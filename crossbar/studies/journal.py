@@ -174,8 +174,8 @@ def _described(version: int, value: Any) -> Any:
     if is_dataclass(value):
         left_out: tuple[str, ...] = _NEW_IN_VERSION_2 if version == 1 else ()
         if isinstance(value, Patterns | Network):
-            # Where a table came from, and how a network was trained, change no result.
-            left_out += ("source", "places", "training")
+            # How a table was read, and how a network was trained, change no result.
+            left_out += ("source", "places", "units", "reading", "training")
         parts = (each.name for each in fields(value) if each.name not in left_out)
         return type(value).__name__, {name: getattr(value, name) for name in parts}
     return np.asarray(value).tolist()

@@ -105,7 +105,7 @@ class Optimum:
         return Tally(best, float(values.mean()), found, runs, seconds, joules)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `crossbar maxcut --json` prints."""
+        """What `crossbar maxcut --json` and `crossbar qubo --json` print."""
         result = self.comparison
         keys = ("cut", "partition", "nodes") if self._sense > 0 else ("value", "x", "variables")
         value = int(self.value) if self.value.is_integer() else self.value
@@ -113,6 +113,7 @@ class Optimum:
         return {
             "engine": result.circuit.engine,
             **dict(zip(keys, (value, self.answer, names), strict=True)),
+            **({"bits": self.answer} if self.problem == "qubo" else {}),
             "target": self.target,
             "runs": len(result.probes),
             "ideal": asdict(self.ideal),

@@ -1,0 +1,75 @@
+"""What a user can say about a file of patterns, to override the rules that would read it."""
+
+import re
+from dataclasses import dataclass, replace
+
+from crossbar.errors import InputError
+from crossbar.networks.patterns import Patterns
+
+
+class AmbiguousError(InputError):
+    """A file fits two readings, and an option of `Layout` would settle it."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file of patterns is laid out. Whatever is None is decided by the rules.
+
+    Attributes:
+        label: The column of labels: its name, its number from 1, last, or none.
+        shape: A picture's WIDTHxHEIGHT. Shorter rows are joined until they fill one.
+        header: Whether the first row, after any titles, names the columns.
+        index: Whether the first column only numbers the rows.
+        skip: Pass over this many lines at the top.
+        bits: Whether a lone column of words such as 1010 holds bits, and not numbers.
+    """
+
+    label: str | None = None
+    shape: str | None = None
+    header: bool | None = None
+    index: bool | None = None
+    skip: int = 0
+    bits: bool | None = None
+
+    @property
+    def picture(self) -> tuple[int, int] | None:
+        """The shape as (height, width)."""
+        return None if self.shape is None else parse_shape(self.shape, "--shape")
+
+    def label_column(self, names: list[str], source: str) -> int | None:
+        """The index of the column that `label` names, among columns with these names."""
+        wanted = str(self.label).strip().lower()
+        known = {str(number): number - 1 for number in range(1, len(names) + 1)}
+        known |= {"first": 0, "last": len(names) - 1}
+        known |= {name.lower(): k for k, name in enumerate(names) if not name.isdecimal()}
+        if wanted not in {*known, "none"}:
+            raise InputError(
+                f"{source}: --label {self.label} is none of its {len(names)} columns; give a name "
+                "from its header, a number from 1, last or none"
+            )
+        return known.get(wanted)
+
+    def shaped(self, patterns: Patterns) -> Patterns:
+        """`patterns` as pictures of the given shape, if one is given."""
+        if not self.picture or patterns.picture == self.picture:
+            return patterns
+        height, width = self.picture
+        if patterns.size == height * width and not patterns.picture:
+            return replace(patterns, picture=self.picture)
+        rows = height * width // patterns.size
+        joinable = patterns.size in (1, width) and not (patterns.picture or patterns.labels)
+        if not joinable or len(patterns) % rows:
+            raise InputError(
+                f"{patterns.source}: {len(patterns)} rows of {patterns.size} values are not "
+                f"pictures {width} wide and {height} high"
+            )
+        values = patterns.values.reshape(-1, height * width)
+        return Patterns(values, (), self.picture, patterns.source, reading=patterns.reading)
+
+
+def parse_shape(text: str, option: str) -> tuple[int, int]:
+    """(height, width) from `WIDTHxHEIGHT`."""
+    found = re.fullmatch(r"([1-9]\d{0,5}) ?[x×] ?([1-9]\d{0,5})", str(text).strip().lower())
+    if not found:
+        raise InputError(f"{option} {text}: write WIDTHxHEIGHT, such as 7x9")
+    return int(found[2]), int(found[1])
