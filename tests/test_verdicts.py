@@ -61,6 +61,14 @@ def test_a_loop_that_is_still_dying_does_not_agree():
     assert cb.compare(longer, THREE, hot, engine="native").circuit.died.all()
 
 
+def test_rounding_errors_in_a_silent_loop_are_not_movement():
+    fields = [cb.Field("x", 2), cb.Field("y", 2)]
+    links = [cb.Connection("x", "y", [[1, -1], [3, -3]]), cb.Connection("y", "y", 0.9 * np.eye(2))]
+    network = cb.Network(fields, links, cb.Continuous(duration=5))
+    hardware = cb.Hardware().set({"mapping.scheme": "offset"})
+    assert cb.compare(network, [[1, 1], [1, 0]], hardware, engine="native").agreement == 1
+
+
 def test_one_neuron_that_the_circuit_leaves_undriven_is_a_dead_loop():
     chip = cb.program(CONTINUOUS)
     g = chip.tiles[0].g.copy()

@@ -30,6 +30,8 @@ from crossbar.studies.cost import Cost, cost
 
 RESOLUTION = 1e-6
 """Volts of margin below which a decision depends on the solver's rounding."""
+_NO_SIGNAL = 1e-6
+"""A share of full scale."""
 ENGINES_AGREE = 1e-3
 """One engine confirms another if their `engine_difference` is below this."""
 
@@ -105,7 +107,10 @@ class Comparison:
         if not isinstance(self.network.schedule, Continuous):
             return np.zeros(len(self.probes), dtype=bool)
         at_rest = self.ideal.last_movement < STILL / 2
-        return at_rest & (self.circuit.last_movement > STILL) & ~self.circuit.died
+        moving = (self.circuit.last_movement > STILL) & ~self.circuit.died
+        # States that should stay at zero move by the amplifiers' errors alone.
+        swings = np.ptp(self.circuit.states, axis=1) / self.ideal.full_scales()[:, 0]
+        return at_rest & moving & (swings.max(axis=1) > _NO_SIGNAL)
 
     @cached_property
     def agrees(self) -> Bools:
