@@ -97,6 +97,12 @@ def test_a_model_of_a_version_that_onnxruntime_lacks_is_still_checked(tmp_path):
     assert cb.import_onnx(tmp_path / "m.onnx").connections
 
 
+def test_a_model_that_onnxruntime_loads_but_cannot_run_is_still_checked(tmp_path):
+    model = Model(1, 1, 5, 5)
+    model.then("Conv", model.random(1, 1, 2, 2), auto_pad="SAME_UPPER", dilations=[2, 2])
+    assert cb.import_onnx(model.save(tmp_path / "m.onnx")).size == 50
+
+
 def test_scikit_learn_models_are_checked_where_their_data_lies():
     x, y = datasets.make_blobs(150, 3, centers=3, random_state=20)
     x = x * 20 + [1000, 2000, 500]
@@ -175,4 +181,6 @@ def test_onnxs_own_node_tests_show_no_wrong_result(tmp_path, monkeypatch):
             ours, np.ravel(wanted).astype(float), 1e-3, 1e-5, err_msg=case.name, strict=False
         )
         right |= operators
-    assert len(right) >= 30
+    # The others are of ai.onnx.ml, or have no node test that a network could hold.
+    untested = set(onnx_operators.OPERATORS) - right
+    assert untested <= {"Scaler", "LinearRegressor", "LinearClassifier", "Concat", "Cast", "ArgMax"}

@@ -35,6 +35,7 @@ def text(content):
         ("g.txt", lambda path: np.savetxt(path, np.triu(PATH))),
         ("g.csv", lambda path: pd.DataFrame(PATH, list("abcd"), list("abcd")).to_csv(path)),
         ("g.csv", lambda path: pd.DataFrame(PATH).to_csv(path)),
+        ("g.csv", lambda path: pd.DataFrame(PATH).to_csv(path, index=False)),
         ("g.npy", lambda path: np.save(path, PATH)),
     ],
 )
@@ -49,6 +50,10 @@ def test_a_triangles_matrix_is_not_three_edges(cli):
     assert "Read g: 3 nodes and 3 edges (matrix)." in cli("maxcut g --runs 5")
     Path("g").write_text("0 1 1\n1 2 1\n2 3 1")
     assert cb.read_graph("g").graph["form"] == "edge list"
+    Path("g").write_text("A,B,C\n0,1,0\n1,0,2\n0,2,0")
+    assert cb.read_graph("g").size("weight") == 3
+    Path("g").write_text('"","V1","V2"\n"1",5,6\n"2",6,7\n"3",7,8')
+    assert list(cb.read_graph("g").edges) == [(5, 6), (6, 7), (7, 8)]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +61,8 @@ def test_a_triangles_matrix_is_not_three_edges(cli):
     [
         text(QBSOLV),
         text(BIQ_MAC),
+        text("# vartype=BINARY\n0 0 -1\n0 1 4\n1 1 -2\n1 2 4\n2 2 -1"),
+        text(",c,a,b\na,0,-1,2\nb,2,2,-2\nc,-1,0,2"),
         lambda path: np.savetxt(path, Q, delimiter=","),
         lambda path: np.savetxt(path, 2 * np.triu(Q, 1) + np.diag(np.diag(Q)), "%d"),
     ],
@@ -78,6 +85,8 @@ def test_forms_of_a_qubo(cli, write):
         ("maxcut", "p edge 3 1\ne 1 4", "not a node from 1 to 3"),
         ("maxcut", "0 1 0 0\n2 0 0 0\n0 0 0 1\n0 0 1 0", "another weight"),
         ("maxcut", "%%MatrixMarket matrix coordinate real general\n9999999 9999999 0", "8192"),
+        ("qubo", "0 0 -1\n0 1 2\n1 1 -3", "--form matrix or --form list"),
+        ("qubo", "2 2\n1 2 2\n2 1 5", "another value"),
         ("qubo", "1,2,3,4\n5,6,7,8", "a matrix is square"),
     ],
 )

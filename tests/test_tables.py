@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from cases import bits
 from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl import Workbook
 
@@ -47,6 +48,14 @@ LABVIEW = (
         ("a,b,class\n[cm],[cm],\n0.1,0.2,1\n0.3,0.4,2", ("1", "2")),
         ('"big A" 0.1 0.2\nC 0.3 0.4', ("big A", "C")),
         (LABVIEW, ()),
+        ("x,y,kind\n0.1,0.2,+\n0.3,0.4,-", ("+", "-")),
+        ("0.1,0.2,open\n0.3,0.4,short", ("open", "short")),
+        ("0.1,0.2,x\n0.3,0.4,y;z", ("x", "y;z")),
+        ("#a 0.1 0.2\nb 0.3 0.4", ("#a", "b")),
+        ("#,a,b\n1,0.1,0.2\n2,0.3,0.4", ()),
+        ("Vg,Id\n0.1,0.2\n0.3,0.4", ()),
+        ("name,400,450\nx,0.1,0.2\ny,0.3,0.4", ("x", "y")),
+        ("a,b,label\ncm,cm,\n0.1,0.2,0\n0.3,0.4,1", ("0", "1")),
         ("Model,2450\nCount,2\nReading,Value\n0.1,0.2\n0.3,0.4", ()),
         ("a\tb\tlabel\r\n0,1\t0,2\té\r\n0,3\t0,4\tΩ\r\n".encode("utf-16"), ("é", "Ω")),
         ("a;b;label\n0,1;0,2;é\n0,3;0,4;€".encode("cp1252"), ("é", "€")),
@@ -91,6 +100,10 @@ def test_what_fits_two_readings_names_the_option_that_settles_it(
         ("22000,47000,OL\n10000,12000,OL", "row 1, column 3: 'OL'"),
         ("big A 1 0 1\nbig B 0 1 1\nC 1 1 0", "quote a label"),
         ("A,1\nB,1,0,1", "row 2: 4 cells"),
+        ("A,1,2\nB,3,4\nC,OL,OL\n5,6,7", "row 1, column 1: 'A'"),
+        ("a,b\nerr,err\n1,2", "row 2: this is neither numbers nor units"),
+        ("a,b,label\nlow,high,cat\n1,2,dog", "row 2: this is neither"),
+        ("##\n.#\nT\n\n#.\n##\nL", "labels are below"),
         ("1_0,2\n3,4", "'1_0'"),
     ],
 )
@@ -108,6 +121,25 @@ def test_a_number_is_a_number(read, cli):
     assert cb.recall(cb.load_network("model"), [[1010, 1100, 1000, 1000]]).outputs[
         0
     ] == pytest.approx([2100])
+
+
+@pytest.mark.parametrize("text", ["0110,a\n1001,b", "a 0110\nb 1001", "bits,label\n0110,a\n1001,b"])
+def test_bits_beside_their_labels(read, text):
+    assert_array_equal(read(text), [[0, 1, 1, 0], [1, 0, 0, 1]])
+
+
+def test_options_are_never_ignored(read):
+    assert_array_equal(read("name,mass\na,1000\nb,1100"), [[1000], [1100]])
+    assert_array_equal(read("1,2\n3,4", header=True), [[3, 4]])
+    assert read("1, 2 and 3\n##\n.#", skip=1).picture == (2, 2)
+    for text, options in [("1,2", {"bits": True}), ("a,b\n1,2,3,4\n5,6,7,8", {"header": True})]:
+        with pytest.raises(cb.InputError):
+            read(text, **options)
+
+
+@pytest.mark.parametrize("text", [",label\n0,3\n1,7", "Id,Species\n1,3\n2,7"])
+def test_labels_beside_an_index_as_targets(read, text):
+    assert read(text, cb.read_targets) == ("3", "7")
 
 
 def test_a_command_takes_the_label_column_and_says_what_it_read(cli):
@@ -128,6 +160,9 @@ def test_a_command_takes_the_label_column_and_says_what_it_read(cli):
         ("R1 [kOhm],R2 [MΩ]\n10,0.02\n50,0.1", ""),
         ("G1,G2\nµS,µS\n100,50\n20,10", ""),
         ("G1_uS,G2_uS\n100,50\n20,10", "--resistances"),
+        ("# G1 (uS),G2 (uS)\n100,50\n20,10", ""),
+        ("G (uS),BL1,BL2\nWL1,100,50\nWL2,20,10", ""),
+        ("Load 10 kOhm, read at 100 mV\n\nc1;c2\n1e-4;5e-5\n2e-5;1e-5", ""),
         ("Measured, in kohms\n\n10;20\n50;100", ""),
     ],
 )
@@ -141,8 +176,10 @@ def test_solve_applies_the_units_of_a_header(cli, cells, more):
     ("header", "message"),
     [
         ("I (mA),I (mA)", "is in mA"),
+        ("a (mVpp),b (mVpp)", "is in mVpp"),
+        ("a (MV),b (MV)", "milli or mega"),
         ("V1 (mV),V2", "has no unit"),
-        ("a (kΩ),b (kΩ)", "V is needed"),
+        ("a (kΩ),b (kΩ)", "mV is needed"),
     ],
 )
 def test_solve_refuses_units_that_do_not_fit(cli, header, message):
@@ -199,6 +236,13 @@ def test_a_folder_with_a_pattern_in_each_file(cli, layout, picture):
     assert_array_equal(patterns, GLYPHS[::-1])
     assert (patterns.labels, patterns.picture) == (("L", "T"), picture)
     assert "2 pictures of 3x3" in cli("train hopfield in --shape 3x3 -o model")
+
+
+def test_a_folder_of_glyphs_on_spaces_keeps_their_places(cli):
+    Path("in").mkdir()
+    Path("in/i.txt").write_text(" X\n X\n XX")
+    Path("in/l.txt").write_text("X\nX\nXX")
+    assert_array_equal(cb.read_patterns("in").values > 0, bits("010010011", "100100110"))
 
 
 def test_a_large_table_needs_little_more_than_its_array(read):
@@ -296,12 +340,16 @@ def test_random_tables_come_back_as_written_or_are_refused(write, count):
     asked = refused = 0
     for seed in range(count):
         rng = np.random.default_rng(seed)
-        shape = rng.integers(3, 7, 2)
+        shape = (250 if seed % 50 == 0 else rng.integers(3, 7), rng.integers(3, 7))
         kinds = [rng.integers(2, size=shape), rng.integers(-9, 256, shape)]
         values = pick(rng, [*kinds, rng.normal(0, 30, shape).round(3), kinds[1] * 1.0])
         labels = ()
         if write is not write_with_numpy and rng.random() < 0.5:
-            labels = tuple(rng.choice(["cat", "hot dog", "café", "a-b", "x, y"], shape[0]).tolist())
+            labels = tuple(
+                rng.choice(
+                    ["cat", "hot dog", "café", "a-b", "x, y", "p;q", "C#"], shape[0]
+                ).tolist()
+            )
         path, options = write(rng, values, labels)
         try:
             try:

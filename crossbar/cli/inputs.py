@@ -48,12 +48,12 @@ class Inputs:
         return None if path is None else self.like(path, probes)
 
     def like(self, path: Path, probes: Patterns | None) -> Patterns:
-        """More inputs. The layout options apply unless the rules alone give them the same width."""
+        """More inputs, with the main file's layout unless that gives them another width."""
         with suppress(InputError):
-            samples = read_laid_out(path)
-            if probes is not None and samples.size == probes.size:
+            samples = read_laid_out(path, self.layout)
+            if probes is None or samples.size == probes.size:
                 return self.noted(samples)
-        return self.main(path)
+        return self.other(path) if probes is not None else self.main(path)
 
     def targets(self, path: PathLike | None) -> Patterns | tuple[str, ...] | None:
         if path is None:

@@ -12,11 +12,9 @@ from crossbar.files.rows import Row, is_number, number
 from crossbar.files.units import is_units_row
 
 LABEL_NAMES = ("label", "labels", "class", "species", "letter", "category", "name")
-_INDEX_NAME = re.compile(r"|unnamed: \d+|index|id|row|#", re.I)
-_CORNER = re.compile(r"index|id|row|name|class|.+[/\\].+", re.I)
-"""The first cell of a header that numbers its columns, such as WL/BL."""
+INDEX_NAME = re.compile(r"|unnamed: \d+|index|id|row|#", re.I)
 _VALUE = re.compile(
-    r"[-+.\[(]*\d.*|#[A-Z/0]+[!?]?|[-+?]*|n/?a|nan|null|none|open|short|o\.?l|ovfl?|overflow|error",
+    r"[-+.\[(]*\d.*|#[A-Z/0]+[!?]?|[-+?]*|n/?a|nan|null|none|open|short|o\.?l|ovfl?|overflow|err(or)?",
     re.I,
 )
 """What stands where a number should: 4k7, 10u, #DIV/0!, or an instrument's word for no reading."""
@@ -71,8 +69,11 @@ def _count(cells: list[str]) -> int:
 def _first_with_values(rows: list[list[str]], last: list[str]) -> int:
     """The index of the first row that is like the last one, but for a label or an index."""
     numeric = next((k for k, cells in enumerate(rows) if is_number(cells[0])), 0)
-    if numeric and not _count(rows[numeric - 1]) and len(rows[numeric - 1]) >= len(last) > 1:
-        return numeric  # above such a header, anything is an instrument's preamble
+    if numeric and len(rows[numeric - 1]) >= len(last) > 1:
+        *above, header = rows[:numeric]
+        like_data = any(len(cells) == len(last) and _count(cells) > 1 for cells in above)
+        if not (like_data or any(map(_VALUE.fullmatch, header))):
+            return numeric  # what is above such a header is an instrument's preamble
     for place, cells in enumerate(rows):
         as_wide = len(cells) == len(last) and _count(cells) >= max(_count(last) - 1, 1)
         labelled = _count(cells) >= _count(last) < len(last)
@@ -101,7 +102,17 @@ def _header_above(
     if not top or layout.header is False:
         return top, [], []
     units = []
-    if top[1:] and len(top[-2].cells) >= max(width, 2) and is_units_row(top[-1].cells):
+    upper = top[-2].cells if top[1:] else []
+    if len(upper) == width > 1 and not (spaced or _count(upper) or " " in "".join(upper)):
+        if not is_units_row(top[-1].cells, other_units=True) and layout.header is None:
+            raise InputError(
+                f"{source}, row {top[-1].line}: this is neither numbers nor units; mend it, or if "
+                f"it is the header, give --skip {top[-1].line - 1}"
+            )
+        has_units = layout.header is None or is_units_row(top[-1].cells)
+    else:
+        has_units = len(upper) >= max(width, 2) and is_units_row(top[-1].cells)
+    if has_units:
         units = (top[-1].cells + [""] * width)[:width]
         top = top[:-1]
     line, names, quoted = top[-1]
@@ -113,6 +124,8 @@ def _header_above(
         names = ["", *names]  # R gives its row names no cell
     elif len(names) == width - 1 and layout.index is None and _counts_rows(data, (0, 1), 3):
         raise _two_readings(source, line, "the first column may be an index", "index")
+    elif layout.header and 1 < len(names) < width and not spaced:
+        raise InputError(f"{source}, row {line}: the header has {len(names)} cells, not {width}")
     elif len(names) == width + 1 and not spaced:
         raise InputError(
             f"{source}, row {data[0].line}, column {width + 1}: no value under {names[-1]!r}"
@@ -125,20 +138,23 @@ def _is_numbered_header(rows: list[Row], layout: Layout, source: str) -> bool:
     if layout.header is not None:
         return layout.header
     line, cells, _ = rows[0]
-    corner, numbers = cells[0], [cell for cell in cells if is_number(cell)]
-    below = [number(cell) for row in rows[1:] for cell in row.cells if is_number(cell)]
-    from_0, from_1 = (numbers == list(map(str, range(k, k + len(numbers)))) for k in (0, 1))
-    if len(cells) != len(rows[1].cells) or len(cells) < 2:
+    second = rows[1].cells
+    if len(cells) != len(second) or len(cells) < 2:
         return False
-    if any(cell.lower() in LABEL_NAMES[:2] for cell in cells):
+    words = {cell.lower() for cell in cells} - {cell.lower() for cell in second}
+    if words & {*LABEL_NAMES, "index", "id", "row"}:
         return True
-    if not corner:
-        return from_0 or not is_number(rows[1].cells[0]) or _counts_rows(rows[1:], (0, 1), 2)
-    if (from_0 or from_1) and _CORNER.fullmatch(corner) and not _CORNER.fullmatch(rows[1].cells[0]):
-        return True
-    unlike_bits = not set(below) <= {-1, 0, 1}
-    counts = from_0 and (len(numbers) > 2 or (len(numbers) == 2 and unlike_bits))
-    if counts or (from_1 and len(numbers) > 2 and corner != "1" and any(x % 1 for x in below)):
+    numbers = [cell for cell in cells if is_number(cell)]
+    from_0, from_1 = (numbers == list(map(str, range(k, k + len(numbers)))) for k in (0, 1))
+    if not cells[0]:
+        return from_0 or not is_number(second[0]) or _counts_rows(rows[1:], (0, 1), 2)
+    if (from_0 or from_1) and "/" in cells[0].replace("\\", "/") and "/" not in second[0]:
+        return True  # a corner such as WL/BL
+
+    below = {number(cell) for row in rows[1:] for cell in row.cells if is_number(cell)}
+    like_pandas = from_0 and len(numbers) >= (3 if below <= {-1, 0, 1} else 2)
+    like_a_lab_book = from_1 and len(cells) > len(numbers) > 2 and any(x % 1 for x in below)
+    if like_pandas or like_a_lab_book:
         raise _two_readings(source, line, f"{', '.join(cells[:3])}, ... may be a header", "header")
     return False
 
@@ -156,10 +172,11 @@ def _label_column(names: list[str], data: list[Row], layout: Layout, source: str
     lower = [name.lower() for name in names]
     if width > 1 and (named := [name for name in LABEL_NAMES if name in lower]):
         return lower.index(named[0])
-    first = int(bool(layout.index or (names and _INDEX_NAME.fullmatch(names[0]))))
+    first = int(bool(layout.index or (names and INDEX_NAME.fullmatch(names[0]))))
     for column in (first, width - 1) if width > 1 + first else ():
         cells = [row.cells[column] for row in data if len(row.cells) == width]
-        if _count(cells) or all(map(_VALUE.fullmatch, cells)):
+        no_words = len(set(cells)) == 1 or all(re.search(r"\d", cell) for cell in cells)
+        if _count(cells) or (no_words and all(map(_VALUE.fullmatch, cells))):
             continue
         if not names and all(re.search(r"[\s:=;][-+]?[\d.]+$", cell) for cell in cells):
             problem = f"{cells[0][:40]!r} may be a label with a value stuck to it"
@@ -187,8 +204,13 @@ def _index_columns(
             )
     index: list[int] = []
     for column, name in enumerate(lower):
-        leading = column == len(index) and _INDEX_NAME.fullmatch(name)
-        if column != label and (leading or name in ("id", "name")):
+        cells = [row.cells[column] for row in data if column < len(row.cells)]
+        # Id is also a transistor's drain current.
+        identifies = len(set(cells)) == len(cells) and not any(
+            number(cell) % 1 > 0 for cell in cells
+        )
+        leading = column == len(index) and name != "id" and INDEX_NAME.fullmatch(name)
+        if column != label and (leading or name == "name" or (name == "id" and identifies)):
             index.append(column)
     return index
 

@@ -48,7 +48,8 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
     from bs4 import UnicodeDammit  # slow to import
 
     data = read_bytes(path, limit)
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(data or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    assert text is not None
     if "\0" in text:
         raise InputError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
     return text

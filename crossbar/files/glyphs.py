@@ -12,6 +12,7 @@ from crossbar.files.rows import SAMPLE
 from crossbar.networks.patterns import Patterns
 
 _INKS = "#*XxOo@1"
+ON_SPACES = " on spaces"
 _LOOKED_AT = 20_000
 _BITS = re.compile(r"[01]{2,}|(?:[-+]?[01][ ,;\t]+)+[-+]?[01]")
 _TWO_NUMBERS = re.compile(r"[02-9]\W+\d|\d\W+[02-9]|\d[,;\t]")
@@ -44,7 +45,11 @@ def style_of(text: str) -> Style | None:
     rows = {style: list(filter(None, map(style.pixels, lines))) for style in styles}
     dotted = [style for style in styles if style.blank == "." and not all(map(all, rows[style]))]
     spaced = [style for style in styles if style.blank == " "]
-    for candidates in () if any(map(_TWO_NUMBERS.search, lines[1:])) else (dotted, spaced):
+    if any(map(_TWO_NUMBERS.search, lines[1:])):
+        # Beside numbers, a line of # is a comment's rule, and ones are numbers too.
+        dotted = [style for style in dotted if style.ink != "1"]
+        spaced = []
+    for candidates in (dotted, spaced):
         best = max(candidates, key=lambda style: sum(map(sum, rows[style])), default=None)
         if best and 2 * len(rows[best]) >= len(lines) and _is_a_drawing(best, rows[best]):
             return best
@@ -71,6 +76,11 @@ def parse_glyphs(text: str, source: str, style: Style) -> Patterns:
     """Bipolar patterns. Labels separate the glyphs; in a file without them, blank lines do."""
     lines = [(line, style.pixels(line)) for line in text.splitlines()]
     drawn = [k for k, (_, pixels) in enumerate(lines) if pixels]
+    if style.blank == " ":  # a whole row of spaces is an empty row, and not a gap
+        empty = " " * max(len(lines[k][0]) for k in drawn)
+        lines = [
+            (line, [False] if line == empty and line[1:] else pixels) for line, pixels in lines
+        ]
     labelled = any(line.strip() and not pixels for line, pixels in lines[drawn[0] : drawn[-1]])
     glyphs: list[_Glyph] = []
     label = ""
@@ -95,12 +105,15 @@ def parse_glyphs(text: str, source: str, style: Style) -> Patterns:
         elif line.strip() or not labelled:
             label = line.strip() or label
             is_open = False
+    if label and labelled and not glyphs[0].label:
+        raise InputError(f"{source}: the labels are below their glyphs; put each one above")
     labels = tuple(each.label for each in glyphs) if glyphs[-1].label or labelled else ()
     pictures = _stacked(glyphs, source)
-    if style.blank == " ":
+    if style.blank == " " and len(glyphs) > 1:
         pictures = pictures[..., pictures.any(axis=(0, 1)).argmax() :]  # the text's indentation
     values = np.where(pictures, 1.0, -1.0).reshape(len(glyphs), -1)
-    reading = f"drawn with {style.ink or 'bits'}" + (", labelled" if labels else "")
+    reading = f"drawn with {style.ink or 'bits'}" + (ON_SPACES if style.blank == " " else "")
+    reading += ", labelled" if labels else ""
     return Patterns(values, labels, (pictures.shape[1], pictures.shape[2]), source, reading=reading)
 
 
@@ -123,7 +136,8 @@ def _stacked(glyphs: list[_Glyph], source: str) -> np.ndarray:
         if len(glyph.rows) != height:
             raise InputError(
                 f"{source}, line {glyph.line}: this glyph has {len(glyph.rows)} rows, but the "
-                f"first has {height}; draw them all the same size, with dots for an empty row"
+                f"first has {height}; draw them all the same size, and on dots if a row is empty "
+                "or a label looks like ink"
             )
     if len(glyphs) * height * width > MAX_VALUES:
         raise InputError(f"{source}: over {MAX_VALUES} pixels; split it into parts")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from crossbar.errors import InputError
 from crossbar.networks.patterns import Patterns
+from crossbar.numeric import require_not_negative
 
 
 class AmbiguousError(InputError):
@@ -30,6 +31,9 @@ class Layout:
     index: bool | None = None
     skip: int = 0
     bits: bool | None = None
+
+    def __post_init__(self) -> None:
+        require_not_negative(skip=self.skip)
 
     @property
     def picture(self) -> tuple[int, int] | None:

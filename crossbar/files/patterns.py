@@ -1,6 +1,7 @@
 """The one way that patterns, probes, targets, conductances and voltages are read."""
 
 from dataclasses import replace
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,12 @@ from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries, numbers
 from crossbar.files.disk import MAX_VALUES, PathLike, read_text, split_entry
 from crossbar.files.folders import labelled_files
-from crossbar.files.glyphs import parse_glyphs, style_of
+from crossbar.files.glyphs import ON_SPACES, parse_glyphs, style_of
 from crossbar.files.images import is_images, read_images
 from crossbar.files.layout import AmbiguousError, Layout
-from crossbar.files.rows import separator_of, text_rows
+from crossbar.files.rows import SAMPLE, is_comment, lines, separator_of, text_rows
 from crossbar.files.sheets import WORKBOOKS, read_sheet
-from crossbar.files.tables import labels_of, table_of
+from crossbar.files.tables import AS_BITS, labels_of, table_of
 from crossbar.networks.patterns import Patterns, as_patterns
 from crossbar.numeric import Floats
 
@@ -87,10 +88,13 @@ def read_laid_out(path: PathLike, layout: Layout = BY_THE_RULES) -> Patterns:
 
 def parse_text(text: str, source: str, layout: Layout = BY_THE_RULES) -> Patterns:
     """The glyphs or the table in a text."""
-    if layout.bits is not False and (style := style_of(text)):
-        return parse_glyphs(text, source, style)
+    top = list(islice(lines(text), layout.skip + SAMPLE))
+    skipped = sum(map(len, top[: layout.skip]))
+    if layout.bits is not False and (style := style_of("".join(top[layout.skip :]))):
+        return parse_glyphs("\n" * layout.skip + text[skipped:], source, style)
     separator = separator_of(text, layout.skip)
-    return table_of(text_rows(text, separator, source), source, layout, separator)
+    comments = " ".join(takewhile(is_comment, top[layout.skip :]))
+    return table_of(text_rows(text, separator, source), source, layout, separator, comments)
 
 
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
@@ -106,7 +110,7 @@ def targets_laid_out(path: PathLike, layout: Layout) -> Patterns | tuple[str, ..
     if labels := _labels_in(path):
         return labels
     patterns = read_laid_out(path, layout)
-    if layout.bits is None and "as bits" in patterns.reading and patterns.values[:, 0].all():
+    if layout.bits is None and AS_BITS in patterns.reading and patterns.values[:, 0].all():
         return read_laid_out(path, replace(layout, bits=False))
     return patterns
 
@@ -134,24 +138,33 @@ def _one_to_a_file(folder: Path, layout: Layout) -> Patterns:
     files = labelled_files(folder, lambda file: not file.name.lower().startswith(_NOT_PATTERNS))
     if not files:
         raise InputError(f"{folder}: this folder holds no images, and no other files of patterns")
-    rows: list[Floats] = []
-    pictures = []
+    layout = replace(layout, header=bool(layout.header), index=False)
+    grids: list[Floats] = []
+    on_spaces = True
+    total = 0
     for file, _ in files:
-        part = read_laid_out(file, replace(layout, header=layout.header or False, index=False))
+        part = read_laid_out(file, layout)
         if part.picture and len(part) > 1:
             raise InputError(f"{file}: it holds {len(part)} glyphs; in a folder, each has one")
-        rows.append(part.values.ravel())
-        is_grid = len(part) > 1 and part.size > 1
-        pictures.append((len(part), part.size) if is_grid else part.picture)
-        if pictures[-1] != pictures[0] or rows[-1].size != rows[0].size:
+        grids.append(part.values.reshape(part.picture or part.values.shape))
+        on_spaces &= ON_SPACES in part.reading
+        total += part.values.size
+        if total > MAX_VALUES:
+            raise InputError(f"{folder}: over {MAX_VALUES} values in all; split it into parts")
+    if on_spaces:  # their lines end at the last ink
+        width = max(grid.shape[1] for grid in grids)
+        grids = [np.pad(g, [(0, 0), (0, width - g.shape[1])], constant_values=-1) for g in grids]
+    for (file, _), grid in zip(files, grids, strict=True):
+        if grid.squeeze().shape != grids[0].squeeze().shape:
             raise InputError(
-                f"{file}: its {rows[-1].size} values are not laid out as the {rows[0].size} of "
+                f"{file}: its {grid.size} values are not laid out as the {grids[0].size} of "
                 f"{files[0][0].name}; make all the files in the folder alike"
             )
-        if len(files) * rows[0].size > MAX_VALUES:
-            raise InputError(f"{folder}: over {MAX_VALUES} values in all; split it into parts")
+    height, width = grids[0].shape
+    picture = (height, width) if min(height, width) > 1 else None
+    values = np.array([grid.ravel() for grid in grids])
     labels = tuple(label for _, label in files)
-    return Patterns(np.array(rows), labels, pictures[0], str(folder), reading="one to a file")
+    return Patterns(values, labels, picture, str(folder), reading="one to a file")
 
 
 def _one_array(file: Path, entry: str) -> np.ndarray:
@@ -187,6 +200,6 @@ def _array_patterns(values: Floats, source: str, layout: Layout) -> Patterns:
     column = layout.label_column([""] * patterns.size, source) if layout.label else None
     if column is None:
         return patterns
-    labels = tuple(f"{value:g}" for value in patterns.values[:, column])
+    labels = tuple(f"{value:.15g}" for value in patterns.values[:, column])
     values = np.delete(patterns.values, column, axis=1)
     return Patterns(values, labels, source=source, reading=f"labels from column {column + 1}")

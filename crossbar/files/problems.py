@@ -1,7 +1,9 @@
 """Graphs and QUBOs. Each form of file gives the same thing: entries (i, j, value) of a matrix."""
 
 import re
+from collections.abc import Iterable
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,13 +15,24 @@ from crossbar.files.arrays import ARCHIVES, damaged
 from crossbar.files.disk import PathLike, read_text, split_entry
 from crossbar.files.edges import Entry, has_named_columns, listed_entries
 from crossbar.files.patterns import read_patterns
-from crossbar.files.rows import Row, margin_of, number, separator_of, text_rows, without_margin
+from crossbar.files.rows import (
+    Row,
+    is_number,
+    margin_of,
+    number,
+    separator_of,
+    text_rows,
+    without_margin,
+)
 from crossbar.files.sheets import WORKBOOKS, read_sheet
 from crossbar.learning.problems import MAX_VARIABLES
 from crossbar.numeric import Floats, require_choice
 
 GraphForm = Literal["auto", "rudy", "edges", "matrix"]
+QuboForm = Literal["auto", "list", "matrix"]
 
+_TOP = 8
+"""The rows that tell a matrix from a list."""
 _EDGE_DATA = re.compile(r"\{\}|\{'weight': *([^,}]+)\}")
 """How networkx writes an edge's weight."""
 
@@ -29,7 +42,7 @@ class Problem(NamedTuple):
 
     form: str
     nodes: list[Any]
-    entries: list[Entry]
+    entries: Iterable[Entry]
 
 
 def read_graph(path: PathLike, form: GraphForm = "auto") -> "nx.Graph[Any]":
@@ -39,18 +52,17 @@ def read_graph(path: PathLike, form: GraphForm = "auto") -> "nx.Graph[Any]":
     `form` says which of those the file was.
     """
     require_choice("form of graph", form, GraphForm)
-    problem = _read(path, form)
-    has_diagonal = any(each.i == each.j for each in problem.entries)
+    problem = _read(path, form, qubo=False)
     if problem.form == "qbsolv":
         raise InputError(f"{path}: this is a QUBO; solve it with 'crossbar qubo'")
-    if has_diagonal and form == "auto":
-        raise InputError(
-            f"{path}: it has entries on the diagonal, as a QUBO has; solve it with "
-            "'crossbar qubo', or give --form to take it as a graph with loops"
-        )
     graph: nx.Graph[Any] = nx.Graph(form=problem.form)
     graph.add_nodes_from(problem.nodes)
     for i, j, weight, line in problem.entries:
+        if i == j and form == "auto":
+            raise InputError(
+                f"{path}, row {line}: an entry on the diagonal, as a QUBO has; solve it with "
+                "'crossbar qubo', or give --form to take it as a graph with loops"
+            )
         if graph.get_edge_data(i, j, {"weight": weight})["weight"] != weight:
             raise InputError(
                 f"{path}, row {line}: the edge from {i} to {j} is there already with another weight"
@@ -59,33 +71,36 @@ def read_graph(path: PathLike, form: GraphForm = "auto") -> "nx.Graph[Any]":
     return graph
 
 
-def read_qubo(path: PathLike) -> Floats:
-    """Q of the problem to minimise xᵀQx, from qbsolv's or Biq Mac's form, or from a matrix."""
-    return qubo_in(path)[0]
+def read_qubo(path: PathLike, form: QuboForm = "auto") -> Floats:
+    """Q of the problem to minimise xᵀQx: qbsolv's or Biq Mac's form, a list, or a matrix."""
+    return qubo_in(path, form)[0]
 
 
-def qubo_in(path: PathLike) -> tuple[Floats, str]:
+def qubo_in(path: PathLike, form: QuboForm) -> tuple[Floats, str]:
     """The matrix that `read_qubo` gives, and the name of the file's form."""
-    problem = _read(path, "qubo")
+    require_choice("form of QUBO", form, QuboForm)
+    problem = _read(path, form.replace("list", "edges"), qubo=True)
     if problem.form == "DIMACS":
         raise InputError(f"{path}: this is a graph; solve it with 'crossbar maxcut'")
     place = {node: k for k, node in enumerate(problem.nodes)}
     q = np.zeros((len(place), len(place)))
-    for i, j, value, _ in problem.entries:
-        if problem.form == "rudy":  # Biq Mac lists one half of a symmetric matrix
+    for i, j, value, line in problem.entries:
+        if problem.form != "rudy":
+            q[place[i], place[j]] += value
+        elif q[place[i], place[j]] in (0, value):  # Biq Mac lists half of a symmetric matrix
             q[place[i], place[j]] = q[place[j], place[i]] = value
         else:
-            q[place[i], place[j]] += value
-    return q, problem.form.replace("rudy", "Biq Mac")
+            raise InputError(f"{path}, row {line}: this entry is there already with another value")
+    return q, {"rudy": "Biq Mac", "edge list": "list"}.get(problem.form, problem.form)
 
 
-def _read(path: PathLike, form: str) -> Problem:
+def _read(path: PathLike, form: str, qubo: bool) -> Problem:
     file, sheet = split_entry(path)
     suffix = file.suffix.lower()
     if form == "matrix" or suffix in (".npy", *ARCHIVES):
-        return _matrix(path, None)
+        return _matrix(path)
     if suffix in WORKBOOKS:
-        rows = read_sheet(file, sheet)
+        found = iter(read_sheet(file, sheet))
     else:
         text = read_text(file)
         if text.lower().startswith("%%matrixmarket"):
@@ -93,42 +108,64 @@ def _read(path: PathLike, form: str) -> Problem:
         if re.search(r"(?m)^p\s+[a-z]+\s+\w+\s+\d", text):
             return _dimacs(text, str(path))
         text = re.sub(r"(?m)^[ \t]*[#%].*$", "", _EDGE_DATA.sub(lambda m: m[1] or "1", text))
-        rows = list(text_rows(text, separator_of(text), str(path)))
-    margin = margin_of(rows)
-    rows = [without_margin(row, margin) for row in rows]
-    if form in ("auto", "qubo") and _is_matrix(rows, form):
-        return _matrix(path, rows)
-    return Problem(*listed_entries(rows, "rudy" if form == "qubo" else form, str(path)))
+        found = text_rows(text, separator_of(text), str(path))
+    top = list(islice(found, _TOP))
+    margin = margin_of(top)
+    top = [without_margin(row, margin) for row in top]
+    if form == "auto" and top and not has_named_columns(top) and _is_matrix(top, qubo, path):
+        return _matrix(path)
+    rows = top + [without_margin(row, margin) for row in found]
+    if rows and not rows[0].cells[0] and not has_named_columns(rows):
+        rows = [Row(row.line, row.cells[1:]) for row in rows[1:]]  # pandas' or R's header and index
+    return Problem(*listed_entries(rows, form, str(path)))
 
 
-def _is_matrix(rows: list[Row], form: str) -> bool:
-    """Whether the rows are too wide for edges, or are a small graph's matrix beyond doubt."""
-    width = len(rows[-1].cells) if rows else 0
-    if form == "qubo":
-        return not (width == 3 and any(len(row.cells) == 2 for row in rows[:-1][:3]))
-    if width > 3:
-        return not has_named_columns(rows)
-    if [len(row.cells) for row in rows] != [width] * width or not width:
+def _is_matrix(top: list[Row], qubo: bool, path: PathLike) -> bool:
+    """Whether the first rows are not a list's. Three rows of three numbers could be either."""
+    width = len(top[-1].cells)
+    if not top[0].cells[0]:  # a header and an index
+        return len(top) == width or width > 4
+    if width != 3:
+        return width > 3 or (qubo and len(top) <= width + 1)
+    values = np.array([list(map(number, row.cells)) for row in top if len(row.cells) == 3])
+    values = values[np.isfinite(values).any(axis=1)]
+    if len(values) != 3 or any(len(row.cells) == 2 and is_number(row.cells[0]) for row in top):
         return False
-    values = np.array([list(map(number, row.cells)) for row in rows])
-    triangular = not (np.tril(values).any() and np.triu(values).any())
-    return not np.diag(values).any() and bool(triangular or (values == values.T).all())
-
-
-def _matrix(path: PathLike, rows: list[Row] | None) -> Problem:
-    """A square table. With as many rows as columns, none of them is a header or an index."""
-    all_numbers = rows and np.isfinite(list(map(number, rows[0].cells))).all()
-    bare = False if rows and all_numbers and len(rows) == len(rows[0].cells) else None
-    table = read_patterns(path, header=bare, index=bare)
-    if len(table) != table.size or len(table) > MAX_VARIABLES:
+    symmetric = (values == values.T).all()
+    triangular = not (np.tril(values, -1).any() and np.triu(values, 1).any())
+    if not qubo:
+        return bool(symmetric or triangular) and not np.diag(values).any()
+    if not symmetric and np.isin(values[:, :2], range(4)).all():
         raise InputError(
-            f"{path}: {len(table)} rows of {table.size} values; a matrix is square, with at most "
-            f"{MAX_VARIABLES} rows"
+            f"{path}: this may be a matrix, or three entries 'i j value'; say which with "
+            "--form matrix or --form list"
         )
-    names = table.labels if len(set(table.labels)) == len(table) else range(1, len(table) + 1)
-    places = np.argwhere(table.values).tolist()
-    entries = [Entry(names[i], names[j], float(table.values[i, j]), i + 1) for i, j in places]
-    return Problem("matrix", list(names), entries)
+    return True
+
+
+def _matrix(path: PathLike) -> Problem:
+    """A square table. Its shape tells whether it has a header and an index."""
+    problem = ""
+    for header, index in ((None, None), (False, False), (True, False), (True, True)):
+        try:
+            table = read_patterns(path, header=header, index=index, bits=False)
+        except InputError as error:
+            problem = problem or str(error).partition(";")[0]
+            continue
+        if len(table) == table.size <= MAX_VARIABLES:
+            break
+        problem = problem or f"{path}: {len(table)} rows of {table.size} values"
+    else:
+        raise InputError(f"{problem}; a matrix is square, with at most {MAX_VARIABLES} rows")
+    named = len(set(table.labels)) == len(table)
+    nodes: list[Any] = list(table.labels if named else range(1, len(table) + 1))
+    columns = table.header if named and set(table.header) == set(nodes) else nodes
+    entries = (
+        Entry(node, columns[j], float(row[j]), line)
+        for line, (node, row) in enumerate(zip(nodes, table.values, strict=True), 1)
+        for j in np.flatnonzero(row)
+    )
+    return Problem("matrix", nodes, entries)
 
 
 def _matrix_market(text: str, file: Path) -> Problem:

@@ -12,9 +12,12 @@ SAMPLE = 200
 """The rows at the top of a file that decide how all of it is read."""
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
-# Neither a spreadsheet's #N/A or #DIV/0!, nor a label such as #1 before its numbers.
-_COMMENT = re.compile(
-    r"\s*\"?#(?!N/A|[A-Z/0]+[!?]|[^\s,;|]*[,;|\t][-+.,;|\deE\s]+$|\d+ [-+.\d ]+$)"
+_NO_COMMENT = re.compile(
+    r"""\#N/A | \#[A-Z/0]+[!?]                   # a spreadsheet's error
+      | \#[,;|\t]                                # the header of an index
+      | \#[^\s,;|]+ [\s,;|] [-+.,;|\deE\s]*\d\W*$  # a label such as #1, before its numbers
+    """,
+    re.VERBOSE,
 )
 
 
@@ -50,18 +53,28 @@ def trimmed(raw: list[str]) -> list[str]:
     return cells
 
 
+def is_comment(line: str) -> bool:
+    start = line[:20].lstrip(' \t"')
+    return start.startswith("#") and not _NO_COMMENT.match(line.lstrip(' \t"'))
+
+
 def lines(text: str) -> Iterator[str]:
-    """The lines one by one, with comments as empty ones."""
-    for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text):
-        yield "\n" if _COMMENT.match(found[0]) else plainly_spelt(found[0])
+    """The lines one by one, each with its ending."""
+    return (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
+def _without_comments(text: str) -> Iterator[str]:
+    return ("\n" if is_comment(line) else plainly_spelt(line) for line in lines(text))
 
 
 def separator_of(text: str, skip: int = 0) -> str:
-    """The first of tab, semicolon, bar and comma in the sample's last row of data; else a space."""
-    sample = list(islice(filter(str.strip, islice(lines(text), skip, None)), SAMPLE))
+    """The first of tab, semicolon, bar and comma that parts a number off a row; else a space."""
+    sample = list(islice(filter(str.strip, islice(_without_comments(text), skip, None)), SAMPLE))
     data = [line for line in sample if re.search(r"[-+\d]", line)] or sample
     last = re.sub(r'"[^"]*"', "0", data[-1].strip().rstrip(";")) if data else ""
-    separator = next((each for each in "\t;|," if each in last), " ")
+    present = [each for each in "\t;|," if each in last] or [" "]
+    fitting = [each for each in present if any(map(is_number, trimmed(last.split(each))))]
+    separator = (fitting or present)[0]
     # Spaces win over a decimal comma, or a stray tab, if only they leave nothing but numbers.
     spaced = all(map(is_number, last.split()))
     return " " if spaced and not all(map(is_number, trimmed(last.split(separator)))) else separator
@@ -73,7 +86,7 @@ def text_rows(text: str, separator: str, source: str) -> Iterator[Row]:
 
     def remembered() -> Iterator[str]:
         nonlocal raw
-        for raw in lines(text):
+        for raw in _without_comments(text):
             yield raw.replace("\t", " ") if separator == " " else raw
 
     reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True)

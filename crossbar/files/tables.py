@@ -7,50 +7,59 @@ from itertools import chain, islice
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import LABEL_NAMES, Columns, find_columns
+from crossbar.files.columns import INDEX_NAME, LABEL_NAMES, Columns, find_columns
 from crossbar.files.layout import AmbiguousError, Layout
 from crossbar.files.rows import SAMPLE, Row, is_number, margin_of, number, without_margin
-from crossbar.files.units import unit_of
+from crossbar.files.units import units_of
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
 _SIGNS = {"+": "1", "-": "-1"}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+AS_BITS = "written as bits"
 
 
-def table_of(rows: Iterator[Row], source: str, layout: Layout, separator: str = "\t") -> Patterns:
-    """The table in `rows`. A row of data is never dropped: what is not a number is an error."""
+def table_of(
+    rows: Iterator[Row], source: str, layout: Layout, separator: str = "\t", comments: str = ""
+) -> Patterns:
+    """The table in `rows`. A row of data is never dropped: what is not a number is an error.
+
+    Args:
+        comments: the comment lines at the top of the file, which may give a unit.
+    """
     rows = (row for row in rows if row.line > layout.skip)
     sample = list(islice(rows, SAMPLE))
     margin = margin_of(sample)
     rows = (without_margin(row, margin) for row in chain(sample, rows))
-    if bits := _holds_bits([without_margin(row, margin) for row in sample], layout):
-        rows = map(_with_bits_apart, rows)
+    if sample and _is_signs(sample[-1].cells[margin:]):
+        rows = map(_with_signs_as_numbers, rows)
     sample = list(islice(rows, SAMPLE))
     columns = find_columns(sample, layout, source, spaced=separator == " ")
-    body = _Body(sample[columns.start], columns, margin, separator, source)
+    body = _Body(sample[columns.start :], columns, margin, separator, source, layout.bits)
     if not body.kept:
         raise InputError(f"{source}: it has no column of values beside its labels or its index")
     data = chain(sample[columns.start :], rows)
-    values = np.fromiter(map(body.values, data), (float, (len(body.kept),)))
+    values = np.fromiter(map(body.values, data), (float, (len(body.places),)))
     values.flags.writeable = False
     body.check_whole(values, layout)
-    names = [columns.names[k] for k in body.kept if columns.names]
-    units = [columns.units[k] for k in body.kept if columns.units]
+    names = [columns.names[k] for k in body.kept if columns.names and not body.bits]
+    units = [columns.units[k] for k in body.kept if columns.units and not body.bits]
+    corner = columns.names[0] if columns.names and 0 not in body.kept else ""
+    left_out = " and ".join(str(margin + k + 1) for k in columns.left_out)
     facts = {
-        "a header": names,
-        "an index left out": columns.left_out,
-        f"labels from column {margin + (columns.label or 0) + 1}": body.labels,
-        "written as bits": bits,
         "titles passed over": columns.titles,
+        "a header": columns.names,
+        f"column {left_out} left out as an index": left_out,
+        f"labels from column {margin + (columns.label or 0) + 1}": body.labels,
+        AS_BITS: body.bits,
     }
     return Patterns(
         values,
         tuple(body.labels),
         source=source,
         header=tuple(names),
-        places=(np.array(body.lines), np.array(body.kept) + margin + 1),
-        units=tuple(unit_of(k, names, units, columns.titles) for k in range(len(body.kept))),
+        places=(np.array(body.lines), np.array(body.places) + margin + 1),
+        units=units_of(len(body.places), names, units, f"{comments} {columns.titles} {corner}"),
         reading=", ".join(fact for fact, holds in facts.items() if holds),
     )
 
@@ -59,10 +68,10 @@ def labels_of(rows: list[Row]) -> tuple[str, ...]:
     """A lone column, after any index, that is headed as labels or has no number; else nothing."""
     margin = margin_of(rows)
     table = [row.cells[margin:] for row in rows]
-    if table and not table[0][0] and all(len(cells) == 2 for cells in table):
-        table = [["label"], *(cells[1:] for cells in table[1:])]  # as pandas saves a Series
-        if all(is_number(cells[0]) for cells in table[1:]):
-            return ()
+    if table and INDEX_NAME.fullmatch(table[0][0]) and all(len(cells) == 2 for cells in table):
+        name, *column = (cells[1] for cells in table)
+        are_values = name.lower() not in LABEL_NAMES and all(map(is_number, column))
+        return () if are_values else tuple(column)
     if any(len(cells) > 1 for cells in table):
         return ()
     column = [cells[0] for cells in table]
@@ -73,36 +82,42 @@ def labels_of(rows: list[Row]) -> tuple[str, ...]:
     return () if has_values else tuple(column)
 
 
-def _holds_bits(sample: list[Row], layout: Layout) -> bool:
-    """Whether the rows are signs, or each is one word of bits, with at most a label before it."""
-    data = [row.cells for row in sample if re.fullmatch(r"[-+.,\d]+", row.cells[-1])]
-    words = [cells[-1] for cells in data]
-    if words and set(words[-1]) <= set(_SIGNS):
-        return True
-    alone = all(len(cells) == 1 or (len(cells) == 2 and not is_number(cells[0])) for cells in data)
-    if not (alone and len(set(map(len, words))) == 1 and set("".join(words)) <= set("01")):
-        return False
-    if layout.bits is not None:
-        return layout.bits
-    return len(words[0]) > 3 or any(word[0] == "0" and word[1:] for word in words)
+def _is_signs(cells: list[str]) -> bool:
+    """Whether a row is nothing but + and -, after any label."""
+    signs = "".join(cells if set(cells[0]) <= set(_SIGNS) else cells[1:])
+    return len(signs) > 1 and set(signs) <= set(_SIGNS)
 
 
-def _with_bits_apart(row: Row) -> Row:
-    cells = [
-        _SIGNS.get(bit, bit)
-        for place, cell in enumerate(row.cells, 1 - len(row.cells))
-        for bit in (cell if re.fullmatch(r"[-+]+" if place else r"[-+]+|[01]+", cell) else [cell])
-    ]
+def _with_signs_as_numbers(row: Row) -> Row:
+    cells = []
+    for cell in row.cells:
+        cells += [_SIGNS[sign] for sign in cell] if cell and set(cell) <= set(_SIGNS) else [cell]
     return row._replace(cells=cells)
+
+
+def _holds_bits(words: list[str], headed: bool, given: bool | None, source: str) -> bool:
+    """Whether a lone column of values holds words of bits."""
+    possible = len(set(map(len, words))) == 1 and set("".join(words)) <= set("01")
+    if given and not possible:
+        raise InputError(f"{source}: --bits needs a lone column of equally long words of 0 and 1")
+    if given is not None or not possible or len(words[0]) == 1:
+        return bool(given)
+    return any(word[0] == "0" for word in words) or (len(words[0]) > 3 and not headed)
 
 
 class _Body:
     """Turns the rows of data into numbers, and keeps their labels and their places."""
 
     def __init__(
-        self, first: Row, columns: Columns, margin: int, separator: str, source: str
+        self,
+        sample: list[Row],
+        columns: Columns,
+        margin: int,
+        separator: str,
+        source: str,
+        bits: bool | None,
     ) -> None:
-        self._first = first
+        self._first = first = sample[0]
         self._label = columns.label
         self._headed = bool(columns.names)
         self._margin = margin
@@ -111,6 +126,10 @@ class _Body:
         self.kept = [
             k for k in range(len(first.cells)) if k not in (*columns.left_out, columns.label)
         ]
+        words = [row.cells[k] for row in sample for k in self.kept[:1] if k < len(row.cells)]
+        named = self._headed and len(first.cells) > 1
+        self.bits = _holds_bits(words if len(self.kept) == 1 else [], named, bits, source)
+        self.places = self.kept * len(words[0]) if self.bits else self.kept
         self.labels: list[str] = []
         self.lines: list[int] = []
         self._marks: dict[str, tuple[int, int, str]] = {}
@@ -130,7 +149,12 @@ class _Body:
             self.labels.append(row.cells[self._label])
         cells = [row.cells[column] for column in self.kept]
         text = "".join(cells)
-        if "," in text or ("." in text and "point" not in self._marks) or len(cells) < 4:
+        if self.bits:
+            if len(text) != len(self.places) or not set(text) <= set("01"):
+                raise self._refusal(row.line, self.kept[0], f"expected {len(self.places)} bits")
+            return np.array(list(text), dtype=float)
+        split_thousands = len(cells) < 4  # as 1,000 would be, in a row too short to be pixels
+        if "," in text or ("." in text and "point" not in self._marks) or split_thousands:
             self._note_marks(row)
         try:
             if "_" in text:
@@ -184,7 +208,7 @@ class _Body:
             problem += f"; if this column holds labels, give --label {column + 1}"
         elif cell[:1].isalpha() and self._separator == " ":
             problem += "; quote a label that has spaces"
-        if row is self._first and not self._headed:
+        if row is self._first and not self._headed and cell != "*":  # MATLAB's common factor
             problem += "; if this row is a header or a preamble, give --header or --skip"
         return self._refusal(row.line, column, problem)
 

@@ -26,6 +26,7 @@ def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Netw
         calibration: typical inputs, whose ranges and statistics the network keeps.
     """
     *scalers, final = [step for _, step in getattr(model, "steps", [("", model)])]
+    scalers = [step for step in scalers if step not in (None, "passthrough")]
     kind = type(final).__name__
     if not (hasattr(final, "coefs_") or hasattr(final, "coef_")):
         raise InputError(f"{kind} is not a fitted MLP or linear model, so no array can hold it")

@@ -99,7 +99,7 @@ def _differ(ours: Floats, theirs: Floats, tolerance: float) -> np.ndarray:
 
 def _answers(model: "ModelProto", inputs: np.ndarray) -> tuple[np.ndarray, bool]:
     """The output for each input alone, (points, outputs), and whether a batch gives the same."""
-    run = _runner(model)
+    run = _runner(model, inputs[0])
     dimensions = model.graph.input[0].type.tensor_type.shape.dim
     if len(dimensions) == 1:
         return np.array([run(each).ravel() for each in inputs]), True
@@ -120,20 +120,24 @@ def _answers(model: "ModelProto", inputs: np.ndarray) -> tuple[np.ndarray, bool]
     return alone, one.shape == other.shape and not _differ(one, other, _tolerance(model)).any()
 
 
-def _runner(model: "ModelProto") -> Callable[[np.ndarray], np.ndarray]:
-    """onnxruntime; or for a version or a type that it lacks, ONNX's slow reference."""
+def _runner(model: "ModelProto", example: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """onnxruntime; or for a version, a type or an option that it lacks, ONNX's slow reference."""
     with needs_extra("onnx"):
         import onnxruntime
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source = model.graph.input[0]
+    name = source.name
+    dimensions = source.type.tensor_type.shape.dim
+    copies = max(dimensions[0].dim_value, 1) if len(dimensions) > 1 else 1
     try:
         session = onnxruntime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
+        session.run(None, {name: example.repeat(copies, axis=0)})
     except Exception:
         from onnx.reference import ReferenceEvaluator
 
         session = ReferenceEvaluator(model)
-    name = model.graph.input[0].name
     return lambda batch: np.asarray(session.run(None, {name: batch})[0])
