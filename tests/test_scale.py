@@ -37,6 +37,16 @@ def test_ties_of_round_weights_still_fall_the_same_way(scale, engine):
     assert result.agreement == 1
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("scheme", ["differential", "offset"])
+def test_lines_without_a_weight_break_no_tie(sign, scheme, engine):
+    weights = sign * np.array([[1, 0, 0], [0.37, 0.52, 0], [2, 1, 1], [1, 1, 1]])
+    network = cb.hardwired(weights, threshold=[0, 0, 0, 1.5])
+    probes = [[0, 0, 1], [0, 0, -1], [0, 0, 0]]
+    hardware = cb.Hardware().set({"mapping.scheme": scheme})
+    assert cb.compare(network, probes, hardware, engine=engine).agreement == 1
+
+
 def test_small_probes_beside_large_ones_are_not_ties():
     probes = np.array([[1e-9], [-1e-9], [1e9]])
     result = cb.compare(cb.hardwired([[1e-6], [3e-6]]), probes, engine="native")

@@ -16,6 +16,7 @@ _ONE_PASS_ERROR = 1e-7
 _LOOP_ERROR = 1e-6
 """Bounds on an ideal chip's error, as shares of the terms that cancel in a tie. It comes from the
 amplifiers' finite gain and, in a loop, from what a latch keeps of its last value."""
+_IDLE_LINE_ERROR = 1e-8
 
 
 def fitted_hysteresis(network: Network, name: str) -> Floats:
@@ -23,7 +24,8 @@ def fitted_hysteresis(network: Network, name: str) -> Floats:
     if isinstance(network.schedule, Clocked) and network.schedule.noisy:
         # Noise leaves no ties, and hysteresis would bias its odds.
         return np.zeros(network[name].size)
-    return np.maximum(tie_band(network, name), _rounding_band(network, name))
+    errors = _rounding_band(network, name) + _idle_line_band(network, name)
+    return np.maximum(tie_band(network, name), errors)
 
 
 def tie_band(network: Network, name: str) -> Floats:
@@ -64,6 +66,22 @@ def _rounding_band(network: Network, name: str) -> Floats:
     share = _ONE_PASS_ERROR if isinstance(network.schedule, OnePass) else _LOOP_ERROR
     # What cancels in a tie is at most all the terms but the largest.
     return share * (total - largest)
+
+
+def _idle_line_band(network: Network, name: str) -> Floats:
+    """The same for a neuron with no bias, which ties whenever its own inputs are all zero.
+
+    Lines on which it has no weight still send a current through both cells of its pair, and the
+    two amplifiers' gains do not cancel that exactly.
+    """
+    bias = np.abs(network[name].bias)
+    idle = np.full(len(bias), bias.max())
+    for source, weights in network.incoming(name):
+        one_line = np.abs(weights).max() * source.full_scale
+        idle += one_line * ((weights == 0).sum(axis=1) + (bias.max() > 0)).repeat(
+            network.positions(name)
+        )
+    return _IDLE_LINE_ERROR * idle * (bias == 0)
 
 
 def _quanta(magnitudes: Floats, largest: float) -> Floats:
