@@ -43,7 +43,7 @@ def measured_cells(table: Table, shares: Sequence[Floats], cell: Cell) -> list[F
     )
     rows = table.values
     if rows.shape[1] in (4, 5):
-        rows = rows[np.lexsort(rows[:, 2::-1].T)]
+        rows = _in_order(rows)
     if rows.shape[1] not in (4, 5) or not np.array_equal(rows[:, :3], places):
         a_map = "a map of {} by {}, or ".format(*shapes[0]) if len(shapes) == 1 else ""
         raise InputError(
@@ -52,18 +52,26 @@ def measured_cells(table: Table, shares: Sequence[Floats], cell: Cell) -> list[F
         )
     if has_targets(table, shapes):
         _check_targets(rows, np.concatenate([share.ravel() for share in shares]), cell)
-    ends = np.cumsum([share.size for share in shares])
-    parts = np.split(rows[:, -1], ends[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+    return _by_array(rows[:, -1], shapes)
 
 
 def listed_targets(table: Table, shapes: Sequence[tuple[int, ...]]) -> list[Floats] | None:
     """Each array's targets in a parts list; None if the table is not one for these arrays."""
-    sizes = [prod(shape) for shape in shapes]
-    if not has_targets(table, shapes) or len(table.values) != sum(sizes):
+    if not has_targets(table, shapes) or len(table.values) != sum(map(prod, shapes)):
         return None
-    targets = table.values[np.lexsort(table.values[:, 2::-1].T), 3]
-    parts = np.split(targets, np.cumsum(sizes)[:-1])
+    return _by_array(_in_order(table.values)[:, 3], shapes)
+
+
+def _in_order(rows: Floats) -> Floats:
+    """A parts list's rows, sorted by tile, then row, then column."""
+    tile, row, column = rows[:, :3].T
+    return rows[np.lexsort((column, row, tile))]
+
+
+def _by_array(column: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+    """A column of a sorted parts list, (cells,), as one (rows, columns) map for each array."""
+    ends = np.cumsum([prod(shape) for shape in shapes])
+    parts = np.split(column, ends[:-1])
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
 
 

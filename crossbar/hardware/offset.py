@@ -24,18 +24,20 @@ def reference_share(cell: Cell) -> float:
     return max(round(steps / 2), 1) / steps
 
 
-def reference_conductance(cell: Cell) -> float:
-    """The reference cells' target, in siemens."""
-    return float(nominal(np.array(reference_share(cell)), cell))
+def reference_conductance(cell: Cell, share: float | None = None) -> float:
+    """The reference cells' target, in siemens.
+
+    Args:
+        share: their place in the range, if that is not the usual one.
+    """
+    if share is None:
+        share = reference_share(cell)
+    return float(nominal(np.array(share), cell))
 
 
 def reference_gain(cell: Cell, share: float | None = None) -> float:
-    """What the reference column's current is multiplied by, to stand for the exact middle.
-
-    Args:
-        share: its cells' place in the range, if that is not the usual one.
-    """
-    conductance = float(nominal(np.array(reference_share(cell) if share is None else share), cell))
+    """What the reference column's current is multiplied by, to stand for the exact middle."""
+    conductance = reference_conductance(cell, share)
     middle = cell.g_min / 2 + cell.g_max / 2
     return middle / conductance if conductance else 1.0
 

@@ -73,8 +73,9 @@ def _with_measured(planned: Plan, hardware: Hardware) -> Plan:
     assert hardware.cell.measured is not None
     table = hardware.cell.measured
     connections, layouts = map(list, zip(*planned.arrays, strict=True))
-    targets = listed_targets(table, [block.share.shape for block in layouts])
-    if targets and hardware.mapping.scheme == "offset" and hardware.cell.levels:
+    may_have_ties = hardware.mapping.scheme == "offset" and hardware.cell.levels
+    shapes = [block.share.shape for block in layouts]
+    if may_have_ties and (targets := listed_targets(table, shapes)):
         for first in range(0, len(layouts), hardware.mapping.slices):
             array = slice(first, first + hardware.mapping.slices)
             layouts[array] = as_built(layouts[array], targets[array], hardware.cell)
