@@ -74,9 +74,10 @@ def _first_with_values(rows: list[list[str]], last: list[str]) -> int:
         like_data = any(len(cells) == len(last) and _count(cells) > 1 for cells in above)
         if not (like_data or any(map(_VALUE.fullmatch, header))):
             return numeric  # what is above such a header is an instrument's preamble
+    last_has_text = _count(last) < len(last)
     for place, cells in enumerate(rows):
         as_wide = len(cells) == len(last) and _count(cells) >= max(_count(last) - 1, 1)
-        labelled = _count(cells) >= _count(last) < len(last)
+        labelled = last_has_text and _count(cells) >= _count(last)
         if is_number(cells[0]) or as_wide or labelled:
             return place
     return 0

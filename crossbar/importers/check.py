@@ -1,5 +1,7 @@
 """Inputs on which an imported network is held against the model that it came from."""
 
+from math import ceil
+
 import numpy as np
 
 from crossbar.networks.calibration import sample_stimulus
@@ -25,7 +27,8 @@ def check_points(network: Network, calibration: PatternsLike | None) -> Floats:
     if calibration is None:
         return np.vstack([own, plain])
     samples = sample_stimulus(network, calibration, 0).probes
-    return np.vstack([samples[:: -(-len(samples) // POINTS)], own, plain])
+    stride = ceil(len(samples) / POINTS)
+    return np.vstack([samples[::stride], own, plain])
 
 
 def _sizes(smallest: float, largest: float) -> Floats:

@@ -70,10 +70,11 @@ def check_against(
 
 def _representable(values: Floats, kind: np.dtype[Any]) -> np.ndarray:
     if kind.kind in "iu":
-        return np.clip(np.rint(values), np.iinfo(kind).min, min(np.iinfo(kind).max, 2**31)).astype(
-            kind
-        )
-    return np.clip(values, -6e4, 6e4).astype(kind) if kind.itemsize < 4 else values.astype(kind)
+        limits = np.iinfo(kind)
+        values = np.clip(np.rint(values), limits.min, min(limits.max, 2**31))
+    elif kind.itemsize < 4:
+        values = np.clip(values, -6e4, 6e4)  # within the range of float16
+    return values.astype(kind)
 
 
 def _label(value: Any) -> str:

@@ -31,7 +31,7 @@ from crossbar.studies.cost import Cost, cost
 RESOLUTION = 1e-6
 """Volts of margin below which a decision depends on the solver's rounding."""
 _NO_SIGNAL = 1e-6
-"""A share of full scale."""
+"""The share of full scale below which a state's swing is amplifier error, not movement."""
 ENGINES_AGREE = 1e-3
 """One engine confirms another if their `engine_difference` is below this."""
 
