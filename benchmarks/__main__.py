@@ -15,7 +15,7 @@ from benchmarks.lab import slider_seconds
 from benchmarks.measure import measure
 from crossbar.engines.ngspice.session import Session
 from crossbar.report.summary import engineering
-from crossbar.solvers.threads import cores
+from crossbar.threads import cores
 
 once = cache(measure)
 """A measurement that two tables share. Its repeats are still made from scratch."""

@@ -10,7 +10,7 @@ from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
-from crossbar.solvers.threads import threaded
+from crossbar.threads import threaded
 
 CELLS_AT_ONCE = 2**21
 """The conductances that one thread draws at a time."""

@@ -9,7 +9,7 @@ from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray, outflows
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
-from crossbar.solvers.threads import threaded
+from crossbar.threads import threaded
 
 _CHUNK_CELLS = 2**15
 """The cells that one thread iterates on at a time."""

@@ -32,9 +32,9 @@ from crossbar.networks.recall import TIMEOUT, ideal_recall
 from crossbar.networks.stimulus import stimulate
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, require_positive
-from crossbar.solvers.threads import cores
 from crossbar.studies.board_results import Batch, BoardRecall, BoardStudy
 from crossbar.studies.measuring import measure_opamp
+from crossbar.threads import cores
 
 MAX_PROBES = 256
 MAX_TICKS = 10_000

@@ -10,10 +10,10 @@ from typing import Self
 from crossbar.engines.base import Progress
 from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import require_positive
-from crossbar.solvers.threads import cores
 from crossbar.studies.cluster import RESUME, Cluster
 from crossbar.studies.journal import VERSION, Journal
 from crossbar.studies.points import BaseStudy, Case, Row
+from crossbar.threads import cores
 
 _BATCH_SECONDS = 1.0
 """Cases go to a worker in batches that take about this long."""

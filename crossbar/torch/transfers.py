@@ -18,7 +18,7 @@ from crossbar.circuit.stages import Drivers
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.networks.links import ALL
 from crossbar.numeric import Floats
-from crossbar.solvers.threads import threaded
+from crossbar.threads import threaded
 from crossbar.torch.stages import (
     CouplingStage,
     DriverStage,

@@ -21,7 +21,7 @@ from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import NEVER, Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Floats, Ints
-from crossbar.solvers.threads import cores, threaded
+from crossbar.threads import cores, threaded
 
 
 class NoisyPass:

@@ -25,7 +25,7 @@ from crossbar.errors import InputError
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
-from crossbar.solvers.threads import cores
+from crossbar.threads import cores
 
 WireDetail = Literal["auto", "full", "terminal"]
 

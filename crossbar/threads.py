@@ -37,17 +37,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def thread_count() -> int:
+    """As many threads as BLAS is allowed. A worker process, whose BLAS has one, gets no more."""
+    return min([cores(), *(library.num_threads for library in _blas().lib_controllers)])
+
+
 def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     """The result of `work` on each piece, in order.
 
-    It runs in as many threads as BLAS is allowed, and meanwhile BLAS gets one. So a worker process
-    whose BLAS has one thread gets no more here, and nor does a nested call.
+    BLAS gets one thread meanwhile, and so does a nested call.
     """
     keep_freed_memory()
-    if len(pieces) > 1:
-        blas_threads = [library["num_threads"] for library in _blas().info()]
-        threads = min([cores(), len(pieces), *blas_threads])
-        if threads > 1:
-            with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-                return list(pool.map(work, pieces))
+    if len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, pieces))
     return list(map(work, pieces))

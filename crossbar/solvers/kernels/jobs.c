@@ -1,0 +1,56 @@
+#include "jobs.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "vectors.h"
+
+enum { MOST_THREADS = 256, CACHE_LINE = 64, PAGE = 4096, HUGE_PAGES_FROM = 4 << 20 };
+
+typedef struct {
+    Job job;
+    long count;
+    Task *task;
+    void *context;
+    atomic_long next;
+} Queue;
+
+static void *work_through(void *argument) {
+    Queue *queue = argument;
+    for (long number; !has_stopped(queue->job) && (number = queue->next++) < queue->count;)
+        queue->task(queue->context, number);
+    return NULL;
+}
+
+// Threads last for one call only, so none is lost in a fork or spins beside those of BLAS.
+void run_tasks(Job job, long count, Task *task, void *context) {
+    long wanted = smaller(smaller(job.threads, count), MOST_THREADS) - 1;
+    if (wanted < 1) {
+        for (long number = 0; number < count && !has_stopped(job); number++) task(context, number);
+        return;
+    }
+    Queue queue = {job, count, task, context, 0};
+    pthread_t helpers[MOST_THREADS];
+    long started = 0;
+    while (started < wanted && !pthread_create(&helpers[started], NULL, work_through, &queue))
+        started++;
+    work_through(&queue);
+    while (started) pthread_join(helpers[--started], NULL);
+}
+
+double *allocate(Job job, long count) {
+    void *memory;
+    size_t bytes = count * sizeof(double);
+    if (posix_memalign(&memory, CACHE_LINE, bytes)) {
+        *job.status = OUT_OF_MEMORY;
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    // Faulting in small pages would take as long as the arithmetic on them.
+    if (bytes >= HUGE_PAGES_FROM)
+        madvise((void *)((uintptr_t)memory / PAGE * PAGE), bytes, MADV_HUGEPAGE);
+#endif
+    return memory;
+}

@@ -1,0 +1,28 @@
+// The threads and the memory of one call from Python.
+#pragma once
+
+#include <stdatomic.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+// `library.py` has the same numbers.
+enum Status { RUNNING = 0, OUT_OF_MEMORY = 1, NOT_CONVERGED = 2, INTERRUPTED = 3 };
+
+// A job stops soon after anything, Python included, sets its status. Its results are then void.
+typedef struct {
+    long threads;
+    atomic_int *status;
+} Job;
+
+typedef void Task(void *context, long number);
+
+// Runs the tasks from 0 to count − 1, which the job's threads take up in that order.
+void run_tasks(Job job, long count, Task *task, void *context);
+
+// Uninitialised doubles, to be given to `free`; or NULL, and then the job has stopped.
+double *allocate(Job job, long count);
+
+static inline int has_stopped(Job job) { return *job.status != RUNNING; }
+
+// The same job on one thread, for work that is small or is itself a task.
+static inline Job alone(Job job) { return (Job){1, job.status}; }

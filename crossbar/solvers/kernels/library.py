@@ -1,0 +1,93 @@
+"""Loads the fastest build of the kernels that this processor runs, and calls them."""
+
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+from functools import cache
+
+import numpy as np
+
+from crossbar.errors import SimulationError
+from crossbar.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
+from crossbar.threads import keep_freed_memory, thread_count
+
+_THREADS_FROM = 2**13
+"""Cells. Fewer are solved in less time than it takes to start a thread."""
+_INTERRUPTIBLE_FROM = 2**20
+"""Cells. Fewer are solved before anyone could press Ctrl-C."""
+
+Argument = np.ndarray | int | float | ctypes.Structure
+"""For a `double *`, a `long`, a `double` or a pointer to a structure."""
+
+
+class _Status(IntEnum):
+    """As in `jobs.h`."""
+
+    RUNNING = 0
+    OUT_OF_MEMORY = 1
+    NOT_CONVERGED = 2
+    INTERRUPTED = 3
+
+
+class _Job(ctypes.Structure):
+    _fields_ = (("threads", ctypes.c_long), ("status", ctypes.POINTER(ctypes.c_int)))
+
+
+def runnable_builds() -> list[Build]:
+    """Those that this processor runs, with the fastest last."""
+    # An installed package has them all. A clone whose sources have changed compiles them now.
+    try:
+        compile_missing(COMPILED, builds())
+    except OSError as error:
+        raise SimulationError(
+            f"the solver's kernels could not be compiled, so install the package again: {error}"
+        ) from None
+    baseline = load(builds()[0])
+    return [build for build in builds() if getattr(baseline, f"runs_{build.name}")()]
+
+
+def load(build: Build) -> ctypes.CDLL:
+    return ctypes.CDLL(str(COMPILED / build.file_name))
+
+
+@cache
+def fastest_library() -> ctypes.CDLL:
+    return load(runnable_builds()[-1])
+
+
+def run_kernel(name: str, *arguments: Argument, cells: int) -> None:
+    """Call an exported function, which lets go of the interpreter's lock.
+
+    Args:
+        arguments: those after its job. Arrays must be contiguous doubles.
+        cells: all that it works on.
+    """
+    keep_freed_memory()
+    kernel = getattr(fastest_library(), name)
+    status = ctypes.c_int(_Status.RUNNING)
+    job = _Job(thread_count() if cells >= _THREADS_FROM else 1, ctypes.pointer(status))
+    converted = [job, *map(_for_c, arguments)]
+    if cells < _INTERRUPTIBLE_FROM:
+        kernel(*converted)
+    else:
+        # Python hears of Ctrl-C only while its main thread is not in C.
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(kernel, *converted).result()
+            except BaseException:
+                status.value = _Status.INTERRUPTED
+                raise
+    if status.value == _Status.OUT_OF_MEMORY:
+        raise MemoryError(f"there is not enough memory to solve {cells:,} cells")
+    if status.value == _Status.NOT_CONVERGED:
+        raise SimulationError("the cell currents did not converge")
+
+
+def _for_c(argument: Argument) -> object:
+    if isinstance(argument, np.ndarray):
+        assert argument.dtype == float
+        assert argument.flags.c_contiguous
+        return ctypes.c_void_p(argument.ctypes.data)
+    if isinstance(argument, ctypes.Structure):
+        return ctypes.byref(argument)
+    return ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_long(argument)

@@ -1,0 +1,58 @@
+// Vectors of doubles, and the small matrix product on which both solvers spend their time.
+// The build defines LANES, the doubles in one vector, and STRIP; see `compiler.py`.
+#pragma once
+
+#define INLINE static inline __attribute__((always_inline))
+
+// A product is worked out in pieces of STRIP rows by PANEL columns, which fill the registers.
+enum { PANEL_VECTORS = 3, PANEL = PANEL_VECTORS * LANES };
+_Static_assert(PANEL % STRIP == 0, "a strip must not straddle two panels");
+
+typedef double Vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+
+INLINE long smaller(long a, long b) { return a < b ? a : b; }
+
+INLINE long larger(long a, long b) { return a > b ? a : b; }
+
+// How many pieces of `size` it takes to hold `count`.
+INLINE long pieces(long count, long size) { return (count + size - 1) / size; }
+
+INLINE long rounded_up(long count, long size) { return pieces(count, size) * size; }
+
+INLINE double sum_of_lanes(Vector values) {
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++) sum += values[lane];
+    return sum;
+}
+
+// c += a b, for one piece of c. The rows of b and of c are contiguous, and lie `b_row` and `c_row`
+// apart. The element (row, k) of a is a[row * a_row + k * a_column].
+INLINE void add_piece(double *c, long c_row, const double *a, long a_row, long a_column,
+                      const double *b, long b_row, long depth) {
+    Vector sums[STRIP][PANEL_VECTORS];
+#pragma GCC unroll 8
+    for (int row = 0; row < STRIP; row++)
+#pragma GCC unroll 3
+        for (int v = 0; v < PANEL_VECTORS; v++) {
+            sums[row][v] = (Vector){0};
+            __builtin_prefetch(c + row * c_row + v * LANES);
+        }
+    for (long k = 0; k < depth; k++) {
+        // Loaded first, and by name. GCC otherwise keeps a's in registers, and runs out of them.
+        const Vector *from_b = (const Vector *)(b + k * b_row);
+        Vector left = from_b[0];
+        Vector middle = from_b[1];
+        Vector right = from_b[2];
+#pragma GCC unroll 8
+        for (int row = 0; row < STRIP; row++) {
+            double factor = a[row * a_row + k * a_column];
+            sums[row][0] += factor * left;
+            sums[row][1] += factor * middle;
+            sums[row][2] += factor * right;
+        }
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < STRIP; row++)
+#pragma GCC unroll 3
+        for (int v = 0; v < PANEL_VECTORS; v++) ((Vector *)(c + row * c_row))[v] += sums[row][v];
+}
