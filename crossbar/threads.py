@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -52,3 +53,20 @@ def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
         with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(work, pieces))
     return list(map(work, pieces))
+
+
+def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+    """The same for any number of pieces, of which only a few are held at one time."""
+    keep_freed_memory()
+    threads = thread_count()
+    if threads == 1:
+        yield from map(work, pieces)
+        return
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[R]] = deque()
+        for piece in pieces:
+            started.append(pool.submit(work, piece))
+            if len(started) > threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

@@ -53,7 +53,15 @@ class SettledClassic:
     def power(self, inputs: Mapping[str, Floats]) -> list[Floats]:
         """The watts into each path's array, each (batch,)."""
         row_volts = self._row_volts(inputs)
-        lines = self._with_rails(row_volts).lines
+        return self._watts(row_volts, self._with_rails(row_volts).lines)
+
+    def read(self, inputs: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """`net_volts` and the watts of all paths, (batch,), from one solve."""
+        row_volts = self._row_volts(inputs)
+        state = self._with_rails(row_volts)
+        return state.outputs, np.sum(self._watts(row_volts, state.lines), axis=0)
+
+    def _watts(self, row_volts: list[Floats], lines: Floats) -> list[Floats]:
         return [
             (volts * port.driven_current(volts, lines[:, path.channel])).sum(axis=1)
             for path, port, volts in zip(

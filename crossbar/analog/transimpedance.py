@@ -16,7 +16,7 @@ from crossbar.arrays.floating import operating_point
 from crossbar.circuit.stages import InputResistors, SummingAmplifiers
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.errors import SimulationError
-from crossbar.numeric import Floats, Ints
+from crossbar.numeric import Bools, Floats, Ints
 
 
 class SettledTransimpedance:
@@ -38,8 +38,35 @@ class SettledTransimpedance:
     def power(self, inputs: Mapping[str, Floats]) -> list[Floats]:
         """The watts into each path's array, each (batch,)."""
         return [
-            each.power(each.path.drivers.volts(inputs[each.path.source])) for each in self.paths
+            each.operating(each.path.drivers.volts(inputs[each.path.source])).watts
+            for each in self.paths
         ]
+
+    def read(self, inputs: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """`net_volts` and the watts of all paths, (batch,), from one solve of each array."""
+        watts = np.zeros(len(next(iter(inputs.values()))))
+
+        def converted(settled: SettledPath) -> Floats:
+            point = settled.operating(settled.path.drivers.volts(inputs[settled.path.source]))
+            watts[:] += point.watts
+            return settled.path.tias.converted(point.outputs)
+
+        summed = self.summing.inputs(map(converted, self.paths), len(watts))
+        return self.summing.settled(*summed), watts
+
+
+class Operating(NamedTuple):
+    """A path's TIAs for a batch.
+
+    Attributes:
+        outputs: (batch, sensed lines), their volts before any ADCs.
+        is_saturated: (batch, sensed lines).
+        watts: (batch,), from the drivers.
+    """
+
+    outputs: Floats
+    is_saturated: Bools
+    watts: Floats
 
 
 class SettledPath:
@@ -62,32 +89,24 @@ class SettledPath:
 
     def outputs(self, driven: Floats) -> Floats:
         """The volts after the TIAs and any ADCs, (batch, sensed lines)."""
-        return self._tias.converted(self.tia_outputs(driven))
-
-    def tia_outputs(self, driven: Floats) -> Floats:
-        """The same before any ADCs."""
         poles, outputs = self.unclamped(driven)
         for row in self._saturated(poles):
             outputs[row], _ = self._clamped(driven[row], poles[row], row)
-        return outputs
+        return self._tias.converted(outputs)
 
-    def power(self, driven: Floats) -> Floats:
-        """The watts that the drivers deliver to the array, (batch,)."""
-        poles, _ = self.unclamped(driven)
+    def operating(self, driven: Floats) -> Operating:
+        """The same before any ADCs, and the power too."""
+        poles, outputs = self.unclamped(driven)
         watts = np.einsum("ij,ij->i", driven, self.unclamped_supply(driven))
         for row in self._saturated(poles):
-            _, watts[row] = self._clamped(driven[row], poles[row], row)
-        return watts
+            outputs[row], watts[row] = self._clamped(driven[row], poles[row], row)
+        return Operating(outputs, np.abs(poles) > self._limit, watts)
 
     def unclamped(self, driven: Floats) -> tuple[Floats, Floats]:
         """The TIAs' poles and outputs, each (batch, sensed lines), if there were no rails."""
-        amperes = self.unclamped_current(driven)
+        amperes = self._port.sensed_current(driven, self._v_input[None])
         poles = self._v_input + (self._r_input - self._tias.r_loop) * amperes
         return poles, poles + self._opamp.r_out * amperes
-
-    def unclamped_current(self, driven: Floats) -> Floats:
-        """The amperes into the TIAs, (batch, sensed lines), if there were no rails."""
-        return self._port.sensed_current(driven, self._v_input[None])
 
     def unclamped_supply(self, driven: Floats) -> Floats:
         """The amperes from the drivers, (batch, driven lines), if there were no rails."""

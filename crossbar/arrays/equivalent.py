@@ -1,6 +1,6 @@
 """The terminal equivalent of a linear array: a mesh of resistors between its terminals alone."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from crossbar.solvers.modes import Wires
 from crossbar.solvers.reduction import behind_ends, terminal_conductances
 
 _BATCH_CELLS = 2**19
+
+Reduction = Callable[[Floats, float, float], Floats]
+"""Does what `terminal_conductances` does."""
 
 
 class TerminalEquivalent:
@@ -39,7 +42,9 @@ class TerminalEquivalent:
         return self._meshes[ends]
 
     @staticmethod
-    def reduce_together(equivalents: Iterable["TerminalEquivalent"]) -> None:
+    def reduce_together(
+        equivalents: Iterable["TerminalEquivalent"], reduction: Reduction = terminal_conductances
+    ) -> None:
         """Reduce several arrays now. Batches of like ones go faster than each would alone."""
         alike: dict[Wires, list[TerminalEquivalent]] = {}
         for equivalent in equivalents:
@@ -50,6 +55,6 @@ class TerminalEquivalent:
             for start in range(0, len(group), size):
                 batch = group[start : start + size]
                 g = np.array([each._array.linearised().g[0] for each in batch])
-                meshes = terminal_conductances(g, wires.r_row, wires.r_col)
+                meshes = reduction(g, wires.r_row, wires.r_col)
                 for equivalent, mesh in zip(batch, meshes, strict=True):
                     equivalent._bare_mesh = mesh

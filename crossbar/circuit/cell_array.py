@@ -5,12 +5,16 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.model import Side, WiredArray
 from crossbar.hardware.sections import WireSettings
 from crossbar.numeric import Bools, Floats, Ints, random_stream
 from crossbar.solvers.modes import Wires
+
+_NEVER_OPENS = 0.1
+"""A relative noise below this takes no cell to zero."""
 
 Reads = Ints
 """(reads, 2): the number of a probe, and which of its draws of the read noise is meant.
@@ -71,6 +75,40 @@ class CellArray:
         segments = self.g.shape[side.opposite]
         r_segment = self.wire.r_row if side is Side.ROWS else self.wire.r_col
         return r_segment * self.line_capacitance(side) * (segments + 1) / 2
+
+    def averaged(self) -> WiredArray:
+        """Plain resistors with the mean of each linear stack over its read noise."""
+        array = self.as_read(None)
+        if not self.is_noisy:
+            return array.linearised()
+        g, deviation = self._moments()
+        # A switch in series bends the stack's conductance, which lowers its mean.
+        share = 1 / (1 + g * self.stack.r_switch)
+        mean = g * share - deviation**2 * self.stack.r_switch * share**3
+        return WiredArray(np.maximum(mean, 0)[None], array.wires, CellStack())
+
+    @property
+    def deviation(self) -> Floats:
+        """(rows, columns): the standard deviation of each linear stack from read to read, in S."""
+        g, deviation = self._moments()
+        return deviation / (1 + g * self.stack.r_switch) ** 2
+
+    @property
+    def own_loading(self) -> float:
+        """The largest share of its voltage that a cell's deviation moves to its switch."""
+        g, deviation = self._moments()
+        return float((deviation * self.stack.r_switch / (1 + g * self.stack.r_switch)).max())
+
+    def _moments(self) -> tuple[Floats, Floats]:
+        """The mean and the deviation of each cell, whose conductance stops at zero."""
+        if np.max(self.read_sigma) < _NEVER_OPENS:
+            return self.g, self.read_sigma * self.g
+        sigma = np.maximum(self.read_sigma, _NEVER_OPENS)
+        conducts = ndtr(1 / sigma)
+        at_zero = sigma * np.exp(-0.5 / sigma**2) / np.sqrt(2 * np.pi)
+        mean = conducts + at_zero
+        variance = (1 + sigma**2) * conducts + at_zero - mean**2
+        return mean * self.g, np.sqrt(variance) * self.read_sigma / sigma * self.g
 
     def as_read(self, reads: Reads | None, bit: int | None = None) -> WiredArray:
         """The array as each of those reads meets it, with no terminal resistors.

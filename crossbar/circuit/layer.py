@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.converters import Quantiser
 from crossbar.circuit.stages import Drivers
 from crossbar.hardware.sections import AmplifierSettings
+from crossbar.networks.links import by_line
 from crossbar.numeric import Floats, Ints
 
 TO_GROUND = -1
@@ -54,6 +56,14 @@ class Source:
         nodes[:, TO_REFERENCE] = self.v_reference
         nodes[:, TO_GROUND] = 0
         return np.take(nodes, self.wiring, axis=1).reshape(-1, self.wiring.shape[1])
+
+    def inputs_by_line(self, outputs: Floats) -> Floats:
+        """The same as (inputs, positions · probes), which is quicker to gather."""
+        return by_line(outputs, self._by_line, [self.v_reference, 0.0])
+
+    @cached_property
+    def _by_line(self) -> Ints:
+        return np.ascontiguousarray(self.wiring.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +180,7 @@ class LayerCircuit(ABC):
     def largest_feedback(self) -> float:
         """The ohms of its largest feedback resistor."""
 
-    @property
+    @cached_property
     def noisy_cells(self) -> int:
         """The conductances that one read draws anew."""
         return sum(path.array.g.size for path in self.paths if path.array.is_noisy)

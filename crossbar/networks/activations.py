@@ -70,7 +70,7 @@ class Activation:
         """States for net inputs of any shape. A tie reads as `low`, with no state to keep."""
         if self.two_level:
             return np.where(net > 0, self.high, self.low)
-        x = self.slope * (net - self.centre)
+        x = self.slope * (net - self.centre) if self.centre or self.slope != 1 else net
         if self.shape == "ramp":
             return np.clip(x, self.low, self.high)
         sigmoid = np.tanh(x) if self.shape == "tanh" else x / (1 + np.abs(x))

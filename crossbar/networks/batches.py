@@ -1,6 +1,6 @@
 """One pass of many probes through a large network, in memory that does not grow with both."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,8 +10,9 @@ from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Floats
+from crossbar.threads import streamed
 
-_VALUES = 2**22
+_VALUES = 2**21
 """States and patch values in one batch."""
 _HEAD_PROBES = 256
 """The most probes whose inner states a long job keeps."""
@@ -20,38 +21,55 @@ Recall = Callable[[Stimulus], Trace]
 
 
 def batch_size(network: Network) -> int:
-    """The probes whose states and patches are held at one time."""
-    patches = sum(link.patches.size for link in network.links if link.patches is not None)
-    return max(_VALUES // (network.size + patches), 1)
+    """The probes whose states, and the patches of one layer, are held at one time."""
+    patches = [link.patches.size for link in network.links if link.patches is not None]
+    return max(_VALUES // (network.size + max(patches, default=0)), 1)
 
 
 def in_batches(
-    network: Network, stimulus: Stimulus, run: Recall, watched: Recall | None = None
+    network: Network,
+    stimulus: Stimulus,
+    run: Recall,
+    watched: Recall | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Trace:
     """What `run` makes of the stimulus. A probe's result does not depend on its batch.
 
     Args:
-        run: a large trace keeps this to work its inner states out again, so it must pickle.
-        watched: `run` with a display of its progress, which is used now and not kept.
+        run: threads run several batches at a time. A large trace keeps this to work its inner
+            states out again, so it must pickle.
+        watched: `run` with a display of its own, which is used now, on one batch at a time.
+        progress: is told how many of the probes are done.
     """
-    watched = watched or run
-    if not network.schedule.is_loop and len(stimulus) > batch_size(network):
-        return _Batched(network, stimulus, run, watched)
-    return watched(stimulus)
+    size = batch_size(network)
+    if network.schedule.is_loop or len(stimulus) <= size:
+        return (watched or run)(stimulus)
+    batches = stimulus.batches(size)
+    traces = map(watched, batches) if watched else streamed(run, batches)
+    return _Batched(network, stimulus, run, traces, progress)
 
 
 class _Batched(Trace):
     """Keeps the outputs, and its `head`. Other inner states are worked out again on demand."""
 
-    def __init__(self, network: Network, stimulus: Stimulus, run: Recall, watched: Recall) -> None:
+    def __init__(
+        self,
+        network: Network,
+        stimulus: Stimulus,
+        run: Recall,
+        traces: Iterable[Trace],
+        progress: Callable[[int, int], None],
+    ) -> None:
         outputs = []
         joules = []
         head: list[ProbeRecord] = []
-        head_size = min(max(_VALUES // 2 // network.size, 1), _HEAD_PROBES, len(stimulus))
-        for batch in stimulus.batches(batch_size(network)):
-            trace = watched(batch)
+        head_size = min(max(_VALUES // network.size, 1), _HEAD_PROBES, len(stimulus))
+        done = 0
+        for trace in traces:
+            done += len(trace.steps)
+            progress(done, len(stimulus))
             outputs.append(trace.outputs.copy())
-            for probe in range(min(head_size - len(head), len(batch))):
+            for probe in range(min(head_size - len(head), len(trace.steps))):
                 head.append(
                     ProbeRecord(trace.states[probe].copy(), trace.nets[probe].copy(), np.nan)
                 )

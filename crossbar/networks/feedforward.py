@@ -21,7 +21,8 @@ def run_pass(network: Network, stimulus: Stimulus, evaluate: Evaluate, engine: s
     """Evaluate each field once. The algorithm and both engines differ only in `evaluate`."""
     probes = len(stimulus)
     states = np.empty((probes, 2, network.size))
-    states[:] = stimulus.initial[:, None]
+    states[:, 0] = stimulus.resting
+    states[:, :, stimulus.input_span] = stimulus.probes[:, None]
     nets = np.zeros((probes, 1, network.size))
     tensors = {network.input: stimulus.probes.reshape(probes, *network[network.input].shape)}
     for field in network.updating:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 
 import numpy as np
@@ -76,7 +77,26 @@ class Connection:
         """Its part of some of the target's net inputs, for source states (probes, *shape)."""
         if self.patches is None:
             return self.inputs(states) @ self.weights[which].T
-        return by_channel(self.inputs(states) @ self.weights.T, self.positions)[:, which]
+        if self._copied:
+            return states.reshape(len(states), -1)[:, : self._copied][:, which]
+        nets = self.weights @ by_line(states, self._patches_by_line, [0.0])
+        return by_probe(nets, len(states))[:, which]
+
+    @cached_property
+    def _patches_by_line(self) -> Ints:
+        assert self.patches is not None
+        return np.ascontiguousarray(self.patches.T)
+
+    @cached_property
+    def _copied(self) -> int:
+        """How many neurons it copies in their order, as most shortcuts do; else 0."""
+        neurons = self._patches_by_line.ravel()
+        in_order = self.skip and np.array_equal(neurons, np.arange(len(neurons)))
+        return (
+            len(neurons)
+            if in_order and np.array_equal(self.weights, np.eye(len(self.weights)))
+            else 0
+        )
 
     def largest_net(self, full_scale: float) -> Floats:
         """The largest magnitude of that part, (target size,), for states up to `full_scale`."""
@@ -165,8 +185,27 @@ Link = Connection | Digital
 
 def by_channel(values: Floats, positions: int) -> Floats:
     """(probes · positions, channels) as a field has them: (probes, channels · positions)."""
-    by_probe = values.reshape(-1, positions, values.shape[1])
-    return by_probe.swapaxes(1, 2).reshape(len(by_probe), -1)
+    of_probes = values.reshape(-1, positions, values.shape[1])
+    return of_probes.swapaxes(1, 2).reshape(len(of_probes), -1)
+
+
+def by_line(states: Floats, neurons: Ints, constants: Sequence[float]) -> Floats:
+    """Patches as (inputs, positions · probes), which is the quickest order to gather them in.
+
+    Args:
+        states: (probes, *shape).
+        neurons: (inputs, positions). The negative ones count back through the `constants`.
+    """
+    probes = len(states)
+    nodes = np.empty((states[0].size + len(constants), probes))
+    nodes[: -len(constants)] = states.reshape(probes, -1).T
+    nodes[-len(constants) :] = np.array(constants)[:, None]
+    return np.take(nodes, neurons, axis=0).reshape(len(neurons), -1)
+
+
+def by_probe(values: Floats, probes: int) -> Floats:
+    """(channels, positions · probes) as a field has them: (probes, channels · positions)."""
+    return np.ascontiguousarray(values.reshape(-1, probes).T)
 
 
 def windows(

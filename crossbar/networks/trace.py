@@ -131,7 +131,10 @@ class Trace:
 
     def final(self, name: str) -> Floats:
         """The last state of field `name`, (probes, size), in the field's own coding."""
-        return self.last[:, self.network.spans[name]]
+        span = self.network.spans[name]
+        if self.network[name].activation.two_level:
+            return self.last[:, span]
+        return self.states[:, -1, span].copy()
 
     def tensor(self, name: str) -> Floats:
         """The same in the field's shape, such as (probes, channels, height, width)."""

@@ -41,18 +41,18 @@ def terminal_conductances(g: Floats, r_row: float, r_col: float) -> Floats:
     return mesh
 
 
-def behind_ends(mesh: Floats, rows: int, row_end: float, column_end: float) -> Floats:
+def behind_ends(mesh: Floats, rows: int, row_end: float, column_end: Floats | float) -> Floats:
     """An array's mesh as it is seen through a resistor at the end of every row and column.
 
     Args:
         mesh: (rows + columns, rows + columns), siemens, as is the result.
-        row_end, column_end: ohms.
+        row_end, column_end: ohms. The columns may each have their own, if none is 0.
     """
-    if not (row_end or column_end):
-        return mesh
     columns = len(mesh) - rows
-    ends = (float(row_end), float(column_end))
+    ohms = np.r_[np.full(rows, float(row_end)), np.broadcast_to(column_end, columns)]
+    if not ohms.any():
+        return mesh
     behind = np.empty(mesh.shape)
     bare = np.ascontiguousarray(mesh)
-    run_kernel("behind_ends", bare, rows, columns, *ends, behind, cells=rows * columns)
+    run_kernel("behind_ends", bare, rows, columns, ohms, behind, cells=rows * columns)
     return behind

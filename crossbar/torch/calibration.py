@@ -10,6 +10,7 @@ from torch import Tensor
 from crossbar.errors import InputError
 from crossbar.networks.statistics import FEWEST_SAMPLES, summarised
 from crossbar.numeric import random_stream
+from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import LayerRanges
 from crossbar.torch.tiles import Matrix
 
@@ -50,18 +51,21 @@ class RangeFinder:
         self._largest_outputs = _Largest(_EXTREME_ROWS)
         self._largest_currents = _Largest(_EXTREME_ROWS)
 
-    def __call__(self, matrix: Matrix, inputs: Tensor, outputs: Tensor, watts: float) -> None:
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
         if not outputs.isfinite().all():
             raise InputError(
                 f"layer {self._name}: its calibration inputs or weights are not finite"
             )
-        nets = (outputs if matrix.bias is None else outputs - matrix.bias).abs().amax(dim=1)
-        self._lowest = min(self._lowest, float(inputs.min()))
-        self._highest = max(self._highest, float(inputs.max()))
+        if matrix.bias is not None:
+            outputs = outputs - inputs.by_channel(matrix.bias)
+        nets = outputs.abs().amax(dim=1).ravel()
+        rows = inputs.by_line().T
+        self._lowest = min(self._lowest, float(rows.min()))
+        self._highest = max(self._highest, float(rows.max()))
         self._net_peak = max(self._net_peak, float(nets.max()))
-        self._typical.add(inputs, torch.from_numpy(self._rng.random(len(inputs))))
-        self._largest_outputs.add(inputs, nets)
-        self._largest_currents.add(inputs, inputs.sum(dim=1).abs())
+        self._typical.add(rows, torch.from_numpy(self._rng.random(len(rows))))
+        self._largest_outputs.add(rows, nets)
+        self._largest_currents.add(rows, rows.sum(dim=1).abs())
 
     def ranges(
         self, matrix: Matrix, origin: Literal["calibration", "probes"]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from crossbar.analog.linear import note_on_drawn_noise
 from crossbar.chips.choices import LayerMapping, NetworkMapping
 from crossbar.chips.headroom import RANGE_SLACK
 from crossbar.chips.ranges import Ranges
 from crossbar.errors import InputError
-from crossbar.numeric import Floats, require_positive
+from crossbar.numeric import require_positive
 from crossbar.studies.cost import Cost, total_of
 from crossbar.studies.layer_figures import Distortion, LayerFigures
 from crossbar.studies.models import ModelComparison
@@ -20,6 +21,7 @@ from crossbar.torch.bypasses import BYPASSES
 from crossbar.torch.life import require_ranges
 from crossbar.torch.modules import Layer, layers
 from crossbar.torch.observing import observed
+from crossbar.torch.operands import Operand
 from crossbar.torch.scores import Scores, main_output, split_targets
 from crossbar.torch.tiles import Matrix
 
@@ -37,9 +39,9 @@ class _Recorder:
         self.outputs: list[Tensor] = []
         self._room = _KEPT_VALUES
 
-    def __call__(self, matrix: Matrix, inputs: Tensor, outputs: Tensor, watts: float) -> None:
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
         if self._room > 0:
-            self.outputs.append(outputs[: self._room // outputs.shape[1] + 1].clone())
+            self.outputs.append(outputs[: self._room // outputs[0].numel() + 1].clone())
             self._room -= self.outputs[-1].numel()
 
 
@@ -63,18 +65,19 @@ class _Meter:
         self.highest = 0.0
         self.largest_net = 0.0
 
-    def __call__(self, matrix: Matrix, inputs: Tensor, outputs: Tensor, watts: float) -> None:
-        self.reads += len(inputs)
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
+        self.reads += inputs.reads
         self.watts += watts
-        self.lowest = min(self.lowest, float(inputs.min()))
-        self.highest = max(self.highest, float(inputs.max()))
-        exact = matrix(inputs)
-        self.own.add(_array(exact), _array(outputs))
-        nets = exact if matrix.bias is None else exact - matrix.bias
+        lowest, highest = inputs.by_line().aminmax()
+        self.lowest = min(self.lowest, float(lowest))
+        self.highest = max(self.highest, float(highest))
+        exact = inputs.times(*matrix)
+        _add(self.own, exact, outputs)
+        nets = exact if matrix.bias is None else exact - inputs.by_channel(matrix.bias)
         self.largest_net = max(self.largest_net, float(nets.abs().max()))
         if self.expected:
             expected = self.expected.pop(0)[: len(outputs)]
-            self.added_up.add(_array(expected), _array(outputs[: len(expected)]))
+            _add(self.added_up, expected, outputs[: len(expected)])
 
 
 def compare(
@@ -141,6 +144,7 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
     by_name = layers(model)
     figures = {}
     mappings = {}
+    past_first_reads = {}
     for name, layer in by_name.items():
         meter = meters[name]
         if layer.tiles.recipe.is_digital or not meter.reads:
@@ -149,6 +153,8 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
         programmed = layer.tiles.kept
         assert programmed.one_read
         mappings[name] = programmed.mapping
+        if meter.reads > programmed.solved_reads:
+            past_first_reads[name] = programmed.layer
         cost = _cost(programmed.one_read, meter.reads / scores.probes, meter.watts / scores.probes)
         figures[name] = LayerFigures(meter.added_up.relative, meter.own.decibels, cost)
     if not figures:
@@ -171,7 +177,7 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
         cost=total_of(costs, np.sum([each.latency for each in costs.values()], axis=0)),
         beyond_range=beyond,
         criterion=scores.criterion,
-        remarks=list(_remarks(model)),
+        remarks=[*_remarks(model), *note_on_drawn_noise(past_first_reads)],
     )
 
 
@@ -218,5 +224,8 @@ def _leaves_its_range(layer: Layer, meter: _Meter) -> bool:
     return meter.lowest < least - RANGE_SLACK * peak or meter.highest > (1 + RANGE_SLACK) * peak
 
 
-def _array(values: Tensor) -> Floats:
-    return values.double().numpy(force=True)
+def _add(distortion: Distortion, right: Tensor, found: Tensor) -> None:
+    """As `Distortion.add`, without leaving the tensors' device."""
+    right = right.double()
+    distortion.signal += float(right.square().sum())
+    distortion.error += float((found - right).square().sum())

@@ -6,11 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from crossbar.errors import InputError
 from crossbar.torch.modules import AnalogModule
+from crossbar.torch.operands import Patches
 from crossbar.torch.tiles import Matrix
-
-_PATCH_VALUES = 2**23
-"""Of the examples whose patches are held at one time."""
 
 
 class _Convolution(AnalogModule, nn.modules.conv._ConvNd):
@@ -21,22 +20,16 @@ class _Convolution(AnalogModule, nn.modules.conv._ConvNd):
         rank = len(self.kernel_size)
         if input.dim() == rank + 1:
             return self.forward(input[None])[0]
+        if input.dim() != rank + 2 or input.shape[1] != self.in_channels:
+            name = self.tiles_of("weight").recipe.name
+            raise InputError(
+                f"layer {name} takes {self.in_channels} channels with {rank} axes each, not shape "
+                f"{tuple(input.shape)}"
+            )
         mode = "constant" if self.padding_mode == "zeros" else self.padding_mode
         padded = functional.pad(input, self._reversed_padding_repeated_twice, mode)
-        read = self.reader()
-        examples = max(_PATCH_VALUES // (prod(padded.shape[1:]) * prod(self.kernel_size)), 1)
-        outputs = torch.cat([read(self._patches(some)) for some in padded.split(examples)])
-        return outputs.movedim(-1, 1).contiguous()
-
-    def _patches(self, padded: Tensor) -> Tensor:
-        """(examples, *positions, channels · kernel), from (examples, channels, *lengths)."""
-        rank = len(self.kernel_size)
-        windows = padded
-        for axis in range(rank):
-            extent = (self.kernel_size[axis] - 1) * self.dilation[axis] + 1
-            windows = windows.unfold(2 + axis, extent, self.stride[axis])
-            windows = windows[..., :: self.dilation[axis]]
-        return windows.movedim(1, 1 + rank).flatten(1 + rank)
+        patches = Patches(padded, self.kernel_size, self.stride, self.dilation)
+        return self.tiles_of("weight").operand_reader(self.matrix("weight"))(patches)
 
 
 class _TransposedConvolution(AnalogModule, nn.modules.conv._ConvTransposeNd):

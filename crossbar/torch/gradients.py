@@ -5,7 +5,6 @@ count as constants, apart from the weights' scale.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +12,19 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from crossbar.analog.banks import Summing, banks_of
+from crossbar.analog.linear import LinearLayer
+from crossbar.analog.opamps import tia_thevenin
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.scales import clip_limits
+from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.errors import InputError
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
 from crossbar.numeric import Floats
 from crossbar.torch.reduction import column_currents
-from crossbar.torch.transfers import LinearLayer, on_device
+from crossbar.torch.tensors import Tensors, on_device
 
 _CELLS_AT_ONCE = 2**17
 """Of the arrays that are differentiated together. Autograd keeps some 3 kB for each cell."""
@@ -118,10 +121,9 @@ def _weight_gradient(
     normalised: Tensor, layer: LinearLayer, chip: Chip, gradients: Sequence[Tensor]
 ) -> Tensor:
     (circuit,) = chip.circuit.layers.values()
-    paths_of = {
-        tile: [number for number, _ in paths]
-        for tile, paths in groupby(enumerate(circuit.paths), lambda each: each[1].array.number)
-    }
+    assert isinstance(circuit, TransimpedanceLayer)
+    by_current = _current_gradients(layer, circuit, gradients)
+    tias = {path.array.number: path.tias for path in circuit.paths}
     hardware = chip.tiles[0].hardware
     total = torch.zeros_like(normalised)
     for tiles in _batches(chip.tiles):
@@ -129,25 +131,37 @@ def _weight_gradient(
         places = [_weights_of(plan, normalised.device) for plan in plans]
         weights = [normalised.detach()[place].T.double().requires_grad_() for place in places]
         g = torch.stack([_conductances(*each) for each in zip(tiles, plans, weights, strict=True)])
-        r_sensed, v_sensed = zip(
-            *(layer.sensed_ends(paths_of[tile.number][0]) for tile in tiles), strict=True
-        )
+        own = [tias[tile.number] for tile in tiles]
+        v_sensed, r_input = np.stack([tia_thevenin(each, np.zeros(len(each))) for each in own], 1)
         transfers = column_currents(
             g / (1 + g * hardware.cell.r_switch),
             hardware.wire.r_row,
             hardware.wire.r_col,
             hardware.array.r_driver,
-            torch.stack(r_sensed),
-            torch.stack(v_sensed),
+            on_device(g.device, r_input + hardware.array.r_sense),
+            on_device(g.device, v_sensed),
         )
-        terms = [
-            layer.weighted(path, transfer, gradients)
-            for tile, transfer in zip(tiles, transfers, strict=True)
-            for path in paths_of[tile.number]
-        ]
-        for place, gradient in zip(places, torch.autograd.grad(terms, weights), strict=True):
+        incoming = torch.stack([by_current.pop(tile.number) for tile in tiles])
+        by_weight = torch.autograd.grad(transfers, weights, incoming)
+        for place, gradient in zip(places, by_weight, strict=True):
             total.index_put_(place, gradient.T.to(total.dtype), accumulate=True)
     return total
+
+
+def _current_gradients(
+    layer: LinearLayer, circuit: TransimpedanceLayer, gradients: Sequence[Tensor]
+) -> dict[int, Tensor]:
+    """By tile, the gradient for its `column_currents`, from those for the layer's matrices."""
+    library = Tensors(gradients[0].device, torch.float64)
+    banks = banks_of(circuit, Summing(circuit))
+    by_tile: dict[int, Tensor] = {}
+    for bank, by_tap in zip(banks, layer.parts_of(banks, gradients), strict=True):
+        by_line = library.sparse(bank.to_taps.T.tocsc())(by_tap.double())
+        for path, lines in zip(bank.paths, bank.lines, strict=True):
+            _, r_input = tia_thevenin(path.tias, np.zeros(len(path.tias)))
+            gradient = by_line[lines].T * library.array(r_input - path.tias.r_feedback)
+            by_tile[path.array.number] = gradient + by_tile.get(path.array.number, 0)
+    return by_tile
 
 
 def _batches(tiles: Sequence[Tile]) -> list[list[Tile]]:

@@ -11,6 +11,7 @@ from crossbar.torch.batches import as_batches
 from crossbar.torch.life import require_ranges
 from crossbar.torch.modules import layers
 from crossbar.torch.observing import observed
+from crossbar.torch.operands import Operand
 from crossbar.torch.tiles import Matrix
 
 
@@ -49,6 +50,6 @@ class _InputCollector:
         self._keeps = keeps
         self.rows: list[Tensor] = []
 
-    def __call__(self, matrix: Matrix, inputs: Tensor, outputs: Tensor, watts: float) -> None:
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
         if self._keeps:
-            self.rows.append(inputs.clone())
+            self.rows.append(inputs.by_line().T.clone())

@@ -1,27 +1,27 @@
 """One weight matrix as it is programmed on its chip, ready to be read with tensors."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from crossbar.analog.layer import AnalogLayer
-from crossbar.analog.noisy import NoisyLayer
-from crossbar.analog.ports import read_arrays
+from crossbar.analog.draws import solved_reads
+from crossbar.analog.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
+from crossbar.analog.solved import SolvedLayer
 from crossbar.chips.chip import Chip
-from crossbar.circuit.features import Feature, features_of
-from crossbar.circuit.transimpedance import TransimpedanceLayer
+from crossbar.circuit.cell_array import reads_of
+from crossbar.circuit.features import Feature
 from crossbar.studies.cost import layer_cost
 from crossbar.torch.gradients import Refused, Scaling, ThroughCells
+from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import INPUTS, OUTPUTS
-from crossbar.torch.stages import straight_through
-from crossbar.torch.transfers import FoldedLayer, LinearLayer, Supply, TiledLayer, on_device
+from crossbar.torch.tensors import Tensors
 
-Read = Callable[[Tensor, int], tuple[Tensor, float]]
-"""(inputs (reads, inputs), the number of the first read) → the outputs, and the arrays' watts
-summed over those reads. The watts are 0 unless the layer is metered."""
+Read = Callable[[Operand, int], tuple[Tensor, float]]
+"""(some reads, the number of the first) → the outputs, and the arrays' watts summed over those
+reads. The watts are 0 unless the layer is metered."""
 
 
 class Programmed:
@@ -33,6 +33,8 @@ class Programmed:
 
     Attributes:
         one_read: what that costs, if the arrays take a watt; None unless it is metered.
+        layer: what reads it.
+        solved_reads: how many of its first reads draw their noise for each cell.
         largest_net: the output, without its bias, that takes an amplifier to its rail.
     """
 
@@ -43,16 +45,15 @@ class Programmed:
         circuit = chip.circuit
         layer = circuit.layers[OUTPUTS]
         self._make_chip = make_chip
-        self._device = device
-        self._dtype = torch.promote_types(dtype, torch.float32)
+        # In single precision an ADC would now and then decide otherwise than in the engines.
+        least = torch.float64 if any(path.adc for path in layer.paths) else torch.float32
+        self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
-        self._volts_per_state = layer.sources[INPUTS].volts_per_state
         self._v_reference = circuit.v_reference
-        self._volts_per_net = layer.volts_per_net
         added = circuit.neurons[OUTPUTS].offset / layer.volts_per_net
         if OUTPUTS in circuit.digital:
             added += circuit.digital[OUTPUTS].bias
-        self._added = on_device(device, added)
+        self._added = self._library.array(added)
         self.one_read = (
             layer_cost(chip, OUTPUTS, np.array([circuit.time_unit])) if metered else None
         )
@@ -60,21 +61,24 @@ class Programmed:
         self.largest_net = chip.hardware.amplifier_in_use.limit / layer.volts_per_net
         self.mapping = chip.mapping.layers[OUTPUTS]
 
-        # Matrices cannot stand for these, so the native engine's own equations solve them.
-        obstacle = ""
-        if not isinstance(layer, TransimpedanceLayer):
-            obstacle = "circuit.style = classic"
-        elif Feature.NONLINEAR_CELLS in features_of(circuit):
-            obstacle = Feature.NONLINEAR_CELLS.value
-        self._natively_solved = layer if obstacle or circuit.is_noisy else None
-        self._is_noisy = circuit.is_noisy
-        if chip.hardware.compensation.wires:
-            obstacle = "compensation.wires"
-        self._obstacle_to_gradients = obstacle
-        self._supply = Supply(device) if metered and not self._natively_solved else None
-        if not self._natively_solved:
-            assert isinstance(layer, TransimpedanceLayer)
-            self._linear = self._as_matrices(layer)
+        self.solved_reads = solved_reads(layer) if layer.noisy_cells else 0
+        self._obstacle_to_gradients = (
+            "compensation.wires" if chip.hardware.compensation.wires else ""
+        )
+        self.layer: LinearLayer | SolvedLayer
+        if is_linear(layer):
+            self.layer = linear_layer(layer, self._library, metered)
+        else:
+            self.layer = SolvedLayer(layer)
+            is_classic = chip.hardware.circuit.is_classic
+            self._obstacle_to_gradients = (
+                "circuit.style = classic" if is_classic else Feature.NONLINEAR_CELLS.value
+            )
+
+    @property
+    def is_one_product(self) -> bool:
+        """Whether it runs as the plain layer does, only with other weights."""
+        return isinstance(self.layer, FoldedLayer) and not self.is_metered
 
     def reader(self, weight: Tensor, bias: Tensor | None) -> Read:
         """A function that reads the layer. The parameters must be those that it was made of."""
@@ -82,66 +86,60 @@ class Programmed:
         if self._obstacle_to_gradients or not wants_gradients:
             return partial(self._read_without_gradient, weight, bias)
         normalised, scales = self._scaling.normalised(weight, bias)
-        matrices = ThroughCells.apply(normalised, self._linear, self._make_chip)  # type: ignore[no-untyped-call]
+        matrices = ThroughCells.apply(normalised, self.layer, self._make_chip)  # type: ignore[no-untyped-call]
         # The arrays' part of the outputs grows with the scale, and a bias beside them does not.
         beside = bias if bias is not None and not self._scaling.bias_rows else weight.new_zeros(1)
 
-        def read(inputs: Tensor, first: int) -> tuple[Tensor, float]:
-            outputs, watts = self._by_matrices(inputs, matrices)
-            if self._natively_solved:  # read noise, which has the gradient of its mean
-                noisy, watts = self._natively(inputs, first)
-                outputs = straight_through(noisy, outputs)
-            growth = scales / scales.detach() - 1
-            moved = (outputs - beside).detach() * growth + (beside - beside.detach())
-            return (outputs + moved).to(inputs.dtype), watts
+        def read(inputs: Operand, first: int) -> tuple[Tensor, float]:
+            outputs, watts = self._by_matrices(inputs, first, matrices)
+            growth = inputs.by_channel(scales / scales.detach() - 1)
+            added = inputs.by_channel(beside)
+            moved = (outputs - added).detach() * growth + (added - added.detach())
+            return (outputs + moved).to(inputs.values.dtype), watts
 
         return read
 
     def _read_without_gradient(
-        self, weight: Tensor, bias: Tensor | None, inputs: Tensor, first: int
+        self, weight: Tensor, bias: Tensor | None, inputs: Operand, first: int
     ) -> tuple[Tensor, float]:
         with torch.no_grad():
-            if self._natively_solved:
-                outputs, watts = self._natively(inputs, first)
+            if isinstance(self.layer, SolvedLayer):
+                outputs, watts = self._by_solving(self.layer, inputs, first)
             else:
-                outputs, watts = self._by_matrices(inputs, self._linear.matrices)
-        outputs = outputs.to(inputs.dtype)
+                outputs, watts = self._by_matrices(inputs, first, self.layer.matrices)
+        outputs = outputs.to(inputs.values.dtype)
         if torch.is_grad_enabled():
-            outputs = Refused.apply(outputs, self._obstacle_to_gradients, inputs, weight, bias)  # type: ignore[no-untyped-call]
+            outputs = Refused.apply(
+                outputs, self._obstacle_to_gradients, inputs.values, weight, bias
+            )  # type: ignore[no-untyped-call]
         return outputs, watts
 
-    def _by_matrices(self, inputs: Tensor, matrices: list[Tensor]) -> tuple[Tensor, float]:
-        volts = inputs.double() * self._volts_per_state
-        if self._scaling.bias_rows:
-            reference = volts.new_full((len(volts), self._scaling.bias_rows), self._v_reference)
-            volts = torch.cat([volts, reference], dim=1)
-        watts = self._supply.watts(volts.detach()) if self._supply else 0.0
-        return self._linear.volts(volts, matrices) / self._volts_per_net + self._added, watts
+    def _by_matrices(
+        self, inputs: Operand, first: int, matrices: Sequence[Tensor]
+    ) -> tuple[Tensor, float]:
+        layer = self.layer
+        assert isinstance(layer, LinearLayer)
+        states = {INPUTS: inputs.values}
+        bias_rows = self._scaling.bias_rows
+        if isinstance(layer, FoldedLayer) and not self.is_metered:
+            (folded,) = matrices
+            weight, on_reference, constant = folded.tensor_split([-1 - bias_rows, -1], dim=1)
+            bias = self._added + self._v_reference * on_reference.sum(dim=1) + constant[:, 0]
+            return inputs.holding(layer.driven(states, *layer.drives)).times(weight, bias), 0.0
 
-    def _natively(self, inputs: Tensor, first: int) -> tuple[Tensor, float]:
-        states = {INPUTS: inputs.detach().double().numpy(force=True)}
-        native = self._native
-        if isinstance(native, NoisyLayer):
-            nets, watts = native.read(states, first + np.arange(len(inputs)))
-        else:
-            nets = native(states)
-            watts = native.power(states) if self.is_metered else np.zeros(1)
-        return on_device(self._device, nets) + self._added, float(watts.sum())
+        def gather(_: str, volts: Tensor) -> Tensor:
+            lines = inputs.holding(volts).by_line()
+            if not bias_rows:
+                return lines
+            return torch.cat([lines, lines.new_full((bias_rows, inputs.reads), self._v_reference)])
 
-    @cached_property
-    def _native(self) -> NoisyLayer | AnalogLayer:
-        assert self._natively_solved
-        if self._is_noisy:
-            return NoisyLayer(self._natively_solved)
-        return AnalogLayer(self._natively_solved, read_arrays(self._natively_solved.paths, None))
+        reads = reads_of(first + np.arange(inputs.reads))
+        nets, watts = layer.read(states, gather, reads, matrices)
+        total = float(watts.sum(dtype=torch.float64)) if self.is_metered else 0.0
+        return inputs.shaped(nets + self._added[:, None]), total
 
-    @cached_property
-    def _linear(self) -> LinearLayer:
-        """With read noise, only gradients need this."""
-        assert isinstance(self._natively_solved, TransimpedanceLayer)
-        return self._as_matrices(self._natively_solved)
-
-    def _as_matrices(self, layer: TransimpedanceLayer) -> LinearLayer:
-        if FoldedLayer.suits(layer):
-            return FoldedLayer(layer, self._device, self._dtype, self._supply)
-        return TiledLayer(layer, self._device, self._supply)
+    def _by_solving(self, layer: SolvedLayer, inputs: Operand, first: int) -> tuple[Tensor, float]:
+        states = {INPUTS: self._library.numpy(inputs.by_line()).T}
+        nets, watts = layer.read(states, first + np.arange(inputs.reads))
+        outputs = self._library.array(nets.T) + self._added[:, None]
+        return inputs.shaped(outputs), float(watts.sum())

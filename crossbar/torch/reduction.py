@@ -1,6 +1,6 @@
-"""The currents of wired arrays in PyTorch, so that autograd can differentiate them.
+"""The currents of wired arrays in PyTorch, for autograd and for GPUs.
 
-This is the nested dissection of `solvers/reduction.py` in its plainest form. A block of cells is
+This is the nested dissection of `solvers/kernels` in its plainest form. A block of cells is
 described by its mesh, the conductances between the points where wires cross its outline. Those
 ports are its left, top, right and bottom sides, each from the first row or column to the last.
 """
@@ -123,7 +123,7 @@ def _part(meshes: Tensor, some: Tensor, others: Tensor) -> Tensor:
 
 
 def _through(inner: Tensor, cross: Tensor) -> Tensor:
-    """The conductances between outer nodes that stand in for inner ones; see `eliminate`."""
+    """The conductances between outer nodes that stand in for inner ones (Kron reduction)."""
     admittance = _admittance(inner, cross.sum(dim=-1))
     dividers: Tensor = torch.linalg.solve(admittance, cross)
     return cross.mT @ dividers

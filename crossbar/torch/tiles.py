@@ -8,15 +8,13 @@ from warnings import warn
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import CrossbarError, InputError
+from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.programmed import Programmed
 from crossbar.torch.recipe import Recipe
 
-_VALUES_AT_ONCE = 2**22
-"""Inputs and outputs of the reads that are worked out together."""
 _FAR = 3.0
 """An input of so many times the first batch's peak gets a warning."""
 
@@ -29,10 +27,6 @@ class Matrix(NamedTuple):
 
     weight: Tensor
     bias: Tensor | None
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        """The exact product."""
-        return functional.linear(inputs, self.weight, self.bias)
 
     def copy(self) -> "Matrix":
         bias = None if self.bias is None else self.bias.detach().clone()
@@ -57,8 +51,8 @@ class Observer(Protocol):
     exact: bool
     metered: bool
 
-    def __call__(self, matrix: Matrix, inputs: Tensor, outputs: Tensor, watts: float) -> None:
-        """Take note of inputs (reads, inputs), their outputs, and the sum of their watts."""
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
+        """Take note of some reads, their outputs, and the sum of their watts."""
 
 
 class Tiles(nn.Module):
@@ -84,42 +78,60 @@ class Tiles(nn.Module):
 
     def reader(self, matrix: Matrix) -> Linear:
         """A function for any number of products with the matrix, all on one chip."""
-        observer = self.observer
-        read = None
-        if not (self.recipe.is_digital or (observer and observer.exact)):
-            with self._named_errors():
-                read = self.programmed(matrix, bool(observer and observer.metered)).reader(*matrix)
+        read = self.operand_reader(matrix)
         channels, size = matrix.weight.shape
 
-        def read_rows(rows: Tensor) -> Tensor:
-            if read is None or not len(rows):
-                outputs, watts = matrix(rows), 0.0
+        def linear(inputs: Tensor) -> Tensor:
+            if inputs.shape[-1] != size:
+                raise InputError(
+                    f"layer {self.recipe.name} takes {size} real numbers, not shape "
+                    f"{tuple(inputs.shape)}"
+                )
+            return read(Rows(inputs.reshape(-1, size))).reshape(*inputs.shape[:-1], channels)
+
+        return linear
+
+    def operand_reader(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
+        """The same for any `Operand` of the right size."""
+        observer = self.observer
+        read = None
+        in_pieces = bool(observer)
+        if not (self.recipe.is_digital or (observer and observer.exact)):
+            with self._named_errors():
+                programmed = self.programmed(matrix, bool(observer and observer.metered))
+                read = programmed.reader(*matrix)
+            in_pieces |= not programmed.is_one_product
+
+        def read_piece(inputs: Operand) -> Tensor:
+            if read is None or not inputs.reads:
+                outputs, watts = inputs.times(*matrix), 0.0
             else:
                 if not observer:
-                    self._warn_if_far_out_of_range(rows)
+                    self._warn_if_far_out_of_range(inputs.values)
                 with self._named_errors():
-                    outputs, watts = read(rows, self.counters["reads"])
-                self.counters["reads"] += len(rows)
-            if observer and len(rows):
-                observer(matrix, rows.detach(), outputs.detach(), watts)
+                    outputs, watts = read(inputs, self.counters["reads"])
+                self.counters["reads"] += inputs.reads
+            if observer and inputs.reads:
+                observer(matrix, inputs.holding(inputs.values.detach()), outputs.detach(), watts)
             return outputs
 
-        def linear(inputs: Tensor) -> Tensor:
-            if inputs.shape[-1] != size or not inputs.is_floating_point():
+        def read_all(inputs: Operand) -> Tensor:
+            if not inputs.values.is_floating_point():
                 raise InputError(
-                    f"layer {self.recipe.name} takes {size} real numbers, not {inputs.dtype} "
-                    f"of shape {tuple(inputs.shape)}"
+                    f"layer {self.recipe.name} takes real numbers, not {inputs.values.dtype}"
                 )
-            batches = inputs.reshape(-1, size).split(max(_VALUES_AT_ONCE // (size + channels), 1))
             self.was_read = True
             self.is_reading = True
             try:
-                outputs = torch.cat([read_rows(rows) for rows in batches])
+                if inputs.values.is_cpu and not in_pieces:
+                    return read_piece(inputs)
+                return torch.cat(
+                    [read_piece(each) for each in inputs.pieces(sum(matrix.weight.shape))]
+                )
             finally:
                 self.is_reading = False
-            return outputs.reshape(*inputs.shape[:-1], channels)
 
-        return linear
+        return read_all
 
     def chip(self, matrix: Matrix) -> Chip:
         """The chip that it reads in evaluation mode."""

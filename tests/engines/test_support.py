@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from onnx_models import torch_cnn
 
 import crossbar as cb
-from crossbar.analog.noisy import NoisyLayer
+from crossbar.analog.solved import SolvedLayer
 from crossbar.circuit.features import Feature
 
 
@@ -42,7 +42,7 @@ def test_one_analog_layer_alone_is_that_layer_of_the_recall(sigma, tmp_path):
     )
     result = cb.compare(network, probes, rough, engine=cb.Ngspice("full"))
     name = network.analog[0].name
-    layer = NoisyLayer(result.chip.circuit.layers[name])
+    layer = SolvedLayer(result.chip.circuit.layers[name])
     nets, _ = layer.read({network.input: probes.reshape(4, 1, 5, 4).astype(float)}, np.arange(4))
     assert_allclose(nets, result.circuit.nets[:, 0, network.spans[name]], atol=1e-6)
     assert np.abs(nets - result.ideal.nets[:, 0, network.spans[name]]).max() > 0.01

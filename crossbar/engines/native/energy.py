@@ -1,4 +1,4 @@
-"""The energy that the drivers deliver while the amplifiers are settled."""
+"""The energy that the drivers deliver to a loop while its amplifiers are settled."""
 
 import numpy as np
 
@@ -8,13 +8,6 @@ from crossbar.engines.native.folding import unit_drives
 from crossbar.engines.native.settled import SettledCircuit
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
-
-
-def pass_energy(settled: SettledCircuit, trace: Trace) -> Floats:
-    """Joules, (probes, layers): the power of each read of one pass, for a clock period."""
-    states = settled.circuit.network.by_field(trace.states[:, -1])
-    watts = [layer.power(states).sum(axis=0) for layer in settled.layers.values()]
-    return settled.circuit.time_unit * np.column_stack(watts)
 
 
 def clocked_energy(settled: SettledCircuit, trace: Trace) -> Floats:

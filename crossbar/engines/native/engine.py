@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -16,21 +16,22 @@ from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.features import Feature
 from crossbar.circuit.timing import is_always_settled
 from crossbar.engines.base import Progress, SolvedArray, Waveforms, quiet, require_support
-from crossbar.engines.native.energy import clocked_energy, pass_energy
+from crossbar.engines.native.energy import clocked_energy
 from crossbar.engines.native.inside import settled_waveforms
-from crossbar.engines.native.noisy import NoisyLoop, NoisyPass
+from crossbar.engines.native.noisy import NoisyLoop
+from crossbar.engines.native.one_pass import SettledPass
 from crossbar.engines.native.settled import NAME, SettledCircuit
-from crossbar.errors import SimulationError
-from crossbar.networks.batches import Recall, in_batches
+from crossbar.networks.batches import in_batches
 from crossbar.networks.clocked import run_sweeps, sweeper
-from crossbar.networks.feedforward import evaluator, run_pass
-from crossbar.networks.schedule import Clocked, OnePass
+from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
-from crossbar.numeric import Bools, Floats, require_positive
+from crossbar.numeric import Bools, Floats, require_choice, require_positive
 
 if TYPE_CHECKING:
     from crossbar.engines.native.transient import Transient
+
+ReadNoise = Literal["auto", "solved"]
 
 _INTEGRATED = "The amplifiers could not be taken as settled, so every tick was integrated."
 
@@ -41,6 +42,9 @@ class Native:
 
     Attributes:
         timeout: seconds for the transient of one probe, where no shortcut holds.
+        read_noise: `auto` draws that of a long feedforward job for the arrays' outputs, where a
+            check shows that its spread is right. `solved` draws every cell for every read, with
+            the draws that ngspice has.
 
     Example:
         >>> memory = crossbar.hopfield([[1, -1, 1]])
@@ -65,8 +69,10 @@ class Native:
     )
 
     timeout: float = 600.0
+    read_noise: ReadNoise = "auto"
 
     def __post_init__(self) -> None:
+        require_choice("read_noise", self.read_noise, ReadNoise)
         require_positive(timeout=self.timeout)
 
     def solve(
@@ -98,10 +104,13 @@ class Native:
         schedule = circuit.network.schedule
         if not is_always_settled(circuit):
             trace = self._integrated(circuit, stimulus, progress)
-        elif circuit.is_noisy and isinstance(schedule, Clocked):
+        elif not isinstance(schedule, Clocked):
+            trace = self._one_pass(circuit, stimulus, progress)
+        elif circuit.is_noisy:
             trace = NoisyLoop(circuit, schedule).recall(stimulus, progress)
         else:
-            trace = _in_settled_batches(circuit, stimulus, progress)
+            progress(0, len(stimulus))
+            trace = _settled_recall(SettledCircuit(circuit), stimulus)
         notes = notes_on_the_fit(circuit)
         return trace.with_notes(notes) if notes else trace
 
@@ -118,6 +127,13 @@ class Native:
         else:
             trace = self.recall(chip, stimulus)
         return trace, settled_waveforms(settled, trace)
+
+    def _one_pass(self, circuit: Circuit, stimulus: Stimulus, progress: Progress) -> Trace:
+        progress(0, len(stimulus))
+        runner = SettledPass(circuit, stimulus.probe_numbers, self.read_noise == "solved")
+        notes = runner.notes()
+        trace = in_batches(circuit.network, stimulus, runner.recall, progress=progress)
+        return trace.with_notes(notes)
 
     def _integrated(self, circuit: Circuit, stimulus: Stimulus, progress: Progress) -> Trace:
         records = []
@@ -151,30 +167,10 @@ def notes_on_the_fit(circuit: Circuit) -> list[str]:
     ]
 
 
-def _in_settled_batches(circuit: Circuit, stimulus: Stimulus, progress: Progress) -> Trace:
-    run: Recall
-    if circuit.is_noisy:
-        run = NoisyPass(circuit).recall
-    else:
-        run = partial(_settled_recall, SettledCircuit(circuit))
-
-    def watched(batch: Stimulus) -> Trace:
-        progress(int(batch.probe_numbers[0]), len(stimulus))
-        return run(batch)
-
-    return in_batches(circuit.network, stimulus, run, watched)
-
-
 def _settled_recall(settled: SettledCircuit, stimulus: Stimulus) -> Trace:
-    """The algorithm's own runner for the schedule, with the circuit's neurons."""
+    """The algorithm's own runner for a clocked loop, with the circuit's neurons."""
     network = settled.circuit.network
-    match network.schedule:
-        case Clocked() as schedule:
-            one_sweep = sweeper(network, stimulus, settled.neurons)
-            trace = run_sweeps(network, schedule, stimulus, one_sweep, Native.name)
-            return replace(trace, array_energy=partial(clocked_energy, settled, trace))
-        case OnePass():
-            evaluate = evaluator(network, stimulus, settled.neurons)
-            trace = run_pass(network, stimulus, evaluate, Native.name)
-            return replace(trace, array_energy=partial(pass_energy, settled, trace))
-    raise SimulationError("without a clock, the amplifiers are never settled")
+    assert isinstance(network.schedule, Clocked)
+    one_sweep = sweeper(network, stimulus, settled.neurons)
+    trace = run_sweeps(network, network.schedule, stimulus, one_sweep, Native.name)
+    return replace(trace, array_energy=partial(clocked_energy, settled, trace))

@@ -1,13 +1,12 @@
-"""Recall by a settled circuit with read noise, whose cells differ from one read to the next."""
+"""Recall by a settled loop with read noise, whose cells differ from one read to the next."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from crossbar.analog.noisy import CELLS_AT_ONCE, NoisyLayer
 from crossbar.analog.ports import noiseless_arrays
+from crossbar.analog.solved import CELLS_AT_ONCE
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.timing import ticks_per_draw
@@ -15,38 +14,11 @@ from crossbar.engines.base import Progress
 from crossbar.engines.native.energy import clocked_energy
 from crossbar.engines.native.settled import NAME, SettledCircuit
 from crossbar.networks.clocked import run_sweep, run_sweeps
-from crossbar.networks.feedforward import evaluator, run_pass
-from crossbar.networks.field import Field
 from crossbar.networks.schedule import Clocked
 from crossbar.networks.stimulus import NEVER, Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Floats, Ints
 from crossbar.threads import cores, threaded
-
-
-class NoisyPass:
-    """The runner of a feedforward network."""
-
-    def __init__(self, circuit: Circuit) -> None:
-        self._circuit = circuit
-        self._layers = {name: NoisyLayer(layer) for name, layer in circuit.layers.items()}
-
-    def __reduce__(self) -> tuple[type["NoisyPass"], tuple[Circuit]]:
-        """A trace keeps this. The solvers' factors are large, and some do not pickle."""
-        return NoisyPass, (self._circuit,)
-
-    def recall(self, stimulus: Stimulus) -> Trace:
-        circuit = self._circuit
-        watts = {}
-
-        def net(field: Field, states: Mapping[str, Floats], which: Ints | slice) -> Floats:
-            nets, watts[field.name] = self._layers[field.name].read(states, stimulus.probe_numbers)
-            return nets[:, which]
-
-        evaluate = evaluator(circuit.network, stimulus, circuit.neurons_behind(net))
-        trace = run_pass(circuit.network, stimulus, evaluate, NAME)
-        joules = circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
-        return replace(trace, array_energy=joules.copy)
 
 
 class NoisyLoop:

@@ -1,4 +1,4 @@
-"""A whole circuit whose amplifiers have settled whenever they are read."""
+"""A loop whose amplifiers have settled whenever they are read."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -39,8 +39,7 @@ class SettledCircuit:
     ) -> None:
         self.circuit = circuit
         self._reads = reads
-        # One pass uses the weights only once.
-        self._folds = folds and circuit.network.schedule.is_loop
+        self._folds = folds
         arrays = read_arrays(circuit.paths, reads, noiseless)
         self.layers = {name: AnalogLayer(layer, arrays) for name, layer in circuit.layers.items()}
 

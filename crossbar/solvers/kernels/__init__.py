@@ -1,1 +1,1 @@
-"""The two solvers' inner loops in C: `compiler` builds them, and `library` calls them."""
+"""The inner loops in C: `compiler` builds them, and `library` calls them."""

@@ -17,7 +17,7 @@ _INTERRUPTIBLE_FROM = 2**20
 """Cells. Fewer are solved before anyone could press Ctrl-C."""
 
 Argument = np.ndarray | int | float | ctypes.Structure
-"""For a `double *`, a `long`, a `double` or a pointer to a structure."""
+"""For a pointer to its values, a `long`, a `double` or a pointer to a structure."""
 
 
 class _Status(IntEnum):
@@ -55,12 +55,12 @@ def fastest_library() -> ctypes.CDLL:
     return load(runnable_builds()[-1])
 
 
-def run_kernel(name: str, *arguments: Argument, cells: int) -> None:
+def run_kernel(name: str, *arguments: Argument, cells: int = 0) -> None:
     """Call an exported function, which lets go of the interpreter's lock.
 
     Args:
-        arguments: those after its job. Arrays must be contiguous doubles.
-        cells: all that it works on.
+        arguments: those after its job. Arrays must be contiguous, and of the type that it takes.
+        cells: all that it works on. With none, it runs on one thread.
     """
     keep_freed_memory()
     kernel = getattr(fastest_library(), name)
@@ -85,7 +85,6 @@ def run_kernel(name: str, *arguments: Argument, cells: int) -> None:
 
 def _for_c(argument: Argument) -> object:
     if isinstance(argument, np.ndarray):
-        assert argument.dtype == float
         assert argument.flags.c_contiguous
         return ctypes.c_void_p(argument.ctypes.data)
     if isinstance(argument, ctypes.Structure):

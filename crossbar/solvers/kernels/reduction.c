@@ -185,20 +185,21 @@ EXPORTED void reduce_arrays(Job job, const double *g, long count, long rows, lon
 }
 
 // Merges a mesh with resistors at some consecutive ports, whose far ends take those ports' places.
-static Mesh behind_resistors(Job job, Mesh mesh, long start, long count, double ohms) {
-    if (!ohms) return mesh;
+// Their ohms are in the terminals' order, which runs against the ports'.
+static Mesh behind_resistors(Job job, Mesh mesh, long start, long count, const double *ohms) {
+    if (!ohms[0]) return mesh;
     Mesh resistors = new_mesh(job, 2 * count);
     for (long port = 0; resistors.values && port < resistors.ports; port++) {
         double *row = row_of(resistors, port);
         memset(row + port, 0, (resistors.ports - port) * sizeof(double));
-        if (port < count) row[resistors.ports - 1 - port] = 1 / ohms;
+        if (port < count) row[resistors.ports - 1 - port] = 1 / ohms[port];
     }
     return merged(job, (Seam){count, start, count - 1, count}, mesh, resistors);
 }
 
-// See `behind_ends` in `reduction.py`.
-EXPORTED void behind_ends(Job job, const double *bare, long rows, long columns, double row_end,
-                          double column_end, double *matrix) {
+// See `behind_ends` in `reduction.py`. There are `ohms` for each terminal.
+EXPORTED void behind_ends(Job job, const double *bare, long rows, long columns, const double *ohms,
+                          double *matrix) {
     Mesh mesh = new_mesh(job, rows + columns);
     for (long port = 0; mesh.values && port < mesh.ports; port++) {
         const double *from = bare + terminal_of(port, rows, mesh.ports) * mesh.ports;
@@ -206,6 +207,7 @@ EXPORTED void behind_ends(Job job, const double *bare, long rows, long columns, 
         for (long later = port + 1; later < mesh.ports; later++)
             row[later] = from[terminal_of(later, rows, mesh.ports)];
     }
-    mesh = behind_resistors(job, mesh, 0, rows, row_end);
-    unpack(job, behind_resistors(job, mesh, rows, columns, column_end), rows, matrix);
+    mesh = behind_resistors(job, mesh, 0, rows, ohms);
+    mesh = behind_resistors(job, mesh, rows, columns, ohms + rows);
+    unpack(job, mesh, rows, matrix);
 }

@@ -1,0 +1,173 @@
+"""Work on whole networks, ours and the peers'. Their weights are random, as speed ignores them.
+
+Each function returns a pass over some images. Unless it says otherwise, the model has been
+programmed and has run once before.
+"""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from torch import nn
+
+import crossbar
+
+TILE_ROWS = 128
+PROGRAMMING_SIGMA = 0.03
+READ_SIGMA = 0.02
+SEGMENT = 1.0
+BITS = 8
+_SETTINGS = {
+    "wires": {"wire.r_row": SEGMENT, "wire.r_col": SEGMENT},
+    "noise": {"cell.read_sigma": READ_SIGMA},
+    "converters": {"dac.bits": BITS, "adc.bits": BITS},
+}
+
+
+def _convolution(inputs, outputs, kernel, stride):
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs, momentum=None))
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        stride = 1 if inputs == outputs else 2
+        self.first = _convolution(inputs, outputs, 3, stride)
+        self.second = _convolution(outputs, outputs, 3, 1)
+        self.shortcut = nn.Identity() if stride == 1 else _convolution(inputs, outputs, 1, stride)
+
+    def forward(self, x):
+        return torch.relu(self.second(torch.relu(self.first(x))) + self.shortcut(x))
+
+
+def _resnet(stem, widths, depth, classes):
+    """The residual networks of He, Zhang, Ren and Sun (2016)."""
+    torch.manual_seed(0)
+    channels = [widths[0], *np.repeat(widths, depth).tolist()]
+    blocks = map(_Block, channels, channels[1:])
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes)
+    model = nn.Sequential(*stem(), *blocks, *head)
+    with torch.no_grad():
+        model(_images(32, seed=1))  # which sets the batch normalisations
+    return model.eval().requires_grad_(False)
+
+
+def resnet20():
+    return _resnet(lambda: (_convolution(3, 16, 3, 1), nn.ReLU()), (16, 32, 64), 3, 10)
+
+
+def resnet18():
+    def stem():
+        return _convolution(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
+
+    return _resnet(stem, (64, 128, 256, 512), 2, 1000)
+
+
+def _images(count, seed=0):
+    return torch.randn(count, 3, 32, 32, generator=torch.Generator().manual_seed(seed))
+
+
+def _hardware(effects):
+    hardware = crossbar.Hardware()
+    hardware = hardware.set({"tile.rows": TILE_ROWS, "cell.programming_sigma": PROGRAMMING_SIGMA})
+    for effect in effects:
+        hardware = hardware.set(_SETTINGS[effect])
+    return hardware
+
+
+def _forward(model, count, warm=True):
+    images = _images(count)
+
+    def work():
+        with torch.no_grad():
+            return model(images).numpy()
+
+    if warm:
+        work()
+    return work
+
+
+def plain(count):
+    return _forward(resnet20(), count)
+
+
+def _converted(effects):
+    return crossbar.torch.convert(resnet20(), _hardware(effects), calibration=_images(32, seed=1))
+
+
+def ours(count, effects):
+    return _forward(_converted(effects), count)
+
+
+def torch_compare(count, effects, batch):
+    """`crossbar.torch.compare`, with the exact model, the layers' errors and the energy."""
+    analog, batches = _converted(effects), _images(count).split(batch)
+    crossbar.torch.compare(analog, batches[0])
+    return lambda: crossbar.torch.compare(analog, list(batches)).relative_error
+
+
+def compare(count, effects):
+    """`crossbar.compare` on the imported model, with its programming and all that it reports."""
+    with TemporaryDirectory() as folder, warnings.catch_warnings(record=True):
+        path = Path(folder, "resnet20.onnx")
+        torch.onnx.export(resnet20(), (_images(1),), path, dynamo=False)
+        network = crossbar.import_onnx(path)
+    network = crossbar.calibrated(network, _images(16, seed=1).flatten(1).numpy())
+    probes, hardware = _images(count).flatten(1).double().numpy(), _hardware(effects)
+    return lambda: crossbar.compare(network, probes, hardware, engine="native").to_dict()["cost"]
+
+
+def programming():
+    """ResNet-18 onto wired 128² tiles, up to the outputs for one small image."""
+    model, image, convert = resnet18(), _images(1), crossbar.torch.convert
+    hardware = _hardware(["wires"]).set({"tile.cols": TILE_ROWS})
+    return lambda: convert(model, hardware)(image).detach().numpy()
+
+
+def crosssim(count, effects):
+    from simulator import CrossSimParameters
+    from simulator.algorithms.dnn.torch.convert import from_torch
+
+    settings = CrossSimParameters()
+    settings.core.style = "BALANCED"
+    settings.core.rows_max = TILE_ROWS
+    settings.core.mapping.inputs.mvm.min = -8.0
+    settings.core.mapping.inputs.mvm.max = 8.0
+    device = settings.xbar.device
+    device.Rmin, device.Rmax, device.infinite_on_off_ratio = 1e4, 1e5, False
+    errors = [(device.programming_error, PROGRAMMING_SIGMA)]
+    if "noise" in effects:
+        errors.append((device.read_noise, READ_SIGMA))
+    for error, sigma in errors:
+        error.enable, error.model, error.magnitude = True, "NormalProportionalDevice", sigma
+    if "wires" in effects:
+        wires = settings.xbar.array.parasitics
+        wires.enable, wires.Rp_row, wires.Rp_col = True, SEGMENT, SEGMENT
+    if "converters" in effects:
+        settings.xbar.dac.mvm.model = "SignMagnitudeDAC"
+        settings.xbar.adc.mvm.model = "SignMagnitudeADC"
+        for converter in (settings.xbar.dac.mvm, settings.xbar.adc.mvm):
+            converter.signed, converter.bits = True, BITS
+        settings.xbar.adc.mvm.adc_range_option = "CALIBRATED"
+        settings.xbar.adc.mvm.calibrated_range = [-4.0, 4.0]
+    is_slow = "wires" in effects or "noise" in effects
+    return _forward(from_torch(resnet20(), settings), count, warm=not is_slow)
+
+
+def aihwkit(count):
+    """With perfect reads, which are its fastest."""
+    from aihwkit.inference import PCMLikeNoiseModel
+    from aihwkit.nn.conversion import convert_to_analog
+    from aihwkit.simulator.configs import TorchInferenceRPUConfig
+
+    settings = TorchInferenceRPUConfig()
+    settings.mapping.max_input_size = TILE_ROWS
+    settings.forward.is_perfect = True
+    settings.noise_model = PCMLikeNoiseModel()
+    settings.drift_compensation = None
+    model = convert_to_analog(resnet20(), settings).eval()
+    model.program_analog_weights()
+    return _forward(model, count)

@@ -1,0 +1,156 @@
+"""Reading one bank: by its matrices where those hold, and by solving its arrays where not."""
+
+from functools import cached_property
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.analog.banks import Bank
+from crossbar.analog.draws import noise_key, normals, read_numbers, solved_reads
+from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.analog.ports import ReadArrays, noiseless_arrays, read_arrays
+from crossbar.analog.solved import CELLS_AT_ONCE
+from crossbar.analog.spread import Spread, checked_spread
+from crossbar.analog.supply import Supply
+from crossbar.analog.transfers import Transfers
+from crossbar.analog.transimpedance import SettledPath
+from crossbar.circuit.cell_array import Reads
+from crossbar.circuit.transimpedance import TransimpedanceLayer
+from crossbar.numeric import Bools, Floats, Ints
+from crossbar.threads import threaded
+
+_ROUNDING = 1e-4
+"""The share of its rail by which a TIA may be misjudged in single precision."""
+_NOISE_DEVIATIONS = 6
+
+
+class _Solved(NamedTuple):
+    """Some reads as the arrays' own equations give them.
+
+    Attributes:
+        volts, is_saturated: (lines, reads), of the TIAs.
+        watts: (reads,).
+    """
+
+    volts: Floats
+    is_saturated: Bools
+    watts: Floats
+
+
+class BankReader:
+    """A read is solved if a TIA may be at its rail, or if its noise is not to be drawn at the taps.
+
+    Attributes:
+        matrix: (taps, rows + 1), affine in the volts on the rows.
+        is_noisy: whether any of its arrays is.
+    """
+
+    def __init__(
+        self, layer: TransimpedanceLayer, bank: Bank, transfers: Transfers, library: ArrayLibrary
+    ) -> None:
+        self._layer = layer
+        self._bank = bank
+        self._library = library
+        self.is_noisy = bank.is_noisy
+        self._v_read = layer.sources[bank.drive.source].v_reference
+        self.matrix = library.array(bank.to_taps @ transfers.outputs)
+        self._poles = None if transfers.poles is None else library.array(transfers.poles)
+        self._supply = Supply(transfers.loads, library) if transfers.loads else None
+        self._after_noise = None if bank.after_noise is None else library.sparse(bank.after_noise)
+        if bank.adcs:
+            self._codes = (library.array(bank.adcs.lowest), library.array(bank.adcs.highest))
+            self._from_adcs = library.sparse(bank.adcs.to_outputs)
+        self._checking = Lock()
+
+    def read(self, volts: Values, reads: Reads, matrix: Values) -> tuple[Values, Values]:
+        """Its part of its outputs, (outputs, reads), and the watts, for volts (rows, reads)."""
+        library = self._library
+        taps = library.affine(matrix, volts)
+        watts: Values = self._supply.watts(volts) if self._supply else 0.0
+        volts = library.constant(volts)
+        must_solve = self._may_saturate(volts)
+        if self.is_noisy:
+            numbers = read_numbers(self._layer, reads)
+            must_solve |= numbers < solved_reads(self._layer)
+            if must_solve.all() or self.spread is None:
+                must_solve[:] = True
+            else:
+                taps += self._noise(volts, numbers)
+        if must_solve.any():
+            which = np.flatnonzero(must_solve)
+            solved = self._solve(library.numpy(volts[:, library.indices(which)]).T, reads[which])
+            to_taps = self._bank.to_taps
+            at_rails = abs(to_taps) @ solved.is_saturated > 0
+            taps = library.replaced(taps, which, to_taps @ solved.volts, at_rails)
+            if self._supply:
+                watts[library.indices(which)] = library.array(solved.watts)
+        if self._after_noise:
+            taps = self._after_noise(taps)
+        if self._bank.adcs:
+            taps = self._from_adcs(library.rounded(taps, *self._codes))
+        return taps, watts
+
+    @property
+    def spread(self) -> Spread | None:
+        """The model of its read noise, in the library's arrays; None if that fails its check."""
+        with self._checking:  # or else each thread would make the check
+            return self._spread
+
+    @cached_property
+    def _spread(self) -> Spread | None:
+        spread = checked_spread(self._bank, self._v_read)
+        if spread is None:
+            return None
+        squares, features, crossed = map(self._library.array, spread[:3])
+        return Spread(squares, features, crossed, spread.error)
+
+    def _noise(self, volts: Values, numbers: Ints) -> Values:
+        """(taps, reads), for the reads of those numbers."""
+        assert self.spread
+        library = self._library
+        noise = library.root(self.spread.variance(volts, library))
+        noise *= library.array(normals(self._noise_key, numbers, len(noise)))
+        return noise
+
+    @cached_property
+    def _noise_key(self) -> int:
+        return noise_key(self._bank)
+
+    def _may_saturate(self, volts: Values) -> Bools:
+        """(reads,). It goes by the mean cells, so that it does not pick among the noise's draws."""
+        if self._poles is None:
+            return np.zeros(volts.shape[1], dtype=bool)
+        return self._library.peaks(self._library.affine(self._poles, volts)) > self._safe_share
+
+    @cached_property
+    def _safe_share(self) -> float:
+        """Of the rails. It leaves room for the noise of a read at full scale."""
+        deviations = (
+            np.linalg.norm(path.array.deviation, axis=0) * path.tias.r_loop / path.tias.opamp.limit
+            for path in self._bank.paths
+            if path.array.is_noisy
+        )
+        largest = self._v_read * max((float(each.max()) for each in deviations), default=0)
+        return 1 - _ROUNDING - _NOISE_DEVIATIONS * largest
+
+    def _solve(self, driven: Floats, reads: Reads) -> _Solved:
+        """For the volts on the rows, (reads, rows). Each read has its own draw for each cell."""
+        paths = self._bank.paths
+        noiseless = self._noiseless
+        cells = sum(path.array.g.size for path in paths if path.array.is_noisy)
+        size = max(CELLS_AT_ONCE // cells, 1) if cells else len(reads)
+
+        def solve(start: int) -> _Solved:
+            some = slice(start, start + size)
+            arrays = read_arrays(paths, reads[some], noiseless)
+            settled = [SettledPath(path, arrays[path]).operating(driven[some]) for path in paths]
+            outputs, is_saturated, watts = zip(*settled, strict=True)
+            return _Solved(np.hstack(outputs).T, np.hstack(is_saturated).T, np.sum(watts, axis=0))
+
+        pieces = threaded(solve, range(0, len(reads), size))
+        return _Solved(*(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)))
+
+    @cached_property
+    def _noiseless(self) -> ReadArrays:
+        return noiseless_arrays(self._bank.paths)

@@ -1,0 +1,47 @@
+"""Which reads have their noise drawn for each cell, and the draws of those that do not."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crossbar.analog.banks import Bank
+from crossbar.circuit.cell_array import Reads
+from crossbar.circuit.layer import LayerCircuit
+from crossbar.numeric import Ints, random_stream
+from crossbar.solvers.kernels.library import run_kernel
+
+_SOLVED_READS = 1024
+_SOLVED_CELLS = 2**20
+
+
+def solved_reads(layer: LayerCircuit) -> int:
+    """How many of a layer's first reads are always solved, with a draw for each cell.
+
+    They cost little, and are all the reads of a job that is small enough for ngspice. So on such a
+    job both engines have the same draws.
+    """
+    return min(_SOLVED_CELLS // layer.noisy_cells, _SOLVED_READS)
+
+
+def read_numbers(layer: LayerCircuit, reads: Reads) -> Ints:
+    """(reads,): the place of each in the whole job."""
+    return reads[:, 0] * layer.positions + reads[:, 1]
+
+
+def noise_key(bank: Bank) -> int:
+    """What tells the draws at a bank's taps from all others."""
+    array = bank.paths[0].array
+    return int(
+        random_stream(array.seed, "read at the taps", array.number, bank.drive.bit).integers(2**63)
+    )
+
+
+def normals(key: int, numbers: Ints, count: int) -> NDArray[np.float32]:
+    """Standard normal numbers, (count, reads). A read has the same ones in any batch.
+
+    NumPy's generators cannot start at any read, and take ten times as long.
+    """
+    pairs = (count + 1) // 2
+    values = np.empty((2 * pairs, len(numbers)), dtype=np.float32)
+    reads = np.ascontiguousarray(numbers, dtype=np.int64)
+    run_kernel("draw_normals", key, reads, len(reads), pairs, values)
+    return values[:count]

@@ -1,0 +1,80 @@
+"""What a linear layer needs of an array library. This is NumPy's; `crossbar.torch` has its own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from crossbar.analog.banks import Drive
+from crossbar.circuit.converters import HALF
+from crossbar.numeric import Bools, Floats, Ints
+from crossbar.solvers.reduction import terminal_conductances
+
+Values = Any
+"""An array of the library. Operators, indexing and `clip` do the same in each."""
+
+
+class ArrayLibrary:
+    """NumPy, in double precision."""
+
+    def array(self, values: np.ndarray) -> Values:
+        """NumPy's numbers in its own precision."""
+        return np.ascontiguousarray(values)
+
+    def indices(self, values: Ints) -> Values:
+        return values
+
+    def numpy(self, values: Values) -> Floats:
+        return values
+
+    def constant(self, values: Values) -> Values:
+        """The same values without a gradient."""
+        return values
+
+    def repeated(self, column: Values, reads: int) -> Values:
+        """A new array, (rows, reads), from one of (rows, 1)."""
+        return np.repeat(column, reads, axis=1)
+
+    def affine(self, matrix: Values, values: Values) -> Values:
+        """The product with (rows, reads) of a matrix whose last column is the constant."""
+        product = matrix[:, :-1] @ values
+        product += matrix[:, -1:]
+        return product
+
+    def column_dots(self, first: Values, second: Values) -> Values:
+        """(reads,): the inner product of each column of one array with that of the other."""
+        return np.einsum("ij,ij->j", first, second)
+
+    def peaks(self, values: Values) -> Floats:
+        """(reads,): the largest magnitude in each column. It may overwrite `values`."""
+        return np.abs(values, out=values).max(axis=0)
+
+    def root(self, variance: Values) -> Values:
+        """In place. Rounding may have taken a variance below zero."""
+        return np.sqrt(np.maximum(variance, 0, out=variance), out=variance)
+
+    def sparse(self, matrix: csc_array) -> Callable[[Values], Values]:
+        """The product with a sparse matrix."""
+        return matrix.tocsr().dot
+
+    def driven(self, states: Values, volts_per_state: float, drive: Drive) -> Values:
+        """The volts that the drivers give for those states, in their shape."""
+        volts = states * volts_per_state
+        if drive.dac is None:
+            return volts
+        return drive.dac(volts) if drive.bit is None else drive.dac.bit_plane(volts, drive.bit)
+
+    def rounded(self, steps: Values, lowest: Values, highest: Values) -> Values:
+        """The codes that ADCs give. It may overwrite `steps`."""
+        steps += HALF
+        return np.clip(np.floor(steps, out=steps), lowest, highest, out=steps)
+
+    def replaced(self, taps: Values, reads: Ints, solved: Floats, at_rails: Bools) -> Values:
+        """`taps` with those of some reads as they were solved. A rail stops any gradient."""
+        taps[:, reads] = solved
+        return taps
+
+    def reduction(self, g: Floats, r_row: float, r_col: float) -> Floats:
+        """See `terminal_conductances`."""
+        return terminal_conductances(g, r_row, r_col)

@@ -1,0 +1,74 @@
+"""The power that a bank's drivers deliver while no TIA is at its rail."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.numeric import Floats
+
+_NEGLIGIBLE = 1e-6
+"""Bit lines whose rise changes the power by less than this share are taken as grounded."""
+
+
+class MeshLoad(NamedTuple):
+    """Any array, by the amperes from its drivers as a transfer, (rows, rows + 1)."""
+
+    amperes: Floats
+
+
+class PerfectWireLoad(NamedTuple):
+    """An array whose lines are single nodes, which needs no matrix of rows by rows.
+
+    For the rows' volts v, it takes `siemens` · v² + `idle` · v − |`rise` v|² watts.
+
+    Attributes:
+        siemens, idle: (rows,).
+        rise: (lines, rows), from the resistance that each bit line ends in.
+    """
+
+    siemens: Floats
+    idle: Floats
+    rise: Floats
+
+    def as_mesh(self) -> MeshLoad:
+        return MeshLoad(np.c_[np.diag(self.siemens) - self.rise.T @ self.rise, self.idle])
+
+
+Load = MeshLoad | PerfectWireLoad
+
+
+class Supply:
+    """The loads of all a bank's arrays together, in the form that is quickest to apply."""
+
+    def __init__(self, loads: Sequence[Load], library: ArrayLibrary) -> None:
+        self._library = library
+        self._amperes = self._idle = self._rise = None
+        perfect = [load for load in loads if isinstance(load, PerfectWireLoad)]
+        if len(perfect) == len(loads):
+            siemens = np.sum([load.siemens for load in perfect], axis=0)
+            idle = np.sum([load.idle for load in perfect], axis=0)
+            rise = np.concatenate([load.rise for load in perfect])
+            is_grounded = (rise.sum(axis=1) @ rise <= _NEGLIGIBLE * siemens).all()
+            if is_grounded or len(rise) < len(siemens):
+                self._siemens = library.array(siemens)
+                self._idle = library.array(idle) if idle.any() else None
+                self._rise = None if is_grounded else library.array(rise)
+                return
+        meshes = (load if isinstance(load, MeshLoad) else load.as_mesh() for load in loads)
+        self._amperes = library.array(np.asarray(sum(mesh.amperes for mesh in meshes)))
+
+    def watts(self, volts: Values) -> Values:
+        """(reads,), for the volts on the rows, (rows, reads)."""
+        library = self._library
+        volts = library.constant(volts)
+        if self._amperes is not None:
+            return library.column_dots(volts, library.affine(self._amperes, volts))
+        watts = self._siemens @ (volts * volts)
+        if self._idle is not None:
+            watts += self._idle @ volts
+        if self._rise is not None:
+            rise = self._rise @ volts
+            watts -= library.column_dots(rise, rise)
+        return watts

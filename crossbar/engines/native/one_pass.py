@@ -1,0 +1,95 @@
+"""The runner of a feedforward network. It finds the net inputs and the energy in the same pass."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from crossbar.analog.draws import solved_reads
+from crossbar.analog.library import ArrayLibrary
+from crossbar.analog.linear import LinearLayer, is_linear, linear_layer, note_on_drawn_noise
+from crossbar.analog.solved import SolvedLayer
+from crossbar.circuit.cell_array import reads_of
+from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.layer import LayerCircuit
+from crossbar.engines.native.settled import NAME
+from crossbar.networks.feedforward import evaluator, run_pass
+from crossbar.networks.field import Field
+from crossbar.networks.links import by_probe
+from crossbar.networks.stimulus import Stimulus
+from crossbar.networks.trace import Trace
+from crossbar.numeric import Floats, Ints
+
+_MATRICES_FROM = 32
+"""Reads. For fewer, it does not pay to work out a layer's matrices."""
+
+
+class SettledPass:
+    """Runs any batches of one job.
+
+    Args:
+        probe_numbers: those of the whole job.
+        solves_noise: draw the read noise for each cell of every read, as ngspice does.
+    """
+
+    def __init__(self, circuit: Circuit, probe_numbers: Ints, solves_noise: bool) -> None:
+        self._arguments = (circuit, probe_numbers, solves_noise)
+        self._circuit = circuit
+        self._layers = {
+            name: linear_layer(layer, ArrayLibrary(), metered=True)
+            if _takes_matrices(layer, probe_numbers, solves_noise)
+            else SolvedLayer(layer)
+            for name, layer in circuit.layers.items()
+        }
+
+    def __reduce__(self) -> tuple[type["SettledPass"], tuple[Circuit, Ints, bool]]:
+        """A trace keeps this. The layers' matrices are large, and their locks do not pickle."""
+        return SettledPass, self._arguments
+
+    def notes(self) -> list[str]:
+        """A sentence on any read noise that is not solved."""
+        return note_on_drawn_noise(self._layers)
+
+    def recall(self, stimulus: Stimulus) -> Trace:
+        circuit = self._circuit
+        watts = {}
+
+        def net(field: Field, states: Mapping[str, Floats], which: Ints | slice) -> Floats:
+            layer = self._layers[field.name]
+            if isinstance(layer, SolvedLayer):
+                nets, watts[field.name] = layer.read(states, stimulus.probe_numbers)
+            else:
+                description = circuit.layers[field.name]
+                nets, watts[field.name] = _by_matrices(
+                    layer, description, states, stimulus.probe_numbers
+                )
+            return nets[:, which]
+
+        evaluate = evaluator(circuit.network, stimulus, circuit.neurons_behind(net))
+        trace = run_pass(circuit.network, stimulus, evaluate, NAME)
+        joules = circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
+        return replace(trace, array_energy=joules.copy)
+
+
+def _takes_matrices(layer: LayerCircuit, probe_numbers: Ints, solves_noise: bool) -> bool:
+    if not is_linear(layer):
+        return False
+    if layer.noisy_cells:
+        last_read = (int(probe_numbers.max()) + 1) * layer.positions
+        return not solves_noise and last_read > solved_reads(layer)
+    return len(probe_numbers) * layer.positions >= _MATRICES_FROM
+
+
+def _by_matrices(
+    layer: LinearLayer, description: LayerCircuit, states: Mapping[str, Floats], probe_numbers: Ints
+) -> tuple[Floats, Floats]:
+    """What `SolvedLayer.read` gives."""
+    sources = description.sources
+    positions = description.positions
+    probes = len(probe_numbers)
+    # `inputs_by_line` has all the probes of one position together.
+    reads = reads_of(np.arange(positions), probe_numbers)[:, ::-1]
+    nets, watts = layer.read(
+        states, lambda name, volts: sources[name].inputs_by_line(volts), reads, layer.matrices
+    )
+    return by_probe(nets, probes), watts.reshape(positions, probes).sum(axis=0)

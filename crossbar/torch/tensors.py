@@ -1,0 +1,113 @@
+"""PyTorch as the array library of a linear layer: on the tensors' device, and with gradients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csc_array
+from torch import Tensor
+
+from crossbar.analog.banks import Drive
+from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.circuit.converters import HALF
+from crossbar.numeric import Bools, Floats, Ints
+from crossbar.torch.reduction import terminal_mesh
+
+
+def on_device(device: torch.device, values: np.ndarray) -> Tensor:
+    """A copy of the array, in its own precision."""
+    return torch.tensor(np.ascontiguousarray(values), device=device)
+
+
+def straight_through(value: Tensor, smooth: Tensor) -> Tensor:
+    """`value`, with the gradient of `smooth`."""
+    return value.detach() + (smooth - smooth.detach()) if smooth.requires_grad else value
+
+
+@dataclass(frozen=True)
+class Tensors(ArrayLibrary):
+    """A gradient passes a converter's rounding, and stops at its range."""
+
+    device: torch.device
+    dtype: torch.dtype
+
+    def array(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(np.require(values, requirements=["C", "W"])).to(
+            self.device, self.dtype
+        )
+
+    def indices(self, values: Ints) -> Tensor:
+        return on_device(self.device, values.astype(np.int64))
+
+    def numpy(self, values: Tensor) -> Floats:
+        return values.double().numpy(force=True)
+
+    def constant(self, values: Tensor) -> Tensor:
+        return values.detach()
+
+    def repeated(self, column: Tensor, reads: int) -> Tensor:
+        return column.repeat(1, reads)
+
+    def affine(self, matrix: Tensor, values: Tensor) -> Tensor:
+        return torch.addmm(matrix[:, -1:], matrix[:, :-1], values)
+
+    def column_dots(self, first: Tensor, second: Tensor) -> Tensor:
+        return (first * second).sum(dim=0)
+
+    def peaks(self, values: Tensor) -> Floats:
+        return self.numpy(values.abs_().amax(dim=0))
+
+    def root(self, variance: Tensor) -> Tensor:
+        return variance.clamp_(min=0).sqrt_()
+
+    def sparse(self, matrix: csc_array) -> Callable[[Tensor], Tensor]:
+        terms = matrix.tocoo()
+        gains = self.array(terms.data[:, None])
+        in_order = np.arange(max(matrix.shape))
+        if np.array_equal(terms.row, in_order) and np.array_equal(terms.col, in_order):
+            return gains.mul
+        rows = self.indices(terms.row)
+        columns = self.indices(terms.col)
+
+        def product(values: Tensor) -> Tensor:
+            sums = values.new_zeros(matrix.shape[0], values.shape[1])
+            return sums.index_add_(0, rows, gains * values.index_select(0, columns))
+
+        return product
+
+    def driven(self, states: Tensor, volts_per_state: float, drive: Drive) -> Tensor:
+        dac = drive.dac
+        if dac is None:
+            return states.to(self.dtype) * volts_per_state
+        # In double precision, so that a state between two codes gets the same as in the engines.
+        steps = states.double() * (volts_per_state / dac.step)
+        codes = self.rounded(steps, dac.lowest, dac.highest)
+        if drive.bit is not None:
+            # The bits' weights add up to 1, so each may have the gradient of the whole.
+            is_set = codes.detach().abs() // 2**drive.bit % 2
+            codes = straight_through(codes.detach().sign() * is_set * dac.highest, codes)
+        return (codes * dac.step).to(self.dtype)
+
+    def rounded(self, steps: Tensor, lowest: Values, highest: Values) -> Tensor:
+        if not steps.requires_grad:
+            return steps.add_(HALF).floor_().clamp_(lowest, highest)
+        codes = self.rounded(steps.detach().clone(), lowest, highest)
+        return straight_through(codes, steps.clamp(lowest, highest))
+
+    def replaced(self, taps: Tensor, reads: Ints, solved: Floats, at_rails: Bools) -> Tensor:
+        which = self.indices(reads)
+        smooth = taps[:, which] * on_device(self.device, ~at_rails)
+        return taps.index_copy(1, which, straight_through(self.array(solved), smooth))
+
+    def reduction(self, g: Floats, r_row: float, r_col: float) -> Floats:
+        if self.device.type == "cpu":
+            return super().reduction(g, r_row, r_col)
+        return reduced_on(self.device, g, r_row, r_col)
+
+
+def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float) -> Floats:
+    """What `terminal_conductances` gives, from the plain reduction on a device."""
+    meshes = terminal_mesh(on_device(device, g), r_row, r_col).contiguous()
+    meshes.diagonal(dim1=1, dim2=2).zero_()
+    return meshes.numpy(force=True)
