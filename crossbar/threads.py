@@ -1,11 +1,13 @@
 """Independent pieces of array work on every core. NumPy lets go of the interpreter's lock."""
 
+import ctypes
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from math import ceil
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +16,9 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
+_THREADED_MULTIPLICATIONS = 2**25
+_THREADED_ROWS = 128
+"""A smaller product does not repay starting threads."""
 _JUST_UNDER_32_MIB = 31 * 2**20
 
 
@@ -24,13 +29,16 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+@cache
 def keep_freed_memory() -> None:
     """Have glibc keep the arrays that a kernel frees, and not fault their pages in again.
 
     It raises its thresholds to the largest block that it has seen freed, up to 32 MiB. The block
     here is never touched, so it costs nothing; those page faults cost a third of a small solve.
     """
-    np.empty(_JUST_UNDER_32_MIB, dtype=np.uint8)
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(_JUST_UNDER_32_MIB))))
 
 
 @cache
@@ -70,3 +78,14 @@ def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+
+
+def threaded_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """a @ b. BLAS's own threads would spin afterwards, and halve the speed of the next kernel."""
+    if a.size * b.shape[1] < _THREADED_MULTIPLICATIONS or len(a) < _THREADED_ROWS:
+        return a @ b
+    product = np.empty((len(a), b.shape[1]))
+    size = ceil(len(a) / thread_count())
+    parts = [slice(start, start + size) for start in range(0, len(a), size)]
+    threaded(lambda rows: np.matmul(a[rows], b, out=product[rows]), parts)
+    return product

@@ -59,7 +59,10 @@ class BankReader:
         self._supply = Supply(transfers.loads, library) if transfers.loads else None
         self._after_noise = None if bank.after_noise is None else library.sparse(bank.after_noise)
         if bank.adcs:
-            self._codes = (library.array(bank.adcs.lowest), library.array(bank.adcs.highest))
+            codes = (bank.adcs.lowest, bank.adcs.highest)
+            # It is quicker to clip to one range, if all have the same.
+            convert = library.array if np.ptp(codes, axis=1).any() else np.max
+            self._codes = [convert(each) for each in codes]
             self._from_adcs = library.sparse(bank.adcs.to_outputs)
         self._checking = Lock()
 
@@ -76,7 +79,7 @@ class BankReader:
             if must_solve.all() or self.spread is None:
                 must_solve[:] = True
             else:
-                taps += self._noise(volts, numbers)
+                self._add_noise(taps, volts, numbers)
         if must_solve.any():
             which = np.flatnonzero(must_solve)
             solved = self._solve(library.numpy(volts[:, library.indices(which)]).T, reads[which])
@@ -102,16 +105,17 @@ class BankReader:
         spread = checked_spread(self._bank, self._v_read)
         if spread is None:
             return None
-        squares, features, crossed = map(self._library.array, spread[:3])
-        return Spread(squares, features, crossed, spread.error)
+        return Spread(
+            self._library.array(spread.squares), self._library.array(spread.rise), spread.error
+        )
 
-    def _noise(self, volts: Values, numbers: Ints) -> Values:
-        """(taps, reads), for the reads of those numbers."""
+    def _add_noise(self, taps: Values, volts: Values, numbers: Ints) -> None:
+        """In place, for the reads of those numbers."""
         assert self.spread
         library = self._library
-        noise = library.root(self.spread.variance(volts, library))
-        noise *= library.array(normals(self._noise_key, numbers, len(noise)))
-        return noise
+        deviations = library.root(self.spread.variance(volts, library))
+        draws = library.array(normals(self._noise_key, numbers, len(taps)))
+        library.add_product(taps, deviations, draws)
 
     @cached_property
     def _noise_key(self) -> int:

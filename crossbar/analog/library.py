@@ -46,6 +46,14 @@ class ArrayLibrary:
         """(reads,): the inner product of each column of one array with that of the other."""
         return np.einsum("ij,ij->j", first, second)
 
+    def add_product(self, total: Values, first: Values, second: Values) -> None:
+        """total += first · second, element by element."""
+        total += first * second
+
+    def add_to_rows(self, total: Values, rows: Values, part: Values) -> None:
+        """total[rows] += part, for a slice or for distinct indices."""
+        total[rows] += part
+
     def peaks(self, values: Values) -> Floats:
         """(reads,): the largest magnitude in each column. It may overwrite `values`."""
         return np.abs(values, out=values).max(axis=0)

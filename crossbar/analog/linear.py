@@ -172,7 +172,7 @@ class BankedLayer(LinearLayer):
             for number in numbers:
                 on_rows = volts[self._inputs[number]]
                 part, its_watts = self.readers[number].read(on_rows, reads, matrices[number])
-                outputs[self._outputs[number]] += part
+                self._library.add_to_rows(outputs, self._outputs[number], part)
                 watts = watts + its_watts
         return self._with_rails(outputs), watts
 

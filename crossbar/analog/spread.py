@@ -10,7 +10,7 @@ volts v alone, so it is solved exactly for a few cosines, as many as the check n
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -36,26 +36,42 @@ _LINEAR = 0.05
 
 
 class Spread(NamedTuple):
-    """variance = `squares` v² + Σ (`features` v) (`crossed` v), for the rows' volts v.
+    """variance = `squares` v² + Σ feature(v) · crossed(v), for the rows' volts v.
 
     Attributes:
         squares: (taps, rows).
-        features: (features, rows + 1), affine.
-        crossed: (features, taps, rows + 1), affine.
+        rise: (features · (1 + taps), rows + 1), affine. It has each feature, and after that what
+            the feature multiplies for each tap. So all are one product.
         error: the largest that the check found, as a share of the spread.
     """
 
     squares: Floats
-    features: Floats
-    crossed: Floats
+    rise: Floats
     error: float = 0.0
+
+    @classmethod
+    def of(cls, squares: Floats, features: Floats, crossed: Floats, error: float = 0.0) -> Self:
+        """From `features` (features, rows + 1) and `crossed` (features, taps, rows + 1)."""
+        rise = np.concatenate([features[:, None], crossed], axis=1)
+        return cls(squares, rise.reshape(-1, rise.shape[2]), error)
 
     def variance(self, volts: Values, library: ArrayLibrary) -> Values:
         """(taps, reads), for volts (rows, reads). Its own arrays must be the library's too."""
         variance = self.squares @ (volts * volts)
-        for feature, crossed in zip(self.features, self.crossed, strict=True):
-            variance += library.affine(feature[None], volts) * library.affine(crossed, volts)
+        if len(self.rise):
+            for terms in library.affine(self.rise, volts).reshape(
+                -1, 1 + len(variance), volts.shape[1]
+            ):
+                library.add_product(variance, terms[:1], terms[1:])
         return variance
+
+
+class _TileModel(NamedTuple):
+    """One array's part of the `Spread` of its own taps."""
+
+    squares: Floats
+    crossed: Floats
+    error: float
 
 
 def checked_spread(bank: Bank, v_read: float) -> Spread | None:
@@ -79,7 +95,7 @@ def checked_spread(bank: Bank, v_read: float) -> Spread | None:
             for tile, model in zip(tiles, models, strict=True):
                 squares[tile.taps] += model.squares
                 crossed[:, tile.taps] += model.crossed
-            return Spread(squares, features, crossed, error)
+            return Spread.of(squares, features, crossed, error)
     return None
 
 
@@ -147,7 +163,7 @@ class _Tile:
         # At second order, a cell that conducts more also loses more of its voltage.
         self._mean_shift = np.abs((variance * r_source.ravel() * w) @ u.T)
 
-    def model(self, features: Floats) -> Spread:
+    def model(self, features: Floats) -> _TileModel:
         """Its part of its own taps' variance, with the error that the check finds in that."""
         rows, columns = self._array.shape
         on_rows = features[:, :rows]
@@ -158,14 +174,16 @@ class _Tile:
         crossed = np.einsum("kij,lij->kjl", weighted, rise) @ features
         crossed[..., :rows] += 2 * (self._alpha * weighted).swapaxes(1, 2)
         gains = self._per_ampere**2
-        model = Spread(gains @ (self._weights * self._alpha**2).T, features, gains @ crossed)
+        squares = gains @ (self._weights * self._alpha**2).T
+        crossed = gains @ crossed
 
         library = ArrayLibrary()
-        spread = library.root(model.variance(self._reads, library)[self._checked])
+        checked = Spread.of(squares[self._checked], features, crossed[:, self._checked])
+        spread = library.root(checked.variance(self._reads, library))
         scale = np.maximum(self._exact, _FAINT * self._exact.max(axis=1, keepdims=True))
         error = np.maximum(np.abs(spread - self._exact), self._mean_shift)
         relative = np.divide(error, scale, out=np.zeros(scale.shape), where=scale > 0)
-        return model._replace(error=float(relative.max(initial=0)))
+        return _TileModel(squares, crossed, float(relative.max(initial=0)))
 
     def _across(self, on_rows: Floats, on_columns: Floats) -> Floats:
         """The volts across the cells, (batch, cells), for terminal volts (batch or 1, lines)."""

@@ -9,7 +9,7 @@ from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray, outflows
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
-from crossbar.threads import threaded
+from crossbar.threads import threaded, threaded_product
 
 _CHUNK_CELLS = 2**15
 """The cells that one thread iterates on at a time."""
@@ -74,7 +74,7 @@ class MeshSolver:
         array = self._array
         mesh = self._equivalent.mesh(array.wires.row_end, array.wires.column_end)
         into_near = mesh[:, array.terminals(side)]
-        driven = far @ into_near[array.terminals(side.opposite)]
+        driven = threaded_product(far, into_near[array.terminals(side.opposite)])
         if _is_grounded(near):
             return driven
         return driven + (near @ into_near[array.terminals(side)] - near * into_near.sum(axis=0))

@@ -11,7 +11,7 @@ from typing import Self
 from torch import Tensor
 from torch.nn import functional
 
-_VALUES_AT_ONCE = 2**22
+_VALUES_AT_ONCE = 2**21
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""
 _VALUES_ON_A_GPU = 2**26
 _FEWEST_READS = 256

@@ -55,6 +55,15 @@ class Tensors(ArrayLibrary):
     def column_dots(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(dim=0)
 
+    def add_product(self, total: Tensor, first: Tensor, second: Tensor) -> None:
+        total.addcmul_(first, second)
+
+    def add_to_rows(self, total: Tensor, rows: Tensor | slice, part: Tensor) -> None:
+        if isinstance(rows, slice):
+            total[rows].add_(part)  # `+=` would then copy those rows onto themselves
+        else:
+            total.index_add_(0, rows, part)
+
     def peaks(self, values: Tensor) -> Floats:
         return self.numpy(values.abs_().amax(dim=0))
 

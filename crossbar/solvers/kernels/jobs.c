@@ -7,7 +7,13 @@
 
 #include "vectors.h"
 
-enum { MOST_THREADS = 256, CACHE_LINE = 64, PAGE = 4096, HUGE_PAGES_FROM = 4 << 20 };
+enum {
+    MOST_THREADS = 256,
+    STACK_BYTES = 2 << 20,  // the leaves need up to a quarter of this, which not every system gives
+    CACHE_LINE = 64,
+    PAGE = 4096,
+    HUGE_PAGES_FROM = 4 << 20,
+};
 
 typedef struct {
     Job job;
@@ -33,9 +39,13 @@ void run_tasks(Job job, long count, Task *task, void *context) {
     }
     Queue queue = {job, count, task, context, 0};
     pthread_t helpers[MOST_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     long started = 0;
-    while (started < wanted && !pthread_create(&helpers[started], NULL, work_through, &queue))
+    while (started < wanted && !pthread_create(&helpers[started], &attributes, work_through, &queue))
         started++;
+    pthread_attr_destroy(&attributes);
     work_through(&queue);
     while (started) pthread_join(helpers[--started], NULL);
 }

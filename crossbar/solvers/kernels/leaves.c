@@ -48,7 +48,7 @@ INLINE void merge(Seam seam, int ports, const Vector *first, const Vector *secon
 
     // [node of the seam][the seam's nodes, and then the outer ports]
     Vector spokes[LEAF][LEAF + LEAF_PORTS];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int node = 0; node < shared; node++) {
         int in_first = start + node;
         int in_second = seam.second_start - node;
@@ -64,7 +64,7 @@ INLINE void merge(Seam seam, int ports, const Vector *first, const Vector *secon
     }
 
     Vector ohms[LEAF];  // one over each node's total conductance, as it is taken out
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int node = 0; node < shared; node++) {
         Vector shares[LEAF];
         for (int earlier = 0; earlier < node; earlier++)
@@ -127,6 +127,8 @@ REDUCE(reduce_2x4, reduce_2x2, 2, 4)
 REDUCE(reduce_4x4, reduce_2x4, 4, 4)
 REDUCE(reduce_4x8, reduce_4x4, 4, 8)
 REDUCE(reduce_8x8, reduce_4x8, 8, 8)
+REDUCE(reduce_8x16, reduce_8x8, 8, 16)
+REDUCE(reduce_16x16, reduce_8x16, 16, 16)
 
 static void load_lane(const Array *array, Block block, int lane, Cells *cells) {
     for (int place = 0; place <= LEAF; place++) {
@@ -161,7 +163,7 @@ void reduce_leaves(Job job, const Array *array, const Block *blocks, long count,
     Cells cells = {.g_row = array->g_row, .g_column = array->g_column};
     for (int lane = 0; lane < count; lane++) load_lane(array, blocks[lane], lane, &cells);
     Vector leaf[PAIRS(LEAF_PORTS)];
-    reduce_8x8(&cells, 0, 0, leaf);
+    reduce_16x16(&cells, 0, 0, leaf);
     for (int lane = 0; lane < count; lane++)
         meshes[lane] = mesh_of_lane(job, array, blocks[lane], lane, leaf);
 }

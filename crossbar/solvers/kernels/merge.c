@@ -39,6 +39,11 @@ INLINE double *column_of(const Merge *merge, long column) {
     return panel_of(merge, column / PANEL) + column % PANEL;
 }
 
+// The sum of the vectors in one row of a panel.
+INLINE Vector folded(const double *row) {
+    return ((const Vector *)row)[0] + ((const Vector *)row)[1] + ((const Vector *)row)[2];
+}
+
 // Adds to a piece what the nodes from `start` to `end` leave between a strip and a panel.
 static void add_paths(double *piece, long row_length, const double *strip, const double *panel,
                       long start, long end) {
@@ -89,10 +94,16 @@ static void gather_outer(void *context, long outer_panel) {
             }
             continue;
         }
-        for (long k = 0; k < count; k++) {
-            const double *from = row_of(run.mesh, port + k) + run.seam_port;
-            for (long node = 0; node < shared; node++)
-                to[node * PANEL + k] = from[node * run.seam_step];
+        // These ports come before the seam, so its conductances lie in their rows.
+        const double *from[PANEL];
+        for (long k = 0; k < count; k++) from[k] = row_of(run.mesh, port + k) + run.seam_port;
+        for (long node = 0; count > 0 && node < shared; node++) {
+            long along = node * run.seam_step;
+            if (count == PANEL)
+#pragma GCC unroll 24
+                for (long k = 0; k < PANEL; k++) to[node * PANEL + k] = from[k][along];
+            else
+                for (long k = 0; k < count; k++) to[node * PANEL + k] = from[k][along];
         }
     }
 }
@@ -113,12 +124,17 @@ static void gather_seam(const Merge *merge) {
             long end = smaller(rounded_up(later + 1, PANEL), seam.shared);
             while (later < end) *to++ += from[later++];
         }
-        Vector outward = {0};
+    }
+    for (long first = 0; first < seam.shared; first += NODES_AT_ONCE) {
+        long count = smaller(NODES_AT_ONCE, seam.shared - first);
+        Vector outward[NODES_AT_ONCE];
+        memset(outward, 0, count * sizeof(Vector));
         for (long panel = 0; panel < merge->outer_panels; panel++) {
-            const Vector *g = (Vector *)(panel_of(merge, merge->seam_panels + panel) + node * PANEL);
-            outward += g[0] + g[1] + g[2];
+            const double *g = panel_of(merge, merge->seam_panels + panel) + first * PANEL;
+            for (long node = 0; node < count; node++) outward[node] += folded(g + node * PANEL);
         }
-        column_of(merge, seam.shared)[node * PANEL] = sum_of_lanes(outward);
+        double *to_all = column_of(merge, seam.shared) + first * PANEL;
+        for (long node = 0; node < count; node++) to_all[node * PANEL] = sum_of_lanes(outward[node]);
     }
 }
 
@@ -159,7 +175,7 @@ static void eliminate_seam(const Merge *merge) {
             double *row = panel + node * PANEL;
             // The node itself and those before it are gone.
             if (number == node / PANEL) memset(row, 0, (node - start + 1) * sizeof(double));
-            total += ((Vector *)row)[0] + ((Vector *)row)[1] + ((Vector *)row)[2];
+            total += folded(row);
         }
         merge->scales[node] = 1 / sqrt(sum_of_lanes(total));
         for (long number = node / PANEL; number < merge->seam_panels; number++)

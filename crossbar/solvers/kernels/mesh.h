@@ -5,7 +5,7 @@
 #include "vectors.h"
 
 // The side of the smallest blocks, which are reduced LANES at a time.
-enum { LEAF = 8 };
+enum { LEAF = 16 };
 
 typedef struct {
     const double *g;  // (rows, columns), the cells' siemens

@@ -11,11 +11,12 @@
 
 enum {
     MOST_PARTS = 256,
-    PARTS_A_THREAD = 4,
-    LEAVES_AT_ONCE = 8 * LANES,
+    PARTS_A_THREAD = 8,
+    LEAVES_AT_ONCE = 4 * LANES,
     TO_THE_LEAVES = 64,       // more halvings than any block has
-    SMALLEST_TASK = 64 * 64,  // cells
+    SMALLEST_TASK = LEAVES_AT_ONCE * LEAF * LEAF,  // cells
     TRANSPOSED_AT_ONCE = 32,
+    UNPACKED_IN_THREADS_FROM = 384,  // ports
 };
 
 typedef struct {
@@ -156,7 +157,7 @@ static void unpack_rows(void *context, long task) {
 // Frees the mesh.
 static void unpack(Job job, Mesh mesh, long rows, double *matrix) {
     Unpacking unpacking = {mesh, rows, matrix};
-    if (mesh.ports * mesh.ports < 32 * SMALLEST_TASK) job = alone(job);
+    if (mesh.ports < UNPACKED_IN_THREADS_FROM) job = alone(job);
     run_tasks(job, pieces(mesh.ports, TRANSPOSED_AT_ONCE), unpack_rows, &unpacking);
     free(mesh.values);
 }
