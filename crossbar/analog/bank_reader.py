@@ -82,7 +82,7 @@ class BankReader:
                 self._add_noise(taps, volts, numbers)
         if must_solve.any():
             which = np.flatnonzero(must_solve)
-            solved = self._solve(library.numpy(volts[:, library.indices(which)]).T, reads[which])
+            solved = self._solve(library.columns(volts, which).T, reads[which])
             to_taps = self._bank.to_taps
             at_rails = abs(to_taps) @ solved.is_saturated > 0
             taps = library.replaced(taps, which, to_taps @ solved.volts, at_rails)

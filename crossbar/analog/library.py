@@ -7,12 +7,17 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from crossbar.analog.banks import Drive
+from crossbar.analog.gathered import Gathered
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.solvers.kernels.library import Pool
 from crossbar.solvers.reduction import terminal_conductances
+from crossbar.threads import thread_count
 
 Values = Any
-"""An array of the library. Operators, indexing and `clip` do the same in each."""
+"""An array of the library. Operators, indexing and `clip` do the same in each.
+
+The volts on rows may also be `Gathered`."""
 
 
 class ArrayLibrary:
@@ -36,14 +41,36 @@ class ArrayLibrary:
         """A new array, (rows, reads), from one of (rows, 1)."""
         return np.repeat(column, reads, axis=1)
 
-    def affine(self, matrix: Values, values: Values) -> Values:
+    def affine(self, matrix: Values, volts: Values) -> Values:
         """The product with (rows, reads) of a matrix whose last column is the constant."""
-        product = matrix[:, :-1] @ values
+        if isinstance(volts, Gathered):
+            return self._times_gathered(matrix, volts, squares=False)
+        product = matrix[:, :-1] @ volts
         product += matrix[:, -1:]
         return product
 
-    def column_dots(self, first: Values, second: Values) -> Values:
+    def of_squares(self, matrix: Values, volts: Values) -> Values:
+        """The product of a matrix with the squares of (rows, reads)."""
+        if isinstance(volts, Gathered):
+            return self._times_gathered(matrix, volts, squares=True)
+        return matrix @ (volts * volts)
+
+    def _times_gathered(self, matrix: Values, volts: Gathered, squares: bool) -> Values:
+        return volts.times(matrix, squares, Pool(None, thread_count()))
+
+    def columns(self, volts: Values, reads: Ints) -> Floats:
+        """(rows, those reads), in NumPy."""
+        if isinstance(volts, Gathered):
+            return volts.columns(reads)
+        return self.numpy(volts[:, self.indices(reads)])
+
+    def column_dots(self, volts: Values, other: Values) -> Values:
         """(reads,): the inner product of each column of one array with that of the other."""
+        if isinstance(volts, Gathered):
+            volts = self.array(volts.written_out())
+        return self._column_dots(volts, other)
+
+    def _column_dots(self, first: Values, second: Values) -> Values:
         return np.einsum("ij,ij->j", first, second)
 
     def add_product(self, total: Values, first: Values, second: Values) -> None:

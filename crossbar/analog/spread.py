@@ -57,7 +57,7 @@ class Spread(NamedTuple):
 
     def variance(self, volts: Values, library: ArrayLibrary) -> Values:
         """(taps, reads), for volts (rows, reads). Its own arrays must be the library's too."""
-        variance = self.squares @ (volts * volts)
+        variance = library.of_squares(self.squares, volts)
         if len(self.rise):
             for terms in library.affine(self.rise, volts).reshape(
                 -1, 1 + len(variance), volts.shape[1]

@@ -44,7 +44,8 @@ class Supply:
 
     def __init__(self, loads: Sequence[Load], library: ArrayLibrary) -> None:
         self._library = library
-        self._amperes = self._idle = self._rise = None
+        self._amperes = None
+        self._idle_and_rise = None
         perfect = [load for load in loads if isinstance(load, PerfectWireLoad)]
         if len(perfect) == len(loads):
             siemens = np.sum([load.siemens for load in perfect], axis=0)
@@ -52,9 +53,10 @@ class Supply:
             rise = np.concatenate([load.rise for load in perfect])
             is_grounded = (rise.sum(axis=1) @ rise <= _NEGLIGIBLE * siemens).all()
             if is_grounded or len(rise) < len(siemens):
-                self._siemens = library.array(siemens)
-                self._idle = library.array(idle) if idle.any() else None
-                self._rise = None if is_grounded else library.array(rise)
+                self._siemens = library.array(siemens[None])
+                if idle.any() or not is_grounded:
+                    terms = np.vstack([idle, rise[: 0 if is_grounded else None]])
+                    self._idle_and_rise = library.array(np.pad(terms, [(0, 0), (0, 1)]))
                 return
         meshes = (load if isinstance(load, MeshLoad) else load.as_mesh() for load in loads)
         self._amperes = library.array(np.asarray(sum(mesh.amperes for mesh in meshes)))
@@ -65,10 +67,8 @@ class Supply:
         volts = library.constant(volts)
         if self._amperes is not None:
             return library.column_dots(volts, library.affine(self._amperes, volts))
-        watts = self._siemens @ (volts * volts)
-        if self._idle is not None:
-            watts += self._idle @ volts
-        if self._rise is not None:
-            rise = self._rise @ volts
-            watts -= library.column_dots(rise, rise)
-        return watts
+        watts = library.of_squares(self._siemens, volts)[0]
+        if self._idle_and_rise is None:
+            return watts
+        terms = library.affine(self._idle_and_rise, volts)
+        return watts + terms[0] - library.column_dots(terms[1:], terms[1:])

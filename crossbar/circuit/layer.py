@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossbar.arrays.model import Side
 from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.converters import Quantiser
 from crossbar.circuit.stages import Drivers
 from crossbar.hardware.sections import AmplifierSettings
-from crossbar.networks.links import by_line
 from crossbar.numeric import Floats, Ints
 
 TO_GROUND = -1
@@ -50,20 +50,25 @@ class Source:
 
     def inputs(self, outputs: Floats) -> Floats:
         """The input volts, (probes · positions, inputs), for output volts (probes, *shape)."""
-        probes = len(outputs)
-        nodes = np.empty((probes, outputs[0].size + 2))
-        nodes[:, :-2] = outputs.reshape(probes, -1)
-        nodes[:, TO_REFERENCE] = self.v_reference
-        nodes[:, TO_GROUND] = 0
-        return np.take(nodes, self.wiring, axis=1).reshape(-1, self.wiring.shape[1])
+        return np.take(self.nodes(outputs), self._by_position, axis=1).reshape(
+            -1, self.wiring.shape[1]
+        )
 
-    def inputs_by_line(self, outputs: Floats) -> Floats:
-        """The same as (inputs, positions · probes), which is quicker to gather."""
-        return by_line(outputs, self._by_line, [self.v_reference, 0.0])
+    def nodes(self, outputs: Floats) -> Floats:
+        """(probes, nodes): the volts of the reference, of ground, and then of the neurons."""
+        nodes = np.empty((len(outputs), outputs[0].size + 2))
+        nodes[:, :2] = self.v_reference, 0
+        nodes[:, 2:] = outputs.reshape(len(outputs), -1)
+        return nodes
+
+    @property
+    def _by_position(self) -> Ints:
+        return self.wiring - TO_REFERENCE
 
     @cached_property
-    def _by_line(self) -> Ints:
-        return np.ascontiguousarray(self.wiring.T)
+    def nodes_by_input(self) -> NDArray[np.int32]:
+        """(inputs, positions): which of the `nodes` each is wired to."""
+        return np.ascontiguousarray(self._by_position.T, dtype=np.int32)
 
 
 @dataclass(frozen=True, eq=False)

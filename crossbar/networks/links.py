@@ -79,18 +79,23 @@ class Connection:
             return self.inputs(states) @ self.weights[which].T
         if self._copied:
             return states.reshape(len(states), -1)[:, : self._copied][:, which]
-        nets = self.weights @ by_line(states, self._patches_by_line, [0.0])
-        return by_probe(nets, len(states))[:, which]
+        # With the probes as the last axis, each neuron of a patch is fetched for all at once.
+        probes = len(states)
+        padded = np.zeros((states[0].size + 1, probes))
+        padded[:-1] = states.reshape(probes, -1).T
+        patches = np.take(padded, self._patches_by_input, axis=0)
+        nets = self.weights @ patches.reshape(len(patches), -1)
+        return np.ascontiguousarray(nets.reshape(-1, probes).T)[:, which]
 
     @cached_property
-    def _patches_by_line(self) -> Ints:
+    def _patches_by_input(self) -> Ints:
         assert self.patches is not None
         return np.ascontiguousarray(self.patches.T)
 
     @cached_property
     def _copied(self) -> int:
         """How many neurons it copies in their order, as most shortcuts do; else 0."""
-        neurons = self._patches_by_line.ravel()
+        neurons = self._patches_by_input.ravel()
         in_order = self.skip and np.array_equal(neurons, np.arange(len(neurons)))
         return (
             len(neurons)
@@ -187,25 +192,6 @@ def by_channel(values: Floats, positions: int) -> Floats:
     """(probes · positions, channels) as a field has them: (probes, channels · positions)."""
     of_probes = values.reshape(-1, positions, values.shape[1])
     return of_probes.swapaxes(1, 2).reshape(len(of_probes), -1)
-
-
-def by_line(states: Floats, neurons: Ints, constants: Sequence[float]) -> Floats:
-    """Patches as (inputs, positions · probes), which is the quickest order to gather them in.
-
-    Args:
-        states: (probes, *shape).
-        neurons: (inputs, positions). The negative ones count back through the `constants`.
-    """
-    probes = len(states)
-    nodes = np.empty((states[0].size + len(constants), probes))
-    nodes[: -len(constants)] = states.reshape(probes, -1).T
-    nodes[-len(constants) :] = np.array(constants)[:, None]
-    return np.take(nodes, neurons, axis=0).reshape(len(neurons), -1)
-
-
-def by_probe(values: Floats, probes: int) -> Floats:
-    """(channels, positions · probes) as a field has them: (probes, channels · positions)."""
-    return np.ascontiguousarray(values.reshape(-1, probes).T)
 
 
 def windows(

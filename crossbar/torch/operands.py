@@ -4,14 +4,21 @@ Outputs have their channels on the second axis. Reads count along the other axes
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import prod
 from typing import Self
 
+import numpy as np
+import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-_VALUES_AT_ONCE = 2**21
+from crossbar.analog.gathered import Gathered
+
+_VALUES_AT_ONCE = 2**22
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""
 _VALUES_ON_A_GPU = 2**26
 _FEWEST_READS = 256
@@ -40,6 +47,13 @@ class Operand(ABC):
     @property
     def reads(self) -> int:
         return len(self.values) * prod(self.positions)
+
+    def on_rows(self, constants: Sequence[float]) -> Tensor | Gathered:
+        """As `by_line`, with a further row at each of those values."""
+        lines = self.by_line()
+        if not constants:
+            return lines
+        return torch.cat([lines, lines.new_tensor(constants)[:, None].expand(-1, self.reads)])
 
     def holding(self, values: Tensor) -> Self:
         """The same reads of other values."""
@@ -105,6 +119,17 @@ class Patches(Operand):
         kernels = weight.reshape(len(weight), -1, *self.kernel)
         return convolve(self.values, kernels, bias, self.stride, 0, self.dilation)
 
+    def on_rows(self, constants: Sequence[float]) -> Tensor | Gathered:
+        if torch.is_grad_enabled() or not self.values.is_cpu:
+            return super().on_rows(constants)
+        nodes = self.values.flatten(1)
+        table = _table(self.values.shape[1:], self.kernel, self.stride, self.dilation)
+        if constants:
+            further = nodes.shape[1] + np.arange(len(constants), dtype=np.int32)
+            table = np.vstack([table, np.repeat(further[:, None], table.shape[1], axis=1)])
+            nodes = torch.cat([nodes, nodes.new_tensor(constants).expand(len(nodes), -1)], dim=1)
+        return Gathered(nodes.numpy(force=True), table)
+
     def _windows(self) -> Tensor:
         """A view, (examples, channels, *positions, *kernel)."""
         windows = self.values
@@ -113,3 +138,10 @@ class Patches(Operand):
         ):
             windows = windows.unfold(2 + axis, (size - 1) * gap + 1, step)[..., ::gap]
         return windows
+
+
+@lru_cache(maxsize=16)
+def _table(shape: tuple[int, ...], *steps: tuple[int, ...]) -> NDArray[np.int32]:
+    """(inputs, positions): where in one example each value of its patches lies."""
+    places = torch.arange(prod(shape), dtype=torch.int32, device="cpu").reshape(1, *shape)
+    return Patches(places, *steps).by_line().contiguous().numpy()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from crossbar.analog.draws import solved_reads
+from crossbar.analog.gathered import Gathered
 from crossbar.analog.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
 from crossbar.analog.solved import SolvedLayer
 from crossbar.chips.chip import Chip
@@ -127,11 +128,8 @@ class Programmed:
             bias = self._added + self._v_reference * on_reference.sum(dim=1) + constant[:, 0]
             return inputs.holding(layer.driven(states, *layer.drives)).times(weight, bias), 0.0
 
-        def gather(_: str, volts: Tensor) -> Tensor:
-            lines = inputs.holding(volts).by_line()
-            if not bias_rows:
-                return lines
-            return torch.cat([lines, lines.new_full((bias_rows, inputs.reads), self._v_reference)])
+        def gather(_: str, volts: Tensor) -> Tensor | Gathered:
+            return inputs.holding(volts).on_rows([self._v_reference] * bias_rows)
 
         reads = reads_of(first + np.arange(inputs.reads))
         nets, watts = layer.read(states, gather, reads, matrices)

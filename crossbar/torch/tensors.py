@@ -1,7 +1,9 @@
 """PyTorch as the array library of a linear layer: on the tensors' device, and with gradients."""
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -9,9 +11,11 @@ from scipy.sparse import csc_array
 from torch import Tensor
 
 from crossbar.analog.banks import Drive
+from crossbar.analog.gathered import Gathered
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.solvers.kernels.library import Pool
 from crossbar.torch.reduction import terminal_mesh
 
 
@@ -43,16 +47,17 @@ class Tensors(ArrayLibrary):
     def numpy(self, values: Tensor) -> Floats:
         return values.double().numpy(force=True)
 
-    def constant(self, values: Tensor) -> Tensor:
-        return values.detach()
+    def constant(self, values: Values) -> Values:
+        return values if isinstance(values, Gathered) else values.detach()
 
     def repeated(self, column: Tensor, reads: int) -> Tensor:
         return column.repeat(1, reads)
 
-    def affine(self, matrix: Tensor, values: Tensor) -> Tensor:
-        return torch.addmm(matrix[:, -1:], matrix[:, :-1], values)
+    def _times_gathered(self, matrix: Tensor, volts: Gathered, squares: bool) -> Tensor:
+        pool = Pool(_openmp_entry(), torch.get_num_threads())
+        return torch.from_numpy(volts.times(matrix.numpy(), squares, pool))
 
-    def column_dots(self, first: Tensor, second: Tensor) -> Tensor:
+    def _column_dots(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(dim=0)
 
     def add_product(self, total: Tensor, first: Tensor, second: Tensor) -> None:
@@ -113,6 +118,13 @@ class Tensors(ArrayLibrary):
         if self.device.type == "cpu":
             return super().reduction(g, r_row, r_col)
         return reduced_on(self.device, g, r_row, r_col)
+
+
+@cache
+def _openmp_entry() -> int | None:
+    """Where PyTorch's own threads are given work; None if it was built without OpenMP."""
+    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return entry and ctypes.cast(entry, ctypes.c_void_p).value
 
 
 def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from crossbar.analog.draws import solved_reads
+from crossbar.analog.gathered import Gathered
 from crossbar.analog.library import ArrayLibrary
 from crossbar.analog.linear import LinearLayer, is_linear, linear_layer, note_on_drawn_noise
 from crossbar.analog.solved import SolvedLayer
@@ -15,7 +16,6 @@ from crossbar.circuit.layer import LayerCircuit
 from crossbar.engines.native.settled import NAME
 from crossbar.networks.feedforward import evaluator, run_pass
 from crossbar.networks.field import Field
-from crossbar.networks.links import by_probe
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, Ints
@@ -84,12 +84,15 @@ def _by_matrices(
     layer: LinearLayer, description: LayerCircuit, states: Mapping[str, Floats], probe_numbers: Ints
 ) -> tuple[Floats, Floats]:
     """What `SolvedLayer.read` gives."""
-    sources = description.sources
     positions = description.positions
-    probes = len(probe_numbers)
-    # `inputs_by_line` has all the probes of one position together.
-    reads = reads_of(np.arange(positions), probe_numbers)[:, ::-1]
-    nets, watts = layer.read(
-        states, lambda name, volts: sources[name].inputs_by_line(volts), reads, layer.matrices
-    )
-    return by_probe(nets, probes), watts.reshape(positions, probes).sum(axis=0)
+
+    def gather(name: str, volts: Floats) -> Gathered | Floats:
+        source = description.sources[name]
+        if positions == 1:
+            return source.inputs(volts).T
+        return Gathered(source.nodes(volts), source.nodes_by_input)
+
+    reads = reads_of(probe_numbers, np.arange(positions))
+    nets, watts = layer.read(states, gather, reads, layer.matrices)
+    by_probe = nets.reshape(len(nets), -1, positions).swapaxes(0, 1)
+    return by_probe.reshape(len(probe_numbers), -1), watts.reshape(-1, positions).sum(axis=1)

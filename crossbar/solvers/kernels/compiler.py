@@ -27,12 +27,11 @@ class Build(NamedTuple):
     """The kernels for one set of instructions. `processor.c` has a function `runs_<name>`.
 
     Attributes:
-        lanes: the doubles in a vector.
         strip: the rows of a product that fit in the registers, three vectors each.
     """
 
     name: str
-    lanes: int
+    vector_bytes: int
     strip: int
     flags: tuple[str, ...] = ()
 
@@ -48,11 +47,11 @@ class Build(NamedTuple):
 def builds(machine: str = platform.machine()) -> list[Build]:
     """Those for a kind of machine, from the one that always runs to the fastest."""
     if machine != "x86_64":
-        return [Build("baseline", lanes=2, strip=6)]  # ARM has 32 registers of two doubles
+        return [Build("baseline", vector_bytes=16, strip=6)]  # ARM has 32 registers
     return [
-        Build("baseline", lanes=2, strip=3),
-        Build("avx2", lanes=4, strip=4, flags=("-mavx2", "-mfma")),
-        Build("avx512", lanes=8, strip=8, flags=("-mavx2", "-mfma", "-mavx512f")),
+        Build("baseline", vector_bytes=16, strip=3),
+        Build("avx2", vector_bytes=32, strip=4, flags=("-mavx2", "-mfma")),
+        Build("avx512", vector_bytes=64, strip=8, flags=("-mavx2", "-mfma", "-mavx512f")),
     ]
 
 
@@ -86,7 +85,7 @@ def compile_missing(folder: Path, wanted: Iterable[Build]) -> None:
 
 
 def _compile(compiler: list[str], build: Build, folder: Path) -> None:
-    sizes = [f"-DLANES={build.lanes}", f"-DSTRIP={build.strip}"]
+    sizes = [f"-DVECTOR_BYTES={build.vector_bytes}", f"-DSTRIP={build.strip}"]
     options = [*_FLAGS.split(), *build.flags, *sizes, "-shared"]
     sources = sorted(map(str, SOURCES.glob("*.c")))
     # Another process may be loading or compiling the same file, so it appears only when whole.

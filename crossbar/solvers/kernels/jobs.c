@@ -23,10 +23,14 @@ typedef struct {
     atomic_long next;
 } Queue;
 
-static void *work_through(void *argument) {
+static void work_through(void *argument) {
     Queue *queue = argument;
     for (long number; !has_stopped(queue->job) && (number = queue->next++) < queue->count;)
         queue->task(queue->context, number);
+}
+
+static void *help(void *queue) {
+    work_through(queue);
     return NULL;
 }
 
@@ -38,12 +42,16 @@ void run_tasks(Job job, long count, Task *task, void *context) {
         return;
     }
     Queue queue = {job, count, task, context, 0};
+    if (job.pool) {
+        job.pool(work_through, &queue, job.threads, 0);
+        return;
+    }
     pthread_t helpers[MOST_THREADS];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     long started = 0;
-    while (started < wanted && !pthread_create(&helpers[started], &attributes, work_through, &queue))
+    while (started < wanted && !pthread_create(&helpers[started], &attributes, help, &queue))
         started++;
     pthread_attr_destroy(&attributes);
     work_through(&queue);

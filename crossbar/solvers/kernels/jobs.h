@@ -2,16 +2,21 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stddef.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
 // `library.py` has the same numbers.
 enum Status { RUNNING = 0, OUT_OF_MEMORY = 1, NOT_CONVERGED = 2, INTERRUPTED = 3 };
 
+// OpenMP's `GOMP_parallel`: has so many threads of its pool call the work, and waits for them.
+typedef void Pool(void (*work)(void *), void *argument, unsigned threads, unsigned flags);
+
 // A job stops soon after anything, Python included, sets its status. Its results are then void.
 typedef struct {
     long threads;
     atomic_int *status;
+    Pool *pool;  // NULL for threads of its own
 } Job;
 
 typedef void Task(void *context, long number);
@@ -25,4 +30,4 @@ double *allocate(Job job, long count);
 static inline int has_stopped(Job job) { return *job.status != RUNNING; }
 
 // The same job on one thread, for work that is small or is itself a task.
-static inline Job alone(Job job) { return (Job){1, job.status}; }
+static inline Job alone(Job job) { return (Job){1, job.status, NULL}; }

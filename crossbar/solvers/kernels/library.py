@@ -4,6 +4,7 @@ import ctypes
 from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +31,22 @@ class _Status(IntEnum):
 
 
 class _Job(ctypes.Structure):
-    _fields_ = (("threads", ctypes.c_long), ("status", ctypes.POINTER(ctypes.c_int)))
+    _fields_ = (
+        ("threads", ctypes.c_long),
+        ("status", ctypes.POINTER(ctypes.c_int)),
+        ("pool", ctypes.c_void_p),
+    )
+
+
+class Pool(NamedTuple):
+    """Another library's OpenMP threads. They spin between its calls, so others would crawl.
+
+    Attributes:
+        entry: the address of its `GOMP_parallel`.
+    """
+
+    entry: int | None
+    threads: int
 
 
 def runnable_builds() -> list[Build]:
@@ -55,25 +71,27 @@ def fastest_library() -> ctypes.CDLL:
     return load(runnable_builds()[-1])
 
 
-def run_kernel(name: str, *arguments: Argument, cells: int = 0) -> None:
+def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | None = None) -> None:
     """Call an exported function, which lets go of the interpreter's lock.
 
     Args:
         arguments: those after its job. Arrays must be contiguous, and of the type that it takes.
         cells: all that it works on. With none, it runs on one thread.
+        pool: the threads to run on, whatever the cells.
     """
     keep_freed_memory()
     kernel = getattr(fastest_library(), name)
     status = ctypes.c_int(_Status.RUNNING)
-    job = _Job(thread_count() if cells >= _THREADS_FROM else 1, ctypes.pointer(status))
+    entry, threads = pool or Pool(None, thread_count() if cells >= _THREADS_FROM else 1)
+    job = _Job(threads, ctypes.pointer(status), entry)
     converted = [job, *map(_for_c, arguments)]
     if cells < _INTERRUPTIBLE_FROM:
         kernel(*converted)
     else:
         # Python hears of Ctrl-C only while its main thread is not in C.
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(1) as thread:
             try:
-                pool.submit(kernel, *converted).result()
+                thread.submit(kernel, *converted).result()
             except BaseException:
                 status.value = _Status.INTERRUPTED
                 raise

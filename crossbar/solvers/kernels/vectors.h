@@ -1,14 +1,18 @@
-// Vectors of doubles, and the small matrix product on which both solvers spend their time.
-// The build defines LANES, the doubles in one vector, and STRIP; see `compiler.py`.
+// Vectors, and the small matrix product on which the kernels spend their time.
+// The build defines VECTOR_BYTES and STRIP; see `compiler.py`.
 #pragma once
+
+#ifndef REAL
+#define REAL double
+#endif
 
 #define INLINE static inline __attribute__((always_inline))
 
 // A product is worked out in pieces of STRIP rows by PANEL columns, which fill the registers.
-enum { PANEL_VECTORS = 3, PANEL = PANEL_VECTORS * LANES };
+enum { LANES = VECTOR_BYTES / sizeof(REAL), PANEL_VECTORS = 3, PANEL = PANEL_VECTORS * LANES };
 _Static_assert(PANEL % STRIP == 0, "a strip must not straddle two panels");
 
-typedef double Vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef REAL Vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
 
 INLINE long smaller(long a, long b) { return a < b ? a : b; }
 
@@ -27,8 +31,8 @@ INLINE double sum_of_lanes(Vector values) {
 
 // c += a b, for one piece of c. The rows of b and of c are contiguous, and lie `b_row` and `c_row`
 // apart. The element (row, k) of a is a[row * a_row + k * a_column].
-INLINE void add_piece(double *c, long c_row, const double *a, long a_row, long a_column,
-                      const double *b, long b_row, long depth) {
+INLINE void add_piece(REAL *c, long c_row, const REAL *a, long a_row, long a_column,
+                      const REAL *b, long b_row, long depth) {
     Vector sums[STRIP][PANEL_VECTORS];
 #pragma GCC unroll 8
     for (int row = 0; row < STRIP; row++)
@@ -45,7 +49,7 @@ INLINE void add_piece(double *c, long c_row, const double *a, long a_row, long a
         Vector right = from_b[2];
 #pragma GCC unroll 8
         for (int row = 0; row < STRIP; row++) {
-            double factor = a[row * a_row + k * a_column];
+            REAL factor = a[row * a_row + k * a_column];
             sums[row][0] += factor * left;
             sums[row][1] += factor * middle;
             sums[row][2] += factor * right;
