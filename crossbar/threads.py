@@ -6,7 +6,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
+from itertools import chain, islice
 from math import ceil
 from typing import TypeVar
 
@@ -63,21 +65,27 @@ def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     return list(map(work, pieces))
 
 
-def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
+@contextmanager
+def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[Iterator[R]]:
     """The same for any number of pieces, of which only a few are held at one time."""
     keep_freed_memory()
-    threads = thread_count()
-    if threads == 1:
-        yield from map(work, pieces)
+    pieces = iter(pieces)
+    first_two = list(islice(pieces, 2))
+    if len(first_two) < 2 or (threads := thread_count()) == 1:
+        yield map(work, chain(first_two, pieces))
         return
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+
+    def results(pool: ThreadPoolExecutor) -> Iterator[R]:
         started: deque[Future[R]] = deque()
-        for piece in pieces:
+        for piece in chain(first_two, pieces):
             started.append(pool.submit(work, piece))
             if len(started) > threads:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
+
+    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        yield results(pool)
 
 
 def threaded_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:

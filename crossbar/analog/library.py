@@ -110,6 +110,11 @@ class ArrayLibrary:
         taps[:, reads] = solved
         return taps
 
-    def reduction(self, g: Floats, r_row: float, r_col: float) -> Floats:
+    @property
+    def cells_at_once(self) -> int:
+        """Of the arrays that are best given to `reduction` together."""
+        return 2**16
+
+    def reduction(self, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
         """See `terminal_conductances`."""
-        return terminal_conductances(g, r_row, r_col)
+        return terminal_conductances(g, r_row, r_col, ends)

@@ -14,7 +14,7 @@ from crossbar.analog.banks import Bank, Drive, Summing, banks_of
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.analog.solved import SolvedLayer
 from crossbar.analog.supply import Supply
-from crossbar.analog.transfers import transfers_of
+from crossbar.analog.transfers import Transfers, solve_banks
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.transimpedance import TransimpedanceLayer
@@ -104,11 +104,14 @@ class FoldedLayer(LinearLayer):
         }
         folded[self.drives[0]][:, -1] = summing.idle
         self._supplies: dict[Drive, list[tuple[Values, Supply]]] = {each: [] for each in folded}
-        for bank, transfers in transfers_of(banks, metered, library.reduction):
+
+        def fold(bank: Bank, transfers: Transfers) -> None:
             folded[bank.drive][_entries(bank)] += bank.to_taps @ transfers.outputs
             if transfers.loads:
                 supply = Supply(transfers.loads, library)
                 self._supplies[bank.drive].append((self._selection(bank.inputs), supply))
+
+        solve_banks(banks, metered, library, fold)
         self.matrices = [library.array(folded.pop(drive)) for drive in self.drives]
 
     def read(
@@ -147,11 +150,12 @@ class BankedLayer(LinearLayer):
         super().__init__(layer, library)
         self._summing = summing = Summing(layer)
         banks = banks_of(layer, summing)
-        readers = {
-            bank: BankReader(layer, bank, transfers, library)
-            for bank, transfers in transfers_of(banks, metered, library.reduction)
-        }
-        self.readers = [readers[bank] for bank in banks]
+        self.readers: list[BankReader] = []
+
+        def add_reader(bank: Bank, transfers: Transfers) -> None:
+            self.readers.append(BankReader(layer, bank, transfers, library))
+
+        solve_banks(banks, metered, library, add_reader)
         self.matrices = [reader.matrix for reader in self.readers]
         self._inputs = [self._selection(bank.inputs) for bank in banks]
         self._outputs = [self._selection(bank.outputs) for bank in banks]

@@ -3,25 +3,21 @@
 A transfer is affine. It has a column for a volt on each row, and then one for the constant.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from crossbar.analog.banks import Bank
+from crossbar.analog.library import ArrayLibrary
 from crossbar.analog.opamps import tia_thevenin
-from crossbar.analog.ports import ReadArray
 from crossbar.analog.supply import Load, MeshLoad, PerfectWireLoad
-from crossbar.arrays.equivalent import Reduction, TerminalEquivalent
+from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.numeric import Floats
-from crossbar.solvers.reduction import behind_ends
-from crossbar.threads import threaded
-
-_CELLS_AT_ONCE = 2**19
-"""Of the arrays whose terminal equivalents are held at one time."""
+from crossbar.threads import streamed
 
 
 class Transfers(NamedTuple):
@@ -38,61 +34,81 @@ class Transfers(NamedTuple):
     loads: list[Load]
 
 
-def transfers_of(
-    banks: Sequence[Bank], metered: bool, reduction: Reduction
-) -> Iterator[tuple[Bank, Transfers]]:
-    """Those of each bank, as soon as all its arrays have been solved."""
-    bank_of = {path: bank for bank in banks for path in bank.paths}
-    # The bits of a serial input are in different banks, and share their arrays.
-    paths = sorted(bank_of, key=lambda path: path.array.number)
-    together = max(_CELLS_AT_ONCE // max(path.array.g.size for path in paths), 1)
-    solved: dict[Bank, dict[TransimpedancePath, Transfers]] = {bank: {} for bank in banks}
-    for start in range(0, len(paths), together):
-        some = paths[start : start + together]
-        means = {array: array.averaged() for array in {path.array for path in some}}
-        arrays = {array: ReadArray(mean, TerminalEquivalent(mean)) for array, mean in means.items()}
-        wired = (each.equivalent for each in arrays.values() if each.array.has_ir_drop)
-        TerminalEquivalent.reduce_together(wired, reduction)
-        jobs = [(path, arrays[path.array], bank_of[path].has_rails) for path in some]
-        for path, transfers in zip(some, threaded(partial(_of_path, metered), jobs), strict=True):
-            bank = bank_of[path]
-            solved[bank][path] = transfers
-            if len(solved[bank]) == len(bank.paths):
-                by_path = solved.pop(bank)
-                yield bank, _joined([by_path[each] for each in bank.paths])
+def solve_banks(
+    banks: Sequence[Bank],
+    metered: bool,
+    library: ArrayLibrary,
+    take: Callable[[Bank, Transfers], None],
+) -> None:
+    """Give `take` the transfers of each bank in turn. Only a few are held at one time."""
+    # The bits of a serial input are in different banks, and share their arrays and their TIAs.
+    one_path_each = {path.array: path for bank in banks for path in bank.paths}
+    last_users = {path.array: bank for bank in banks for path in bank.paths}
+    solve = partial(_solved, metered, any(bank.has_rails for bank in banks), library)
+    with streamed(solve, _batches(one_path_each.values(), library.cells_at_once)) as batches:
+        as_needed = chain.from_iterable(batches)
+        held: dict[CellArray, Transfers] = {}
+        for bank in banks:
+            for path in bank.paths:
+                if path.array not in held:
+                    held[path.array] = next(as_needed)
+            take(bank, _joined([held[path.array] for path in bank.paths]))
+            held = {array: each for array, each in held.items() if last_users[array] is not bank}
 
 
-def _of_path(metered: bool, job: tuple[TransimpedancePath, ReadArray, bool]) -> Transfers:
-    path, array, with_poles = job
-    tias = path.tias
-    v_input, r_input = tia_thevenin(tias, np.zeros(len(tias)))
-    ends = (v_input, tias.r_series + r_input)
-    load: Load
-    if array.array.has_ir_drop or path.drivers.r_series:
-        amperes, load = _through_mesh(array, path.drivers.r_series, *ends)
+def _batches(paths: Iterable[TransimpedancePath], cells: int) -> Iterator[list[TransimpedancePath]]:
+    """Runs of like arrays, with up to so many cells."""
+    for _, run in groupby(paths, lambda path: (path.array.wires, path.drivers.r_series)):
+        alike = list(run)
+        size = max(cells // alike[0].array.g.size, 1)
+        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+
+
+def _solved(
+    metered: bool, has_rails: bool, library: ArrayLibrary, paths: list[TransimpedancePath]
+) -> list[Transfers]:
+    """The transfers of some like arrays."""
+    g = np.stack([path.array.averaged().g[0] for path in paths])
+    # (arrays, lines): the source and the ohms that a linear TIA is to its line.
+    v_input, r_input = np.stack(
+        [tia_thevenin(path.tias, np.zeros(g.shape[2])) for path in paths], 1
+    )
+    r_sensed = r_input + [[path.tias.r_series] for path in paths]
+    wires = paths[0].array.wires
+    r_driver = paths[0].drivers.r_series
+    currents: Iterator[tuple[Floats, Load]]
+    if wires or r_driver:
+        ends = np.c_[np.full(g.shape[:2], r_driver), r_sensed]
+        currents = map(_through_mesh, library.reduction(g, wires.r_row, wires.r_col, ends), v_input)
     else:
-        amperes, load = _with_perfect_wires(array.array.g[0], *ends)
+        currents = map(_with_perfect_wires, g, v_input, r_sensed)
 
-    def volts(ohms: Floats) -> Floats:
-        transfer = ohms[:, None] * amperes
-        transfer[:, -1] += v_input
-        return transfer
+    transfers = []
+    for path, volts, ohms, (amperes, load) in zip(paths, v_input, r_input, currents, strict=True):
+        tias = path.tias
+        outputs = _volts(amperes, ohms - tias.r_feedback, volts)
+        poles = None
+        if has_rails:
+            poles = _volts(amperes, ohms - tias.r_loop, volts) / tias.opamp.limit
+        transfers.append(Transfers(outputs, poles, [load] if metered else []))
+    return transfers
 
-    poles = volts(r_input - tias.r_loop) / tias.opamp.limit if with_poles else None
-    return Transfers(volts(r_input - tias.r_feedback), poles, [load] if metered else [])
+
+def _volts(amperes: Floats, ohms: Floats, volts: Floats) -> Floats:
+    """The transfer to volts + ohms · amperes, for volts and ohms (lines,)."""
+    transfer = ohms[:, None] * amperes
+    transfer[:, -1] += volts
+    return transfer
 
 
-def _through_mesh(
-    array: ReadArray, r_driver: float, v_sensed: Floats, r_sensed: Floats
-) -> tuple[Floats, MeshLoad]:
-    """The amperes out of lines that end at those volts behind those ohms, and the load."""
-    rows = array.array.wires.rows
-    mesh = behind_ends(array.equivalent.mesh(), rows, r_driver, r_sensed)
-    to_rows, to_lines = mesh[:, :rows], mesh[:, rows:]
-    idle = v_sensed @ to_lines[rows:] - v_sensed * to_lines.sum(axis=0)
-    supplied = -np.c_[to_rows[:rows], v_sensed @ to_rows[rows:]]
-    np.fill_diagonal(supplied, to_rows.sum(axis=0))
-    return np.c_[to_rows[rows:], idle], MeshLoad(supplied)
+def _through_mesh(mesh: Floats, v_sensed: Floats) -> tuple[Floats, MeshLoad]:
+    """The transfer to the amperes out of lines that end at those volts, and the array's load."""
+    rows = len(mesh) - len(v_sensed)
+    of_rows, of_lines = mesh[:rows], mesh[rows:]
+    idle = of_lines[:, rows:] @ v_sensed - v_sensed * of_lines.sum(axis=1)
+    supplied = -np.column_stack([of_rows[:, :rows], of_rows[:, rows:] @ v_sensed])
+    np.fill_diagonal(supplied, of_rows.sum(axis=1))
+    return np.column_stack([of_lines[:, :rows], idle]), MeshLoad(supplied)
 
 
 def _with_perfect_wires(

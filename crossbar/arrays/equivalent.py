@@ -1,6 +1,6 @@
 """The terminal equivalent of a linear array: a mesh of resistors between its terminals alone."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,9 +10,6 @@ from crossbar.solvers.modes import Wires
 from crossbar.solvers.reduction import behind_ends, terminal_conductances
 
 _BATCH_CELLS = 2**19
-
-Reduction = Callable[[Floats, float, float], Floats]
-"""Does what `terminal_conductances` does."""
 
 
 class TerminalEquivalent:
@@ -38,13 +35,12 @@ class TerminalEquivalent:
         if ends not in self._meshes:
             self.reduce_together([self])
             assert self._bare_mesh is not None
-            self._meshes[ends] = behind_ends(self._bare_mesh, self._array.wires.rows, *ends)
+            ohms = np.repeat(ends, self._array.shape)
+            self._meshes[ends] = behind_ends(self._bare_mesh, self._array.wires.rows, ohms)
         return self._meshes[ends]
 
     @staticmethod
-    def reduce_together(
-        equivalents: Iterable["TerminalEquivalent"], reduction: Reduction = terminal_conductances
-    ) -> None:
+    def reduce_together(equivalents: Iterable["TerminalEquivalent"]) -> None:
         """Reduce several arrays now. Batches of like ones go faster than each would alone."""
         alike: dict[Wires, list[TerminalEquivalent]] = {}
         for equivalent in equivalents:
@@ -55,6 +51,6 @@ class TerminalEquivalent:
             for start in range(0, len(group), size):
                 batch = group[start : start + size]
                 g = np.array([each._array.linearised().g[0] for each in batch])
-                meshes = reduction(g, wires.r_row, wires.r_col)
+                meshes = terminal_conductances(g, wires.r_row, wires.r_col)
                 for equivalent, mesh in zip(batch, meshes, strict=True):
                     equivalent._bare_mesh = mesh

@@ -125,7 +125,7 @@ class AdaptiveSolver:
         self._mesh = MeshSolver(array, equivalent)
         self._cells = array.g.size
         # Costs are measured nanoseconds, of which only the ratios matter.
-        self._budget = self._cells * (600 + min(array.shape))
+        self._budget = self._cells * (100 + min(array.shape)) + 20 * sum(array.shape) ** 2
 
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
         if not self._equivalent.is_reduced and self._afford_iterating(side, near, far):
@@ -139,7 +139,7 @@ class AdaptiveSolver:
         """Take the usual cost of this batch from the budget, if that is enough for it."""
         if self._iterative.has_answer(side, near, far):
             return True
-        one_iteration = 12 * max(len(near), len(far)) * self._cells + 60_000
+        one_iteration = 8 * max(len(near), len(far)) * self._cells + 20_000
         affordable = self._budget // one_iteration
         if affordable < _USUAL_ITERATIONS:
             return False

@@ -105,7 +105,8 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
         raise InputError("mapping.digital leaves no layer on a crossbar")
     chosen = list(on_rows)
     limits_rows = any(hardware.tile.rows for hardware in by_connection)
-    if limits_rows and not by_connection[0].circuit.is_classic:
+    has_bias_rows = any(choices.bias == "rows" for choices in on_rows)
+    if limits_rows and has_bias_rows and not by_connection[0].circuit.is_classic:
         for held in _held_weights(network, on_rows, one_way=False):
             if _bias_needs_an_array(held, by_connection[held.connection]):
                 chosen[held.connection] = replace(on_rows[held.connection], bias="resistors")

@@ -65,6 +65,12 @@ class CellArray:
     def has_ir_drop(self) -> bool:
         return bool(self.wire.r_row or self.wire.r_col)
 
+    @property
+    def wires(self) -> Wires:
+        """Its lines, with no terminal resistors."""
+        rows, columns = self.g.shape
+        return Wires(rows, columns, self.wire.r_row, self.wire.r_col, 0, 0)
+
     def line_capacitance(self, side: Side) -> float:
         """The farads from one whole row, or one whole column, to ground."""
         rows, columns = self.g.shape
@@ -78,14 +84,13 @@ class CellArray:
 
     def averaged(self) -> WiredArray:
         """Plain resistors with the mean of each linear stack over its read noise."""
-        array = self.as_read(None)
         if not self.is_noisy:
-            return array.linearised()
+            return self.as_read(None).linearised()
         g, deviation = self._moments()
         # A switch in series bends the stack's conductance, which lowers its mean.
         share = 1 / (1 + g * self.stack.r_switch)
         mean = g * share - deviation**2 * self.stack.r_switch * share**3
-        return WiredArray(np.maximum(mean, 0)[None], array.wires, CellStack())
+        return WiredArray(np.maximum(mean, 0)[None], self.wires, CellStack())
 
     @property
     def deviation(self) -> Floats:
@@ -119,14 +124,12 @@ class CellArray:
             reads: None leaves the noise out.
             bit: of a serial input. Each bit has noise of its own.
         """
-        rows, columns = self.g.shape
-        wires = Wires(rows, columns, self.wire.r_row, self.wire.r_col, 0, 0)
         if reads is None or not self.is_noisy:
-            return WiredArray(self.g[None], wires, self.stack)
-        g = np.empty((len(reads), rows, columns))
+            return WiredArray(self.g[None], self.wires, self.stack)
+        g = np.empty((len(reads), *self.g.shape))
         for normal, (probe, draw) in zip(g, reads.tolist(), strict=True):
             read = f"{probe}, draw {draw}" if draw else probe
             random_stream(self.seed, "read", self.number, bit, read).standard_normal(out=normal)
         g *= self.read_sigma * self.g
         g += self.g
-        return WiredArray(np.maximum(g, 0, out=g), wires, self.stack)
+        return WiredArray(np.maximum(g, 0, out=g), self.wires, self.stack)

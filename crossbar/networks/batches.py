@@ -45,8 +45,10 @@ def in_batches(
     if network.schedule.is_loop or len(stimulus) <= size:
         return (watched or run)(stimulus)
     batches = stimulus.batches(size)
-    traces = map(watched, batches) if watched else streamed(run, batches)
-    return _Batched(network, stimulus, run, traces, progress)
+    if watched:
+        return _Batched(network, stimulus, run, map(watched, batches), progress)
+    with streamed(run, batches) as traces:
+        return _Batched(network, stimulus, run, traces, progress)
 
 
 class _Batched(Trace):

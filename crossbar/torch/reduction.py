@@ -32,14 +32,19 @@ def column_currents(
         load = g.sum(dim=1)
         unloaded = torch.cat([g, -(v_sensed * load)[:, None]], dim=1)
         return unloaded / (1 + r_sensed * load)[:, None]
-    admittance = _admittance(terminal_mesh(g, r_row, r_col), 0.0)
     ohms = torch.cat([g.new_full((count, rows), r_driven), r_sensed], dim=1)
-    # The inflow J at the terminals obeys J = Y (V − R J), for the volts V beyond their resistors.
-    identity = torch.eye(ohms.shape[1], dtype=g.dtype, device=g.device)
-    behind = torch.linalg.solve(identity + admittance * ohms[:, None], admittance)
-    outflow: Tensor = -behind[:, rows:].mT
+    outflow = -_admittance(behind_ends(terminal_mesh(g, r_row, r_col), ohms), 0.0)[:, rows:].mT
     constant = v_sensed[:, None] @ outflow[:, rows:]
     return torch.cat([outflow[:, :rows], constant], dim=1)
+
+
+def behind_ends(mesh: Tensor, ohms: Tensor) -> Tensor:
+    """Meshes as they are seen through so many ohms at each terminal, with a zero diagonal."""
+    admittance = _admittance(mesh, 0.0)
+    # The inflow J at the terminals obeys J = Y (V − R J), for the volts V beyond their resistors.
+    identity = torch.eye(ohms.shape[1], dtype=mesh.dtype, device=mesh.device)
+    behind: Tensor = torch.linalg.solve(identity + admittance * ohms[:, None], admittance)
+    return behind * (identity - 1)
 
 
 def terminal_mesh(g: Tensor, r_row: float, r_col: float) -> Tensor:

@@ -16,7 +16,9 @@ from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.solvers.kernels.library import Pool
-from crossbar.torch.reduction import terminal_mesh
+from crossbar.torch.reduction import behind_ends, terminal_mesh
+
+_CELLS_ON_A_GPU = 2**20
 
 
 def on_device(device: torch.device, values: np.ndarray) -> Tensor:
@@ -114,10 +116,14 @@ class Tensors(ArrayLibrary):
         smooth = taps[:, which] * on_device(self.device, ~at_rails)
         return taps.index_copy(1, which, straight_through(self.array(solved), smooth))
 
-    def reduction(self, g: Floats, r_row: float, r_col: float) -> Floats:
+    @property
+    def cells_at_once(self) -> int:
+        return super().cells_at_once if self.device.type == "cpu" else _CELLS_ON_A_GPU
+
+    def reduction(self, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
         if self.device.type == "cpu":
-            return super().reduction(g, r_row, r_col)
-        return reduced_on(self.device, g, r_row, r_col)
+            return super().reduction(g, r_row, r_col, ends)
+        return reduced_on(self.device, g, r_row, r_col, ends)
 
 
 @cache
@@ -127,8 +133,7 @@ def _openmp_entry() -> int | None:
     return entry and ctypes.cast(entry, ctypes.c_void_p).value
 
 
-def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float) -> Floats:
+def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
     """What `terminal_conductances` gives, from the plain reduction on a device."""
-    meshes = terminal_mesh(on_device(device, g), r_row, r_col).contiguous()
-    meshes.diagonal(dim1=1, dim2=2).zero_()
-    return meshes.numpy(force=True)
+    mesh = terminal_mesh(on_device(device, g), r_row, r_col)
+    return behind_ends(mesh, on_device(device, ends)).numpy(force=True)

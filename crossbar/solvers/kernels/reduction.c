@@ -118,6 +118,26 @@ static Mesh reduced(Job job, const Array *array) {
     return joined(job, array, whole, halvings, &next);
 }
 
+// Merges a mesh with resistors at some consecutive ports, whose far ends take those ports' places.
+// Their ohms are in the terminals' order, which runs against the ports'.
+static Mesh behind_resistors(Job job, Mesh mesh, long start, long count, const double *ohms) {
+    if (has_stopped(job) || !ohms[0]) return mesh;
+    Mesh resistors = new_mesh(job, 2 * count);
+    for (long port = 0; resistors.values && port < resistors.ports; port++) {
+        double *row = row_of(resistors, port);
+        memset(row + port, 0, (resistors.ports - port) * sizeof(double));
+        if (port < count) row[resistors.ports - 1 - port] = 1 / ohms[port];
+    }
+    return merged(job, (Seam){count, start, count - 1, count}, mesh, resistors);
+}
+
+// The mesh of an array as it is seen through so many ohms at each terminal.
+static Mesh through_ends(Job job, Mesh mesh, long rows, const double *ohms) {
+    long columns = mesh.ports - rows;
+    mesh = behind_resistors(job, mesh, 0, rows, ohms);
+    return behind_resistors(job, mesh, rows, columns, ohms + rows);
+}
+
 // A mesh on its way into a full symmetric matrix. Its first ports are the rows from the last to the
 // first, and the others the columns likewise.
 typedef struct {
@@ -165,6 +185,7 @@ static void unpack(Job job, Mesh mesh, long rows, double *matrix) {
 typedef struct {
     Job job;  // of each array
     Array first;
+    const double *ends;
     double *matrices;
 } Batch;
 
@@ -174,28 +195,17 @@ static void reduce_member(void *context, long number) {
     long terminals = array.rows + array.columns;
     array.g += number * array.rows * array.columns;
     double *matrix = batch->matrices + number * terminals * terminals;
-    unpack(batch->job, reduced(batch->job, &array), array.rows, matrix);
+    Mesh bare = reduced(batch->job, &array);
+    Mesh mesh = through_ends(batch->job, bare, array.rows, batch->ends + number * terminals);
+    unpack(batch->job, mesh, array.rows, matrix);
 }
 
 // See `terminal_conductances` in `reduction.py`.
 EXPORTED void reduce_arrays(Job job, const double *g, long count, long rows, long columns,
-                            double g_row, double g_column, double *matrices) {
+                            double g_row, double g_column, const double *ends, double *matrices) {
     int shares_out_arrays = count >= job.threads;
-    Batch batch = {shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, matrices};
+    Batch batch = {shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, ends, matrices};
     run_tasks(shares_out_arrays ? job : alone(job), count, reduce_member, &batch);
-}
-
-// Merges a mesh with resistors at some consecutive ports, whose far ends take those ports' places.
-// Their ohms are in the terminals' order, which runs against the ports'.
-static Mesh behind_resistors(Job job, Mesh mesh, long start, long count, const double *ohms) {
-    if (!ohms[0]) return mesh;
-    Mesh resistors = new_mesh(job, 2 * count);
-    for (long port = 0; resistors.values && port < resistors.ports; port++) {
-        double *row = row_of(resistors, port);
-        memset(row + port, 0, (resistors.ports - port) * sizeof(double));
-        if (port < count) row[resistors.ports - 1 - port] = 1 / ohms[port];
-    }
-    return merged(job, (Seam){count, start, count - 1, count}, mesh, resistors);
 }
 
 // See `behind_ends` in `reduction.py`. There are `ohms` for each terminal.
@@ -208,7 +218,5 @@ EXPORTED void behind_ends(Job job, const double *bare, long rows, long columns, 
         for (long later = port + 1; later < mesh.ports; later++)
             row[later] = from[terminal_of(later, rows, mesh.ports)];
     }
-    mesh = behind_resistors(job, mesh, 0, rows, ohms);
-    mesh = behind_resistors(job, mesh, rows, columns, ohms + rows);
-    unpack(job, mesh, rows, matrix);
+    unpack(job, through_ends(job, mesh, rows, ohms), rows, matrix);
 }
