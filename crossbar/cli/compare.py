@@ -19,6 +19,7 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import check_output, present
 from crossbar.engines.base import Progress
+from crossbar.engines.native.engine import ReadNoise
 from crossbar.errors import InputError
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_columns
@@ -43,6 +44,7 @@ def command(
     literal: LiteralProbes = False,
     tolerance: float = 0.05,
     limits: EngineOptions = EngineOptions(),
+    read_noise: ReadNoise = "auto",
     layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
@@ -53,6 +55,8 @@ def command(
         probes: One probe a row, or glyphs drawn in text.
         engine: The circuit simulator.
         waveforms: Write the voltages in a loop, for every probe, to this CSV file.
+        read_noise: Whether the native engine may draw the read noise of a long job for the arrays'
+            outputs (auto), or draws every cell for every read as ngspice does (solved).
         tolerance: Analog outputs agree within this share of their full scale.
     """
     spec = hardware.resolve()
@@ -72,7 +76,7 @@ def command(
             patterns,
             spec,
             targets=inputs.targets(targets),
-            engine=limits.engine(engine),
+            engine=limits.engine(engine, read_noise),
             calibration=samples,
             seed=seed,
             tolerance=tolerance,

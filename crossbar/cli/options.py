@@ -13,7 +13,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bar
 
 from crossbar.engines.base import Engine, Progress
-from crossbar.engines.native.engine import Native
+from crossbar.engines.native.engine import Native, ReadNoise
 from crossbar.engines.ngspice.engine import Ngspice, WireDetail
 from crossbar.errors import InputError
 from crossbar.files.hardware import find_hardware, with_tables
@@ -129,12 +129,12 @@ class EngineOptions:
     wires: WireDetail = "auto"
     timeout: float = 600.0
 
-    def engine(self, name: EngineName) -> Engine:
+    def engine(self, name: EngineName, read_noise: ReadNoise = "auto") -> Engine:
         if name == "ngspice":
             return Ngspice(self.wires, self.timeout)
         if self.wires != "auto":
             raise InputError("--wires is ngspice's; add --engine ngspice")
-        return Native(self.timeout)
+        return Native(self.timeout, read_noise)
 
 
 def open_model(path: Path, start: str | None, literal: bool = False) -> Network:

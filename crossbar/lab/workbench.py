@@ -149,7 +149,7 @@ class Workbench:
 
     def _native(self, case: RecallRequest) -> tuple[Comparison, Waveforms | None]:
         chip = self.chip(case)
-        engine = Native(NATIVE_SECONDS)
+        engine = Native(NATIVE_SECONDS, read_noise="solved")
         probe = as_probes(chip.network, [case.probe])
         stimulus = stimulate(chip.network, probe, case.seed)
         try:

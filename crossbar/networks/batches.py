@@ -45,10 +45,17 @@ def in_batches(
     if network.schedule.is_loop or len(stimulus) <= size:
         return (watched or run)(stimulus)
     batches = stimulus.batches(size)
+    head_size = min(max(_VALUES // network.size, 1), _HEAD_PROBES, len(stimulus))
     if watched:
-        return _Batched(network, stimulus, run, map(watched, batches), progress)
+        return _Batched(network, stimulus, run, map(watched, batches), head_size, progress)
     with streamed(run, batches) as traces:
-        return _Batched(network, stimulus, run, traces, progress)
+        return _Batched(network, stimulus, run, traces, head_size, progress)
+
+
+def outputs_only(network: Network, stimulus: Stimulus, run: Recall) -> Trace:
+    """The same for one pass, keeping as little as can be, so that it is cheap to send."""
+    with streamed(run, stimulus.batches(batch_size(network))) as traces:
+        return _Batched(network, stimulus, run, traces, 1, lambda done, total: None)
 
 
 class _Batched(Trace):
@@ -60,12 +67,12 @@ class _Batched(Trace):
         stimulus: Stimulus,
         run: Recall,
         traces: Iterable[Trace],
+        head_size: int,
         progress: Callable[[int, int], None],
     ) -> None:
         outputs = []
         joules = []
         head: list[ProbeRecord] = []
-        head_size = min(max(_VALUES // network.size, 1), _HEAD_PROBES, len(stimulus))
         done = 0
         for trace in traces:
             done += len(trace.steps)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from crossbar.errors import InputError, SimulationError
-from crossbar.networks.batches import in_batches
+from crossbar.networks.batches import in_batches, outputs_only
 from crossbar.networks.clocked import run_sweeps, sweeper
 from crossbar.networks.continuous import integrate
 from crossbar.networks.feedforward import evaluator, run_pass
@@ -44,6 +44,13 @@ def ideal_recall(network: Network, stimulus: Stimulus, timeout: float = TIMEOUT)
     return in_batches(network, stimulus, partial(_ideal_batch, network, timeout))
 
 
+def ideal_outputs(network: Network, probes: PatternsLike) -> Trace:
+    """A feedforward network's ideal recall, which works out any inner states again on demand."""
+    return outputs_only(
+        network, stimulate(network, probes), partial(_ideal_batch, network, TIMEOUT)
+    )
+
+
 def _ideal_batch(network: Network, timeout: float, stimulus: Stimulus) -> Trace:
     with np.errstate(over="ignore", invalid="ignore"):
         match network.schedule:
@@ -57,6 +64,6 @@ def _ideal_batch(network: Network, timeout: float, stimulus: Stimulus) -> Trace:
                 trace = run_pass(network, stimulus, evaluate, "ideal")
             case other:
                 raise InputError(f"{other!r} is not a schedule; use OnePass, Clocked or Continuous")
-    if not np.isfinite(trace.states).all():
+    if not np.isfinite(trace.states[:, 1:]).all():
         raise SimulationError("the ideal recall grows without bound; use a bounded activation")
     return trace

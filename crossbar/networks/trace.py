@@ -95,9 +95,16 @@ class Trace:
 
     def with_notes(self, notes: Iterable[str]) -> "Trace":
         """The same trace with further notes."""
-        noted = copy(self)  # `replace` would lose a batched trace's way of keeping its states
-        vars(noted)["notes"] = (*self.notes, *notes)
-        return noted
+        return self._with(notes=(*self.notes, *notes))
+
+    def with_network(self, network: Network) -> "Trace":
+        """The same trace, for the same weights with other ranges or classes."""
+        return self._with(network=network)
+
+    def _with(self, **changes: object) -> "Trace":
+        changed = copy(self)  # `replace` would lose a batched trace's way of keeping its states
+        vars(changed).update(changes)
+        return changed
 
     @property
     def head(self) -> "Trace":

@@ -21,10 +21,11 @@ from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.probes import as_probes
-from crossbar.networks.recall import TIMEOUT, recall
+from crossbar.networks.recall import TIMEOUT, ideal_outputs, recall
 from crossbar.networks.targets import Targets, score, with_targets
+from crossbar.networks.trace import Trace
 from crossbar.numeric import random_stream
-from crossbar.studies.compare import compare
+from crossbar.studies.compare import compare_chip
 from crossbar.studies.comparison import ENGINES_AGREE, FIT_AGREES, Comparison, engine_difference
 from crossbar.studies.points import BaseStudy, Case, Point, Row, hardware_keys, naming, settings_of
 from crossbar.studies.subject import check_nothing_overrides, network_of
@@ -36,6 +37,7 @@ class Study(BaseStudy):
 
     Attributes:
         given_chip: the user's own chip, whose cells every case then has.
+        ideal: a feedforward network's ideal outputs, which are the same for every chip.
     """
 
     network: Network
@@ -46,6 +48,7 @@ class Study(BaseStudy):
     calibration: Patterns | None = None
     timeout: float = TIMEOUT
     given_chip: Chip | None = None
+    ideal: Trace | None = None
 
     @property
     def measure(self) -> str:
@@ -106,9 +109,12 @@ class Study(BaseStudy):
         seed = self.chip_seed(number)
         if self.given_chip and number == 0:
             seed = self.given_chip.seed
-        probes = _with_noise(self.probes, point.get("noise", 0.0), seed)
-        engine = Native(self.timeout)
-        return compare(self.chip(point, seed), probes, targets=self.targets, engine=engine)
+        noise = point.get("noise", 0.0)
+        probes = _with_noise(self.probes, noise, seed)
+        ideal = None if noise else self.ideal
+        return compare_chip(
+            self.chip(point, seed), probes, self.targets, Native(self.timeout), ideal=ideal
+        )
 
     def confirm(self, case: Case, engine: Engine) -> Row:
         """Run the case's tightest probe in another engine, on the same chip with the same noise."""
@@ -120,8 +126,12 @@ class Study(BaseStudy):
         else:
             probe = int(result.margins.argmin())
             margin = float(result.margins[probe])
-        other = engine.recall(result.chip, result.circuit.stimulus.take([probe]))
-        difference = engine_difference(result.circuit.take([probe]), other)
+        single = result.circuit.stimulus.take([probe])
+        ours = result.circuit.take([probe])
+        if result.chip.circuit.is_noisy:  # the case may have drawn that noise in another way
+            ours = Native(self.timeout, read_noise="solved").recall(result.chip, single)
+        other = engine.recall(result.chip, single)
+        difference = engine_difference(ours, other)
         allowed = FIT_AGREES if "opamp" in result.chip.circuit.own_models else ENGINES_AGREE
         return naming(case) | {
             "probe": probe + 1,
@@ -177,8 +187,10 @@ def new_study(
         samples = None if calibration is None else as_samples(network, calibration)
         spec = as_hardware(usual_hardware if hardware is None else hardware)
         study = Study(network, patterns, targets, spec, seed or 0, samples, timeout)
+    if not network.schedule.is_loop:
+        study = replace(study, ideal=ideal_outputs(network, patterns))
     if targets is not None:
-        score(recall(network, patterns, seed=study.seed, timeout=timeout), targets)
+        score(study.ideal or recall(network, patterns, seed=study.seed, timeout=timeout), targets)
     return study
 
 

@@ -10,6 +10,7 @@ from crossbar.networks.probes import as_probes, recoded_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import stimulate
 from crossbar.networks.targets import Targets, score, with_targets
+from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.subject import chip_for
@@ -50,13 +51,33 @@ def compare(
     simulator = as_engine(engine)
     timeout = time_limit(simulator)
     chip = chip_for(network, hardware, seed, calibration, probes, timeout)
+    return compare_chip(chip, probes, targets, simulator, tolerance, progress)
+
+
+def compare_chip(
+    chip: Chip,
+    probes: PatternsLike,
+    targets: Targets | None,
+    simulator: Engine,
+    tolerance: float = 0.05,
+    progress: Progress = quiet,
+    ideal: Trace | None = None,
+) -> Comparison:
+    """The same for a chip.
+
+    Args:
+        ideal: the algorithm's recall of these probes, if another chip of the network has had it.
+    """
     patterns = as_probes(chip.network, probes)
     labelled, targets = with_targets(chip.network, patterns, targets)
     chip = chip.with_network(labelled)
     require_support(simulator, chip.circuit)
 
     stimulus = stimulate(chip.network, patterns, chip.seed)
-    ideal = ideal_recall(chip.network, stimulus, timeout)
+    if ideal is None:
+        ideal = ideal_recall(chip.network, stimulus, time_limit(simulator))
+    else:
+        ideal = ideal.with_network(chip.network)
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

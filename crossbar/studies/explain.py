@@ -20,7 +20,7 @@ from crossbar.networks.recall import TIMEOUT
 from crossbar.networks.targets import Targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
-from crossbar.studies.compare import compare
+from crossbar.studies.compare import compare, compare_chip
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.effects import GIVEN_CELLS, Removal, effects_of_all, removing
 from crossbar.studies.models import ModelComparison, ModelStudy, TorchModule
@@ -129,7 +129,7 @@ def explain(
 
     def without(names: list[str]) -> Comparison:
         variant = _without(chip, {name: effects[name] for name in names})
-        return compare(variant, probes, targets=targets, engine=engine)
+        return compare_chip(variant, probes, targets, whole.engine, ideal=whole.ideal)
 
     causes = _causes(list(effects), without, _loss, _distortion, progress)
     failed = np.flatnonzero(~whole.agrees & ~whole.ideal.died)[:_FAILURES]

@@ -27,7 +27,7 @@ from crossbar.studies.models import ModelStudy
 from crossbar.studies.points import MEASURES, Case, Row
 
 NAME = "cases.jsonl"
-VERSION = 4
+VERSION = 5
 """Raised whenever a release changes the result of any case."""
 _CHECKED = ".checked"
 """Holds the header of today's study, once an older journal has been found to give its results."""

@@ -38,6 +38,10 @@ class Tensors(ArrayLibrary):
     device: torch.device
     dtype: torch.dtype
 
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
     def array(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(np.require(values, requirements=["C", "W"])).to(
             self.device, self.dtype
@@ -118,10 +122,10 @@ class Tensors(ArrayLibrary):
 
     @property
     def cells_at_once(self) -> int:
-        return super().cells_at_once if self.device.type == "cpu" else _CELLS_ON_A_GPU
+        return super().cells_at_once if self.is_cpu else _CELLS_ON_A_GPU
 
     def reduction(self, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
-        if self.device.type == "cpu":
+        if self.is_cpu:
             return super().reduction(g, r_row, r_col, ends)
         return reduced_on(self.device, g, r_row, r_col, ends)
 
