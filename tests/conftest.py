@@ -15,11 +15,16 @@ def pytest_addoption(parser):
     )
     parser.addoption("--cases", type=int, default=30, help="random cases in the differential test")
     parser.addoption("--kicad", action="store_true", help="check schematics with kicad-cli too")
+    parser.addoption(
+        "--manual", action="store_true", help="run the docs' commands and examples too"
+    )
     parser.addoption("--torch", action="store_true", help="test crossbar.torch too")
 
 
 def pytest_ignore_collect(collection_path, config):
     if collection_path.name == "test_kicad_cli.py" and not config.getoption("--kicad"):
+        return True
+    if collection_path.name == "test_manual.py" and not config.getoption("--manual"):
         return True
     if collection_path.name == "pytorch" and not config.getoption("--torch"):
         return True

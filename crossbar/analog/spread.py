@@ -26,7 +26,7 @@ from crossbar.threads import threaded
 
 ALLOWED_ERROR = 0.05
 """Of the spread, for every read and tap that is checked."""
-_COSINES = (0, 1, 3, 6)
+_COSINES = (0, 1, 3, 6, 12)
 """How many are tried, in turn."""
 _CHECKED_TAPS = 6
 _FAINT = 0.01

@@ -43,9 +43,8 @@ class Tensors(ArrayLibrary):
         return self.device.type == "cpu"
 
     def array(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(np.require(values, requirements=["C", "W"])).to(
-            self.device, self.dtype
-        )
+        writable = np.require(values, requirements=["C", "W"])
+        return torch.as_tensor(writable, dtype=self.dtype, device=self.device)
 
     def indices(self, values: Ints) -> Tensor:
         return on_device(self.device, values.astype(np.int64))

@@ -1,0 +1,108 @@
+"""The ways in which a model is read without gradients, against the plain one that has them."""
+
+import nodal
+import numpy as np
+import pytest
+import torch
+from cases import hardware
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from torch import nn
+from torch.testing import assert_close
+
+import crossbar as cb
+from crossbar.analog import draws
+from crossbar.solvers.reduction import terminal_conductances
+from crossbar.torch import operands
+from crossbar.torch.reduction import terminal_mesh
+from crossbar.torch.tensors import Tensors, reduced_on
+
+WIRED = {"wire.r_row": 50, "wire.r_col": 80, "tile.rows": 8}
+EFFECTS = {
+    "folded": {},
+    "bias rows": {"mapping.bias": "analog", "tile.rows": 0},
+    "converters": {"dac.bits": 5, "adc.bits": 6, "mapping.bias": "analog", "tile.rows": 0},
+    "serial": {"dac.bits": 3, "dac.serial": True, "adc.bits": 6, "adc.differential": False},
+    "rails": {"amplifier.gain": 1e3, "amplifier.swing": 4, "amplifier.r_out": 100},
+    "read noise": {"cell.read_sigma": 0.05},
+    "placed": {"cell.stuck_on": 0.1, "compensation.placement": True, "adc.bits": 6},
+}
+ohms = st.sampled_from([0, 1e-3, 2, 1e3])
+
+
+def converted(effect, dtype=torch.float64):
+    convolution = nn.Conv2d(2, 3, (3, 2), stride=(2, 1), padding=1, dilation=(1, 2), dtype=dtype)
+    x = torch.randn(5, 2, 7, 6, dtype=dtype)
+    return lambda: cb.torch.convert(convolution, hardware(WIRED, EFFECTS[effect]), calibration=x), x
+
+
+@pytest.fixture(autouse=True)
+def few_solved_reads(monkeypatch):
+    monkeypatch.setattr(draws, "_SOLVED_READS", 4)
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-6), (torch.float32, 1e-5)])
+def test_a_convolution_is_its_chip_in_every_mode(effect, dtype, tolerance, monkeypatch):
+    convert, x = converted(effect, dtype)
+    rows = cb.torch.layer_inputs(convert(), "model", x)
+    chip = cb.torch.layers(convert())["model"].chip
+    expected = cb.compare(chip, rows, engine="native").circuit.outputs
+
+    with_gradients = convert()(x).detach()
+    monkeypatch.setattr(operands, "_VALUES_AT_ONCE", 1)
+    monkeypatch.setattr(operands, "_FEWEST_READS", 50)
+    with torch.no_grad():
+        without = convert()(x)
+    for outputs in (with_gradients, without):
+        assert outputs.dtype == dtype
+        assert outputs.is_contiguous()
+        assert_allclose(outputs.movedim(1, -1).reshape(-1, 3), expected, atol=tolerance)
+
+
+def test_a_comparison_says_that_noise_was_drawn():
+    convert, x = converted("read noise")
+    assert any("was drawn for the outputs" in note for note in cb.torch.compare(convert(), x).notes)
+
+
+def test_a_convolution_refuses_other_channels():
+    convert, x = converted("converters")
+    with torch.no_grad(), pytest.raises(cb.InputError, match="takes 2 channels"):
+        convert()(x[:, :1])
+
+
+@given(st.integers(1, 40), st.integers(1, 40), ohms, ohms, ohms, st.sampled_from([0, 1e-5, 100]))
+def test_the_compiled_reduction_is_the_plain_one(rows, columns, r_row, r_col, r_driver, r_sense):
+    rng = np.random.default_rng(rows * columns)
+    g = rng.uniform(1e-6, 1e-4, (2, rows, columns))
+    ends = np.c_[np.full((2, rows), r_driver), r_sense * rng.uniform(0.5, 1, (2, columns))]
+    plain = reduced_on(torch.device("cpu"), g, r_row, r_col, ends)
+    assert_allclose(terminal_conductances(g, r_row, r_col, ends), plain, atol=1e-9 * plain.max())
+
+
+@pytest.mark.parametrize("wires", [(2, 5), (1e3, 1e3), (0, 1e3), (1e-6, 0)])
+def test_the_plain_reduction_matches_a_nodal_solve(wires):
+    rng = np.random.default_rng(0)
+    g, v = rng.uniform(1e-5, 1e-4, (70, 45)), rng.uniform(-1, 1, (1, 70))
+    mesh = terminal_mesh(torch.tensor(g[None]), *wires)[0].numpy()
+    expected = nodal.currents(g, v, *wires)
+    assert_allclose(v @ mesh[:70, 70:], expected, atol=1e-9 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+def test_the_code_for_a_gpu_gives_the_same_and_keeps_to_its_device(effect, monkeypatch):
+    """It runs on the CPU here. A tensor that is made on the default device would be an error."""
+    convert, x = converted(effect)
+    usual, other = convert(), convert()
+
+    def outputs_and_gradient(analog):
+        outputs = analog(x)
+        return outputs, torch.autograd.grad(outputs.square().sum(), analog.weight)
+
+    expected = outputs_and_gradient(usual)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(Tensors, "is_cpu", False)
+    with torch.device("meta"):
+        found = outputs_and_gradient(other)
+    assert_close(found, expected)

@@ -1,0 +1,154 @@
+"""The compiled kernels, in each build, against a plain nodal solve and against NumPy."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+
+import nodal
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import crossbar as cb
+from crossbar.analog.draws import normals
+from crossbar.analog.gathered import Gathered
+from crossbar.solvers.kernels import compiler, library
+from crossbar.solvers.modes import Wires
+from crossbar.solvers.reduction import terminal_conductances
+
+# Any machine can run the layout of AVX-512 and that of ARM, only with narrower instructions.
+OTHER_LAYOUTS = [
+    compiler.Build("wide", vector_bytes=64, strip=8, flags=("-O1",)),
+    compiler.Build("arm", vector_bytes=16, strip=6, flags=("-O1",)),
+]
+ohms = st.sampled_from([0, 1e-6, 2, 50, 1e3])
+seeds = st.integers(0, 2**32 - 1)
+some_examples = settings(
+    max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+
+
+@pytest.fixture(params=[*library.runnable_builds(), *OTHER_LAYOUTS], ids=lambda build: build.name)
+def build(request, monkeypatch, tmp_path_factory):
+    folder = compiler.COMPILED
+    if request.param in OTHER_LAYOUTS:
+        folder = tmp_path_factory.getbasetemp() / "kernels"
+        compiler.compile_missing(folder, [request.param])
+    loaded = ctypes.CDLL(str(folder / request.param.file_name))
+    monkeypatch.setattr(library, "fastest_library", lambda: loaded)
+
+
+def assert_close(actual, expected, tolerance=1e-9):
+    assert np.abs(actual - expected).max() <= tolerance * np.abs(expected).max()
+
+
+@some_examples
+@given(st.integers(1, 70), st.integers(1, 70), ohms, ohms, seeds)
+def test_both_solvers_match_a_nodal_solve(build, rows, columns, r_row, r_col, seed):
+    rng = np.random.default_rng(seed)
+    g = rng.uniform(1e-5, 1e-4, (1, rows, columns)) * (rng.random((rows, columns)) > 0.2)
+    v = rng.uniform(-1, 1, rows + columns)
+    amperes = g[0] * nodal.cell_voltages(g[0], v[:rows], v[rows:], r_row, r_col)
+
+    (mesh,) = terminal_conductances(g, r_row, r_col)
+    entering = (mesh * (v[:, None] - v)).sum(axis=1)
+    assert_close(entering, np.r_[amperes.sum(axis=1), -amperes.sum(axis=0)])
+    wires = Wires(rows, columns, r_row, r_col, 0, 0)
+    assert_close(wires.currents(g, g * (v[:rows, None] - v[rows:]), 3e-10, 5000)[0], amperes)
+
+
+def test_a_large_array_with_ends_is_the_same_on_any_threads(build, monkeypatch):
+    rng = np.random.default_rng(0)
+    g, v = rng.uniform(1e-5, 1e-4, (1, 301, 277)), rng.uniform(-1, 1, 301)
+    ends = np.repeat([[30.0, 7.0]], [301, 277], axis=1)
+    wires = Wires(301, 277, 2, 3, 30, 7)
+    answers = []
+    for threads in (1, 5):
+        monkeypatch.setattr(library, "thread_count", lambda threads=threads: threads)
+        mesh = terminal_conductances(g, 2, 3, ends)[0]
+        answers.append((mesh, wires.currents(g, g * v[:, None], 3e-10, 5000)[0]))
+    for alone, shared_out in zip(*answers, strict=True):
+        assert_array_equal(shared_out, alone)
+    mesh, amperes = answers[0]
+    assert_close(v @ mesh[:301, 301:], amperes.sum(axis=0))
+
+
+@some_examples
+@given(st.tuples(*[st.integers(1, most) for most in (3, 150, 70, 19)]), st.booleans(), seeds)
+def test_patches_are_multiplied_as_if_written_out(build, sizes, squares, seed):
+    examples, inputs, positions, rows = sizes
+    rng = np.random.default_rng(seed)
+    nodes = rng.normal(size=(examples, 40))
+    table = rng.integers(40, size=(inputs, positions), dtype=np.int32)
+    patches = np.hstack([example[table] for example in nodes])
+    matrix = rng.normal(size=(rows, inputs + (not squares)))
+    expected = matrix @ (patches**2 if squares else np.vstack([patches, np.ones(patches.shape[1])]))
+    for dtype, tolerance in ((np.float64, 1e-12), (np.float32, 1e-4)):
+        gathered = Gathered(nodes.astype(dtype), table)
+        product = gathered.times(matrix, squares, library.Pool(None, 3))
+        assert product.dtype == dtype
+        assert_allclose(product, expected, atol=tolerance * inputs)
+    assert_array_equal(Gathered(nodes, table).written_out(), patches)
+
+
+def test_the_draws_are_independent_normal_numbers_that_each_read_keeps(build):
+    draws = normals(7, np.arange(100_000), 5).astype(float)
+    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
+    assert 10 < (np.abs(draws) > 4).sum() < 60  # 32 are expected
+    others = [np.roll(draws, 1, axis=1), normals(8, np.arange(100_000), 5)]
+    for values in (np.vstack([draws, *others]), draws**2):
+        assert np.abs(np.corrcoef(values) - np.eye(len(values))).max() < 4.5 / np.sqrt(100_000)
+    assert_allclose(normals(7, np.array([99_999, 3]), 5), draws[:, [99_999, 3]], atol=1e-6)
+
+
+def test_iterations_that_run_out_are_an_error():
+    g = np.random.default_rng(0).uniform(0, 1e-3, (2, 40, 40))
+    with pytest.raises(cb.SimulationError, match="did not converge"):
+        Wires(40, 40, 100, 100, 0, 0).currents(g, g, 3e-10, limit=3)
+
+
+def test_kernels_that_cannot_be_compiled_are_an_error(monkeypatch, tmp_path):
+    monkeypatch.setattr(library, "COMPILED", tmp_path)
+    monkeypatch.setenv("CC", "false")
+    with pytest.raises(cb.SimulationError, match=r"could not be compiled.*false failed"):
+        library.runnable_builds()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_library_of_other_sources_has_another_name(monkeypatch, tmp_path):
+    monkeypatch.setattr(compiler, "SOURCES", tmp_path)
+    names = set()
+    for text in ("int a;", "int b;"):
+        (tmp_path / "vectors.h").write_text(text)
+        names.add(compiler.builds()[0].file_name)
+    assert len(names) == 2
+
+
+LARGE_REDUCTION = """
+import numpy as np, crossbar
+array = crossbar.Array(np.full((6000, 6000), 1e-5), 1, 1)
+crossbar.Array([[1.0]], 1, 1).mesh
+"""
+
+
+def test_ctrl_c_stops_a_long_reduction():
+    code = LARGE_REDUCTION + "print(flush=True); array.mesh; print('finished')"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    restored = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    with subprocess.Popen([sys.executable, "-c", code], preexec_fn=restored, **pipes) as process:
+        process.stdout.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        os.kill(process.pid, signal.SIGINT)
+        try:
+            out, err = process.communicate(timeout=30)  # all of it takes minutes
+        finally:
+            process.kill()
+    assert "finished" not in out
+    assert "KeyboardInterrupt" in err
+    assert "run_kernel" in err
