@@ -12,67 +12,41 @@ from threadpoolctl import threadpool_info
 from benchmarks import studies as study_work
 from benchmarks import work
 from benchmarks.lab import slider_seconds
-from benchmarks.measure import measure
+from benchmarks.measure import measure, together
+from benchmarks.networks import networks
+from benchmarks.tables import against, error, memory, row, seconds, table
 from crossbar.engines.ngspice.session import Session
 from crossbar.report.summary import engineering
+from crossbar.solvers.kernels.library import runnable_builds
 from crossbar.threads import cores
 
 once = cache(measure)
 """A measurement that two tables share. Its repeats are still made from scratch."""
 
 
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def table(*header):
-    print()
-    row(*header)
-    print("|---" * len(header) + "|")
-
-
-def seconds(measured, count=1):
-    return engineering(measured.seconds / count, "s")
-
-
-def memory(size):
-    return f"{size / 1e6:,.0f} MB"
-
-
-def against(value, target, at_most=False):
-    """A ratio beside its target."""
-    shown = f"{value:,.0f}×" if value >= 20 else f"{value:.3g}×"
-    if target is None:
-        return shown
-    met = value <= target if at_most else value >= target
-    return f"{shown} ({'≤' if at_most else '≥'} {target:,}{'' if met else ', MISSED'})"
-
-
-def error(ours, theirs, limit, relative=True):
-    """The largest difference between two answers. The run fails if it is over the limit."""
-    found = np.abs(ours.answer - theirs.answer).max()
-    found /= np.abs(theirs.answer).max() if relative else 1
-    if not found <= limit:
-        raise SystemExit(f"The answers differ by {found:.1e}, more than {limit:.0e}.")
-    return f"{found:.0e}"
-
-
 def arrays(options):
     table(
         "Work", "Native", "badcrossbar", "Ratio (target)", "`splu`", "Ratio", "Error", "Peak memory"
     )
-    cases = [
-        ("64², 100 inputs", 64, 100, 25),
-        ("256², 1,000 inputs", 256, 1000, 300),
-        ("512², 1 input", 512, 1, 100),
-    ]
+    cases = [((64, 64), 100, 60), ((60, 70), 100, 60), ((256, 256), 1000, 1000)]
     if not options.quick:
-        cases.append(("1024², the whole transfer matrix, against 1 input", 1024, 1, 40))
-    for name, size, inputs, target in cases:
-        ours = once(work.transfer_matrix, size) if size == 1024 else once(work.native, size, inputs)
-        peer, second = once(work.badcrossbar, size, inputs), ("-", "-")
-        if size == 64 or not options.quick:
-            sparse = once(work.splu, size, inputs)
+        cases += [((250, 262), 1000, 1000), ((512, 512), 1, 300), ((500, 520), 1, 300)]
+        cases += [((1024, 1024), None, 150), ((1000, 1050), None, 150)]
+    for shape, inputs, target in cases:
+        name = f"{shape[0]}×{shape[1]}, "
+        if inputs is None:
+            name += "the whole transfer matrix (in 400 MB), against 1 input"
+            native = (work.transfer_matrix, shape)
+        else:
+            name += f"{inputs:,} input" + ("s" if inputs > 1 else "")
+            native = (work.native, shape, inputs)
+        # The machine's speed drifts while the peer runs, so ours is timed on both sides.
+        before = measure(*native)
+        peer = once(work.badcrossbar, shape, inputs or 1)
+        ours = together(before, measure(*native))
+        second = ("-", "-")
+        if shape[0] == shape[1] and (shape[0] == 64 or not options.quick):
+            sparse = once(work.splu, shape, inputs or 1)
             error(ours, sparse, 1e-9)
             second = seconds(sparse), against(sparse.seconds / ours.seconds, None)
         first = seconds(peer), against(peer.seconds / ours.seconds, target)
@@ -82,7 +56,9 @@ def arrays(options):
 def reuse(options):
     table("Further inputs on a reduced array", "Native", "NumPy product", "Ratio (target)", "Error")
     for size in (256, 1024)[: 2 - options.quick]:
-        ours, plain = (measure(work.further_inputs, size, 1000, each) for each in (False, True))
+        ours, plain = (
+            measure(work.further_inputs, (size, size), 1000, each) for each in (False, True)
+        )
         ratio = against(ours.seconds / plain.seconds, 1.5, at_most=True)
         row(
             f"{size}², 1,000 inputs",
@@ -96,8 +72,8 @@ def reuse(options):
 def scaling(options):
     sizes = (256, 512) if options.quick else (256, 512, 1024, 2048)
     curves = {
-        "native, 1 input": [once(work.native, size, 1) for size in sizes],
-        "native, transfer matrix": [once(work.transfer_matrix, size) for size in sizes],
+        "native, 1 input": [once(work.native, (size, size), 1) for size in sizes],
+        "native, transfer matrix": [once(work.transfer_matrix, (size, size)) for size in sizes],
     }
     table(
         "Four times the cells",
@@ -122,7 +98,9 @@ def scaling(options):
             )
     if options.plot:
         for name in ("badcrossbar", "splu"):
-            curves[f"{name}, 1 input"] = [once(getattr(work, name), size, 1) for size in sizes[:3]]
+            curves[f"{name}, 1 input"] = [
+                once(getattr(work, name), (size, size), 1) for size in sizes[:3]
+            ]
         figure = Figure((7, 4), layout="constrained")
         ax = figure.subplots()
         for name, runs in curves.items():
@@ -171,9 +149,8 @@ def sizes(options):
         ("Writing a 512² netlist", work.netlist, 512),
     ]
     if not options.quick:
-        noisy = {"cell.read_sigma": 0.02}
         cases += [
-            ("4096², 1 input", work.native, 4096, 1),
+            ("4096², 1 input", work.native, (4096, 4096), 1),
             (
                 "1,024-neuron wired Hopfield, 1,000 probes",
                 work.hopfield,
@@ -181,13 +158,6 @@ def sizes(options):
                 "random",
                 1000,
                 "native",
-            ),
-            (
-                "784-128-10 in 128² tiles with read noise, 5,000 inputs",
-                work.layers,
-                (784, 128, 10),
-                5000,
-                noisy,
             ),
         ]
     for name, *arguments in cases:
@@ -261,7 +231,18 @@ def lab(options):
 def main():
     parts = {
         part.__name__: part
-        for part in (arrays, reuse, scaling, circuits, sizes, studies, compensation, leaks, lab)
+        for part in (
+            arrays,
+            reuse,
+            scaling,
+            networks,
+            circuits,
+            sizes,
+            studies,
+            compensation,
+            leaks,
+            lab,
+        )
     }
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="leave out the longest runs")
@@ -273,7 +254,8 @@ def main():
             sorted({f"{b['internal_api']} {b.get('architecture', '')}" for b in threadpool_info()})
         )
         print(
-            f"{cores()} cores, {platform.machine()}; NumPy {np.__version__}, {blas};",
+            f"{cores()} cores, {platform.machine()}, {runnable_builds()[-1].name} kernels;",
+            f"NumPy {np.__version__}, {blas};",
             session.version(),
         )
     for name in options.only or parts:

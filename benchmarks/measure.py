@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -25,14 +26,31 @@ class Measured(NamedTuple):
     growth: int
 
 
-def measure(prepare, *arguments):
-    """Time the function that `prepare(*arguments)` returns. Preparing makes the inputs only."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+def measure(prepare, *arguments, package=None):
+    """Time the function that `prepare(*arguments)` returns. Preparing makes the inputs only.
+
+    Args:
+        package: a folder with another version of `crossbar`, to be measured in its place.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn"), _import_first_from, (package,)) as process:
         return process.submit(_measure, prepare, arguments).result()
+
+
+def together(*runs):
+    """Several measurements of the same work as one."""
+    return runs[0]._replace(seconds=median(run.seconds for run in runs))
+
+
+def _import_first_from(folder):
+    if folder:
+        assert "crossbar" not in sys.modules
+        sys.path.insert(0, str(folder))
 
 
 def _measure(prepare, arguments):
     work, times = prepare(*arguments), []
+    if sys.platform == "linux":
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak of preparing
     before = _peak()
     while sum(times) < PATIENCE and len(times) < MOST_REPEATS:
         answer = None  # let go of the last one first

@@ -17,44 +17,45 @@ SEGMENT = 2.0
 WIRED = {"wire.r_row": SEGMENT, "wire.r_col": SEGMENT}
 
 
-def _problem(size, inputs):
-    rng = np.random.default_rng(size)
-    return rng.uniform(10e-6, 100e-6, (size, size)), rng.uniform(0, 0.2, (inputs, size))
+def _problem(shape, inputs):
+    rng = np.random.default_rng(shape[0])
+    return rng.uniform(10e-6, 100e-6, shape), rng.uniform(0, 0.2, (inputs, shape[0]))
 
 
-def native(size, inputs):
-    (g, v), array = _problem(size, inputs), crossbar.Array
+def native(shape, inputs):
+    (g, v), array = _problem(shape, inputs), crossbar.Array
     return lambda: array(g, SEGMENT, SEGMENT).currents(v)
 
 
-def transfer_matrix(size):
+def transfer_matrix(shape):
     """The answer is the matrix applied to the input that the peers get."""
-    (g, v), array = _problem(size, 1), crossbar.Array
-    return lambda: v @ array(g, SEGMENT, SEGMENT).mesh[:size, size:]
+    (g, v), array = _problem(shape, 1), crossbar.Array
+    return lambda: v @ array(g, SEGMENT, SEGMENT).mesh[: len(g), len(g) :]
 
 
-def further_inputs(size, inputs, plain):
-    g, v = _problem(size, inputs)
+def further_inputs(shape, inputs, plain):
+    g, v = _problem(shape, inputs)
     array = crossbar.Array(g, SEGMENT, SEGMENT)
-    matrix = array.mesh[:size, size:].copy()
+    matrix = array.mesh[: len(g), len(g) :].copy()
     return (lambda: v @ matrix) if plain else (lambda: array.currents(v))
 
 
-def badcrossbar(size, inputs):
+def badcrossbar(shape, inputs):
     with warnings.catch_warnings(record=True):  # it warns that it cannot plot
         from badcrossbar import compute
     logging.disable()  # and it turns on logging
-    g, v = _problem(size, inputs)
+    g, v = _problem(shape, inputs)
     options = {"node_voltages": False, "all_currents": False}
     return lambda: compute(v.T, 1 / g, SEGMENT, **options).currents.output
 
 
-def splu(size, inputs):
-    """The nodal equations, factored by SuperLU in its symmetric mode."""
+def splu(shape, inputs):
+    """The nodal equations of a square array, factored by SuperLU in its symmetric mode."""
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
-    g, v = _problem(size, inputs)
+    g, v = _problem(shape, inputs)
+    size = len(g)
 
     def work():
         diagonal = np.r_[np.full(size - 1, 2.0), 1]
@@ -84,7 +85,7 @@ def _engine(name):
 
 
 def sinh_cells(size, inputs, engine):
-    (g, v), solve = _problem(size, inputs), crossbar.solve
+    (g, v), solve = _problem((size, size), inputs), crossbar.solve
     hardware, engine = crossbar.Hardware().set(WIRED | {"cell.v0": 0.1}), _engine(engine)
     return lambda: solve(g, v, hardware, engine=engine).currents
 
