@@ -106,6 +106,14 @@ def test_the_draws_are_independent_normal_numbers_that_each_read_keeps(build):
     assert_allclose(normals(7, np.array([99_999, 3]), 5), draws[:, [99_999, 3]], atol=1e-6)
 
 
+def test_the_builds_that_run_are_those_that_numpy_finds():
+    has = np._core._multiarray_umath.__cpu_features__
+    runs = {"baseline": True, "avx2": has["AVX2"] and has["FMA3"], "avx512": has["AVX512F"]}
+    assert [build.name for build in library.runnable_builds()] == [
+        name for name in runs if runs[name]
+    ]
+
+
 def test_iterations_that_run_out_are_an_error():
     g = np.random.default_rng(0).uniform(0, 1e-3, (2, 40, 40))
     with pytest.raises(cb.SimulationError, match="did not converge"):
