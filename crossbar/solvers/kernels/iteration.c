@@ -2,7 +2,8 @@
 //
 // It solves (1 + g Z) i = source; see `modes.py`. That system is symmetric in the inner product
 // a · Z b, so the method uses that one. An iteration is three passes over bands of rows. The bands
-// depend on the array's shape alone, so any number of threads gives the same result to the last bit.
+// depend on the array's shape alone, so any number of threads gives the same result to the last
+// bit.
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,8 @@ INLINE Matrix some_rows(Matrix matrix, long start, long count) {
 }
 
 // c += a b, with so many rows of b. The element (row, k) of a is a[row * a_row + k * a_column].
-static void add_product(Matrix c, const double *a, long a_row, long a_column, Matrix b, long depth) {
+static void add_product(Matrix c, const double *a, long a_row, long a_column, Matrix b,
+                        long depth) {
     for (long column = 0; depth && column < c.columns; column += PANEL)
         for (long row = 0; row < c.rows; row += STRIP)
             add_piece(row_of(c, row) + column, c.columns, a + row * a_row, a_row, a_column,
@@ -92,13 +94,19 @@ typedef struct {
 
 INLINE Ladders tall_ladders(const Solve *s) {
     long step = s->tall.columns;
-    return (Ladders){&s->bit, s->row_rank,  s->word.ohms, (s->bit.length - 1) * step,
-                     -step,   1, s->tall_dividers.values, s->tall.values};
+    return (Ladders){&s->bit,
+                     s->row_rank,
+                     s->word.ohms,
+                     (s->bit.length - 1) * step,
+                     -step,
+                     1,
+                     s->tall_dividers.values,
+                     s->tall.values};
 }
 
 INLINE Ladders wide_ladders(const Solve *s) {
-    return (Ladders){&s->word, s->column_rank, s->bit.ohms, 0,
-                     1, s->wide.columns, s->wide_dividers.values, s->wide.values};
+    return (Ladders){&s->word,        s->column_rank,          s->bit.ohms,   0, 1,
+                     s->wide.columns, s->wide_dividers.values, s->wide.values};
 }
 
 INLINE double ohms_before(const Lines *line, long node) {
@@ -112,7 +120,8 @@ static void divide_ladders(Ladders ladders, double g_mean) {
         double g_beyond = 0;
         for (long node = ladders.line->length - 1; node >= 0; node--) {
             double divider = 1 / (1 + (g_node + g_beyond) * ohms_before(ladders.line, node));
-            ladders.dividers[ladders.first + node * ladders.node_step + mode * ladders.mode_step] = divider;
+            ladders.dividers[ladders.first + node * ladders.node_step + mode * ladders.mode_step] =
+                divider;
             g_beyond = (g_node + g_beyond) * divider;
         }
     }
@@ -193,7 +202,8 @@ static void step_band(void *context, long number) {
         Matrix tall = some_rows(s->tall, start, count);
         clear(tall);
         add_product(tall, residual.values, residual.columns, 1, s->row_shapes, s->word.length);
-        add_product(band->wide, row_of(s->column_shapes, start), 1, s->column_shapes.columns, residual, count);
+        add_product(band->wide, row_of(s->column_shapes, start), 1, s->column_shapes.columns,
+                    residual, count);
     }
 }
 
@@ -207,7 +217,8 @@ static void precondition(Solve *s) {
     clear(s->overlap);
     add_product(s->overlap, s->wide.values, s->wide.columns, 1, s->row_shapes, s->word.length);
     for (long k = 0; k < s->overlap.rows * s->overlap.columns; k++) s->overlap.values[k] *= -1;
-    add_product(s->wide, s->overlap.values, s->overlap.columns, 1, s->row_shapes_by_mode, s->row_rank);
+    add_product(s->wide, s->overlap.values, s->overlap.columns, 1, s->row_shapes_by_mode,
+                s->row_rank);
     solve_ladders(s, tall_ladders(s));
     solve_ladders(s, wide_ladders(s));
 }
@@ -224,8 +235,10 @@ static void correct_band(void *context, long number) {
     for (long start = band->start; start < band->end; start += STRIP) {
         Matrix correction = some_rows(s->correction, start, STRIP);
         memcpy(correction.values, row_of(s->residual, start), STRIP * columns * sizeof(double));
-        add_product(correction, row_of(s->tall, start), s->tall.columns, 1, s->row_shapes_by_mode, s->row_rank);
-        add_product(correction, row_of(s->column_shapes, start), s->column_shapes.columns, 1, s->wide, s->column_rank);
+        add_product(correction, row_of(s->tall, start), s->tall.columns, 1, s->row_shapes_by_mode,
+                    s->row_rank);
+        add_product(correction, row_of(s->column_shapes, start), s->column_shapes.columns, 1,
+                    s->wide, s->column_rank);
         for (long row = start; row < start + STRIP; row++) {
             const double *amperes = row_of(s->correction, row);
             double ohms = (s->bit.length - row) * s->bit.segment + s->bit.end;
@@ -262,7 +275,8 @@ INLINE void drop_along_rows(const Solve *s, long start) {
     double flow[STRIP], volts[STRIP];
     for (int row = 0; row < STRIP; row++) {
         Vector total = {0};
-        for (long v = 0; v < columns / LANES; v++) total += ((Vector *)(amperes + row * columns))[v];
+        for (long v = 0; v < columns / LANES; v++)
+            total += ((Vector *)(amperes + row * columns))[v];
         flow[row] = sum_of_lanes(total);
         volts[row] = s->word.end * flow[row];
     }
@@ -376,8 +390,13 @@ static Matrix take(Room *room, long rows, long columns) {
 static void lay_out(Solve *s, Room *room) {
     long rows = s->bit.length;
     long columns = s->word.length;
-    Matrix *whole[] = {&s->g, &s->i, &s->residual, &s->correction, &s->correction_drop,
-                       &s->direction, &s->direction_drop};
+    Matrix *whole[] = {&s->g,
+                       &s->i,
+                       &s->residual,
+                       &s->correction,
+                       &s->correction_drop,
+                       &s->direction,
+                       &s->direction_drop};
     for (size_t k = 0; k < sizeof whole / sizeof *whole; k++) *whole[k] = take(room, rows, columns);
     s->row_shapes = take(room, columns, s->row_rank);
     s->row_shapes_by_mode = take(room, s->row_rank, columns);

@@ -56,7 +56,8 @@ INLINE void merge(Seam seam, int ports, const Vector *first, const Vector *secon
         for (int later = node + 1; later < shared; later++)
             spokes[node][later] = between(first, ports, in_first, start + later) +
                                   between(second, ports, in_second, seam.second_start - later);
-        for (int port = 0; port < start; port++) to_outer[port] = first[PAIR(ports, port, in_first)];
+        for (int port = 0; port < start; port++)
+            to_outer[port] = first[PAIR(ports, port, in_first)];
         for (int port = 0; port < kept; port++)
             to_outer[start + port] = between(second, ports, in_second, seam.second_kept + port);
         for (int port = start; port < kept; port++)
@@ -106,19 +107,19 @@ INLINE void merge(Seam seam, int ports, const Vector *first, const Vector *secon
 }
 
 // Defines the reduction of blocks of one shape, from that of their halves.
-#define REDUCE(name, half, rows, columns)                                                  \
-    static void name(const Cells *cells, int below, int left, Vector *restrict mesh) {     \
-        enum { BESIDE = columns > rows };                                                  \
-        enum { PORTS = BESIDE ? 2 * rows + columns : rows + 2 * columns };                 \
-        Vector first[PAIRS(PORTS)], second[PAIRS(PORTS)];                                  \
-        half(cells, below, left, first);                                                   \
-        if (BESIDE) {                                                                      \
-            half(cells, below, left + columns / 2, second);                                \
-            merge(seam_beside(rows, columns / 2), PORTS, first, second, mesh);             \
-        } else {                                                                           \
-            half(cells, below + rows / 2, left, second);                                   \
-            merge(seam_above(rows / 2, columns, PORTS), PORTS, first, second, mesh);       \
-        }                                                                                  \
+#define REDUCE(name, half, rows, columns)                                              \
+    static void name(const Cells *cells, int below, int left, Vector *restrict mesh) { \
+        enum { BESIDE = columns > rows };                                              \
+        enum { PORTS = BESIDE ? 2 * rows + columns : rows + 2 * columns };             \
+        Vector first[PAIRS(PORTS)], second[PAIRS(PORTS)];                              \
+        half(cells, below, left, first);                                               \
+        if (BESIDE) {                                                                  \
+            half(cells, below, left + columns / 2, second);                            \
+            merge(seam_beside(rows, columns / 2), PORTS, first, second, mesh);         \
+        } else {                                                                       \
+            half(cells, below + rows / 2, left, second);                               \
+            merge(seam_above(rows / 2, columns, PORTS), PORTS, first, second, mesh);   \
+        }                                                                              \
     }
 
 REDUCE(reduce_1x2, reduce_1x1, 1, 2)

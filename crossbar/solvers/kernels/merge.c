@@ -54,10 +54,10 @@ static void add_paths(double *piece, long row_length, const double *strip, const
 // Consecutive outer ports that come from one of the two meshes.
 typedef struct {
     Mesh mesh;
-    long port;       // the first of them in that mesh
-    long start, end; // their places in the merged mesh
-    long seam_port;  // that mesh's port at node 0 of the seam
-    long seam_step;  // and from there to the next node
+    long port;        // the first of them in that mesh
+    long start, end;  // their places in the merged mesh
+    long seam_port;   // that mesh's port at node 0 of the seam
+    long seam_step;   // and from there to the next node
 } Run;
 
 enum { BEFORE, SECOND, AFTER, RUNS };
@@ -134,7 +134,8 @@ static void gather_seam(const Merge *merge) {
             for (long node = 0; node < count; node++) outward[node] += folded(g + node * PANEL);
         }
         double *to_all = column_of(merge, seam.shared) + first * PANEL;
-        for (long node = 0; node < count; node++) to_all[node * PANEL] = sum_of_lanes(outward[node]);
+        for (long node = 0; node < count; node++)
+            to_all[node * PANEL] = sum_of_lanes(outward[node]);
     }
 }
 
@@ -170,7 +171,8 @@ static void eliminate_seam(const Merge *merge) {
             double *panel = panel_of(merge, number);
             if (node == start) add_paths_before(merge, panel, start);
             else if (node == strip)
-                add_paths(panel + strip * PANEL, PANEL, column_of(merge, strip), panel, start, strip);
+                add_paths(panel + strip * PANEL, PANEL, column_of(merge, strip), panel, start,
+                          strip);
             add_paths_in_strip(merge, panel, strip, node);
             double *row = panel + node * PANEL;
             // The node itself and those before it are gone.
@@ -204,7 +206,8 @@ static void eliminate_outer(void *context, long outer_panel) {
 INLINE void copy_run(double *row, long port, const double *from, Run run) {
     long start = larger(run.start, port + 1);
     if (start < run.end)
-        memcpy(row + start, from + run.port + start - run.start, (run.end - start) * sizeof(double));
+        memcpy(row + start, from + run.port + start - run.start,
+               (run.end - start) * sizeof(double));
 }
 
 // Some rows of the merged mesh: the paths that avoid the seam, in parallel with those through it.
@@ -248,7 +251,8 @@ Mesh merged(Job job, Seam seam, Mesh first, Mesh second) {
         .nodes = rounded_up(seam.shared, STRIP),
         .seam_panels = pieces(seam.shared + 1, PANEL),
         .outer_panels = pieces(ports, PANEL),
-        .panels_a_task = larger(smaller(CACHED_VALUES / PANEL / seam.shared, MOST_PANELS_A_TASK), 1),
+        .panels_a_task =
+            larger(smaller(CACHED_VALUES / PANEL / seam.shared, MOST_PANELS_A_TASK), 1),
     };
     long values = (merge.seam_panels + merge.outer_panels) * merge.nodes * PANEL;
     if (!has_stopped(job)) {

@@ -1,4 +1,5 @@
-// Normal random numbers that are a function of their place, so that any can be had without the rest.
+// Normal random numbers that are a function of their place, so that any can be had without the
+// rest.
 //
 // Each read starts a SplitMix64 sequence (Steele, Lea and Flood, 2014) of its own, and each word of
 // that gives two numbers by the Box-Muller transform. The series below stand in for the C library,

@@ -16,14 +16,15 @@ typedef struct {
     const REAL *nodes;     // (examples, node_count)
     const int32_t *table;  // (inputs, positions), the node that each input of a patch is wired to
     long examples, node_count, inputs, positions;
-    long squares;          // whether each value is squared first
-    const REAL *matrix;    // (rows, inputs), or with one more column for a constant
+    long squares;        // whether each value is squared first
+    const REAL *matrix;  // (rows, inputs), or with one more column for a constant
     long rows, columns;
-    REAL *product;         // (rows, examples * positions)
+    REAL *product;  // (rows, examples * positions)
 } Product;
 
 // Fills a panel with some inputs of the reads from `read` on. The last read pads a partial one.
-static void gather_panel(const Product *p, long read, long first, long depth, REAL *restrict panel) {
+static void gather_panel(const Product *p, long read, long first, long depth,
+                         REAL *restrict panel) {
     long position = read % p->positions;
     if (position + PANEL <= p->positions) {
         const REAL *nodes = p->nodes + read / p->positions * p->node_count;
@@ -70,14 +71,17 @@ static void multiply_reads(void *context, long task) {
             }
             memset(sums, 0, sizeof sums);
             for (long panel = 0; panel < panel_count; panel++)
-                add_piece(sums[0] + panel * PANEL, READS_A_TASK, factors, step, 1, panels[panel], PANEL, depth);
+                add_piece(sums[0] + panel * PANEL, READS_A_TASK, factors, step, 1, panels[panel],
+                          PANEL, depth);
             for (long row = 0; row < rows; row++) {
                 REAL *product = p->product + (strip + row) * all_reads + start;
-                REAL constant = p->columns > p->inputs ? p->matrix[(strip + row + 1) * p->columns - 1] : 0;
+                REAL constant =
+                    p->columns > p->inputs ? p->matrix[(strip + row + 1) * p->columns - 1] : 0;
                 if (first)
                     for (long read = 0; read < reads; read++) product[read] += sums[row][read];
                 else
-                    for (long read = 0; read < reads; read++) product[read] = constant + sums[row][read];
+                    for (long read = 0; read < reads; read++)
+                        product[read] = constant + sums[row][read];
             }
         }
     }
@@ -87,6 +91,7 @@ static void multiply_reads(void *context, long task) {
 EXPORTED void MULTIPLY_PATCHES(Job job, const REAL *nodes, long examples, long node_count,
                                const int32_t *table, long inputs, long positions, long squares,
                                const REAL *matrix, long rows, long columns, REAL *product) {
-    Product p = {nodes, table, examples, node_count, inputs, positions, squares, matrix, rows, columns, product};
+    Product p = {nodes,   table,  examples, node_count, inputs, positions,
+                 squares, matrix, rows,     columns,    product};
     run_tasks(job, pieces(examples * positions, READS_A_TASK), multiply_reads, &p);
 }

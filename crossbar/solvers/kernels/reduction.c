@@ -1,9 +1,10 @@
 // Wired arrays reduced exactly to their terminals, by nested dissection.
 //
 // A block of cells is described by its mesh: the conductances between its ports, the points where
-// wires cross its outline. Two blocks are merged by eliminating the ports that they share. Ports run
-// clockwise from the bottom-left corner: left, top, right, bottom. A cell owns the word line segment
-// on its left and the bit line segment below it, so an array's terminals are its left and bottom.
+// wires cross its outline. Two blocks are merged by eliminating the ports that they share. Ports
+// run clockwise from the bottom-left corner: left, top, right, bottom. A cell owns the word line
+// segment on its left and the bit line segment below it, so an array's terminals are its left and
+// bottom.
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,7 @@ enum {
     MOST_PARTS = 256,
     PARTS_A_THREAD = 8,
     LEAVES_AT_ONCE = 4 * LANES,
-    TO_THE_LEAVES = 64,       // more halvings than any block has
+    TO_THE_LEAVES = 64,                            // more halvings than any block has
     SMALLEST_TASK = LEAVES_AT_ONCE * LEAF * LEAF,  // cells
     TRANSPOSED_AT_ONCE = 32,
     UNPACKED_IN_THREADS_FROM = 384,  // ports
@@ -38,7 +39,8 @@ static Halves halves_of(const Array *array, Block block) {
     first.rows = pieces(block.rows, LEAF) / 2 * LEAF;
     second.below += first.rows;
     second.rows -= first.rows;
-    long ports = second.rows + top_ports(array, second) + right_ports(array, second) + block.columns;
+    long ports =
+        second.rows + top_ports(array, second) + right_ports(array, second) + block.columns;
     return (Halves){first, second, seam_above(first.rows, block.columns, ports)};
 }
 
@@ -74,7 +76,8 @@ static Mesh joined(Job job, const Array *array, Block block, int halvings, const
 }
 
 // The mesh of a block that has just enough leaves to fill some vectors.
-__attribute__((noinline)) static Mesh reduced_from_leaves(Job job, const Array *array, Block block) {
+__attribute__((noinline)) static Mesh reduced_from_leaves(Job job, const Array *array,
+                                                          Block block) {
     Parts leaves;
     leaves.array = array;
     leaves.count = 0;
@@ -204,7 +207,8 @@ static void reduce_member(void *context, long number) {
 EXPORTED void reduce_arrays(Job job, const double *g, long count, long rows, long columns,
                             double g_row, double g_column, const double *ends, double *matrices) {
     int shares_out_arrays = count >= job.threads;
-    Batch batch = {shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, ends, matrices};
+    Batch batch = {
+        shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, ends, matrices};
     run_tasks(shares_out_arrays ? job : alone(job), count, reduce_member, &batch);
 }
 

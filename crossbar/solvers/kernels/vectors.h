@@ -31,8 +31,8 @@ INLINE double sum_of_lanes(Vector values) {
 
 // c += a b, for one piece of c. The rows of b and of c are contiguous, and lie `b_row` and `c_row`
 // apart. The element (row, k) of a is a[row * a_row + k * a_column].
-INLINE void add_piece(REAL *c, long c_row, const REAL *a, long a_row, long a_column,
-                      const REAL *b, long b_row, long depth) {
+INLINE void add_piece(REAL *c, long c_row, const REAL *a, long a_row, long a_column, const REAL *b,
+                      long b_row, long depth) {
     Vector sums[STRIP][PANEL_VECTORS];
 #pragma GCC unroll 8
     for (int row = 0; row < STRIP; row++)
@@ -53,6 +53,10 @@ INLINE void add_piece(REAL *c, long c_row, const REAL *a, long a_row, long a_col
             sums[row][0] += factor * left;
             sums[row][1] += factor * middle;
             sums[row][2] += factor * right;
+#if defined(__AVX2__) && VECTOR_BYTES == 32
+            // All 16 registers are in use, and Clang would spill one to start the next row early.
+            __asm__("" : "+x"(sums[row][0]), "+x"(sums[row][1]), "+x"(sums[row][2]));
+#endif
         }
     }
 #pragma GCC unroll 8
