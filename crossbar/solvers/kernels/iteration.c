@@ -5,7 +5,6 @@
 // depend on the array's shape alone, so any number of threads gives the same result to the last
 // bit.
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs.h"
@@ -488,7 +487,7 @@ static void solve_member(void *context, long number) {
     } else if (!has_stopped(s.job)) {
         *s.job.status = NOT_CONVERGED;
     }
-    free(room.memory);
+    release(room.memory);
 }
 
 // See `Wires.currents` in `modes.py`. There are `g_count` sets of conductances: one, or `count`.

@@ -58,17 +58,24 @@ void run_tasks(Job job, long count, Task *task, void *context) {
     while (started) pthread_join(helpers[--started], NULL);
 }
 
+// `posix_memalign` would leave slivers between the blocks, which keep glibc from reusing them.
 double *allocate(Job job, long count) {
-    void *memory;
-    size_t bytes = count * sizeof(double);
-    if (posix_memalign(&memory, CACHE_LINE, bytes)) {
+    size_t bytes = count * sizeof(double) + CACHE_LINE;
+    char *block = malloc(bytes);
+    if (!block) {
         *job.status = OUT_OF_MEMORY;
         return NULL;
     }
 #ifdef MADV_HUGEPAGE
     // Faulting in small pages would take as long as the arithmetic on them.
     if (bytes >= HUGE_PAGES_FROM)
-        madvise((void *)((uintptr_t)memory / PAGE * PAGE), bytes, MADV_HUGEPAGE);
+        madvise((void *)((uintptr_t)block / PAGE * PAGE), bytes, MADV_HUGEPAGE);
 #endif
-    return memory;
+    void **aligned = (void **)(block + CACHE_LINE - (uintptr_t)block % CACHE_LINE);
+    aligned[-1] = block;
+    return (double *)aligned;
+}
+
+void release(double *values) {
+    if (values) free(((void **)values)[-1]);
 }

@@ -24,8 +24,11 @@ typedef void Task(void *context, long number);
 // Runs the tasks from 0 to count − 1, which the job's threads take up in that order.
 void run_tasks(Job job, long count, Task *task, void *context);
 
-// Uninitialised doubles, to be given to `free`; or NULL, and then the job has stopped.
+// Uninitialised doubles, aligned for vectors; or NULL, and then the job has stopped.
 double *allocate(Job job, long count);
+
+// Frees what `allocate` gave.
+void release(double *values);
 
 static inline int has_stopped(Job job) { return *job.status != RUNNING; }
 

@@ -6,7 +6,6 @@
 // cancels, even with microohm wires beside gigaohm cells.
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "mesh.h"
@@ -268,8 +267,8 @@ Mesh merged(Job job, Seam seam, Mesh first, Mesh second) {
     }
     run_tasks(job, merge.outer_panels, eliminate_outer, &merge);
     run_tasks(job, pieces(merge.outer_panels, merge.panels_a_task), join_rows, &merge);
-    free(merge.spokes);
-    free(first.values);
-    free(second.values);
+    release(merge.spokes);
+    release(first.values);
+    release(second.values);
     return merge.mesh;
 }

@@ -5,7 +5,6 @@
 // run clockwise from the bottom-left corner: left, top, right, bottom. A cell owns the word line
 // segment on its left and the bit line segment below it, so an array's terminals are its left and
 // bottom.
-#include <stdlib.h>
 #include <string.h>
 
 #include "mesh.h"
@@ -182,7 +181,7 @@ static void unpack(Job job, Mesh mesh, long rows, double *matrix) {
     Unpacking unpacking = {mesh, rows, matrix};
     if (mesh.ports < UNPACKED_IN_THREADS_FROM) job = alone(job);
     run_tasks(job, pieces(mesh.ports, TRANSPOSED_AT_ONCE), unpack_rows, &unpacking);
-    free(mesh.values);
+    release(mesh.values);
 }
 
 typedef struct {
