@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crossbar.analog.banks import Bank
+from crossbar.analog.groups import TileGroup
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.numeric import Ints, random_stream
@@ -27,11 +27,11 @@ def read_numbers(layer: LayerCircuit, reads: Reads) -> Ints:
     return reads[:, 0] * layer.positions + reads[:, 1]
 
 
-def noise_key(bank: Bank) -> int:
-    """What tells the draws at a bank's taps from all others."""
-    array = bank.paths[0].array
+def noise_key(group: TileGroup) -> int:
+    """What tells the draws at a group's taps from all others."""
+    array = group.paths[0].array
     return int(
-        random_stream(array.seed, "read at the taps", array.number, bank.drive.bit).integers(2**63)
+        random_stream(array.seed, "read at the taps", array.number, group.drive.bit).integers(2**63)
     )
 
 

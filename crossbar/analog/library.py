@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.analog.banks import Drive
 from crossbar.analog.gathered import Gathered
+from crossbar.analog.groups import Drive
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.solvers.kernels.library import Pool

@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from crossbar.analog.bank_reader import BankReader
-from crossbar.analog.banks import Bank, Drive, Summing, banks_of
+from crossbar.analog.group_reader import GroupReader
+from crossbar.analog.groups import Drive, Summing, TileGroup, groups_of
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.analog.solved import SolvedLayer
 from crossbar.analog.supply import Supply
-from crossbar.analog.transfers import Transfers, solve_banks
+from crossbar.analog.transfers import Transfers, solve_groups
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.transimpedance import TransimpedanceLayer
@@ -38,7 +38,7 @@ def linear_layer(layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> "
     drives = {(path.source, path.drivers.dac, path.drivers.bit) for path in layer.paths}
     has_steps = any(path.adc or path.array.is_noisy for path in layer.paths)
     if has_steps or len(drives) > len(layer.sources) or any(each.clamps for each in layer.opamps):
-        return BankedLayer(layer, library, metered)
+        return GroupedLayer(layer, library, metered)
     return FoldedLayer(layer, library, metered)
 
 
@@ -67,8 +67,8 @@ class LinearLayer(ABC):
         """
 
     @abstractmethod
-    def parts_of(self, banks: Sequence[Bank], matrices: Sequence[Values]) -> list[Values]:
-        """The entries of such matrices that each of its banks adds to, (taps, rows + 1)."""
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
+        """The entries of such matrices that each of its groups adds to, (taps, rows + 1)."""
 
     def driven(self, states: Mapping[str, Values], drive: Drive) -> Values:
         """The drivers' volts, in the shape of the states."""
@@ -95,8 +95,8 @@ class FoldedLayer(LinearLayer):
     def __init__(self, layer: TransimpedanceLayer, library: ArrayLibrary, metered: bool) -> None:
         super().__init__(layer, library)
         summing = Summing(layer)
-        banks = banks_of(layer, summing)
-        self.drives = list(dict.fromkeys(bank.drive for bank in banks))
+        groups = groups_of(layer, summing)
+        self.drives = list(dict.fromkeys(group.drive for group in groups))
         # The two columns of a pair nearly cancel, so these are summed in double precision.
         folded = {
             drive: np.zeros((layer.channels, layer.sources[drive.source].wiring.shape[1] + 1))
@@ -105,13 +105,13 @@ class FoldedLayer(LinearLayer):
         folded[self.drives[0]][:, -1] = summing.idle
         self._supplies: dict[Drive, list[tuple[Values, Supply]]] = {each: [] for each in folded}
 
-        def fold(bank: Bank, transfers: Transfers) -> None:
-            folded[bank.drive][_entries(bank)] += bank.to_taps @ transfers.outputs
+        def fold(group: TileGroup, transfers: Transfers) -> None:
+            folded[group.drive][_entries(group)] += group.to_taps @ transfers.outputs
             if transfers.loads:
                 supply = Supply(transfers.loads, library)
-                self._supplies[bank.drive].append((self._selection(bank.inputs), supply))
+                self._supplies[group.drive].append((self._selection(group.inputs), supply))
 
-        solve_banks(banks, metered, library, fold)
+        solve_groups(groups, metered, library, fold)
         self.matrices = [library.array(folded.pop(drive)) for drive in self.drives]
 
     def read(
@@ -126,42 +126,42 @@ class FoldedLayer(LinearLayer):
                 watts = watts + supply.watts(volts[rows])
         return sum(parts[1:], parts[0]), watts
 
-    def parts_of(self, banks: Sequence[Bank], matrices: Sequence[Values]) -> list[Values]:
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
         by_drive = dict(zip(self.drives, matrices, strict=True))
         return [
-            by_drive[bank.drive][tuple(map(self._library.indices, _entries(bank)))]
-            for bank in banks
+            by_drive[group.drive][tuple(map(self._library.indices, _entries(group)))]
+            for group in groups
         ]
 
 
-def _entries(bank: Bank) -> tuple[Ints, ...]:
-    """The index of a bank's part of a folded matrix."""
-    return np.ix_(bank.outputs, np.r_[bank.inputs, -1])
+def _entries(group: TileGroup) -> tuple[Ints, ...]:
+    """The index of a group's part of a folded matrix."""
+    return np.ix_(group.outputs, np.r_[group.inputs, -1])
 
 
-class BankedLayer(LinearLayer):
-    """A matrix for each bank, with the noise, the ADCs and the rails after it.
+class GroupedLayer(LinearLayer):
+    """A matrix for each group, with the noise, the ADCs and the rails after it.
 
     Attributes:
-        readers: one for each bank.
+        readers: one for each group.
     """
 
     def __init__(self, layer: TransimpedanceLayer, library: ArrayLibrary, metered: bool) -> None:
         super().__init__(layer, library)
         self._summing = summing = Summing(layer)
-        banks = banks_of(layer, summing)
-        self.readers: list[BankReader] = []
+        groups = groups_of(layer, summing)
+        self.readers: list[GroupReader] = []
 
-        def add_reader(bank: Bank, transfers: Transfers) -> None:
-            self.readers.append(BankReader(layer, bank, transfers, library))
+        def add_reader(group: TileGroup, transfers: Transfers) -> None:
+            self.readers.append(GroupReader(layer, group, transfers, library))
 
-        solve_banks(banks, metered, library, add_reader)
+        solve_groups(groups, metered, library, add_reader)
         self.matrices = [reader.matrix for reader in self.readers]
-        self._inputs = [self._selection(bank.inputs) for bank in banks]
-        self._outputs = [self._selection(bank.outputs) for bank in banks]
+        self._inputs = [self._selection(group.inputs) for group in groups]
+        self._outputs = [self._selection(group.outputs) for group in groups]
         self._by_drive: dict[Drive, list[int]] = {}
-        for number, bank in enumerate(banks):
-            self._by_drive.setdefault(bank.drive, []).append(number)
+        for number, group in enumerate(groups):
+            self._by_drive.setdefault(group.drive, []).append(number)
         self._idle = library.array(summing.idle[:, None])
         self._leak = library.array(summing.leak[:, None])
         self._limits = None if summing.limits is None else library.array(summing.limits[:, None])
@@ -180,7 +180,7 @@ class BankedLayer(LinearLayer):
                 watts = watts + its_watts
         return self._with_rails(outputs), watts
 
-    def parts_of(self, banks: Sequence[Bank], matrices: Sequence[Values]) -> list[Values]:
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
         return list(matrices)
 
     def _with_rails(self, outputs: Values) -> Values:
@@ -197,7 +197,7 @@ def note_on_drawn_noise(layers: Mapping[str, LinearLayer | SolvedLayer]) -> list
     """A sentence on those whose later reads have their noise drawn at the taps, if any do."""
     errors = {}
     for name, layer in layers.items():
-        readers = layer.readers if isinstance(layer, BankedLayer) else []
+        readers = layer.readers if isinstance(layer, GroupedLayer) else []
         spreads = [reader.spread for reader in readers if reader.is_noisy]
         if any(spreads):
             errors[name] = max(spread.error for spread in spreads if spread)

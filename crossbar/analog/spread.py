@@ -1,4 +1,4 @@
-"""The spread that read noise gives a bank's taps, as a few matrix products, and its check.
+"""The spread that read noise gives a group's taps, as a few matrix products, and its check.
 
 To first order, a cell whose conductance is off by δg moves a tap by δg·u·w. Here u is the voltage
 across the cell under the read, and w that when the tap's own gains drive the columns. The cells are
@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.analog.banks import Bank
+from crossbar.analog.groups import TileGroup
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.analog.opamps import tia_thevenin
 from crossbar.arrays.model import WiredArray
@@ -74,23 +74,24 @@ class _TileModel(NamedTuple):
     error: float
 
 
-def checked_spread(bank: Bank, v_read: float) -> Spread | None:
+def checked_spread(group: TileGroup, v_read: float) -> Spread | None:
     """The cheapest model that passes the check; None if none does."""
-    rows = len(bank.inputs)
+    rows = len(group.inputs)
     reads = v_read * _check_reads(rows)
-    noisy = [number for number, path in enumerate(bank.paths) if path.array.is_noisy]
+    noisy = [number for number, path in enumerate(group.paths) if path.array.is_noisy]
     tiles = threaded(
-        lambda number: _Tile(bank.paths[number], bank.to_taps[:, bank.lines[number]], reads), noisy
+        lambda number: _Tile(group.paths[number], group.to_taps[:, group.lines[number]], reads),
+        noisy,
     )
     if not all(tile.is_linear for tile in tiles):
         return None
-    has_offsets = any(path.tias.offset.any() for path in bank.paths)
+    has_offsets = any(path.tias.offset.any() for path in group.paths)
     for count in _COSINES:
         features = _features(rows, min(count, rows), has_offsets)
         models = threaded(partial(_Tile.model, features=features), tiles)
         error = max(model.error for model in models)
         if error <= ALLOWED_ERROR:
-            squares = np.zeros((bank.to_taps.shape[0], rows))
+            squares = np.zeros((group.to_taps.shape[0], rows))
             crossed = np.zeros((len(features), len(squares), rows + 1))
             for tile, model in zip(tiles, models, strict=True):
                 squares[tile.taps] += model.squares
@@ -126,10 +127,10 @@ class _Tile:
     """One noisy array, with the exact spread of a few of its taps under the check's reads.
 
     Args:
-        to_taps: (the bank's taps, the tile's lines).
+        to_taps: (the group's taps, the tile's lines).
 
     Attributes:
-        taps: those of the bank that it feeds.
+        taps: those of the group that it feeds.
         is_linear: whether the noise is small enough for the first order to hold.
     """
 

@@ -1,4 +1,4 @@
-"""The power that a bank's drivers deliver while no TIA is at its rail."""
+"""The power that a group's drivers deliver while no TIA is at its rail."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -40,7 +40,7 @@ Load = MeshLoad | PerfectWireLoad
 
 
 class Supply:
-    """The loads of all a bank's arrays together, in the form that is quickest to apply."""
+    """The loads of all a group's arrays together, in the form that is quickest to apply."""
 
     def __init__(self, loads: Sequence[Load], library: ArrayLibrary) -> None:
         self._library = library

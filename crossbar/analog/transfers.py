@@ -1,4 +1,4 @@
-"""Each bank's arrays and TIAs as matrices, which are exact for any wires.
+"""Each group's arrays and TIAs as matrices, which are exact for any wires.
 
 A transfer is affine. It has a column for a volt on each row, and then one for the constant.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.banks import Bank
+from crossbar.analog.groups import TileGroup
 from crossbar.analog.library import ArrayLibrary
 from crossbar.analog.opamps import tia_thevenin
 from crossbar.analog.supply import Load, MeshLoad, PerfectWireLoad
@@ -34,26 +34,26 @@ class Transfers(NamedTuple):
     loads: list[Load]
 
 
-def solve_banks(
-    banks: Sequence[Bank],
+def solve_groups(
+    groups: Sequence[TileGroup],
     metered: bool,
     library: ArrayLibrary,
-    take: Callable[[Bank, Transfers], None],
+    take: Callable[[TileGroup, Transfers], None],
 ) -> None:
-    """Give `take` the transfers of each bank in turn. Only a few are held at one time."""
-    # The bits of a serial input are in different banks, and share their arrays and their TIAs.
-    one_path_each = {path.array: path for bank in banks for path in bank.paths}
-    last_users = {path.array: bank for bank in banks for path in bank.paths}
-    solve = partial(_solved, metered, any(bank.has_rails for bank in banks), library)
+    """Give `take` the transfers of each group in turn. Only a few are held at one time."""
+    # The bits of a serial input are in different groups, and share their arrays and their TIAs.
+    one_path_each = {path.array: path for group in groups for path in group.paths}
+    last_users = {path.array: group for group in groups for path in group.paths}
+    solve = partial(_solved, metered, any(group.has_rails for group in groups), library)
     with streamed(solve, _batches(one_path_each.values(), library.cells_at_once)) as batches:
         as_needed = chain.from_iterable(batches)
         held: dict[CellArray, Transfers] = {}
-        for bank in banks:
-            for path in bank.paths:
+        for group in groups:
+            for path in group.paths:
                 if path.array not in held:
                     held[path.array] = next(as_needed)
-            take(bank, _joined([held[path.array] for path in bank.paths]))
-            held = {array: each for array, each in held.items() if last_users[array] is not bank}
+            take(group, _joined([held[path.array] for path in group.paths]))
+            held = {array: each for array, each in held.items() if last_users[array] is not group}
 
 
 def _batches(paths: Iterable[TransimpedancePath], cells: int) -> Iterator[list[TransimpedancePath]]:

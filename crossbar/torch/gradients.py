@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from crossbar.analog.banks import Summing, banks_of
+from crossbar.analog.groups import Summing, groups_of
 from crossbar.analog.linear import LinearLayer
 from crossbar.analog.opamps import tia_thevenin
 from crossbar.chips.chip import Chip, Tile
@@ -153,11 +153,11 @@ def _current_gradients(
 ) -> dict[int, Tensor]:
     """By tile, the gradient for its `column_currents`, from those for the layer's matrices."""
     library = Tensors(gradients[0].device, torch.float64)
-    banks = banks_of(circuit, Summing(circuit))
+    groups = groups_of(circuit, Summing(circuit))
     by_tile: dict[int, Tensor] = {}
-    for bank, by_tap in zip(banks, layer.parts_of(banks, gradients), strict=True):
-        by_line = library.sparse(bank.to_taps.T.tocsc())(by_tap.double())
-        for path, lines in zip(bank.paths, bank.lines, strict=True):
+    for group, by_tap in zip(groups, layer.parts_of(groups, gradients), strict=True):
+        by_line = library.sparse(group.to_taps.T.tocsc())(by_tap.double())
+        for path, lines in zip(group.paths, group.lines, strict=True):
             _, r_input = tia_thevenin(path.tias, np.zeros(len(path.tias)))
             gradient = by_line[lines].T * library.array(r_input - path.tias.r_feedback)
             by_tile[path.array.number] = gradient + by_tile.get(path.array.number, 0)

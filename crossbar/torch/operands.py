@@ -70,7 +70,7 @@ class Operand(ABC):
     def pieces(self, lines: int) -> list[Self]:
         """A few examples at a time, for a matrix with so many inputs and outputs together."""
         values = _VALUES_AT_ONCE if self.values.is_cpu else _VALUES_ON_A_GPU
-        examples = max(max(values // lines, _FEWEST_READS) // prod(self.positions), 1)
+        examples = max(max(values // lines, _FEWEST_READS) // max(prod(self.positions), 1), 1)
         return [self.holding(some) for some in self.values.split(examples)]
 
 

@@ -10,8 +10,8 @@ import torch
 from scipy.sparse import csc_array
 from torch import Tensor
 
-from crossbar.analog.banks import Drive
 from crossbar.analog.gathered import Gathered
+from crossbar.analog.groups import Drive
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Bools, Floats, Ints

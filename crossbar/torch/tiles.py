@@ -108,7 +108,8 @@ class Tiles(nn.Module):
             else:
                 if not observer:
                     self._warn_if_far_out_of_range(inputs.values)
-                with self._named_errors():
+                # Half precision would add errors that are not the circuit's.
+                with self._named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
                     outputs, watts = read(inputs, self.counters["reads"])
                 self.counters["reads"] += inputs.reads
             if observer and inputs.reads:

@@ -61,6 +61,15 @@ def test_a_convolution_is_its_chip_in_every_mode(effect, dtype, tolerance, monke
         assert_allclose(outputs.movedim(1, -1).reshape(-1, 3), expected, atol=tolerance)
 
 
+@pytest.mark.parametrize("effect", ["folded", "rails"])
+def test_autocast_does_not_round_a_read(effect):
+    convert, x = converted(effect, torch.float32)
+    analog = convert()
+    expected = analog(x)
+    with torch.autocast("cpu"):
+        assert_close(analog(x), expected)
+
+
 def test_a_comparison_says_that_noise_was_drawn():
     convert, x = converted("read noise")
     assert any("was drawn for the outputs" in note for note in cb.torch.compare(convert(), x).notes)

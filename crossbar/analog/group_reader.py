@@ -1,4 +1,4 @@
-"""Reading one bank: by its matrices where those hold, and by solving its arrays where not."""
+"""Reading one group: by its matrices where those hold, and by solving its arrays where not."""
 
 from functools import cached_property
 from threading import Lock
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.banks import Bank
 from crossbar.analog.draws import noise_key, normals, read_numbers, solved_reads
+from crossbar.analog.groups import TileGroup
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.analog.ports import ReadArrays, noiseless_arrays, read_arrays
 from crossbar.analog.solved import CELLS_AT_ONCE
@@ -38,7 +38,7 @@ class _Solved(NamedTuple):
     watts: Floats
 
 
-class BankReader:
+class GroupReader:
     """A read is solved if a TIA may be at its rail, or if its noise is not to be drawn at the taps.
 
     Attributes:
@@ -47,23 +47,27 @@ class BankReader:
     """
 
     def __init__(
-        self, layer: TransimpedanceLayer, bank: Bank, transfers: Transfers, library: ArrayLibrary
+        self,
+        layer: TransimpedanceLayer,
+        group: TileGroup,
+        transfers: Transfers,
+        library: ArrayLibrary,
     ) -> None:
         self._layer = layer
-        self._bank = bank
+        self._group = group
         self._library = library
-        self.is_noisy = bank.is_noisy
-        self._v_read = layer.sources[bank.drive.source].v_reference
-        self.matrix = library.array(bank.to_taps @ transfers.outputs)
+        self.is_noisy = group.is_noisy
+        self._v_read = layer.sources[group.drive.source].v_reference
+        self.matrix = library.array(group.to_taps @ transfers.outputs)
         self._poles = None if transfers.poles is None else library.array(transfers.poles)
         self._supply = Supply(transfers.loads, library) if transfers.loads else None
-        self._after_noise = None if bank.after_noise is None else library.sparse(bank.after_noise)
-        if bank.adcs:
-            codes = (bank.adcs.lowest, bank.adcs.highest)
+        self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
+        if group.adcs:
+            codes = (group.adcs.lowest, group.adcs.highest)
             # It is quicker to clip to one range, if all have the same.
             convert = library.array if np.ptp(codes, axis=1).any() else np.max
             self._codes = [convert(each) for each in codes]
-            self._from_adcs = library.sparse(bank.adcs.to_outputs)
+            self._from_adcs = library.sparse(group.adcs.to_outputs)
         self._checking = Lock()
 
     def read(self, volts: Values, reads: Reads, matrix: Values) -> tuple[Values, Values]:
@@ -83,14 +87,14 @@ class BankReader:
         if must_solve.any():
             which = np.flatnonzero(must_solve)
             solved = self._solve(library.columns(volts, which).T, reads[which])
-            to_taps = self._bank.to_taps
+            to_taps = self._group.to_taps
             at_rails = abs(to_taps) @ solved.is_saturated > 0
             taps = library.replaced(taps, which, to_taps @ solved.volts, at_rails)
             if self._supply:
                 watts[library.indices(which)] = library.array(solved.watts)
         if self._after_noise:
             taps = self._after_noise(taps)
-        if self._bank.adcs:
+        if self._group.adcs:
             taps = self._from_adcs(library.rounded(taps, *self._codes))
         return taps, watts
 
@@ -102,7 +106,7 @@ class BankReader:
 
     @cached_property
     def _spread(self) -> Spread | None:
-        spread = checked_spread(self._bank, self._v_read)
+        spread = checked_spread(self._group, self._v_read)
         if spread is None:
             return None
         return Spread(
@@ -119,7 +123,7 @@ class BankReader:
 
     @cached_property
     def _noise_key(self) -> int:
-        return noise_key(self._bank)
+        return noise_key(self._group)
 
     def _may_saturate(self, volts: Values) -> Bools:
         """(reads,). It goes by the mean cells, so that it does not pick among the noise's draws."""
@@ -132,7 +136,7 @@ class BankReader:
         """Of the rails. It leaves room for the noise of a read at full scale."""
         deviations = (
             np.linalg.norm(path.array.deviation, axis=0) * path.tias.r_loop / path.tias.opamp.limit
-            for path in self._bank.paths
+            for path in self._group.paths
             if path.array.is_noisy
         )
         largest = self._v_read * max((float(each.max()) for each in deviations), default=0)
@@ -140,7 +144,7 @@ class BankReader:
 
     def _solve(self, driven: Floats, reads: Reads) -> _Solved:
         """For the volts on the rows, (reads, rows). Each read has its own draw for each cell."""
-        paths = self._bank.paths
+        paths = self._group.paths
         noiseless = self._noiseless
         cells = sum(path.array.g.size for path in paths if path.array.is_noisy)
         size = max(CELLS_AT_ONCE // cells, 1) if cells else len(reads)
@@ -157,4 +161,4 @@ class BankReader:
 
     @cached_property
     def _noiseless(self) -> ReadArrays:
-        return noiseless_arrays(self._bank.paths)
+        return noiseless_arrays(self._group.paths)

@@ -1,9 +1,9 @@
-"""A transimpedance layer sorted into banks: tiles with the same drivers, which are read as one.
+"""A transimpedance layer sorted into groups: tiles with the same drivers, which are read as one.
 
     rows ─▶ arrays ─▶ TIAs ─to_taps─▶ taps ─▶ ADCs ─to_outputs─▶ summing amplifiers
 
 All that is linear from the TIAs onwards is folded into `to_taps`. So a tap is an ADC's input or,
-with no ADCs, the bank's part of one net input. Read noise is added at the taps, so they stop at
+with no ADCs, the group's part of one net input. Read noise is added at the taps, so they stop at
 the TIAs if one noisy line feeds several.
 """
 
@@ -34,7 +34,7 @@ class Adcs(NamedTuple):
 
     Attributes:
         lowest, highest: (adcs, 1), their codes.
-        to_outputs: (the bank's outputs, adcs), for a code of 1.
+        to_outputs: (the group's outputs, adcs), for a code of 1.
     """
 
     lowest: Floats
@@ -43,7 +43,7 @@ class Adcs(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Bank:
+class TileGroup:
     """Signal paths whose rows are driven alike. Its lines are those of one path after another.
 
     Attributes:
@@ -79,7 +79,7 @@ class Bank:
 
 
 class Summing:
-    """The summing amplifiers, in units of net input, as sums of the banks' outputs.
+    """The summing amplifiers, in units of net input, as sums of the groups' outputs.
 
     There is an output for each channel. Rails bend only the part of it that passes the op-amp, so
     with them any feedthrough has a second output for each channel.
@@ -119,16 +119,16 @@ class Summing:
         return np.r_[driven, passed], np.r_[channel, channel + self.channels], np.r_[line, line]
 
 
-def banks_of(layer: TransimpedanceLayer, summing: Summing) -> list[Bank]:
+def groups_of(layer: TransimpedanceLayer, summing: Summing) -> list[TileGroup]:
     """Every path of the layer is in one."""
     alike: dict[tuple[Drive, bytes, bool], list[TransimpedancePath]] = {}
     for path in layer.paths:
         drive = Drive(path.source, path.drivers.dac, path.drivers.bit)
         alike.setdefault((drive, path.drivers.inputs.tobytes(), bool(path.adc)), []).append(path)
-    return [_bank(drive, paths, summing) for (drive, _, _), paths in alike.items()]
+    return [_group(drive, paths, summing) for (drive, _, _), paths in alike.items()]
 
 
-def _bank(drive: Drive, paths: list[TransimpedancePath], summing: Summing) -> Bank:
+def _group(drive: Drive, paths: list[TransimpedancePath], summing: Summing) -> TileGroup:
     *starts, line_count = np.cumsum([0, *(len(path.tias) for path in paths)]).tolist()
     gains, outputs, lines = zip(*map(summing.terms, paths), strict=True)
     in_use, output = np.unique(np.concatenate(outputs), return_inverse=True)
@@ -143,7 +143,9 @@ def _bank(drive: Drive, paths: list[TransimpedancePath], summing: Summing) -> Ba
     if shares_a_line and any(path.array.is_noisy for path in paths):
         each_line = np.arange(line_count)
         to_taps, after_noise = csc_array((np.ones(line_count), (each_line, each_line))), linear_part
-    return Bank(drive, tuple(paths), paths[0].drivers.inputs, in_use, to_taps, after_noise, adcs)
+    return TileGroup(
+        drive, tuple(paths), paths[0].drivers.inputs, in_use, to_taps, after_noise, adcs
+    )
 
 
 def _through_adcs(
