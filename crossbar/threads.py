@@ -6,10 +6,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
 from math import ceil
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -53,6 +55,45 @@ def thread_count() -> int:
     return min([cores(), *(library.num_threads for library in _blas().lib_controllers)])
 
 
+class _OneBlasThread:
+    """BLAS's limit is the whole process's. So where uses overlap, only the last to end lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+STOP_FLAG: ContextVar[ctypes.c_int | None] = ContextVar("stop_flag", default=None)
+"""In one of the `workers`, what is set once their results are no longer wanted."""
+
+
+@contextmanager
+def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads whose kernels stop at once on an error or Ctrl-C, which only their owner hears."""
+    stop = ctypes.c_int(0)
+    pool = ThreadPoolExecutor(count, initializer=STOP_FLAG.set, initargs=(stop,))
+    try:
+        yield pool
+    finally:
+        stop.value = 1
+        pool.shutdown(cancel_futures=True)
+
+
 def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     """The result of `work` on each piece, in order.
 
@@ -60,7 +101,7 @@ def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
     """
     keep_freed_memory()
     if len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        with _ONE_BLAS_THREAD, workers(threads) as pool:
             return list(pool.map(work, pieces))
     return list(map(work, pieces))
 
@@ -84,7 +125,7 @@ def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[Iterator[R
         while started:
             yield started.popleft().result()
 
-    with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with _ONE_BLAS_THREAD, workers(threads) as pool:
         yield results(pool)
 
 

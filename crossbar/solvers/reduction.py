@@ -32,6 +32,7 @@ def terminal_conductances(
     shape = (count, rows + columns, rows + columns)
     ends = np.zeros(shape[:2]) if ends is None else np.ascontiguousarray(ends, dtype=float)
     assert ends.shape == shape[:2]
+    assert _is_all_or_none(ends[:, :rows]) and _is_all_or_none(ends[:, rows:])
     g_max = float(g.max())
     if not (r_row or r_col) or not g_max:
         mesh = np.zeros(shape)
@@ -56,8 +57,13 @@ def behind_ends(mesh: Floats, rows: int, ends: Floats) -> Floats:
     if not ends.any():
         return mesh
     assert mesh.shape == (len(ends), len(ends))
+    assert _is_all_or_none(ends[:rows]) and _is_all_or_none(ends[rows:])
     columns = len(mesh) - rows
     behind = np.empty(mesh.shape)
     bare, ohms = (np.ascontiguousarray(each, dtype=float) for each in (mesh, ends))
     run_kernel("behind_ends", bare, rows, columns, ohms, behind, cells=rows * columns)
     return behind
+
+
+def _is_all_or_none(ohms: Floats) -> bool:
+    return bool((ohms.all(axis=-1) == ohms.any(axis=-1)).all())

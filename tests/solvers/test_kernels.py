@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import nodal
 import numpy as np
@@ -13,6 +15,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from threadpoolctl import threadpool_limits
 
 import crossbar as cb
 from crossbar.analog.draws import normals
@@ -20,6 +23,7 @@ from crossbar.analog.gathered import Gathered
 from crossbar.solvers.kernels import compiler, library
 from crossbar.solvers.modes import Wires
 from crossbar.solvers.reduction import terminal_conductances
+from crossbar.threads import thread_count, threaded
 
 # Any machine can run the layout of AVX-512 and that of ARM, only with narrower instructions.
 OTHER_LAYOUTS = [
@@ -139,16 +143,40 @@ def test_a_library_of_other_sources_has_another_name(monkeypatch, tmp_path):
 
 LARGE_REDUCTION = """
 import numpy as np, crossbar
-array = crossbar.Array(np.full((6000, 6000), 1e-5), 1, 1)
+from crossbar.threads import threaded
+g = np.full((5000, 5000), 1e-5)
 crossbar.Array([[1.0]], 1, 1).mesh
 """
 
 
-def test_ctrl_c_stops_a_long_reduction():
-    code = LARGE_REDUCTION + "print(flush=True); array.mesh; print('finished')"
+def test_a_lack_of_memory_is_an_error():
+    code = LARGE_REDUCTION + (
+        "import psutil, resource; array = crossbar.Array(g[:3000, :3000], 1, 1);"
+        "limit = psutil.Process().memory_info().vms + 500_000_000;"
+        "resource.setrlimit(resource.RLIMIT_AS, (limit, limit)); array.mesh"
+    )
+    finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "MemoryError: there is not enough memory to solve 9,000,000 cells" in finished.stderr
+
+
+def test_overlapping_callers_leave_blas_its_threads():
+    with threadpool_limits(2):
+        before = thread_count()
+        with ThreadPoolExecutor(4) as callers:
+            list(callers.map(lambda _: threaded(time.sleep, [0, 1e-4]), range(400)))
+        assert thread_count() == before
+
+
+@pytest.mark.parametrize("work", ["reduce(g)", "threaded(reduce, [g, g, g])"])
+def test_ctrl_c_stops_a_long_reduction(work):
+    code = LARGE_REDUCTION + "reduce = lambda g: crossbar.Array(g, 1, 1).mesh;"
+    code += f"print(flush=True); {work}; print('finished')"
+    two_threads = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     restored = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen([sys.executable, "-c", code], preexec_fn=restored, **pipes) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", code], preexec_fn=restored, env=two_threads, **pipes
+    ) as process:
         process.stdout.readline()
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(1)
@@ -159,4 +187,3 @@ def test_ctrl_c_stops_a_long_reduction():
             process.kill()
     assert "finished" not in out
     assert "KeyboardInterrupt" in err
-    assert "run_kernel" in err

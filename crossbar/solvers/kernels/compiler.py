@@ -59,15 +59,14 @@ def find_compiler() -> list[str] | None:
     """The command of a C compiler: `$CC`, the system's, or the Clang in the package ziglang."""
     if os.environ.get("CC"):
         return shlex.split(os.environ["CC"])
-    if find_spec("ziglang"):
-        return [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
     try:
         # Only linking a program shows that the headers and libraries are there too.
         probe = ["cc", "-x", "c", "-", "-o", os.devnull]
         program = b"#include <pthread.h>\nint main(void) { return 0; }"
         subprocess.run(probe, input=program, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):
-        return None
+        zig = [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline"]
+        return zig if find_spec("ziglang") else None
     return ["cc"]
 
 

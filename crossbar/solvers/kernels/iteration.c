@@ -4,6 +4,7 @@
 // a · Z b, so the method uses that one. An iteration is three passes over bands of rows. The bands
 // depend on the array's shape alone, so any number of threads gives the same result to the last
 // bit.
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -368,15 +369,19 @@ static int iterate(Solve *s, double tolerance, long limit) {
     return 0;
 }
 
-// Hands out one allocation in pieces. With no memory yet, it only adds up their sizes.
+// The memory of one solve. As a single block it would seldom fit where the last one was freed.
 typedef struct {
-    double *memory;
-    long used;
+    Job job;
+    long count;
+    double *blocks[17 + 4 * MOST_BANDS];  // what `lay_out` takes
 } Room;
 
+// Zeros, unless the job runs out of memory.
 static double *take_values(Room *room, long count) {
-    double *values = room->memory ? room->memory + room->used : NULL;
-    room->used += rounded_up(count, PANEL);
+    double *values = allocate(room->job, count);
+    if (values) memset(values, 0, count * sizeof(double));
+    assert(room->count < (long)(sizeof room->blocks / sizeof *room->blocks));
+    room->blocks[room->count++] = values;
     return values;
 }
 
@@ -389,14 +394,13 @@ static Matrix take(Room *room, long rows, long columns) {
 static void lay_out(Solve *s, Room *room) {
     long rows = s->bit.length;
     long columns = s->word.length;
-    Matrix *whole[] = {&s->g,
-                       &s->i,
-                       &s->residual,
-                       &s->correction,
-                       &s->correction_drop,
-                       &s->direction,
-                       &s->direction_drop};
-    for (size_t k = 0; k < sizeof whole / sizeof *whole; k++) *whole[k] = take(room, rows, columns);
+    s->g = take(room, rows, columns);
+    s->i = take(room, rows, columns);
+    s->residual = take(room, rows, columns);
+    s->correction = take(room, rows, columns);
+    s->correction_drop = take(room, rows, columns);
+    s->direction = take(room, rows, columns);
+    s->direction_drop = take(room, rows, columns);
     s->row_shapes = take(room, columns, s->row_rank);
     s->row_shapes_by_mode = take(room, s->row_rank, columns);
     s->column_shapes = take(room, rows, s->column_rank);
@@ -416,9 +420,9 @@ static void lay_out(Solve *s, Room *room) {
         band->start = number * height;
         band->end = smaller(band->start + height, s->g.rows);
         band->wide = take(room, s->column_rank, columns);
-        band->column_totals = take_values(room, columns);
-        band->column_flow = take_values(room, columns);
-        band->column_drop = take_values(room, columns);
+        band->column_totals = take_values(room, s->g.columns);
+        band->column_flow = take_values(room, s->g.columns);
+        band->column_drop = take_values(room, s->g.columns);
     }
 }
 
@@ -456,38 +460,39 @@ typedef struct {
     long limit;
 } Batch;
 
-static void solve_member(void *context, long number) {
-    const Batch *batch = context;
+static void solve_laid_out(Solve *s, const Batch *batch, const double *g, long number) {
     long rows = batch->bit.length;
     long columns = batch->word.length;
+    load_modes(s);
+    for (long row = 0; row < rows; row++) {
+        size_t bytes = columns * sizeof(double);
+        memcpy(row_of(s->g, row), g + row * columns, bytes);
+        memcpy(row_of(s->residual, row), batch->source + (number * rows + row) * columns, bytes);
+    }
+    if (!iterate(s, batch->tolerance, batch->limit)) {
+        if (!has_stopped(s->job)) *s->job.status = NOT_CONVERGED;
+        return;
+    }
+    for (long row = 0; row < rows; row++) {
+        double *i = batch->i + (number * rows + row) * columns;
+        for (long column = 0; column < columns; column++)
+            i[column] = row_of(s->i, row)[column] + row_of(s->correction, row)[column];
+    }
+}
+
+static void solve_member(void *context, long number) {
+    const Batch *batch = context;
     long own = batch->shares_g ? 0 : number;
     Solve s = {.job = batch->job, .word = batch->word, .bit = batch->bit};
     s.g_mean = batch->g_mean[own];
     s.g_max = batch->g_max[own];
     s.row_rank = smooth_modes(&s.word, s.g_mean, batch->negligible_mode);
     s.column_rank = smooth_modes(&s.bit, s.g_mean, batch->negligible_mode);
-    Room needed = {0};
-    lay_out(&s, &needed);
-    Room room = {allocate(s.job, needed.used), 0};
-    if (!room.memory) return;
-    memset(room.memory, 0, needed.used * sizeof(double));
+    Room room = {.job = s.job};
     lay_out(&s, &room);
-    load_modes(&s);
-    for (long row = 0; row < rows; row++) {
-        size_t bytes = columns * sizeof(double);
-        memcpy(row_of(s.g, row), batch->g + (own * rows + row) * columns, bytes);
-        memcpy(row_of(s.residual, row), batch->source + (number * rows + row) * columns, bytes);
-    }
-    if (iterate(&s, batch->tolerance, batch->limit)) {
-        for (long row = 0; row < rows; row++) {
-            double *i = batch->i + (number * rows + row) * columns;
-            for (long column = 0; column < columns; column++)
-                i[column] = row_of(s.i, row)[column] + row_of(s.correction, row)[column];
-        }
-    } else if (!has_stopped(s.job)) {
-        *s.job.status = NOT_CONVERGED;
-    }
-    release(room.memory);
+    if (!has_stopped(s.job))
+        solve_laid_out(&s, batch, batch->g + own * s.bit.length * s.word.length, number);
+    while (room.count) release(room.blocks[--room.count]);
 }
 
 // See `Wires.currents` in `modes.py`. There are `g_count` sets of conductances: one, or `count`.

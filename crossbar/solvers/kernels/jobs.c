@@ -9,7 +9,7 @@
 
 enum {
     MOST_THREADS = 256,
-    STACK_BYTES = 2 << 20,  // the leaves need up to a quarter of this, which not every system gives
+    STACK_BYTES = 1 << 20,  // a task needs up to 128 kB, which not every system gives
     CACHE_LINE = 64,
     PAGE = 4096,
     HUGE_PAGES_FROM = 4 << 20,

@@ -7,16 +7,17 @@
 #define EXPORTED __attribute__((visibility("default")))
 
 // `library.py` has the same numbers.
-enum Status { RUNNING = 0, OUT_OF_MEMORY = 1, NOT_CONVERGED = 2, INTERRUPTED = 3 };
+enum Status { RUNNING = 0, OUT_OF_MEMORY = 1, NOT_CONVERGED = 2 };
 
 // OpenMP's `GOMP_parallel`: has so many threads of its pool call the work, and waits for them.
 typedef void Pool(void (*work)(void *), void *argument, unsigned threads, unsigned flags);
 
-// A job stops soon after anything, Python included, sets its status. Its results are then void.
+// A job stops soon after it fails, or Python sets its flag. Its results are then void.
 typedef struct {
     long threads;
     atomic_int *status;
-    Pool *pool;  // NULL for threads of its own
+    atomic_int *stop;  // NULL if nothing can stop it
+    Pool *pool;        // NULL for threads of its own
 } Job;
 
 typedef void Task(void *context, long number);
@@ -30,7 +31,7 @@ double *allocate(Job job, long count);
 // Frees what `allocate` gave.
 void release(double *values);
 
-static inline int has_stopped(Job job) { return *job.status != RUNNING; }
+static inline int has_stopped(Job job) { return *job.status != RUNNING || (job.stop && *job.stop); }
 
 // The same job on one thread, for work that is small or is itself a task.
-static inline Job alone(Job job) { return (Job){1, job.status, NULL}; }
+static inline Job alone(Job job) { return (Job){1, job.status, job.stop, NULL}; }

@@ -20,7 +20,8 @@ typedef struct {
 
 // A cell owns the segments on its left and below it, and lies between its right and its top port.
 // Where a wire ends, it reaches the opposite port instead, in series with the last segment.
-INLINE void reduce_1x1(const Cells *cells, int below, int left, Vector *mesh) {
+INLINE void reduce_1x1(const Cells *cells, int below, int left, Vector *mesh, Vector *room) {
+    (void)room;
     Vector has_top = cells->is_row[below + 1] * cells->is_column[left];
     Vector has_right = cells->is_row[below] * cells->is_column[left + 1];
     Vector ends_column = 1 - has_top;
@@ -106,20 +107,23 @@ INLINE void merge(Seam seam, int ports, const Vector *first, const Vector *secon
     }
 }
 
-// Defines the reduction of blocks of one shape, from that of their halves.
-#define REDUCE(name, half, rows, columns)                                              \
-    static void name(const Cells *cells, int below, int left, Vector *restrict mesh) { \
-        enum { BESIDE = columns > rows };                                              \
-        enum { PORTS = BESIDE ? 2 * rows + columns : rows + 2 * columns };             \
-        Vector first[PAIRS(PORTS)], second[PAIRS(PORTS)];                              \
-        half(cells, below, left, first);                                               \
-        if (BESIDE) {                                                                  \
-            half(cells, below, left + columns / 2, second);                            \
-            merge(seam_beside(rows, columns / 2), PORTS, first, second, mesh);         \
-        } else {                                                                       \
-            half(cells, below + rows / 2, left, second);                               \
-            merge(seam_above(rows / 2, columns, PORTS), PORTS, first, second, mesh);   \
-        }                                                                              \
+// Defines the reduction of blocks of one shape, from that of their halves. Those are kept in
+// `room`.
+#define REDUCE(name, half, rows, columns)                                            \
+    static void name(const Cells *cells, int below, int left, Vector *restrict mesh, \
+                     Vector *restrict room) {                                        \
+        enum { BESIDE = columns > rows };                                            \
+        enum { PORTS = BESIDE ? 2 * rows + columns : rows + 2 * columns };           \
+        Vector *first = room;                                                        \
+        Vector *second = first + PAIRS(PORTS);                                       \
+        half(cells, below, left, first, second + PAIRS(PORTS));                      \
+        if (BESIDE) {                                                                \
+            half(cells, below, left + columns / 2, second, second + PAIRS(PORTS));   \
+            merge(seam_beside(rows, columns / 2), PORTS, first, second, mesh);       \
+        } else {                                                                     \
+            half(cells, below + rows / 2, left, second, second + PAIRS(PORTS));      \
+            merge(seam_above(rows / 2, columns, PORTS), PORTS, first, second, mesh); \
+        }                                                                            \
     }
 
 REDUCE(reduce_1x2, reduce_1x1, 1, 2)
@@ -163,8 +167,11 @@ static Mesh mesh_of_lane(Job job, const Array *array, Block block, int lane, con
 void reduce_leaves(Job job, const Array *array, const Block *blocks, long count, Mesh *meshes) {
     Cells cells = {.g_row = array->g_row, .g_column = array->g_column};
     for (int lane = 0; lane < count; lane++) load_lane(array, blocks[lane], lane, &cells);
-    Vector leaf[PAIRS(LEAF_PORTS)];
-    reduce_16x16(&cells, 0, 0, leaf);
+    // Each level of halves takes about half the room of the last. It is too much for some stacks.
+    Vector *leaf = (Vector *)allocate(job, 4 * PAIRS(LEAF_PORTS) * LANES);
+    if (!leaf) return;
+    reduce_16x16(&cells, 0, 0, leaf, leaf + PAIRS(LEAF_PORTS));
     for (int lane = 0; lane < count; lane++)
         meshes[lane] = mesh_of_lane(job, array, blocks[lane], lane, leaf);
+    release((double *)leaf);
 }

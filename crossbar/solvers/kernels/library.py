@@ -1,7 +1,7 @@
 """Loads the fastest build of the kernels that this processor runs, and calls them."""
 
 import ctypes
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from crossbar.errors import SimulationError
 from crossbar.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
-from crossbar.threads import keep_freed_memory, thread_count
+from crossbar.threads import STOP_FLAG, keep_freed_memory, thread_count, workers
 
 _THREADS_FROM = 2**13
 """Cells. Fewer are solved in less time than it takes to start a thread."""
@@ -27,13 +27,13 @@ class _Status(IntEnum):
     RUNNING = 0
     OUT_OF_MEMORY = 1
     NOT_CONVERGED = 2
-    INTERRUPTED = 3
 
 
 class _Job(ctypes.Structure):
     _fields_ = (
         ("threads", ctypes.c_long),
         ("status", ctypes.POINTER(ctypes.c_int)),
+        ("stop", ctypes.POINTER(ctypes.c_int)),
         ("pool", ctypes.c_void_p),
     )
 
@@ -79,26 +79,25 @@ def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | Non
         cells: all that it works on. With none, it runs on one thread.
         pool: the threads to run on, whatever the cells.
     """
+    stop = STOP_FLAG.get()
+    if stop is None and cells >= _INTERRUPTIBLE_FROM:
+        # Python hears of Ctrl-C only while its main thread is not in C.
+        with workers(1) as thread:
+            return thread.submit(run_kernel, name, *arguments, cells=cells, pool=pool).result()
     keep_freed_memory()
-    kernel = getattr(fastest_library(), name)
     status = ctypes.c_int(_Status.RUNNING)
     entry, threads = pool or Pool(None, thread_count() if cells >= _THREADS_FROM else 1)
-    job = _Job(threads, ctypes.pointer(status), entry)
-    converted = [job, *map(_for_c, arguments)]
-    if cells < _INTERRUPTIBLE_FROM:
-        kernel(*converted)
-    else:
-        # Python hears of Ctrl-C only while its main thread is not in C.
-        with ThreadPoolExecutor(1) as thread:
-            try:
-                thread.submit(kernel, *converted).result()
-            except BaseException:
-                status.value = _Status.INTERRUPTED
-                raise
+    job = _Job(
+        threads, ctypes.pointer(status), None if stop is None else ctypes.pointer(stop), entry
+    )
+    getattr(fastest_library(), name)(job, *map(_for_c, arguments))
+    if stop is not None and stop.value:
+        raise CancelledError
     if status.value == _Status.OUT_OF_MEMORY:
         raise MemoryError(f"there is not enough memory to solve {cells:,} cells")
     if status.value == _Status.NOT_CONVERGED:
         raise SimulationError("the cell currents did not converge")
+    return None
 
 
 def _for_c(argument: Argument) -> object:
