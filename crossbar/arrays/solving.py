@@ -14,6 +14,9 @@ from crossbar.threads import threaded, threaded_product
 _CHUNK_CELLS = 2**15
 """The cells that one thread iterates on at a time."""
 _USUAL_ITERATIONS = 10
+_FAINT = 1e-3
+"""Iterating is exact only beside the currents within the array. Those that leave it may be far
+smaller, as when the far row of a tall array is driven and the other rows take nearly all."""
 
 
 class ArraySolver(Protocol):
@@ -130,7 +133,9 @@ class AdaptiveSolver:
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
         if not self._equivalent.is_reduced and self._afford_iterating(side, near, far):
             try:
-                return self._iterative.outflow(side, near, far)
+                outflow = self._iterative.outflow(side, near, far)
+                if not _is_faint(outflow, self._iterative.outflow(side.opposite, far, near)):
+                    return outflow
             except SimulationError:
                 pass  # it has run out of its budget, and the mesh always has an answer
         return self._mesh.outflow(side, near, far)
@@ -146,6 +151,11 @@ class AdaptiveSolver:
         self._iterative.max_iterations = affordable
         self._budget -= _USUAL_ITERATIONS * one_iteration
         return True
+
+
+def _is_faint(outflow: Floats, opposite: Floats) -> bool:
+    """Whether any input's currents on one side are lost in the error of those on the other."""
+    return bool((np.abs(outflow).max(axis=1) < _FAINT * np.linalg.norm(opposite, axis=1)).any())
 
 
 def _all_terminals(side: Side, near: Floats, far: Floats) -> Floats:

@@ -110,6 +110,19 @@ def test_structured_patterns(pattern, segment):
     assert_close(cb.Array(g, segment, segment).currents(v.repeat(50, axis=0))[:1], expected)
 
 
+@pytest.mark.parametrize(("shape", "ohms"), [((128, 1), 1e3), ((128, 4), 1e3), ((512, 8), 100)])
+def test_the_faint_currents_from_the_far_row_of_a_tall_array(shape, ohms):
+    """With perfect rows each column is a ladder, whose current is a product of dividers."""
+    g = 1e-4
+    amperes, g_beyond = g, 0.0
+    for _ in range(shape[0]):
+        divider = 1 / (1 + (g + g_beyond) * ohms)
+        amperes, g_beyond = amperes * divider, (g + g_beyond) * divider
+    array = cb.Array(np.full(shape, g), 0, ohms)
+    assert amperes < 1e-15 * g
+    assert_allclose(array.currents(np.eye(1, shape[0])), amperes, rtol=1e-9)
+
+
 def test_the_library_iterates_for_a_few_inputs_and_reduces_once_that_stops_paying():
     rng = np.random.default_rng(0)
     g, v = rng.uniform(1e-5, 1e-4, (1, 128, 128)), rng.uniform(0, 1, (1, 128))
