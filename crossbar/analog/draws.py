@@ -16,8 +16,7 @@ _SOLVED_CELLS = 2**20
 def solved_reads(layer: LayerCircuit) -> int:
     """How many of a layer's first reads are always solved, with a draw for each cell.
 
-    They cost little, and are all the reads of a job that is small enough for ngspice. So on such a
-    job both engines have the same draws.
+    They cost little, and give a small job the same draws in both engines.
     """
     return min(_SOLVED_CELLS // layer.noisy_cells, _SOLVED_READS)
 

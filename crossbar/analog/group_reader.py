@@ -11,12 +11,14 @@ from crossbar.analog.groups import TileGroup
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.analog.ports import ReadArrays, noiseless_arrays, read_arrays
 from crossbar.analog.solved import CELLS_AT_ONCE
-from crossbar.analog.spread import Spread, checked_spread
+from crossbar.analog.spread import Spread
+from crossbar.analog.spread_check import checked_spread
 from crossbar.analog.supply import Supply
 from crossbar.analog.transfers import Transfers
 from crossbar.analog.transimpedance import SettledPath
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.transimpedance import TransimpedanceLayer
+from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.threads import threaded
 
@@ -42,7 +44,8 @@ class GroupReader:
     """A read is solved if a TIA may be at its rail, or if its noise is not to be drawn at the taps.
 
     Attributes:
-        matrix: (taps, rows + 1), affine in the volts on the rows.
+        matrix: (taps, rows + 1), affine in the volts on the rows. With rails the TIAs' outputs
+            follow the taps, as a gradient stops only at those that are saturated.
         is_noisy: whether any of its arrays is.
     """
 
@@ -58,38 +61,47 @@ class GroupReader:
         self._library = library
         self.is_noisy = group.is_noisy
         self._v_read = layer.sources[group.drive.source].v_reference
-        self.matrix = library.array(group.to_taps @ transfers.outputs)
+        self._taps = group.to_taps.shape[0]
+        matrix = group.to_taps @ transfers.outputs
+        self.matrix = library.array(
+            np.vstack([matrix, transfers.outputs]) if group.has_rails else matrix
+        )
         self._poles = None if transfers.poles is None else library.array(transfers.poles)
         self._supply = Supply(transfers.loads, library) if transfers.loads else None
         self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
         if group.adcs:
-            codes = (group.adcs.lowest, group.adcs.highest)
-            # It is quicker to clip to one range, if all have the same.
-            convert = library.array if np.ptp(codes, axis=1).any() else np.max
-            self._codes = [convert(each) for each in codes]
+            lowest, highest, _ = group.adcs
+            if np.ptp(lowest) or np.ptp(highest):
+                self._codes = (library.array(lowest), library.array(highest))
+            else:  # one range for all is quicker to clip to
+                self._codes = (lowest[0, 0], highest[0, 0])
             self._from_adcs = library.sparse(group.adcs.to_outputs)
         self._checking = Lock()
 
     def read(self, volts: Values, reads: Reads, matrix: Values) -> tuple[Values, Values]:
         """Its part of its outputs, (outputs, reads), and the watts, for volts (rows, reads)."""
         library = self._library
-        taps = library.affine(matrix, volts)
+        taps = library.affine(matrix[: self._taps], volts)
         watts: Values = self._supply.watts(volts) if self._supply else 0.0
-        volts = library.constant(volts)
-        must_solve = self._may_saturate(volts)
+        fixed_volts = library.constant(volts)
+        must_solve = self._may_saturate(fixed_volts)
         if self.is_noisy:
             numbers = read_numbers(self._layer, reads)
             must_solve |= numbers < solved_reads(self._layer)
             if must_solve.all() or self.spread is None:
                 must_solve[:] = True
             else:
-                self._add_noise(taps, volts, numbers)
+                self._add_noise(taps, fixed_volts, numbers)
         if must_solve.any():
             which = np.flatnonzero(must_solve)
-            solved = self._solve(library.columns(volts, which).T, reads[which])
-            to_taps = self._group.to_taps
-            at_rails = abs(to_taps) @ solved.is_saturated > 0
-            taps = library.replaced(taps, which, to_taps @ solved.volts, at_rails)
+            solved = self._solve(library.columns(fixed_volts, which).T, reads[which])
+            smooth = None
+            if library.has_gradient(taps) and solved.is_saturated.any():
+                lines = library.affine(matrix[self._taps :], volts[:, library.indices(which)])
+                smooth = library.sparse(self._group.to_taps)(
+                    lines * library.array(~solved.is_saturated)
+                )
+            taps = library.replaced(taps, which, self._group.to_taps @ solved.volts, smooth)
             if self._supply:
                 watts[library.indices(which)] = library.array(solved.watts)
         if self._after_noise:
@@ -100,26 +112,20 @@ class GroupReader:
 
     @property
     def spread(self) -> Spread | None:
-        """The model of its read noise, in the library's arrays; None if that fails its check."""
+        """The model of its read noise; None if that fails its check."""
         with self._checking:  # or else each thread would make the check
             return self._spread
 
     @cached_property
     def _spread(self) -> Spread | None:
-        spread = checked_spread(self._group, self._v_read)
-        if spread is None:
-            return None
-        return Spread(
-            self._library.array(spread.squares), self._library.array(spread.rise), spread.error
-        )
+        weights = self._library.numpy(self.matrix[: self._taps, :-1])
+        return checked_spread(self._group, weights, self._v_read, self._library)
 
     def _add_noise(self, taps: Values, volts: Values, numbers: Ints) -> None:
         """In place, for the reads of those numbers."""
         assert self.spread
-        library = self._library
-        deviations = library.root(self.spread.variance(volts, library))
-        draws = library.array(normals(self._noise_key, numbers, len(taps)))
-        library.add_product(taps, deviations, draws)
+        draws = self._library.array(normals(self._noise_key, numbers, len(taps)))
+        self._library.add_product(taps, self.spread.deviations(volts), draws, self.spread.unit)
 
     @cached_property
     def _noise_key(self) -> int:
@@ -144,6 +150,8 @@ class GroupReader:
 
     def _solve(self, driven: Floats, reads: Reads) -> _Solved:
         """For the volts on the rows, (reads, rows). Each read has its own draw for each cell."""
+        if not np.isfinite(driven).all():
+            raise InputError("some of its inputs are not finite")
         paths = self._group.paths
         noiseless = self._noiseless
         cells = sum(path.array.g.size for path in paths if path.array.is_noisy)

@@ -9,7 +9,7 @@ from scipy.sparse import csc_array
 from crossbar.analog.gathered import Gathered
 from crossbar.analog.groups import Drive
 from crossbar.circuit.converters import HALF
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Floats, Ints
 from crossbar.solvers.kernels.library import Pool
 from crossbar.solvers.reduction import terminal_conductances
 from crossbar.threads import thread_count
@@ -73,9 +73,11 @@ class ArrayLibrary:
     def _column_dots(self, first: Values, second: Values) -> Values:
         return np.einsum("ij,ij->j", first, second)
 
-    def add_product(self, total: Values, first: Values, second: Values) -> None:
-        """total += first · second, element by element."""
-        total += first * second
+    def add_product(
+        self, total: Values, first: Values, second: Values, factor: float = 1.0
+    ) -> None:
+        """total += factor · first · second, element by element."""
+        total += first * second * factor
 
     def add_to_rows(self, total: Values, rows: Values, part: Values) -> None:
         """total[rows] += part, for a slice or for distinct indices."""
@@ -105,8 +107,11 @@ class ArrayLibrary:
         steps += HALF
         return np.clip(np.floor(steps, out=steps), lowest, highest, out=steps)
 
-    def replaced(self, taps: Values, reads: Ints, solved: Floats, at_rails: Bools) -> Values:
-        """`taps` with those of some reads as they were solved. A rail stops any gradient."""
+    def has_gradient(self, values: Values) -> bool:
+        return False
+
+    def replaced(self, taps: Values, reads: Ints, solved: Floats, smooth: Values | None) -> Values:
+        """`taps` with those of some reads as they were solved, and with `smooth`'s gradient."""
         taps[:, reads] = solved
         return taps
 

@@ -68,7 +68,7 @@ class LinearLayer(ABC):
 
     @abstractmethod
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
-        """The entries of such matrices that each of its groups adds to, (taps, rows + 1)."""
+        """The entries of such matrices that each group adds to; see `GroupReader.matrix`."""
 
     def driven(self, states: Mapping[str, Values], drive: Drive) -> Values:
         """The drivers' volts, in the shape of the states."""

@@ -55,8 +55,8 @@ class Supply:
             if is_grounded or len(rise) < len(siemens):
                 self._siemens = library.array(siemens[None])
                 if idle.any() or not is_grounded:
-                    terms = np.vstack([idle, rise[: 0 if is_grounded else None]])
-                    self._idle_and_rise = library.array(np.pad(terms, [(0, 0), (0, 1)]))
+                    terms = idle[None] if is_grounded else np.vstack([idle, rise])
+                    self._idle_and_rise = library.array(np.c_[terms, np.zeros(len(terms))])
                 return
         meshes = (load if isinstance(load, MeshLoad) else load.as_mesh() for load in loads)
         self._amperes = library.array(np.asarray(sum(mesh.amperes for mesh in meshes)))

@@ -63,6 +63,7 @@ class Source:
 
     @property
     def _by_position(self) -> Ints:
+        """`wiring` as places among the `nodes`, where its two negative entries come first."""
         return self.wiring - TO_REFERENCE
 
     @cached_property

@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from crossbar.analog.spread_check import ALLOWED_ERROR
 from crossbar.chips.chip import Chip
 from crossbar.chips.choices import NetworkMapping
 from crossbar.chips.ranges import Ranges
@@ -172,8 +173,10 @@ def _survey(
         [*map(spec.for_layer, names), *map(spec.set, own_settings)]
         for spec in _changed(study, specs)
     ]
-    idle = _always_idle(study.network, tiles_by_point)
-    return sample, idle + notes_on_study(study, sample, probes, has_copies)
+    notes = _always_idle(study.network, tiles_by_point)
+    if not study.network.schedule.is_loop:
+        notes += _note_on_read_noise(tiles_by_point)
+    return sample, notes + notes_on_study(study, sample, probes, has_copies)
 
 
 def _survey_of_a_model(
@@ -187,7 +190,18 @@ def _survey_of_a_model(
     sample = study.compare((with_adcs_first[0], 0))
     names = study.layer_names
     tiles_by_point = [list(map(spec.for_layer, names)) for spec in _changed(study, specs)]
-    return sample, sample.notes_on_the_run + _always_idle(plain_layer(), tiles_by_point)
+    idle = _always_idle(plain_layer(), tiles_by_point)
+    return sample, sample.notes_on_the_run + idle + _note_on_read_noise(tiles_by_point)
+
+
+def _note_on_read_noise(tiles_by_point: Sequence[Sequence[Hardware]]) -> list[str]:
+    cells = (tile.cell for tiles in tiles_by_point for tile in tiles)
+    if not any(cell.adjusted_device.defines("read_noise") for cell in cells):
+        return []
+    return [
+        "After a layer's first reads, read noise is drawn for the outputs and not for each cell, "
+        f"on any chip where a check finds its spread within {ALLOWED_ERROR:.0%} of the exact one."
+    ]
 
 
 def _changed(study: Study | ModelStudy, specs: list[Hardware]) -> list[Hardware]:

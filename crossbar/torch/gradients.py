@@ -155,8 +155,11 @@ def _current_gradients(
     library = Tensors(gradients[0].device, torch.float64)
     groups = groups_of(circuit, Summing(circuit))
     by_tile: dict[int, Tensor] = {}
-    for group, by_tap in zip(groups, layer.parts_of(groups, gradients), strict=True):
-        by_line = library.sparse(group.to_taps.T.tocsc())(by_tap.double())
+    for group, part in zip(groups, layer.parts_of(groups, gradients), strict=True):
+        by_tap, by_tia = part.double().tensor_split([group.to_taps.shape[0]])
+        by_line = library.sparse(group.to_taps.T.tocsc())(by_tap)
+        if len(by_tia):
+            by_line += by_tia
         for path, lines in zip(group.paths, group.lines, strict=True):
             _, r_input = tia_thevenin(path.tias, np.zeros(len(path.tias)))
             gradient = by_line[lines].T * library.array(r_input - path.tias.r_feedback)

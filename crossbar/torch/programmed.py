@@ -122,7 +122,8 @@ class Programmed:
         assert isinstance(layer, LinearLayer)
         states = {INPUTS: inputs.values}
         bias_rows = self._scaling.bias_rows
-        if isinstance(layer, FoldedLayer) and not self.is_metered:
+        if self.is_one_product:
+            assert isinstance(layer, FoldedLayer)
             (folded,) = matrices
             weight, on_reference, constant = folded.tensor_split([-1 - bias_rows, -1], dim=1)
             bias = self._added + self._v_reference * on_reference.sum(dim=1) + constant[:, 0]

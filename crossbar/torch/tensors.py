@@ -14,7 +14,7 @@ from crossbar.analog.gathered import Gathered
 from crossbar.analog.groups import Drive
 from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.circuit.converters import HALF
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Floats, Ints
 from crossbar.solvers.kernels.library import Pool
 from crossbar.torch.reduction import behind_ends, terminal_mesh
 
@@ -65,8 +65,10 @@ class Tensors(ArrayLibrary):
     def _column_dots(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(dim=0)
 
-    def add_product(self, total: Tensor, first: Tensor, second: Tensor) -> None:
-        total.addcmul_(first, second)
+    def add_product(
+        self, total: Tensor, first: Tensor, second: Tensor, factor: float = 1.0
+    ) -> None:
+        total.addcmul_(first, second, value=factor)
 
     def add_to_rows(self, total: Tensor, rows: Tensor | slice, part: Tensor) -> None:
         if isinstance(rows, slice):
@@ -114,9 +116,12 @@ class Tensors(ArrayLibrary):
         codes = self.rounded(steps.detach().clone(), lowest, highest)
         return straight_through(codes, steps.clamp(lowest, highest))
 
-    def replaced(self, taps: Tensor, reads: Ints, solved: Floats, at_rails: Bools) -> Tensor:
+    def has_gradient(self, values: Tensor) -> bool:
+        return values.requires_grad
+
+    def replaced(self, taps: Tensor, reads: Ints, solved: Floats, smooth: Tensor | None) -> Tensor:
         which = self.indices(reads)
-        smooth = taps[:, which] * on_device(self.device, ~at_rails)
+        smooth = taps[:, which] if smooth is None else smooth
         return taps.index_copy(1, which, straight_through(self.array(solved), smooth))
 
     @property

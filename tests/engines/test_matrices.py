@@ -118,6 +118,20 @@ def test_drawn_noise_has_the_mean_and_covariance_of_solved_noise(settings, few_s
     assert_allclose(np.corrcoef(ours.T), np.corrcoef(exact.T), atol=sampling)
 
 
+@pytest.mark.parametrize("settings", [{"wire.r_col": 200}, {"array.r_sense": 1400}], ids=str)
+def test_drawn_noise_holds_for_an_input_that_matches_the_weights(settings, few_solved_reads):
+    """It raises that output's own columns, as the input of a winning neuron does."""
+    reads = 6000
+    matched = np.sign(LAYER.connections[0].weights[[2]])
+    chip = cb.program(LAYER, hardware(NOISE, settings), samples=matched)
+    probes = matched.repeat(reads, axis=0)
+    drawn, solved = (cb.compare(chip, probes, engine=each).circuit for each in ("native", SOLVED))
+    assert drawn.notes
+    assert_allclose(
+        drawn.outputs.std(axis=0), solved.outputs.std(axis=0), rtol=0.05 + 3 / np.sqrt(reads)
+    )
+
+
 @pytest.mark.parametrize(
     "settings",
     [{"wire.r_row": 3e3, "wire.r_col": 3e3}, {"cell.v0": 0.2}, {"circuit.style": "classic"}],
@@ -153,6 +167,7 @@ def test_a_sweep_checks_drawn_noise_against_ngspice_with_the_same_draws(few_solv
     probes = np.r_[np.zeros((4, 24)), RNG.random((8, 24))]
     study = cb.sweep(LAYER, probes, {}, hardware(NOISE), chips=1, verify=1, workers=1)
     (check,) = study.verified
+    assert any("drawn for the outputs" in note for note in study.notes)
     assert check["probe"] > 4
     assert check["difference"] < 1e-5
 

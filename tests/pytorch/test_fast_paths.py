@@ -70,6 +70,28 @@ def test_autocast_does_not_round_a_read(effect):
         assert_close(analog(x), expected)
 
 
+def test_a_gradient_stops_only_at_the_tia_that_is_saturated():
+    model = nn.Linear(2, 1, bias=False, dtype=torch.float64)
+    model.weight.data[:] = torch.tensor([1.0, -1.0])
+    analog = cb.torch.convert(
+        model, hardware({"amplifier.rail": 1}), calibration=torch.eye(2).double()
+    )
+    x = torch.tensor([[2.5, 1.0]], dtype=torch.float64, requires_grad=True)
+    assert analog(x) < 0.9 * model(x)
+    assert torch.autograd.gradcheck(analog, x, atol=1e-3)
+    assert torch.autograd.grad(analog(x), x)[0].abs().max() > 1
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_drawn_noise_keeps_its_size_in_single_precision(scale):
+    model = nn.Linear(8, 2, bias=False).requires_grad_(False)
+    x = torch.ones(20, 8)
+    usual = cb.torch.convert(model, hardware(EFFECTS["read noise"]))(x)
+    model.weight *= scale
+    scaled = cb.torch.convert(model, hardware(EFFECTS["read noise"]))(x)
+    assert_close(scaled / scale, usual, atol=1e-5, rtol=0)
+
+
 def test_a_comparison_says_that_noise_was_drawn():
     convert, x = converted("read noise")
     assert any("was drawn for the outputs" in note for note in cb.torch.compare(convert(), x).notes)

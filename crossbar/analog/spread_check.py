@@ -1,0 +1,178 @@
+"""Fitting a `Spread` to a group's arrays, and checking it against the exact first-order spread."""
+
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from crossbar.analog.groups import TileGroup
+from crossbar.analog.library import ArrayLibrary
+from crossbar.analog.opamps import tia_thevenin
+from crossbar.analog.spread import Features, Spread, Terms
+from crossbar.arrays.cells import cell_currents
+from crossbar.circuit.transimpedance import TransimpedancePath
+from crossbar.numeric import Floats, random_stream
+from crossbar.solvers.modes import Wires
+from crossbar.threads import threaded
+
+ALLOWED_ERROR = 0.05
+"""Of the spread, for every read and tap that is checked."""
+_MODELS = ((0, False), (1, False), (1, True), (3, True), (6, True), (12, True))
+"""From the cheapest: the number of cosines, and whether each tap has a feature of its own."""
+_SPACED_TAPS = 5
+_FAINT = 0.01
+"""A spread below this share of a tap's largest need only be right to within that."""
+_LINEAR = 0.05
+"""The most that a cell's own deviation may change the voltage across it."""
+
+
+def checked_spread(
+    group: TileGroup, weights: Floats, v_read: float, library: ArrayLibrary
+) -> Spread | None:
+    """The cheapest model that passes the check; None if none does.
+
+    Args:
+        weights: (taps, rows), what a volt on each row gives each tap.
+    """
+
+    def tile(number: int) -> _Tile:
+        return _Tile(group.paths[number], group.to_taps[:, group.lines[number]], weights, v_read)
+
+    tiles = threaded(
+        tile, [number for number, path in enumerate(group.paths) if path.array.is_noisy]
+    )
+    if not all(tile.is_linear for tile in tiles):
+        return None
+    taps, rows = weights.shape
+    has_offsets = any(path.tias.offset.any() for path in group.paths)
+    for cosines, has_own in _MODELS:
+        features = Features.of(weights, cosines, has_own, has_offsets)
+        by_tile, errors = zip(
+            *threaded(partial(_Tile.fitted, features=features), tiles), strict=True
+        )
+        if max(errors) <= ALLOWED_ERROR:
+            total = Terms(
+                np.zeros((taps, rows)), np.zeros((len(by_tile[0].crossed), taps, rows + 1))
+            )
+            for each, terms in zip(tiles, by_tile, strict=True):
+                total.squares[each.taps] += terms.squares
+                total.crossed[:, each.taps] += terms.crossed
+            return Spread(features, total, library, max(errors))
+    return None
+
+
+def _check_reads(weights: Floats) -> Floats:
+    """(reads, rows), as shares of full scale. Some match these `weights`, (taps, rows).
+
+    Those that raise the columns most are the hardest: inputs of one sign, and inputs that follow a
+    tap's weights. None comes from the job, so that a probe's result does not depend on the others.
+    """
+    rows = weights.shape[1]
+    rng = random_stream(0, "read noise check")
+    positive = rng.random(rows)
+    signed = rng.uniform(-1, 1, rows)
+    sparse = np.maximum(signed, 0) ** 2
+    upper_half = np.arange(rows) < rows / 2
+    halves = [positive * upper_half, positive * ~upper_half]
+    rough = weights - np.median(weights, axis=1, keepdims=True)
+    large = np.abs(rough) > np.median(np.abs(rough), axis=1, keepdims=True)
+    matched = [np.sign(rough), rough > 0, rough < 0, large]
+    return np.vstack([np.ones(rows), positive, signed, sparse, 0.02 * sparse, *halves, *matched])
+
+
+class _Tile:
+    """One noisy array, with the exact spread of a few of its taps under the check's reads.
+
+    Args:
+        to_taps: (the group's taps, the tile's lines).
+
+    Attributes:
+        taps: those of the group that it feeds.
+        is_linear: whether the noise is small enough for the first order to hold.
+    """
+
+    def __init__(
+        self, path: TransimpedancePath, to_taps: csc_array, weights: Floats, v_read: float
+    ) -> None:
+        tias = path.tias
+        self._v_input, r_input = tia_thevenin(tias, np.zeros(len(tias)))
+        r_sensed = tias.r_series + float(r_input.mean())
+        self._array = array = path.array.averaged().behind(path.drivers.r_series, r_sensed)
+        self.taps = np.unique(to_taps.indices)
+        self._per_ampere = to_taps[self.taps].toarray() * (r_input - tias.r_feedback)
+
+        rows, columns = array.shape
+        wires = array.wires
+        deviation = path.array.deviation
+        self._columns_alone = Wires(rows, columns, 0, wires.r_col, 0, wires.column_end)
+        rows_alone = Wires(rows, columns, wires.r_row, 0, wires.row_end, 0)
+        self._alpha = 1 - self._drop(rows_alone, np.ones(array.shape))
+        beta = 1 - self._drop(self._columns_alone, np.ones(array.shape))
+        self._variances = (
+            deviation * beta
+        ) ** 2  # of a line's current, for a volt across each cell
+
+        # A cell's own two lines bound the resistance that it is driven through.
+        r_row = wires.row_end + wires.r_row * np.arange(1, columns + 1)
+        r_source = r_row + wires.column_end + wires.r_col * np.arange(rows, 0, -1)[:, None]
+        self.is_linear = path.array.own_loading + (deviation * r_source).max() <= _LINEAR
+        if not self.taps.size:
+            return
+
+        heaviest = ((self._per_ampere != 0) @ array.g[0].sum(axis=0)).argmax()
+        spaced = np.linspace(0, len(self.taps) - 1, _SPACED_TAPS).round().astype(int)
+        self._checked = np.union1d(spaced, [heaviest])
+        self._reads = v_read * _check_reads(weights[self.taps[np.union1d([0], [heaviest])]])
+        u = self._across(self._reads, self._v_input[None])
+        w = self._across(np.zeros((1, rows)), self._per_ampere[self._checked])
+        variance = deviation.ravel() ** 2
+        self._exact = np.sqrt((variance * w**2) @ (u**2).T)
+        # At second order, a cell that conducts more also loses more of its voltage.
+        self._mean_shift = np.abs((variance * r_source.ravel() * w) @ u.T)
+
+    def fitted(self, features: Features) -> tuple[Terms, float]:
+        """Its part of its own taps' variance, and the error that the check finds in that."""
+        features = features.of_taps(self.taps)
+        terms = self._terms(features)
+        if not self.taps.size:
+            return terms, 0.0
+        checked = Terms(terms.squares[self._checked], terms.crossed[:, self._checked])
+        model = Spread(features.of_taps(self._checked), checked, ArrayLibrary())
+        spread = model.unit * model.deviations(self._reads.T)
+        error = np.maximum(np.abs(spread - self._exact), self._mean_shift)
+        scale = np.maximum(self._exact, _FAINT * self._exact.max(axis=1, keepdims=True))
+        return terms, float(
+            np.divide(error, scale, out=np.zeros(scale.shape), where=scale > 0).max()
+        )
+
+    def _terms(self, features: Features) -> Terms:
+        """Σ variances · (α v + Σ rise · feature)² for each line, expanded and summed by tap."""
+        rows, columns = self._array.shape
+        shared = features.shared
+        across = self._across(shared[:, :rows], shared[:, rows:] * self._v_input)
+        # (features, rows, columns), and the features as each line has them.
+        rise = across.reshape(-1, rows, columns) - self._alpha * shared[:, :rows, None]
+        by_line = np.repeat(shared[:, None], columns, axis=1)
+        if features.own is not None:
+            own = (self._per_ampere != 0).T @ features.own  # a line feeds one tap at most
+            own_rise = -self._drop(self._columns_alone, self._alpha * own[:, :rows].T)
+            rise = np.concatenate([rise, own_rise[None]])
+            by_line = np.concatenate([by_line, own[None]])
+        weighted = self._variances * rise
+        crossed = np.einsum("klj,lji->kji", np.einsum("kij,lij->klj", weighted, rise), by_line)
+        crossed[..., :rows] += 2 * (self._alpha * weighted).swapaxes(1, 2)
+        gains = self._per_ampere**2
+        return Terms(gains @ (self._variances * self._alpha**2).T, gains @ crossed)
+
+    def _across(self, on_rows: Floats, on_columns: Floats) -> Floats:
+        """The volts across the cells, (batch, cells), for terminal volts (batch or 1, lines)."""
+        applied = on_rows[:, :, None] - on_columns[:, None, :]
+        if len(applied):
+            applied = applied - self._drop(self._array.wires, applied)
+        return applied.reshape(len(applied), self._array.g.size)
+
+    def _drop(self, wires: Wires, applied: Floats) -> Floats:
+        """What such wires take of the volts that are applied to the cells, (..., rows, columns)."""
+        batch = applied.reshape(-1, *self._array.shape)
+        amperes = cell_currents(self._array.stack, wires, self._array.g, batch)
+        return wires.drop(amperes).reshape(applied.shape)
