@@ -118,14 +118,15 @@ class GroupReader:
 
     @cached_property
     def _spread(self) -> Spread | None:
-        weights = self._library.numpy(self.matrix[: self._taps, :-1])
-        return checked_spread(self._group, weights, self._v_read, self._library)
+        taps = self._library.numpy(self.matrix[: self._taps])
+        return checked_spread(self._group, taps, self._v_read, self._library)
 
     def _add_noise(self, taps: Values, volts: Values, numbers: Ints) -> None:
         """In place, for the reads of those numbers."""
         assert self.spread
         draws = self._library.array(normals(self._noise_key, numbers, len(taps)))
-        self._library.add_product(taps, self.spread.deviations(volts), draws, self.spread.unit)
+        deviations = self.spread.deviations(volts, self._library.constant(taps))
+        self._library.add_product(taps, deviations, draws, self.spread.unit)
 
     @cached_property
     def _noise_key(self) -> int:

@@ -14,7 +14,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crossbar.analog.library import ArrayLibrary, Values
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, Ints
+
+_ROUGH = 0.01
+"""A tap has no feature of its own if the cosines give all but this share of its weights."""
 
 
 class Features(NamedTuple):
@@ -22,33 +25,35 @@ class Features(NamedTuple):
 
     Attributes:
         shared: (features, rows + 1), for all taps.
-        own: (taps, rows + 1), one more for each tap, if the model has those.
+        taps: (taps, rows + 1), the taps themselves, if each has a feature of its own. That is what
+            the shared ones leave of it.
     """
 
     shared: Floats
-    own: Floats | None
+    taps: Floats | None
 
     @classmethod
-    def of(cls, weights: Floats, cosines: int, has_own: bool, has_offsets: bool) -> Self:
-        """For taps with `weights` (taps, rows). The TIAs' offsets add the constant feature."""
-        rows = weights.shape[1]
+    def of(cls, taps: Floats, cosines: int, has_own: bool) -> Self:
+        """So many cosines along the rows, and the constant if offsets give the taps one."""
+        rows = taps.shape[1] - 1
         cosines = min(cosines, rows)
         waves = np.cos(np.pi * np.outer(np.arange(cosines), np.arange(rows) + 0.5) / rows)
-        waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-        shared = np.zeros((cosines + has_offsets, rows + 1))
-        shared[:cosines, :rows] = waves
+        shared = np.zeros((cosines + bool(taps[:, -1].any()), rows + 1))
+        shared[:cosines, :rows] = waves / np.linalg.norm(waves, axis=1, keepdims=True)
         shared[cosines:, rows] = 1
-        if not has_own:
-            return cls(shared, None)
-        rough = weights - weights @ waves.T @ waves
-        size = np.linalg.norm(rough, axis=1, keepdims=True)
-        is_more_than_rounding = size > 1e-6 * np.linalg.norm(weights, axis=1, keepdims=True)
-        own = np.zeros((len(weights), rows + 1))
-        np.divide(rough, size, out=own[:, :rows], where=is_more_than_rounding)
-        return cls(shared, own)
+        return cls(shared, taps if has_own else None)
 
-    def of_taps(self, taps: Values) -> Self:
-        return self if self.own is None else self._replace(own=self.own[taps])
+    def of_taps(self, some: Ints) -> Self:
+        return self if self.taps is None else self._replace(taps=self.taps[some])
+
+    def own(self) -> tuple[Floats, Floats]:
+        """Each tap's own feature, (taps, rows + 1), and how much of the tap is in it, (taps, 1)."""
+        assert self.taps is not None
+        rough = self.taps - self.taps @ self.shared.T @ self.shared
+        size = np.linalg.norm(rough, axis=1, keepdims=True)
+        is_rough = size > _ROUGH * np.linalg.norm(self.taps[:, :-1], axis=1, keepdims=True)
+        per_tap = np.divide(1, size, out=np.zeros(size.shape), where=is_rough)
+        return per_tap * rough, per_tap
 
 
 class Terms(NamedTuple):
@@ -64,7 +69,7 @@ class Terms(NamedTuple):
 
 
 class Spread:
-    """The terms in an array library, laid out so that each feature is one product.
+    """The terms in an array library, laid out so that they take two products.
 
     Attributes:
         error: the largest that the check has found, as a share of the spread.
@@ -77,22 +82,27 @@ class Spread:
         self.error = error
         self._library = library
         self.unit = float(np.sqrt(terms.squares.max())) or 1.0
-        terms = Terms(terms.squares / self.unit**2, terms.crossed / self.unit**2)
-        self._squares = library.array(terms.squares)
-        # Each of these has some features, and after them what those multiply for each tap.
-        self._products = [
-            (1, library.array(np.vstack([feature, crossed])))
-            for feature, crossed in zip(features.shared, terms.crossed, strict=False)
-        ]
-        if features.own is not None:
-            stacked = np.vstack([features.own, terms.crossed[-1]])
-            self._products.append((len(features.own), library.array(stacked)))
+        self._squares = library.array(terms.squares / self.unit**2)
+        self._shared_count = len(features.shared)
+        self._has_own = features.taps is not None
+        crossed = terms.crossed / self.unit**2
+        if features.taps is not None:
+            # A read has its taps already, so each own feature is written in terms of its tap.
+            _, per_tap = features.own()
+            crossed[-1] *= per_tap
+            crossed[:-1] -= (features.shared @ features.taps.T)[:, :, None] * crossed[-1]
+        self._rise = library.array(np.vstack([features.shared, *crossed]))
 
-    def deviations(self, volts: Values) -> Values:
-        """(taps, reads), for volts (rows, reads)."""
+    def deviations(self, volts: Values, taps: Values) -> Values:
+        """(taps, reads), for volts (rows, reads) and the taps that they give without noise."""
         library = self._library
         variance = library.of_squares(self._squares, volts)
-        for features, matrix in self._products:
-            values = library.affine(matrix, volts)
-            library.add_product(variance, values[:features], values[features:])
+        if len(self._rise):
+            values = library.affine(self._rise, volts)
+            features = list(values[: self._shared_count])
+            if self._has_own:
+                features.append(taps)
+            crossed = values[self._shared_count :].reshape(len(features), *variance.shape)
+            for feature, factor in zip(features, crossed, strict=True):
+                library.add_product(variance, feature, factor)
         return library.root(variance)

@@ -27,33 +27,30 @@ _LINEAR = 0.05
 
 
 def checked_spread(
-    group: TileGroup, weights: Floats, v_read: float, library: ArrayLibrary
+    group: TileGroup, taps: Floats, v_read: float, library: ArrayLibrary
 ) -> Spread | None:
     """The cheapest model that passes the check; None if none does.
 
     Args:
-        weights: (taps, rows), what a volt on each row gives each tap.
+        taps: (taps, rows + 1), affine in the volts on the rows.
     """
 
     def tile(number: int) -> _Tile:
-        return _Tile(group.paths[number], group.to_taps[:, group.lines[number]], weights, v_read)
+        return _Tile(group.paths[number], group.to_taps[:, group.lines[number]], taps, v_read)
 
     tiles = threaded(
         tile, [number for number, path in enumerate(group.paths) if path.array.is_noisy]
     )
     if not all(tile.is_linear for tile in tiles):
         return None
-    taps, rows = weights.shape
-    has_offsets = any(path.tias.offset.any() for path in group.paths)
     for cosines, has_own in _MODELS:
-        features = Features.of(weights, cosines, has_own, has_offsets)
+        features = Features.of(taps, cosines, has_own)
         by_tile, errors = zip(
             *threaded(partial(_Tile.fitted, features=features), tiles), strict=True
         )
         if max(errors) <= ALLOWED_ERROR:
-            total = Terms(
-                np.zeros((taps, rows)), np.zeros((len(by_tile[0].crossed), taps, rows + 1))
-            )
+            squares = np.zeros(taps[:, :-1].shape)
+            total = Terms(squares, np.zeros((len(by_tile[0].crossed), *taps.shape)))
             for each, terms in zip(tiles, by_tile, strict=True):
                 total.squares[each.taps] += terms.squares
                 total.crossed[:, each.taps] += terms.crossed
@@ -85,6 +82,7 @@ class _Tile:
 
     Args:
         to_taps: (the group's taps, the tile's lines).
+        taps: see `checked_spread`.
 
     Attributes:
         taps: those of the group that it feeds.
@@ -92,7 +90,7 @@ class _Tile:
     """
 
     def __init__(
-        self, path: TransimpedancePath, to_taps: csc_array, weights: Floats, v_read: float
+        self, path: TransimpedancePath, to_taps: csc_array, taps: Floats, v_read: float
     ) -> None:
         tias = path.tias
         self._v_input, r_input = tia_thevenin(tias, np.zeros(len(tias)))
@@ -122,7 +120,9 @@ class _Tile:
         heaviest = ((self._per_ampere != 0) @ array.g[0].sum(axis=0)).argmax()
         spaced = np.linspace(0, len(self.taps) - 1, _SPACED_TAPS).round().astype(int)
         self._checked = np.union1d(spaced, [heaviest])
-        self._reads = v_read * _check_reads(weights[self.taps[np.union1d([0], [heaviest])]])
+        own = taps[self.taps]
+        self._reads = v_read * _check_reads(own[np.union1d([0], [heaviest]), :-1])
+        self._means = ArrayLibrary().affine(own[self._checked], self._reads.T)
         u = self._across(self._reads, self._v_input[None])
         w = self._across(np.zeros((1, rows)), self._per_ampere[self._checked])
         variance = deviation.ravel() ** 2
@@ -138,7 +138,7 @@ class _Tile:
             return terms, 0.0
         checked = Terms(terms.squares[self._checked], terms.crossed[:, self._checked])
         model = Spread(features.of_taps(self._checked), checked, ArrayLibrary())
-        spread = model.unit * model.deviations(self._reads.T)
+        spread = model.unit * model.deviations(self._reads.T, self._means)
         error = np.maximum(np.abs(spread - self._exact), self._mean_shift)
         scale = np.maximum(self._exact, _FAINT * self._exact.max(axis=1, keepdims=True))
         return terms, float(
@@ -153,8 +153,8 @@ class _Tile:
         # (features, rows, columns), and the features as each line has them.
         rise = across.reshape(-1, rows, columns) - self._alpha * shared[:, :rows, None]
         by_line = np.repeat(shared[:, None], columns, axis=1)
-        if features.own is not None:
-            own = (self._per_ampere != 0).T @ features.own  # a line feeds one tap at most
+        if features.taps is not None:
+            own = (self._per_ampere != 0).T @ features.own()[0]  # a line feeds one tap at most
             own_rise = -self._drop(self._columns_alone, self._alpha * own[:, :rows].T)
             rise = np.concatenate([rise, own_rise[None]])
             by_line = np.concatenate([by_line, own[None]])
