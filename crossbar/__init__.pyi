@@ -73,6 +73,7 @@ from .networks.schedule import Continuous as Continuous
 from .networks.schedule import OnePass as OnePass
 from .networks.transitions import fixed_points as fixed_points
 from .networks.transitions import transition_diagram as transition_diagram
+from .pulses.array import PulsedArray as PulsedArray
 from .report.board_folder import write_board as write_board
 from .report.page import write_report as write_report
 from .report.terminal import show as show

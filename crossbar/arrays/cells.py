@@ -85,18 +85,18 @@ class CellStack:
         g = _without_open_cells(g)
         if isinstance(self.law, InvertibleLaw):
             volts, ohms = self.law.voltage(unknown, g)
-            series_volts, series_ohms = self._in_series(unknown)
+            series_volts, series_ohms = self.in_series(unknown)
             slope = np.divide(1, ohms + series_ohms, out=np.zeros(volts.shape), where=conducts)
             return CellStates(unknown, unknown, volts + series_volts, slope, slope)
         g = np.broadcast_to(g, unknown.shape)
         amperes = np.where(conducts, self.law.current(unknown, g), 0)
         cell_slope = np.where(conducts, self.law.slope(unknown, g), 0)
-        series_volts, series_ohms = self._in_series(amperes)
+        series_volts, series_ohms = self.in_series(amperes)
         cells_share = 1 / (1 + cell_slope * series_ohms)
         slope = cell_slope * cells_share
         return CellStates(unknown, amperes, unknown + series_volts, slope, cells_share)
 
-    def _in_series(self, amperes: Floats) -> tuple[Floats | float, Floats | float]:
+    def in_series(self, amperes: Floats) -> tuple[Floats | float, Floats | float]:
         """The volts across the switch and the selector, and their differential ohms."""
         volts = self.r_switch * amperes if self.r_switch else 0.0
         if not self.selector:

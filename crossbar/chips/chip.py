@@ -16,14 +16,16 @@ from crossbar.chips.ranges import Ranges
 from crossbar.circuit.circuit import Circuit
 from crossbar.devices.base import Draws
 from crossbar.errors import InputError
+from crossbar.hardware.compatibility import notes_on_pulses
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.numeric import Bools, Floats
+from crossbar.numeric import Bools, Floats, Ints
+from crossbar.pulses.array import WritingCost
 
 Style = Callable[["Chip"], Circuit]
 """A circuit style. It lowers a chip to stages of parts, and chooses their values."""
-CellOrigin = Literal["blank", "programmed", "given"]
-"""Whether the cells have not been written, were written as the settings say, or were given."""
+CellOrigin = Literal["blank", "programmed", "given", "trained"]
+"""The cells have not been written; were written as the settings say; were given; or have learnt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Tile:
         seed: draws how its cells age.
         target: what its cells should be.
         written: what they were just after writing, at 300 K and before any faults.
+        pulses: how many each cell got in that writing, if it was by pulses.
     """
 
     number: int
@@ -46,6 +49,7 @@ class Tile:
     target: Floats
     faults: Faults
     written: Floats
+    pulses: Ints | None = None
 
     @cached_property
     def g(self) -> Floats:
@@ -99,6 +103,7 @@ class Chip:
     Attributes:
         hardware: the layout's settings, with the chip's present age as `cell.time`.
         writes: how many times it has been programmed. Each time has errors of its own.
+        writing: what the last time cost, if it was by pulses.
     """
 
     layout: Layout
@@ -107,6 +112,7 @@ class Chip:
     cell_origin: CellOrigin
     writes: int
     style: Style
+    writing: WritingCost | None = None
 
     @property
     def network(self) -> Network:
@@ -140,6 +146,11 @@ class Chip:
         notes = []
         if self.cell_origin == "given":
             notes.append("The cells were given their conductances, with no simulated write.")
+        if self.cell_origin == "trained":
+            notes.append(
+                "The chip has learnt in place; the algorithm has the weights of its cells."
+            )
+        notes += self._notes_on_writing()
         planned_age = self.layout.hardware.cell.time
         if planned_age and not self.hardware.cell.time:
             notes.append(
@@ -154,6 +165,17 @@ class Chip:
                 listed = " ".join(", ".join(changes).split())  # on one line, whatever it names
                 notes.append(f"The tiles of connection {index} have {listed}.")
         return notes
+
+    def _notes_on_writing(self) -> list[str]:
+        if self.writing is None:
+            return []
+        pulsed = [tile.hardware for tile in self.tiles if tile.pulses is not None]
+        notes = []
+        if self.cell_origin == "programmed" and any(
+            each.compensation.writes == 1 for each in pulsed
+        ):
+            notes.append("The pulses were counted blind; compensation.writes=20 verifies them.")
+        return notes + notes_on_pulses(pulsed)
 
     @cached_property
     def circuit(self) -> Circuit:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.hardware.sections import CellSettings
+from crossbar.hardware.cell import CellSettings
 from crossbar.numeric import Bools, Floats, random_stream
 
 

@@ -17,14 +17,15 @@ from crossbar.chips.chip import Chip, Style, Tile
 from crossbar.chips.faults import draw_faults
 from crossbar.chips.layout import Layout
 from crossbar.chips.mapping import map_network
+from crossbar.chips.writing import written_by_pulses, written_with_errors
 from crossbar.circuit.circuit import Circuit
-from crossbar.devices.base import Draws
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
 from crossbar.numeric import Floats, require_not_negative
+from crossbar.pulses.array import WritingCost
 
 
 def program(
@@ -123,16 +124,25 @@ def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> 
     _require_chip(chip)
     if conductances is not None:
         written = _checked(list(conductances), chip.tiles)
-        chip = replace(chip, cell_origin="given")
-    else:
-        # `cell.measured` says what the writes of a built chip came to, so none is simulated.
-        written = [
-            _write_and_verify(tile, chip.writes) if plan.measured is None else plan.measured
-            for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True)
+        tiles = [
+            replace(tile, written=g, pulses=None)
+            for tile, g in zip(chip.tiles, written, strict=True)
         ]
-        chip = replace(chip, cell_origin="programmed", writes=chip.writes + 1)
-    tiles = tuple(replace(tile, written=g) for tile, g in zip(chip.tiles, written, strict=True))
-    return _at_age(replace(chip, tiles=tiles), 0.0)
+        return _at_age(replace(chip, tiles=tuple(tiles), cell_origin="given", writing=None), 0.0)
+    tiles = []
+    costs = []
+    for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True):
+        if plan.measured is not None:  # that is what the writes of a built chip came to
+            tile = replace(tile, written=plan.measured, pulses=None)
+        elif tile.hardware.programs_by_pulses:
+            tile, cost = written_by_pulses(tile, chip.writes)
+            costs.append(cost)
+        else:
+            tile = written_with_errors(tile, chip.writes)
+        tiles.append(tile)
+    writing = WritingCost.side_by_side(costs) if costs else None
+    chip = replace(chip, cell_origin="programmed", writes=chip.writes + 1, writing=writing)
+    return _at_age(replace(chip, tiles=tuple(tiles)), 0.0)
 
 
 def age(chip: Chip, seconds: SupportsFloat) -> Chip:
@@ -153,32 +163,6 @@ def age(chip: Chip, seconds: SupportsFloat) -> Chip:
         raise InputError(f"seconds must be a number, not {seconds!r}")
     require_not_negative(seconds=seconds)
     return _at_age(chip, chip.hardware.cell.time + float(seconds))
-
-
-def _write_and_verify(tile: Tile, earlier_writes: int) -> Floats:
-    """Write every cell, and write again those that a noisy read finds outside their window."""
-    cell = tile.hardware.cell
-    device = cell.adjusted_device
-    compensation = tile.hardware.compensation
-    shape = tile.target.shape
-    window = compensation.window * (cell.g_max - cell.g_min)
-    occasion = f"{tile.number}, write {earlier_writes}" if earlier_writes else tile.number
-    vacant = tile.is_vacant
-    # A device is never asked for a conductance outside its range, even where there is no cell.
-    target = np.where(vacant, cell.g_max, tile.target) if vacant.any() else tile.target
-    g = device.write(target, Draws(tile.seed, shape, occasion))
-    failing = ~vacant
-    for attempt in range(1, compensation.writes):
-        draws = Draws(tile.seed, shape, occasion, attempt)
-        seen = g * (1 + device.read_noise(g, 0.0) * draws.normal("verify"))
-        failing &= np.abs(seen - target) > window
-        if not failing.any():
-            break
-        g = np.where(failing, device.write(target, draws), g)
-    if vacant.any():
-        g = np.where(vacant, 0, g)
-    g.flags.writeable = False
-    return g
 
 
 def _checked(conductances: Sequence[ArrayLike], tiles: Sequence[Tile]) -> list[Floats]:
@@ -204,7 +188,9 @@ def _at_age(chip: Chip, time: float) -> Chip:
         return chip
 
     def changed(hardware: Hardware) -> Hardware:
-        return hardware.model_copy(update={"cell": hardware.cell.model_copy(update={"time": time})})
+        cell = hardware.cell.model_copy(update={"time": time})
+        cell.require_known_age()
+        return hardware.model_copy(update={"cell": cell})
 
     tiles = tuple(replace(tile, hardware=changed(tile.hardware)) for tile in chip.tiles)
     return replace(chip, hardware=changed(chip.hardware), tiles=tiles)

@@ -10,8 +10,8 @@ from crossbar.chips.blocks import WeightBlock
 from crossbar.chips.reference_column import HALFWAY_NUDGE, reference_gain
 from crossbar.chips.targets import target_conductances, tile_targets
 from crossbar.errors import InputError
+from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.quantity import Table
-from crossbar.hardware.sections import CellSettings
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
 
@@ -51,7 +51,7 @@ def measured_cells(table: Table, shares: Sequence[Floats], hardware: Hardware) -
         a_map = "a map of {} by {}, or ".format(*shapes[0]) if len(shapes) == 1 else ""
         raise InputError(
             f"cell.measured is {table}, but this chip needs {a_map}a parts list of its "
-            f"{len(places)} cells, in the five columns that 'crossbar parts' writes; {_SAME_CHIP}"
+            f"{len(places)} cells, in the columns that 'crossbar parts' writes; {_SAME_CHIP}"
         )
     if has_targets(table, shapes):
         _check_targets(rows, np.concatenate([share.ravel() for share in shares]), hardware)

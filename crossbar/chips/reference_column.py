@@ -8,7 +8,7 @@ the nearest value that they can hold, and the summing amplifiers make up the dif
 import numpy as np
 
 from crossbar.chips.targets import target_conductances
-from crossbar.hardware.sections import CellSettings
+from crossbar.hardware.cell import CellSettings
 from crossbar.numeric import Floats
 
 HALFWAY_NUDGE = 1e-6

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.circuit.series import nearest_stock, stock_above, stock_below
-from crossbar.hardware.sections import CellSettings
+from crossbar.hardware.cell import CellSettings
 from crossbar.numeric import Floats, random_stream
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from crossbar.circuit.series import stock_conductances
-from crossbar.hardware.sections import CellSettings
+from crossbar.devices.measured import nearest
+from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
 
@@ -36,4 +37,7 @@ def target_conductances(share: Floats, cell: CellSettings) -> Floats:
         steps = cell.levels - 1
         share = np.rint(share * steps) / steps
     g = cell.g_min * (1 - share) + cell.g_max * share
+    if cell.level_values:
+        levels = np.unique(cell.level_values.values)
+        g = levels[nearest(levels, g)]
     return stock_conductances(g, cell.series) if cell.series else g

@@ -21,7 +21,7 @@ class Feature(Enum):
     TWO_WAY_ARRAYS = "two-way arrays"
     CONVERTERS = "converters (dac.bits, adc.bits)"
     READ_NOISE = "read noise"
-    NONLINEAR_CELLS = "nonlinear cells (cell.v0, selector.i0, cell.device)"
+    NONLINEAR_CELLS = "nonlinear cells (cell.v0, cell.iv, selector.i0, cell.device)"
     SLOW_LINES = "slow lines (wire.c_row, wire.c_col)"
     OWN_OPAMP = "your own op-amp (opamp.model)"
     INPUT_CURRENT = "an input current as large as that of your op-amp (opamp.model)"

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from crossbar.devices.base import Behaviour, Device, Draws
 from crossbar.devices.drift import power_law_drift
-from crossbar.devices.laws import CurrentLaw, Sinh
+from crossbar.devices.laws import CurrentLaw
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite
 
@@ -20,6 +20,7 @@ class AdjustedDevice(Device):
         base: the user's device, a published one, or the ideal one. The three scales multiply
             its effects alone.
         spread: (points, 2), conductances and the deviation of their programming error.
+        own_law: that of `cell.v0` or `cell.iv`, in place of the base's.
     """
 
     base: Device
@@ -32,7 +33,7 @@ class AdjustedDevice(Device):
     drift_nu: float
     drift_sigma: float
     read_sigma: float
-    v0: float | None
+    own_law: CurrentLaw | None
 
     def write(self, target: Floats, draws: Draws) -> Floats:
         if not self.defines("write"):
@@ -76,14 +77,14 @@ class AdjustedDevice(Device):
 
     @property
     def law(self) -> CurrentLaw:
-        return Sinh(self.v0) if self.v0 else self.base.law
+        return self.own_law or self.base.law
 
     def defines(self, behaviour: Behaviour) -> bool:
         settings = {
             "write": (self.tolerance, self.programming_sigma, self.spread is not None),
             "age": (self.drift_nu, self.drift_sigma),
             "read_noise": (self.read_sigma,),
-            "current": (self.v0,),
+            "current": (self.own_law,),
         }
         return any(settings[behaviour]) or self.base.defines(behaviour)
 

@@ -24,7 +24,7 @@ class Draws:
 
     def __init__(self, seed: int, shape: tuple[int, ...], *identity: object) -> None:
         self._seed = seed
-        self._shape = shape
+        self.shape = shape
         self._identity = identity
 
     def generator(self, name: str) -> np.random.Generator:
@@ -33,11 +33,11 @@ class Draws:
 
     def normal(self, name: str) -> Floats:
         """Standard normal numbers, (rows, columns)."""
-        return self.generator(name).standard_normal(self._shape)
+        return self.generator(name).standard_normal(self.shape)
 
     def uniform(self, name: str) -> Floats:
         """Numbers spread evenly from −1 to 1, (rows, columns)."""
-        return self.generator(name).uniform(-1, 1, self._shape)
+        return self.generator(name).uniform(-1, 1, self.shape)
 
 
 class Device:

@@ -2,22 +2,25 @@
 
 import json
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
+from crossbar.files.parts import without_roles
 from crossbar.files.patterns import read_patterns
 from crossbar.files.units import in_unit, is_in_ohms
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
-from crossbar.hardware.presets import PRESETS, preset
+from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.spice.subcircuit import Subcircuit
 
-_MAX_BYTES = 2**20
-_TABLES = ("cell.spread", "cell.measured")
+_MAX_BYTES = 2**26
+_UNITS = '# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".'
+_FROM_FILES = ("cell.spread", "cell.measured")
+"""The tables that may be given as the name of a file."""
 
 
 def read_hardware(path: PathLike) -> Hardware:
@@ -27,6 +30,11 @@ def read_hardware(path: PathLike) -> Hardware:
         >>> crossbar.read_hardware("circuits/long-wires.toml").wire.r_row > 0
         True
     """
+    return _with_file(Hardware(), path)
+
+
+def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
+    """The hardware, with the settings of a file's preset and then the file's own."""
     text = read_text(path, _MAX_BYTES)
     try:
         settings: dict[str, object] = {}
@@ -35,7 +43,7 @@ def read_hardware(path: PathLike) -> Hardware:
                 raise InputError(f"{name} is set twice")
         if not settings:
             raise InputError("it holds no settings")
-        start = preset(str(settings.pop("preset", "ideal")))
+        start = hardware.set(preset_settings(str(settings.pop("preset", "ideal"))))
         # A file lists every key, so one at its preset's value asks for nothing.
         before = start.settings()
         changes = {
@@ -69,9 +77,9 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
         if isinstance(name, str) and name.lower() not in ("none", "unset"):
             loaded[f"{role}.model"] = folder / name
     for key, name in settings.items():
-        is_a_table = plain_key(key) in _TABLES
+        is_a_table = plain_key(key) in _FROM_FILES
         if is_a_table and isinstance(name, str) and name.lower() not in ("none", "unset"):
-            table = read_patterns(folder / name, bits=False)
+            table = without_roles(read_patterns(folder / name, bits=False))
             if plain_key(key) == "cell.spread" and is_in_ohms(table):
                 raise InputError(f"{folder / name}: {key} is in siemens, as a σ has no reciprocal")
             values = in_unit(table, "S").values
@@ -82,38 +90,66 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
 
 
 def find_hardware(name: str) -> Hardware:
-    """The preset or the file called `name`."""
-    is_file = Path(name).suffix or Path(name).exists()
-    return read_hardware(name) if is_file and name.lower() not in PRESETS else preset(name)
+    """The preset or the file called `name`. Several that are joined by + apply in turn."""
+    parts = [name] if Path(name).exists() else name.split("+")
+    if not any(map(_is_file, parts)):
+        return preset(name)
+    hardware = Hardware()
+    for part in map(str.strip, parts):
+        hardware = (
+            _with_file(hardware, part) if _is_file(part) else hardware.set(preset_settings(part))
+        )
+    return hardware
+
+
+def _is_file(name: str) -> bool:
+    return bool(Path(name).suffix or Path(name).exists()) and name.lower() not in PRESETS
 
 
 def hardware_toml(hardware: Hardware) -> str:
     """Every setting with its unit and meaning, as `read_hardware` reads it."""
-    lines = ['# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".']
+    lines = [_UNITS]
     if isinstance(hardware.cell.device, str):
         lines.append(f"# {PRESETS[hardware.cell.device].credit}.")
-    for name, section in hardware:
-        lines += ["", f"# {type(section).__doc__}", f"[{name}]"]
-        for key, value in section:
-            field = type(section).model_fields[key]
-            unit = field.json_schema_extra["unit"]
-            shown = json.dumps(_as_written(value), ensure_ascii=False)
-            setting = f"# {key} =" if value is None else f"{key} = {shown}"
-            meaning = f"{field.description} ({unit})" if unit else field.description
-            lines.append(f"{setting:27} # {meaning}")
+    lines += _section_lines(hardware, hardware.settings())
     lines += [
         "",
         '# Settings for the layers whose names fit, such as "conv*".adc.bits = 6.',
         "[layer]",
     ]
     for own, value in hardware.layer_settings.items():
-        shown = json.dumps("none" if value is None else _as_written(value), ensure_ascii=False)
-        lines.append(f"{json.dumps(own.pattern, ensure_ascii=False)}.{own.key} = {shown}")
+        shown = _as_toml("none" if value is None else value)
+        lines.append(f"{_as_toml(own.pattern)}.{own.key} = {shown}")
     return "\n".join([*lines, ""])
 
 
-def _as_written(value: object) -> object:
-    """A table or a model as the path of its file, and anything else as it is."""
+def partial_toml(hardware: Hardware, keys: Collection[str], comments: Iterable[str]) -> str:
+    """The same for some keys only, below comments of one line each."""
+    lines = [*(f"# {comment}" for comment in comments), _UNITS, *_section_lines(hardware, keys)]
+    return "\n".join([*lines, ""])
+
+
+def _section_lines(hardware: Hardware, keys: Collection[str]) -> Iterator[str]:
+    for name, section in hardware:
+        wanted = [(key, value) for key, value in section if f"{name}.{key}" in keys]
+        if wanted:
+            yield from ("", f"# {type(section).__doc__}", f"[{name}]")
+        for key, value in wanted:
+            field = type(section).model_fields[key]
+            unit = field.json_schema_extra["unit"]
+            setting = f"# {key} =" if value is None else f"{key} = {_as_toml(value)}"
+            first, *others = setting.split("\n")
+            meaning = f"{field.description} ({unit})" if unit else field.description
+            yield from (f"{first:27} # {meaning}", *others)
+
+
+def _as_toml(value: object) -> str:
+    """A table or a model as the path of its file; a table that has none as its rows."""
     if isinstance(value, Subcircuit):
-        return value.origin.path
-    return value.path if isinstance(value, Table) else value
+        value = value.origin.path
+    if isinstance(value, Table):
+        if value.path:
+            return _as_toml(value.path)
+        rows = list(map(json.dumps, value.values.tolist()))
+        return rows[0] if len(rows) == 1 else "[\n  " + ",\n  ".join(rows) + ",\n]"
+    return json.dumps(value, ensure_ascii=False)

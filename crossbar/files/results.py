@@ -1,10 +1,8 @@
 """Long tables, as CSV. Places are counted from 1, and no cell starts with users' text."""
 
 import csv
-import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from io import BytesIO, StringIO
+from io import StringIO
 from typing import BinaryIO
 
 import numpy as np
@@ -12,12 +10,11 @@ import numpy as np
 from crossbar.chips.chip import Chip
 from crossbar.engines.base import Waveforms
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_bytes, write_text, writing
+from crossbar.files.disk import PathLike, write_text, writing
+from crossbar.files.parts import write_parts
 from crossbar.numeric import Floats
 from crossbar.studies.points import Row
 from crossbar.studies.solve import Solution
-
-PARTS_HEADER = "tile,row,column,target_S,actual_S"
 
 
 def write_csv(
@@ -25,7 +22,7 @@ def write_csv(
 ) -> None:
     """Write a row for each of these:
 
-    - a chip's cells: tile, row, column, and target and actual conductance in siemens;
+    - a chip's cells: its place, its role, its pulses, and its target and actual siemens;
     - a solution's inputs and cells: the volts on its row and its column, and its amperes;
     - the moments of a loop's waveforms: the time, and the volts at each neuron's input and output;
     - a study's `cases` or `points`: each varied key, and each measure.
@@ -35,11 +32,11 @@ def write_csv(
 
     Example:
         >>> crossbar.write_csv(crossbar.program(crossbar.hopfield([[1, -1]])), "parts.csv")
-        >>> crossbar.read_patterns("parts.csv").header
-        ('tile', 'row', 'column', 'target_S', 'actual_S')
+        >>> crossbar.read_patterns("parts.csv").header[-4:]
+        ('sign', 'pulses', 'target_S', 'actual_S')
     """
     if isinstance(table, Chip):
-        _write_parts(table, path, overwrite)
+        write_parts(table, path, overwrite)
     elif isinstance(table, Solution):
         _write_nodes(table, path)
     elif isinstance(table, Waveforms):
@@ -69,27 +66,6 @@ def write_columns(
             start = f"{number}," if numbered_by else ""
             row_format = start + ",".join(["%.12g"] * len(columns))
             np.savetxt(file, np.column_stack(list(columns.values())), row_format)
-
-
-def _write_parts(chip: Chip, path: PathLike, overwrite: bool) -> None:
-    listing = BytesIO()
-    _write_cells(listing, PARTS_HEADER, ((tile.target, tile.g) for tile in chip.tiles))
-    if os.path.isfile(path) and not overwrite:
-        existing = read_bytes(path)
-        if existing != listing.getvalue() and _may_hold_measurements(existing):
-            raise InputError(
-                f"{path} exists and may hold your measurements; name another file, or replace it "
-                "with --overwrite"
-            )
-    with writing(path) as file:
-        file.write(listing.getvalue())
-
-
-def _may_hold_measurements(contents: bytes) -> bool:
-    """False only for an empty file, or a parts list in which every cell is at its target."""
-    header, *rows = contents.splitlines() or [PARTS_HEADER.encode()]
-    at_target = re.compile(rb"\d+,\d+,\d+,([^,]+),\1")
-    return header != PARTS_HEADER.encode() or not all(map(at_target.fullmatch, rows))
 
 
 def _write_nodes(solution: Solution, path: PathLike) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from crossbar.devices.base import Behaviour, Device
 from crossbar.devices.published import DEVICES
 from crossbar.errors import InputError
+from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.measured_opamp import MEASURED
-from crossbar.hardware.sections import CellSettings
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
@@ -21,6 +21,8 @@ BARE_ARRAY = (
     "array.r_sense",
     "array.undriven",
     "cell.v0",
+    "cell.iv",
+    "cell.iv_range",
     "cell.r_switch",
     "selector.i0",
     "selector.v0",
@@ -84,11 +86,19 @@ def _check_classic(hardware: Hardware) -> None:
             )
 
 
-def idle_settings(network: Network, tiles: Sequence[Hardware]) -> list[str]:
-    """A sentence for each group of changed settings that has nothing to act on, on any tile."""
+def idle_settings(network: Network, tiles: Sequence[Hardware], trained: bool = False) -> list[str]:
+    """A sentence for each group of changed settings that has nothing to act on, on any tile.
+
+    Args:
+        trained: the chip has learnt in place, and was not programmed.
+    """
     changed = [hardware.changes() for hardware in tiles]
+    conditions = [
+        _conditions(network, hardware) + _writing_conditions(hardware, trained)
+        for hardware in tiles
+    ]
     sentences = []
-    for by_tile in zip(*(_conditions(network, hardware) for hardware in tiles), strict=True):
+    for by_tile in zip(*conditions, strict=True):
         keys, _, condition = by_tile[0]
         idle = []
         for key in keys.split():
@@ -160,10 +170,52 @@ def _conditions(network: Network, hardware: Hardware) -> list[tuple[str, object,
         ("adc.energy adc.area adc.coverage adc.differential", hardware.adc.bits, "with adc.bits"),
         ("compensation.placement", cell.stuck_on or cell.stuck_off, "with stuck cells"),
         ("compensation.drift", cell.time or cell.heating != 1, "with drift or heat"),
-        ("compensation.writes", device.defines("write"), "with programming errors"),
         ("compensation.window", hardware.compensation.writes > 1, "with compensation.writes"),
         *_own_model_conditions(hardware, comparators),
     ]
+
+
+def _writing_conditions(hardware: Hardware, trained: bool) -> list[tuple[str, object, str]]:
+    """The same for the programming errors and the pulses."""
+    pulse = hardware.pulse
+    errs = hardware.cell.adjusted_device.defines("write")
+    of_programming = "cell.levels cell.programming_sigma cell.spread compensation.writes"
+    of_pulses = " ".join(f"pulse.{key}" for key, _ in pulse if key != "law")
+    return [
+        (of_programming, not trained, "where cells are programmed, and not where they learn"),
+        ("compensation.writes", errs or pulse.law or trained, "with programming errors"),
+        (
+            "pulse.law",
+            trained or hardware.programs_by_pulses,
+            "in training on the chip, as the programming error is given",
+        ),
+        (of_pulses, pulse.law or trained, "with pulse.law"),
+        ("pulse.step", pulse.law != "table", "without a table"),
+        (
+            "pulse.fall_up pulse.fall_down pulse.fall_spread",
+            pulse.law == "linear",
+            "with pulse.law=linear",
+        ),
+        ("pulse.up pulse.down", pulse.law == "table", "with pulse.law=table"),
+        ("pulse.endurance_spread", pulse.endurance, "with pulse.endurance"),
+        ("pulse.drive pulse.threshold pulse.v0", pulse.scheme, "with pulse.scheme"),
+    ]
+
+
+def notes_on_pulses(tiles: Sequence[Hardware]) -> list[str]:
+    """What the simulation of pulses leaves out, on tiles with these settings."""
+    notes = []
+    for hardware in tiles:
+        is_passive = not (hardware.cell.r_switch or hardware.access.model)
+        is_wired = hardware.wire.r_row or hardware.wire.r_col
+        if is_passive and is_wired and not hardware.pulse.scheme:
+            notes.append(
+                "Each pulse reached its own cell in full; pulse.scheme sends it through the wires."
+            )
+        law = hardware.cell.fitted_law
+        if law and hardware.pulse.voltage > min(-law.lowest, law.highest):
+            notes.append("The pulses go beyond the I-V sweep, so their energy is a lower bound.")
+    return list(dict.fromkeys(notes))
 
 
 def _own_model_conditions(hardware: Hardware, comparators: bool) -> list[tuple[str, object, str]]:

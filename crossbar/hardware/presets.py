@@ -36,6 +36,51 @@ def _device_presets() -> dict[str, Preset]:
     return presets
 
 
+def _pulsed_presets() -> dict[str, Preset]:
+    """The fits in aihwkit 1.1 (simulator/presets/devices.py), whose range of weights is 2.
+
+    They give no conductances, so those are round figures. They leave room for the bounds' spread.
+    """
+
+    def pulsed(credit: str, **keys: object) -> Preset:
+        settings: dict[str, object] = {"cell.g_min": 4e-6, "cell.g_max": 12e-6}
+        settings |= {f"pulse.{key}": value for key, value in keys.items()}
+        return Preset(credit, settings | {"pulse.asymmetry_spread": 0.01})
+
+    return {
+        "pulsed-gokmen": pulsed(
+            "Constant steps: aihwkit's fit to Gokmen and Vlasov, Front. Neurosci. 2016",
+            law="constant",
+            step=0.0008,
+            step_spread=0.3,
+            step_noise=0.3,
+            bound_spread=0.15,
+        ),
+        "pulsed-ecram": pulsed(
+            "ECRAM: aihwkit's fit to Tang et al., IEDM 2018",
+            law="linear",
+            step=0.001,
+            zero=0.4138,
+            fall_up=0.1153,
+            fall_down=0.5085,
+            fall_spread=0.05,
+            step_spread=0.1,
+            step_noise=0.3,
+            bound_spread=0.025,
+        ),
+        "pulsed-rram": pulsed(
+            "RRAM with soft bounds: aihwkit's fit to Gong et al., Nat. Commun. 2018",
+            law="soft-bounds",
+            step=0.001,
+            zero=0.375,
+            step_spread=0.3,
+            step_noise=3.75,
+            bound_spread=0.15,
+            write_noise=56.0,
+        ),
+    }
+
+
 def _wire_presets() -> dict[str, Preset]:
     def wires(what: str, r_row: float, r_col: float) -> Preset:
         settings = {"wire.r_row": round(r_row, 3), "wire.r_col": round(r_col, 3)}
@@ -82,6 +127,7 @@ PRESETS: Final[Mapping[str, Preset]] = {
         },
     ),
     **_device_presets(),
+    **_pulsed_presets(),
     **_wire_presets(),
 }
 
@@ -93,12 +139,17 @@ def preset(name: str) -> Hardware:
         >>> crossbar.preset("rram-milo+22nm").wire.r_row
         1.06
     """
+    return Hardware().set(preset_settings(name))
+
+
+def preset_settings(name: str) -> dict[str, object]:
+    """What that preset sets."""
     settings: dict[str, object] = {}
     for part in name.lower().replace(" ", "").split("+"):
         if part not in PRESETS:
             raise unknown("hardware preset", part, PRESETS)
         settings |= PRESETS[part].settings
-    return Hardware().set(settings)
+    return settings
 
 
 def as_hardware(hardware: Hardware | str) -> Hardware:

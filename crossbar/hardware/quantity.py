@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from crossbar.numeric import frozen
 
@@ -52,8 +52,8 @@ class Table:
     def __init__(self, values: ArrayLike, path: str = "") -> None:
         self.values = np.atleast_2d(frozen(values, "the table"))
         self.path = path
-        if self.values.ndim != 2 or not self.values.size or self.values.min() < 0:
-            raise ValueError("expected rows and columns of values that are not negative")
+        if self.values.ndim != 2 or not self.values.size:
+            raise ValueError("expected rows and columns of values")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and np.array_equal(self.values, other.values)
@@ -67,8 +67,15 @@ class Table:
 
 def _as_table(value: ArrayLike | Table) -> Table:
     if isinstance(value, str):
-        raise ValueError("give the numbers, such as read_patterns(path); only TOML takes a path")
+        raise ValueError("give the numbers, such as read_patterns(path), and not a file's name")
     return value if isinstance(value, Table) else Table(value)
 
 
-Measured = Annotated[Table, BeforeValidator(_as_table)]
+def _not_negative(table: Table) -> Table:
+    if table.values.min() < 0:
+        raise ValueError("expected rows and columns of values that are not negative")
+    return table
+
+
+Signed = Annotated[Table, BeforeValidator(_as_table)]
+Measured = Annotated[Signed, AfterValidator(_not_negative)]

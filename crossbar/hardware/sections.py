@@ -1,51 +1,17 @@
 """The sections of a specification, and their keys. Every default is ideal, and every unit SI."""
 
-from collections.abc import Mapping
 from math import inf
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    InstanceOf,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field
 
-from crossbar.devices.adjusted import AdjustedDevice
-from crossbar.devices.base import Behaviour, Device
-from crossbar.devices.checks import check_definition
-from crossbar.devices.published import DEVICES
 from crossbar.hardware import figures
-from crossbar.hardware.quantity import Count, Kelvin, Measured, Quantity
-from crossbar.numeric import Floats
+from crossbar.hardware.quantity import Count, Quantity
 
 FASTEST = 1e18
 """Hz. Only an ideal op-amp in a loop of enormous gain needs so much."""
 SHAPING = ("gain", "bandwidth", "slew_rate", "r_out", "rail", "swing", "offset_sigma")
 """The keys of `AmplifierSettings` that shape its output."""
-
-
-_DECIDED_BY_A_DEVICE: Mapping[Behaviour, tuple[str, ...]] = {
-    "age": ("drift_nu", "drift_sigma"),
-    "read_noise": ("read_sigma",),
-    "current": ("v0",),
-}
-"""The keys of `CellSettings` that a device with its own method leaves no room for."""
-
-
-def _known_device(value: object) -> object:
-    if not (isinstance(value, Device) or (isinstance(value, str) and value in DEVICES)):
-        raise ValueError(
-            f"must be one of {', '.join(DEVICES)}, or an instance of a crossbar.Device"
-        )
-    if isinstance(value, Device):
-        check_definition(value)
-    return value
-
-
-DeviceChoice = Annotated[str | InstanceOf[Device], BeforeValidator(_known_device)]
 
 
 def setting(default: Any, unit: str, description: str, **bounds: Any) -> Any:
@@ -57,130 +23,6 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
     )
-
-
-class CellSettings(Section):
-    """The programmable conductances."""
-
-    g_min: Quantity = setting(10e-6, "S", "Lowest conductance; 0 leaves a cell open", ge=0)
-    g_max: Quantity = setting(100e-6, "S", "Highest conductance", ge=1e-12, le=1)
-    levels: Count = setting(0, "", "Evenly spaced levels; 0 for any value", ge=0, le=2**24)
-    series: Count = setting(
-        0, "", "Every resistor is of the series E6, E12, E24, E48 or E96; 0 for any"
-    )
-    tolerance: Quantity = setting(0.0, "", "Every resistor is off by up to this share", ge=0, lt=1)
-    programming_sigma: Quantity = setting(0.0, "", "Relative programming error, 1σ", ge=0, le=1)
-    device: DeviceChoice | None = setting(None, "", "A published fit of the programming error")
-    error_scale: Quantity = setting(
-        1.0, "", "Multiplies that fit's programming error", ge=0, le=100
-    )
-    drift_scale: Quantity = setting(
-        1.0, "", "Multiplies its drift exponents, if it has any", ge=0, le=100
-    )
-    noise_scale: Quantity = setting(
-        1.0, "", "Multiplies its read noise, if it has any", ge=0, le=100
-    )
-    spread: Measured | None = setting(None, "S", "File of your device: conductance, error 1σ")
-    measured: Measured | None = setting(None, "S", "File of the conductances that the cells have")
-    stuck_on: Quantity = setting(0.0, "", "Share of cells stuck at g_max", ge=0, le=1)
-    stuck_off: Quantity = setting(0.0, "", "Share of cells stuck at g_min", ge=0, le=1)
-    time: Quantity = setting(0.0, "s", "Time since programming", ge=0)
-    drift_nu: Quantity = setting(0.0, "", "Mean drift exponent", ge=0, le=1)
-    drift_sigma: Quantity = setting(0.0, "", "Spread of the drift exponent, 1σ", ge=0, le=1)
-    read_sigma: Quantity = setting(0.0, "", "Relative noise of each read, 1σ", ge=0, le=1)
-    temperature: Kelvin = setting(300.0, "K", "Cells have their values at 300 K", gt=0)
-    tempco: Quantity = setting(0.0, "1/K", "Temperature coefficient of a cell's resistance")
-    v0: Quantity | None = setting(None, "V", "Nonlinear cells: I = g v0 sinh(V / v0)", ge=1e-3)
-    r_switch: Quantity = setting(0.0, "Ω", "On-resistance of an access switch; 0 for none", ge=0)
-    area: Quantity = setting(figures.CELL_AREA, "m²", "Of one cell with its access device", ge=0)
-
-    @property
-    def heating(self) -> float:
-        """What the temperature multiplies a cell's resistance by."""
-        return 1 + self.tempco * (self.temperature - 300)
-
-    @property
-    def has_floor(self) -> bool:
-        """Whether the cells are a device that ends at g_min, and not resistors of any value."""
-        return self.device is not None or self.spread is not None
-
-    @property
-    def base_device(self) -> Device:
-        """The device that `device` names or is; the ideal one if that is unset."""
-        if isinstance(self.device, str):
-            return DEVICES[self.device]
-        return self.device or Device()
-
-    @property
-    def adjusted_device(self) -> Device:
-        """That device with every effect of these settings on it."""
-        return AdjustedDevice(
-            base=self.base_device,
-            error_scale=self.error_scale,
-            drift_scale=self.drift_scale,
-            noise_scale=self.noise_scale,
-            tolerance=self.tolerance,
-            programming_sigma=self.programming_sigma,
-            spread=None if self.spread is None else self.spread.values,
-            drift_nu=self.drift_nu,
-            drift_sigma=self.drift_sigma,
-            read_sigma=self.read_sigma,
-            v0=self.v0,
-        )
-
-    @model_validator(mode="after")
-    def _possible(self) -> Self:
-        if self.g_min >= self.g_max:
-            raise ValueError(f"g_min ({self.g_min:g}) must be below g_max ({self.g_max:g})")
-        if self.levels == 1:
-            raise ValueError("levels must be 2 or more, or 0 for any value")
-        if self.series not in (0, 6, 12, 24, 48, 96):
-            raise ValueError(f"series must be 6, 12, 24, 48, 96 or 0, not {self.series}")
-        if self.stuck_on + self.stuck_off > 1:
-            raise ValueError("stuck_on and stuck_off add up to more than all the cells")
-        if self.heating <= 0:
-            raise ValueError("tempco and temperature make the resistance negative")
-        self._check_device()
-        if self.spread is not None:
-            self._check_spread(self.spread.values)
-        if self.measured is not None:
-            self._check_measured(self.measured.values)
-        return self
-
-    def _check_device(self) -> None:
-        device = self.base_device
-        self._within(device.g_min, device.g_max, f"the fit of {self.device}")
-        for behaviour, keys in _DECIDED_BY_A_DEVICE.items():
-            if device.defines(behaviour):
-                self._excludes(f"device {self.device}", *keys)
-
-    def _check_spread(self, table: Floats) -> None:
-        g = table[:, 0]
-        if table.shape[1] != 2 or len(set(g)) != len(g):
-            raise ValueError("spread needs two columns, conductance and σ, and a row for each")
-        self._within(g.min(), g.max(), "the table of spread, in siemens,")
-        if self.base_device.defines("write"):
-            self._excludes("spread", "device")
-
-    def _check_measured(self, table: Floats) -> None:
-        if self.base_device.defines("write"):
-            self._excludes("measured", "device")
-        self._excludes("measured", "spread", "programming_sigma", "stuck_on", "stuck_off")
-        largest = table[:, -1].max()
-        if largest > 100 * self.g_max:
-            raise ValueError(
-                f"measured holds {largest:g}, far above g_max; give siemens, or put the unit "
-                "in the file's header, as in actual_ohm or R (kΩ)"
-            )
-
-    def _within(self, low: float, high: float, what: str) -> None:
-        if self.g_min < low * (1 - 1e-9) or self.g_max > high * (1 + 1e-9):
-            raise ValueError(f"{what} covers {low:g} to {high:g} S; keep g_min and g_max inside")
-
-    def _excludes(self, given: str, *keys: str) -> None:
-        for key in keys:
-            if getattr(self, key):
-                raise ValueError(f"{given} already decides what {key} would; set cell.{key}=none")
 
 
 class SelectorSettings(Section):

@@ -15,6 +15,7 @@ from crossbar.devices.base import Device
 from crossbar.devices.checks import check_behaviour
 from crossbar.devices.laws import Sinh
 from crossbar.errors import InputError, unknown
+from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.layers import LayerKey, layer_key, plain_key
 from crossbar.hardware.measured_opamp import MEASURED, MeasuredAmplifier, Measurements
 from crossbar.hardware.own_models import (
@@ -25,13 +26,13 @@ from crossbar.hardware.own_models import (
     SupplySettings,
     check_together,
 )
+from crossbar.hardware.pulse import PulseSettings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.sections import (
     SHAPING,
     AdcSettings,
     AmplifierSettings,
     ArraySettings,
-    CellSettings,
     CircuitSettings,
     ClockSettings,
     CompensationSettings,
@@ -45,10 +46,24 @@ from crossbar.hardware.sections import (
 )
 from crossbar.spice.subcircuit import Subcircuit
 
+TABLES = (
+    "cell.spread",
+    "cell.measured",
+    "cell.level_values",
+    "cell.readings",
+    "cell.reading_times",
+    "cell.iv",
+    "cell.iv_range",
+    "pulse.up",
+    "pulse.down",
+)
+"""The keys whose values are tables."""
 _TAKE_WORDS = (
     "circuit.style",
     "cell.device",
     "cell.series",
+    "pulse.law",
+    "pulse.scheme",
     "array.undriven",
     "mapping.scheme",
     "mapping.scale",
@@ -68,6 +83,7 @@ class Hardware(Section):
 
     circuit: CircuitSettings = CircuitSettings()
     cell: CellSettings = CellSettings()
+    pulse: PulseSettings = PulseSettings()
     selector: SelectorSettings = SelectorSettings()
     wire: WireSettings = WireSettings()
     array: ArraySettings = ArraySettings()
@@ -113,7 +129,27 @@ class Hardware(Section):
             volts = 2 * self.array.v_read  # the most that can lie between two lines
             check_behaviour(self.cell.device, self.cell.g_min, self.cell.g_max, volts)
         check_together(self.own_models, self.supply)
+        self.pulse.require_range(self.cell)
+        if self.pulse.scheme and (self.cell.r_switch or self.access.model):
+            raise ValueError("pulse.scheme is for a passive array, which has no access switches")
+        self._check_within_the_sweep()
         return self
+
+    def _check_within_the_sweep(self) -> None:
+        law = self.cell.fitted_law
+        if law is None:
+            return
+        if self.wire.r_col or self.array.r_sense:  # a column may then follow rows of the other sign
+            law.require_measured(2 * self.array.v_read, "array.v_read, with resistive columns,")
+        law.require_measured(self.array.v_read, "array.v_read")
+        if self.pulse.scheme:
+            law.require_measured(self.pulse.amplitude, "a pulse in a passive array")
+
+    @property
+    def programs_by_pulses(self) -> bool:
+        """Whether given weights are written by pulses. A given programming error comes first."""
+        cell = self.cell
+        return bool(self.pulse.law) and not (cell.measured or cell.adjusted_device.defines("write"))
 
     @property
     def own_models(self) -> list[ModelSettings]:
@@ -192,7 +228,7 @@ class Hardware(Section):
     def parse(cls, name: str, value: object) -> Any:
         """One value for a study to try, as a specification would hold it, checked on its own."""
         key = plain_key(name)
-        if key in ("cell.spread", "cell.measured"):
+        if key in TABLES:
             raise InputError(f"{name} is a table, and cannot be varied; run a study for each")
         if key.endswith(".model"):
             raise InputError(f"{name} is a file, and cannot be varied; run a study for each")

@@ -12,6 +12,7 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
 from crossbar.numeric import Floats
+from crossbar.pulses.array import WritingCost
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.cost import Cost
@@ -104,6 +105,8 @@ def headline(result: Comparison) -> dict[str, str]:
         **_dynamics_lines(result),
         **cost_lines(result.cost),
     }
+    if result.chip.writing:
+        lines["Writing"] = writing_text(result.chip.writing)
     if result.notes:
         lines["Note"] = " ".join(result.notes)
     return lines
@@ -175,6 +178,16 @@ def cost_lines(cost: Cost) -> dict[str, str]:
         "Parts": ", ".join(f"{name} {count}" for name, count in cost.counts.items() if count),
         "Area": f"{area_text(cost.total_area)} as an integrated circuit",
     }
+
+
+def writing_text(cost: WritingCost) -> str:
+    """The pulses, their time and their energy, and the cells that they failed."""
+    text = f"{cost.pulses:,} pulses, {engineering(cost.time, 's')}, {engineering(cost.energy, 'J')}"
+    if cost.missed:
+        text += f"; {cost.missed:,} cells outside their window"
+    if cost.worn_out:
+        text += f"; {cost.worn_out:,} cells worn out"
+    return text
 
 
 def area_text(square_metres: float) -> str:

@@ -154,7 +154,9 @@ class Comparison(Agreement):
             *self._notes_on_the_circuit(),
             *notes_on_ranges(self.chip, self.ideal),
             *self._notes_on_the_probes(),
-            *idle_settings(self.network, self.chip.tile_hardware),
+            *idle_settings(
+                self.network, self.chip.tile_hardware, self.chip.cell_origin == "trained"
+            ),
         ]
 
     def _notes_on_the_circuit(self) -> Iterator[str]:
@@ -244,6 +246,7 @@ class Comparison(Agreement):
             "settling_time": _number(np.fmax.reduce(self.settling_times)),
             "margin": _number(np.fmin.reduce(self.margins)),
             "cost": self.cost.to_dict(),
+            "writing": self.chip.writing and self.chip.writing.to_dict(),
             "layers": {name: layer.to_dict() for name, layer in self.layers.items()},
             "digital": self.network.digital_steps,
             "ranges": self.chip.ranges.to_dict(),

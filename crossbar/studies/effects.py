@@ -10,14 +10,14 @@ from crossbar.hardware.sections import FASTEST
 from crossbar.hardware.spec import Hardware
 
 EFFECTS: Final[Mapping[str, tuple[str, ...]]] = {
-    "levels": ("cell.levels", "cell.series", "mapping.slices"),
+    "levels": ("cell.levels", "cell.level_values", "cell.series", "mapping.slices"),
     "weight clipping": ("mapping.clip",),
     "programming error": ("cell.programming_sigma", "cell.tolerance", "cell.spread"),
     "stuck cells": ("cell.stuck_on", "cell.stuck_off"),
     "drift": ("cell.drift_nu", "cell.drift_sigma"),
     "temperature": ("cell.temperature",),
     "read noise": ("cell.read_sigma",),
-    "nonlinear cells": ("cell.v0",),
+    "nonlinear cells": ("cell.v0", "cell.iv"),
     "selectors": ("selector.i0",),
     "access switches": ("cell.r_switch",),
     "access transistors": ("access.model",),
@@ -92,6 +92,8 @@ def effects_of(hardware: Hardware, beyond_range: bool, cells_given: bool) -> dic
         add("drift", {"cell.drift_scale": 0})
     if device.defines("current"):
         add("nonlinear cells", {"cell.device": Linearised(device)})
+    if hardware.pulse.law:  # pulses give that error, or would once any other is taken away
+        add("programming error", {"pulse.law": None})
     if not cell.time:
         effects.pop("drift", None)
     if "clipping" in effects or (beyond_range and hardware.amplifier_in_use.clamps):

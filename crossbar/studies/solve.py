@@ -82,6 +82,10 @@ def solve(
     if nodes and len(row_volts) * cells.size > MAX_NODE_VALUES:
         raise InputError(f"node voltages are limited to {MAX_NODE_VALUES} cells in all inputs")
     volts, undriven = _terminal_volts(row_volts, read, cells.shape[1], spec)
+    if law := spec.cell.fitted_law:
+        columns_are_held = not (spec.wire.r_col or spec.array.r_sense or undriven.any())
+        reach = np.abs(volts).max() if columns_are_held else np.ptp(volts, axis=1).max()
+        law.require_measured(float(reach), "these voltages")
 
     outflow = np.empty_like(volts)
     inside = np.empty((3, len(volts) if nodes else 0, *cells.shape))

@@ -207,7 +207,8 @@ def _response(tile: Tile) -> Floats:
     the target, so it does not.
     """
     cell = tile.hardware.cell
-    is_added = cell.base_device.defines("write") or cell.spread is not None
+    is_pulsed = tile.pulses is not None
+    is_added = cell.base_device.defines("write") or cell.spread is not None or is_pulsed
     before = tile.written if is_added else tile.target
     response = np.divide(tile.g, before, out=np.ones(before.shape), where=before > 0)
     return np.where(tile.faults.stuck_on | tile.faults.stuck_off, 0, response)
