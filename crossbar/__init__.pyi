@@ -12,6 +12,8 @@ from .errors import SimulationError as SimulationError
 from .files.alphabet import alphabet as alphabet
 from .files.alphabet import letters as letters
 from .files.board_lists import read_resistors as read_resistors
+from .files.chips import load_chip as load_chip
+from .files.chips import save_chip as save_chip
 from .files.hardware import read_hardware as read_hardware
 from .files.networks import load_network as load_network
 from .files.networks import save_network as save_network
@@ -73,6 +75,8 @@ from .networks.schedule import Continuous as Continuous
 from .networks.schedule import OnePass as OnePass
 from .networks.transitions import fixed_points as fixed_points
 from .networks.transitions import transition_diagram as transition_diagram
+from .onchip.training import train_on_chip as train_on_chip
+from .onchip.updates import Updates as Updates
 from .pulses.array import PulsedArray as PulsedArray
 from .report.board_folder import write_board as write_board
 from .report.page import write_report as write_report

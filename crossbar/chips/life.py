@@ -102,7 +102,7 @@ def fabricate(layout: Layout, seed: int | None = None, style: Style = specified_
         )
         tiles.append(tile)
     chip = Chip(layout, layout.hardware, tuple(tiles), cell_origin="blank", writes=0, style=style)
-    return _at_age(chip, 0.0)
+    return at_age(chip, 0.0)
 
 
 def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> Chip:
@@ -128,7 +128,7 @@ def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> 
             replace(tile, written=g, pulses=None)
             for tile, g in zip(chip.tiles, written, strict=True)
         ]
-        return _at_age(replace(chip, tiles=tuple(tiles), cell_origin="given", writing=None), 0.0)
+        return at_age(replace(chip, tiles=tuple(tiles), cell_origin="given", writing=None), 0.0)
     tiles = []
     costs = []
     for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True):
@@ -142,7 +142,7 @@ def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> 
         tiles.append(tile)
     writing = WritingCost.side_by_side(costs) if costs else None
     chip = replace(chip, cell_origin="programmed", writes=chip.writes + 1, writing=writing)
-    return _at_age(replace(chip, tiles=tuple(tiles)), 0.0)
+    return at_age(replace(chip, tiles=tuple(tiles)), 0.0)
 
 
 def age(chip: Chip, seconds: SupportsFloat) -> Chip:
@@ -162,7 +162,7 @@ def age(chip: Chip, seconds: SupportsFloat) -> Chip:
     if not isinstance(seconds, Real):
         raise InputError(f"seconds must be a number, not {seconds!r}")
     require_not_negative(seconds=seconds)
-    return _at_age(chip, chip.hardware.cell.time + float(seconds))
+    return at_age(chip, chip.hardware.cell.time + float(seconds))
 
 
 def _checked(conductances: Sequence[ArrayLike], tiles: Sequence[Tile]) -> list[Floats]:
@@ -182,7 +182,7 @@ def _checked(conductances: Sequence[ArrayLike], tiles: Sequence[Tile]) -> list[F
     return arrays
 
 
-def _at_age(chip: Chip, time: float) -> Chip:
+def at_age(chip: Chip, time: float) -> Chip:
     """The chip with `cell.time` changed on every tile."""
     if time == chip.hardware.cell.time:
         return chip

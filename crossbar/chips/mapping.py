@@ -50,9 +50,9 @@ def map_network(
     """
     require_network(network)
     specified = as_hardware(hardware)
-    hardware = _fast_enough(network, specified)
+    hardware = fast_enough(network, specified)
     own_settings = _checked(connection_settings or {}, network, hardware)
-    by_connection = _hardware_by_connection(network, hardware, own_settings)
+    by_connection = hardware_by_connection(network, hardware, own_settings)
     calibration = (
         None if samples is None else stimulate(network, as_samples(network, samples), seed)
     )
@@ -79,7 +79,7 @@ def map_network(
         tiles=(),
         readings=(),
     )
-    return _with_tiles(without_tiles, finished_tiles(drafts.tiles, hardware))
+    return with_tiles(without_tiles, finished_tiles(drafts.tiles, hardware))
 
 
 def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: bool) -> Layout:
@@ -90,12 +90,12 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
     """
     network = layout.network
     specified = layout.hardware.set(settings)
-    hardware = _fast_enough(network, specified)
+    hardware = fast_enough(network, specified)
     own_settings = {
         index: {key: value for key, value in own.items() if key not in settings}
         for index, own in layout.connection_settings.items()
     }
-    by_connection = _hardware_by_connection(network, hardware, own_settings)
+    by_connection = hardware_by_connection(network, hardware, own_settings)
     if keep_targets:
         tiles = [replace(tile, hardware=by_connection[tile.connection]) for tile in layout.tiles]
         choices = tuple(
@@ -115,10 +115,10 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
         choices=choices,
         seed=seed,
     )
-    return _with_tiles(changed, tiles)
+    return with_tiles(changed, tiles)
 
 
-def _with_tiles(layout: Layout, tiles: Sequence[TilePlan]) -> Layout:
+def with_tiles(layout: Layout, tiles: Sequence[TilePlan]) -> Layout:
     """The layout with these tiles, their readings, and the ranges of their ADCs."""
     network = layout.network
     samples = layout.samples
@@ -157,9 +157,10 @@ def _checked(
     return checked
 
 
-def _hardware_by_connection(
+def hardware_by_connection(
     network: Network, hardware: Hardware, own_settings: Mapping[int, Settings]
 ) -> list[Hardware]:
+    """The settings of each connection's tiles, refused if the network cannot have them."""
     check_compatible(network, hardware)
     require_layers(hardware.layer_settings, [field.name for field in network.analog])
     by_connection = []
@@ -173,7 +174,7 @@ def _hardware_by_connection(
     return by_connection
 
 
-def _fast_enough(network: Network, hardware: Hardware) -> Hardware:
+def fast_enough(network: Network, hardware: Hardware) -> Hardware:
     """The hardware, with ideal op-amps made faster if a continuous loop would outrun them."""
     amplifier = hardware.amplifier_in_use
     if not (network.schedule.free_running and amplifier.is_ideal):

@@ -113,15 +113,16 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
     measured = by_connection[0].cell.measured
     if measured and tuple(chosen) != on_rows:
         # A chip that has been built may have those arrays after all.
-        tiles = _drafts(network, on_rows, by_connection, seed)
+        tiles = drafts_for(network, on_rows, by_connection, seed)
         if sum(tile.block.share.size for tile in tiles) == len(measured.values):
             return Drafts(on_rows, tiles)
-    return Drafts(tuple(chosen), _drafts(network, chosen, by_connection, seed))
+    return Drafts(tuple(chosen), drafts_for(network, chosen, by_connection, seed))
 
 
-def _drafts(
+def drafts_for(
     network: Network, choices: Sequence[Choices], by_connection: Sequence[Hardware], seed: int
 ) -> list[Draft]:
+    """The tiles of every connection, mapped with these choices."""
     tiles: list[Draft] = []
     is_classic = by_connection[0].circuit.is_classic
     held = list(_held_weights(network, choices, one_way=is_classic))
@@ -160,17 +161,23 @@ def _held_weights(network: Network, choices: Sequence[Choices], one_way: bool) -
     for index, whole in enumerate(network.connections):
         if choices[index].digital:
             continue
-        links = [whole]
-        if one_way and whole.bidirectional:
-            back = Connection(whole.target, whole.source, whole.weights.T)
-            links = [replace(whole, bidirectional=False), back]
-        for link in links:
+        for link in one_way_links(whole) if one_way else [whole]:
             # A field's bias goes with the first connection on arrays that feeds it.
             fed = {link.target, link.source} if link.bidirectional else {link.target}
             biased = fed & unbiased if choices[index].bias == "rows" else set()
             kept = replace(link, weights=clipped(link.weights, choices[index]))
             yield _Held(index, link, with_biases(network, kept, biased))
             unbiased -= fed
+
+
+def one_way_links(link: Connection) -> list[Connection]:
+    """The connection itself; or, if it is two-way, one for each direction."""
+    if not link.bidirectional:
+        return [link]
+    return [
+        replace(link, bidirectional=False),
+        Connection(link.target, link.source, link.weights.T),
+    ]
 
 
 def _bias_needs_an_array(held: _Held, hardware: Hardware) -> bool:

@@ -79,6 +79,19 @@ def plan_readings(
     return readings
 
 
+def backward_readings(
+    reverse: Network, tiles: Mapping[int, TilePlan], choices: Choices
+) -> list[Reading]:
+    """The readings with which errors go back through the tiles of one connection, by number.
+
+    Args:
+        reverse: has that connection's two fields, with the range of the errors in its target.
+    """
+    plans = list(tiles.values())
+    direction = _Direction(reverse, plans[0].link, plans, choices, None, backward=True)
+    return [each for number, tile in tiles.items() for each in direction.readings(number, tile)]
+
+
 class _Direction:
     """What the tiles of one connection share when they are read in one direction."""
 

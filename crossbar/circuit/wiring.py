@@ -190,7 +190,8 @@ def _path_groups(copies: Sequence[_Copy]) -> Iterator[PartGroup]:
     """All the arrays, any inverters, and then what drives and senses each array."""
     for copy in copies:
         path = copy.path
-        if not (path.is_backward or path.array.is_empty):  # the way back has the same cells
+        has_a_way_forward = path.is_backward and path.array.two_way  # which has the same cells
+        if not (has_a_way_forward or path.array.is_empty):
             rows, columns = names.terminals(copy.name, path.array.g.shape)
             array = ArrayPart(
                 copy.name, (*rows, *columns), path.array, path.drivers.bit, copy.position

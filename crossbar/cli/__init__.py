@@ -17,6 +17,7 @@ _COMMANDS = {
     "ocr": "Train character recognisers, and test them and their circuits.",
     "train": "Learn a network from patterns and save it.",
     "import": "Turn an ONNX model, or plain weights, into a network.",
+    "fit": "Turn measurements of cells into a device.",
     "compare": "Recall probes with the algorithm and with the circuit.",
     "netlist": "Write the circuit as a netlist that plain ngspice runs.",
     "board": "Make a small network into a board to solder, and test that in ngspice.",
@@ -27,7 +28,7 @@ _COMMANDS = {
     "explain": "Rank the effects that make the circuit differ from the ideal.",
     "design": "Find the cheapest hardware that is good enough.",
     "hardware": "List the presets, or write a commented hardware file to start from.",
-    "parts": "List every cell of a chip, with its target and its actual conductance.",
+    "parts": "List every cell of a chip, with its role, its pulses and its conductance.",
     "stability": "List the attractors and basins of a small network, ideal and circuit.",
 }
 _FAILED = 1

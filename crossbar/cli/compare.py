@@ -18,6 +18,7 @@ from crossbar.cli.options import (
     TargetsFile,
 )
 from crossbar.cli.output import check_output, present
+from crossbar.cli.subject import open_subject
 from crossbar.engines.base import Progress
 from crossbar.engines.native.engine import ReadNoise
 from crossbar.errors import InputError
@@ -51,7 +52,7 @@ def command(
     """Recall probes with the algorithm and with the circuit.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row, or glyphs drawn in text.
         engine: The circuit simulator.
         waveforms: Write the voltages in a loop, for every probe, to this CSV file.
@@ -59,26 +60,26 @@ def command(
             outputs (auto), or draws every cell for every read as ngspice does (solved).
         tolerance: Analog outputs agree within this share of their full scale.
     """
-    spec = hardware.resolve()
+    subject = open_subject(model, hardware, seed, start, literal)
+    spec = subject.hardware
     for output in filter(None, (report, waveforms)):
         check_output(output, model, probes, targets, calibration, *hardware.files(spec))
     if report and waveforms and report.resolve() == waveforms.resolve():
         raise InputError("--report and --waveforms name the same file; give each its own")
-    network = options.open_model(model, start, literal)
     if waveforms:
-        require_waveforms(network)
+        require_waveforms(subject.network)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     samples = inputs.calibration(calibration, patterns)
     with options.progress_bar(engine) as progress:
         result = compare(
-            network,
+            subject.model,
             patterns,
             spec,
             targets=inputs.targets(targets),
             engine=limits.engine(engine, read_noise),
             calibration=samples,
-            seed=seed,
+            seed=subject.seed,
             tolerance=tolerance,
             progress=progress,
         )

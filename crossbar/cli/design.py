@@ -21,6 +21,7 @@ from crossbar.cli.options import (
     WorkerOptions,
 )
 from crossbar.cli.output import present
+from crossbar.cli.subject import open_subject
 from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
 from crossbar.files.patterns import BY_THE_RULES
@@ -38,7 +39,7 @@ def command(
     criterion: float = 0.99,
     wanted_yield: Annotated[float, Parameter(name="--yield")] = 0.95,
     vary: Vary = None,
-    chips: int = 20,
+    chips: int | None = None,
     targets: TargetsFile = None,
     hardware: RealisticOptions = RealisticOptions(),
     calibration: Calibration = None,
@@ -56,21 +57,22 @@ def command(
     range and clock, except for those that --set fixes. List your own values from easy to hard.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row.
         out: The folder for the hardware file, the tables and the report.
         criterion: The recall or accuracy that a good chip has.
         wanted_yield: The share of chips that must be good.
-        chips: Chips for each point. The winner is confirmed on twice as many fresh ones.
+        chips: Chips for each point; 20 by default, or 1 of a saved chip. The winner
+            is confirmed on twice as many fresh ones.
     """
-    network = options.open_model(model, start, literal)
+    subject = open_subject(model, hardware, seed, start, literal)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
         result = design(
-            network,
+            subject.model,
             patterns,
-            hardware.resolve(),
+            subject.hardware,
             choices=options.varied(vary) or None,
             fixed=list(hardware.settings()),
             criterion=criterion,
@@ -79,7 +81,7 @@ def command(
             targets=inputs.targets(targets),
             out=out,
             calibration=inputs.calibration(calibration, patterns),
-            seed=seed,
+            seed=subject.seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
             verifier=limits.engine("ngspice"),

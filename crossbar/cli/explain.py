@@ -17,6 +17,7 @@ from crossbar.cli.options import (
     TargetsFile,
 )
 from crossbar.cli.output import check_output, present
+from crossbar.cli.subject import open_subject
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.studies.explain import explain
 
@@ -41,25 +42,25 @@ def command(
     """Rank the effects that make the circuit differ from the ideal.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row.
         engine: The circuit simulator.
     """
-    spec = hardware.resolve()
+    subject = open_subject(model, hardware, seed, start, literal)
+    spec = subject.hardware
     if report:
         check_output(report, model, probes, targets, calibration, *hardware.files(spec))
-    network = options.open_model(model, start, literal)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("effects") as progress:
         result = explain(
-            network,
+            subject.model,
             patterns,
             spec,
             targets=inputs.targets(targets),
             engine=limits.engine(engine),
             calibration=inputs.calibration(calibration, patterns),
-            seed=seed,
+            seed=subject.seed,
             progress=progress,
         )
     present(result, inputs, json, report=report)

@@ -8,6 +8,7 @@ from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Calibration, HardwareOptions, Json, LiteralProbes, Out, Seed, Start
 from crossbar.cli.output import check_output, print_json
+from crossbar.cli.subject import open_subject
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.user_models import batch_command
 from crossbar.files.disk import write_text
@@ -38,7 +39,7 @@ def command(
     """Write the circuit as a netlist that plain ngspice runs.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row. The netlist runs them one after another.
         out: The netlist to write.
         wires: Every wire segment, or the exact equivalent between each array's terminals,
@@ -46,19 +47,19 @@ def command(
         sweeps: Length of a clocked recall; by default, as long as this chip takes to settle.
         field: Write only this layer of a feedforward network, with the inputs that it gets.
     """
-    spec = hardware.resolve()
+    subject = open_subject(model, hardware, seed, start, literal)
+    spec = subject.hardware
     check_output(out, model, probes, calibration, *hardware.files(spec))
-    network = options.open_model(model, start, literal)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     samples = inputs.calibration(calibration, patterns)
     with options.progress_bar("netlist"):
         text = netlist(
-            network,
+            subject.model,
             patterns,
             spec,
             calibration=samples,
-            seed=seed,
+            seed=subject.seed,
             wires=wires,
             sweeps=sweeps,
             field=field,
@@ -75,7 +76,7 @@ def command(
     print(f"Ranges: {text.ranges}.")
     print(f"Mapping: {mapping_text(text.mapping)}.")
     if text.seconds > _SLOW_SECONDS:
-        if not field and any(link.positions > 1 for link in network.connections):
+        if not field and any(link.positions > 1 for link in subject.network.connections):
             remedy = "--field"
         elif wires == "full" and (spec.wire.r_row or spec.wire.r_col):
             remedy = "--wires terminal"

@@ -66,17 +66,22 @@ LiteralProbes = Annotated[
 ]
 
 
+class Usual(str):
+    """A command's default preset, which the user has not named."""
+
+
 @Parameter(name="*")
 @dataclass(frozen=True)
 class HardwareOptions:
     """The choice of hardware.
 
     Attributes:
-        hardware: A preset from 'crossbar hardware', such as realistic, or a TOML file.
+        hardware: A preset from 'crossbar hardware', such as realistic, or a TOML file. Join
+            several with +.
         set: One setting as section.key=value, such as wire.r_row=2. Repeatable.
     """
 
-    hardware: str = "ideal"
+    hardware: str = Usual("ideal")
     set: Repeated = None
 
     def settings(self) -> dict[str, str]:
@@ -91,14 +96,19 @@ class HardwareOptions:
         """The files that the hardware was read from, which no output may overwrite."""
         tables = [value for value in resolved.settings().values() if isinstance(value, Table)]
         models = [file for each in resolved.own_models if each.model for file in each.model.files]
-        return [self.hardware, *(table.path for table in tables), *models]
+        return [
+            self.hardware,
+            *self.hardware.split("+"),
+            *(table.path for table in tables),
+            *models,
+        ]
 
 
 @dataclass(frozen=True)
 class RealisticOptions(HardwareOptions):
     """The same choice, for a command that has nothing to show on ideal hardware."""
 
-    hardware: str = "realistic"
+    hardware: str = Usual("realistic")
 
 
 @Parameter(name="*")
@@ -139,7 +149,11 @@ class EngineOptions:
 
 def open_model(path: Path, start: str | None, literal: bool = False) -> Network:
     """The saved network, probed at field `start` if one is named."""
-    network = load_network(path)
+    return as_probed(load_network(path), start, literal)
+
+
+def as_probed(network: Network, start: str | None, literal: bool) -> Network:
+    """The network as the options --from and --literal have it."""
     if literal:
         network = network.without_recoding()
     return network.probed_at(start) if start else network

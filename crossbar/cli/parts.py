@@ -8,11 +8,12 @@ from cyclopts import Parameter
 from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed
 from crossbar.cli.output import check_output, print_json
-from crossbar.files.networks import load_network
+from crossbar.cli.subject import open_subject
+from crossbar.files.parts import field_numbers
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
-from crossbar.report.summary import mapping_text
-from crossbar.studies.measuring import program
+from crossbar.report.summary import mapping_text, printable, writing_text
+from crossbar.studies.subject import chip_for
 
 
 def command(
@@ -28,21 +29,21 @@ def command(
     layout: LayoutOptions = BY_THE_RULES,
     json: Json = False,
 ) -> None:
-    """List every cell of a chip, with its target and its actual conductance.
+    """List every cell of a chip, with its role, its pulses and its conductance.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: Those of compare. They count only if the network has no ranges.
         out: The CSV file to write.
         overwrite: Replace that file, though it may hold your measurements.
     """
-    spec = hardware.resolve()
+    subject = open_subject(model, hardware, seed, None)
+    spec = subject.hardware
     check_output(out, model, probes, calibration, *hardware.files(spec))
-    network = load_network(model)
     inputs = Inputs(layout)
     patterns = inputs.main(probes) if probes else None
     samples = inputs.calibration(calibration, patterns)
-    chip = program(network, spec, seed, samples, probes=patterns)
+    chip = chip_for(subject.model, spec, subject.seed, samples, patterns)
     write_csv(chip, out, overwrite=overwrite)
     shapes = [tile.g.shape for tile in chip.tiles]
     if json:
@@ -50,6 +51,8 @@ def command(
             {
                 "parts": str(out),
                 "tiles": shapes,
+                "fields": field_numbers(chip),
+                "writing": chip.writing and chip.writing.to_dict(),
                 "ranges": chip.ranges.to_dict(),
                 "mapping": chip.mapping.to_dict(),
                 "inputs": inputs.lines,
@@ -61,5 +64,9 @@ def command(
         cells = sum(int((tile.g > 0).sum()) for tile in chip.tiles)
         empty = f", and {places - cells} open places" if cells < places else ""
         print(f"Wrote {out}: {cells} cells{empty}; arrays: {len(shapes)}.")
+        numbered = [f"{number} {printable(name)}" for name, number in field_numbers(chip).items()]
+        print(f"Layers and sources: {', '.join(numbered)}.")
+        if chip.writing:
+            print(f"Writing: {writing_text(chip.writing)}.")
         print(f"Ranges: {chip.ranges}.")
         print(f"Mapping: {mapping_text(chip.mapping)}.")

@@ -6,6 +6,7 @@ from crossbar.cli import options
 from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Seed, Start
 from crossbar.cli.output import present
+from crossbar.cli.subject import open_subject
 from crossbar.studies.stability import stability
 
 
@@ -26,10 +27,13 @@ def command(
         model: A network with feedback and at most 16 inputs, from 'crossbar train'.
         engine: The circuit simulator.
     """
-    network = options.open_model(model, start)
-    spec = hardware.resolve()
+    subject = open_subject(model, hardware, seed, start)
     with options.progress_bar(engine) as progress:
         result = stability(
-            network, spec, engine=limits.engine(engine), seed=seed, progress=progress
+            subject.model,
+            subject.hardware,
+            engine=limits.engine(engine),
+            seed=subject.seed,
+            progress=progress,
         )
     present(result, Inputs(), json)

@@ -18,6 +18,7 @@ from crossbar.cli.options import (
     WorkerOptions,
 )
 from crossbar.cli.output import present
+from crossbar.cli.subject import open_subject
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
 from crossbar.report.page import write_report
@@ -31,7 +32,7 @@ def command(
     *,
     out: Out,
     vary: Vary = None,
-    chips: int = 20,
+    chips: int | None = None,
     criterion: float = 0.95,
     verify: int = 0,
     targets: TargetsFile = None,
@@ -48,29 +49,29 @@ def command(
     """Find recall, yield, energy and latency over many chips and settings.
 
     Args:
-        model: A network from 'crossbar train' or 'crossbar import'.
+        model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row.
         out: The folder for the tables and the report. The same command resumes in it.
-        chips: Chips for each combination of values.
+        chips: Chips for each combination of values; 20 by default, or 1 of a saved chip.
         criterion: A chip counts towards the yield if its recall or accuracy is at least this.
         verify: Check this many cases in ngspice, the tightest margins first.
     """
-    network = options.open_model(model, start, literal)
+    subject = open_subject(model, hardware, seed, start, literal)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
         result = sweep(
-            network,
+            subject.model,
             patterns,
             options.varied(vary),
-            hardware.resolve(),
+            subject.hardware,
             chips=chips,
             targets=inputs.targets(targets),
             criterion=criterion,
             verify=verify,
             out=out,
             calibration=inputs.calibration(calibration, patterns),
-            seed=seed,
+            seed=subject.seed,
             workers=workers.workers,
             scheduler=workers.scheduler,
             verifier=limits.engine("ngspice"),

@@ -11,15 +11,19 @@ from numpy.typing import ArrayLike
 
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
+from crossbar.cli.on_chip import OnChipOptions, run_on_chip
 from crossbar.cli.output import check_output, print_json, saved_network_json
+from crossbar.errors import InputError
 from crossbar.files.layout import TableLayout
 from crossbar.files.networks import load_network, save_network
 from crossbar.files.patterns import BY_THE_RULES
-from crossbar.learning.catalogue import RULES
+from crossbar.learning.catalogue import ON_CHIP, RULES
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.targets import Targets
 from crossbar.report.summary import describe
+
+_NOT_ON_CHIP = OnChipOptions()
 
 Reader = Callable[[Inputs, str], Any]
 """Turns a word of the command line into a rule's argument."""
@@ -72,8 +76,14 @@ def _as_option(parameter: inspect.Parameter) -> inspect.Parameter:
     return parameter.replace(annotation=text, default=default)
 
 
-def _command_parameters(parameters: Collection[inspect.Parameter]) -> list[inspect.Parameter]:
-    """A rule's parameters with --out and --json, and the layout options if it reads a table."""
+def _command_parameters(
+    parameters: Collection[inspect.Parameter], in_place: bool
+) -> list[inspect.Parameter]:
+    """A rule's parameters with --out and --json, and the layout options if it reads a table.
+
+    Args:
+        in_place: a chip can do the rule, so it gets the options for that too.
+    """
     keyword = inspect.Parameter.KEYWORD_ONLY
     shown = [
         inspect.Parameter("out", keyword, annotation=options.Model),
@@ -84,36 +94,50 @@ def _command_parameters(parameters: Collection[inspect.Parameter]) -> list[inspe
         shown.append(
             inspect.Parameter("layout", keyword, default=BY_THE_RULES, annotation=LayoutOptions)
         )
+    if in_place and "seed" not in (each.name for each in parameters):
+        seed = Annotated[int, Parameter(help="Draws the chip, with --on-chip.")]
+        shown.append(inspect.Parameter("seed", keyword, default=0, annotation=seed))
+    chip = OnChipOptions if in_place else Annotated[OnChipOptions, Parameter(show=False)]
+    shown.append(inspect.Parameter("chip", keyword, default=_NOT_ON_CHIP, annotation=chip))
     return shown
 
 
 def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
     """The command that trains with `rule`. Cyclopts gets its options and help from the rule."""
-    parameters = inspect.signature(rule).parameters
+    parameters = dict(inspect.signature(rule).parameters)
+    parameters.pop("substrate", None)
 
     def train(
         *positional: Any,
         out: Path,
         layout: TableLayout = BY_THE_RULES,
         json: bool = False,
+        chip: OnChipOptions = _NOT_ON_CHIP,
         **settings: Any,
     ) -> None:
         arguments = dict(zip(parameters, positional, strict=False)) | settings
         readers = {}
         for name, value in arguments.items():
-            read = _reader(parameters[name])
+            read = _reader(parameters[name]) if name in parameters else None
             if read and value is not None:
                 readers[name] = read
-        check_output(out, *(arguments[name] for name in readers))
+        files = [arguments[name] for name in readers]
+        check_output(out, *files)
         inputs = Inputs(layout)
         for name, read in readers.items():
             arguments[name] = read(inputs, arguments[name])
+        if chip.on_chip:
+            run_on_chip(rule, arguments, chip, inputs, files, out, json)
+            return
+        chip.require_unused()
+        if arguments.keys() - parameters.keys():
+            raise InputError("--seed needs --on-chip, as this rule draws nothing")
         with options.progress_bar("training"):
             network = rule(**arguments)
         save_network(network, out)
         _print_result(network, out, inputs, json)
 
-    shown = _command_parameters(parameters.values())
+    shown = _command_parameters(parameters.values(), rule in ON_CHIP)
     positional_first = sorted(shown, key=lambda each: each.kind)
     train.__dict__["__signature__"] = inspect.Signature(positional_first)
     train.__annotations__ = {each.name: each.annotation for each in shown}

@@ -1,6 +1,8 @@
 """Saved networks: a NumPy `.npz` archive of plain arrays, with a JSON description among them."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from io import BytesIO
 from typing import Any, BinaryIO
@@ -39,6 +41,11 @@ def save_network(network: Network, path: PathLike) -> None:
 
 def write_network(network: Network, file: BinaryIO) -> None:
     """Write the archive to an open file."""
+    np.savez_compressed(file, **network_entries(network))
+
+
+def network_entries(network: Network) -> dict[str, Any]:
+    """The arrays of its archive, by name."""
     arrays: dict[str, Any] = {}
 
     def describe(part: Field | Link | Statistics) -> dict[str, Any]:
@@ -68,32 +75,48 @@ def write_network(network: Network, file: BinaryIO) -> None:
         "accelerator": network.accelerator,
         "training": network.training and asdict(network.training),
     }
-    text = json.dumps(description, default=np.generic.item)
-    np.savez_compressed(file, network=np.frombuffer(text.encode(), np.uint8), **arrays)
+    return {"network": json_entry(description), **arrays}
+
+
+def json_entry(description: dict[str, Any]) -> np.ndarray:
+    """A description as an array of bytes."""
+    return np.frombuffer(json.dumps(description, default=np.generic.item).encode(), np.uint8)
+
+
+def description_in(archive: Any, entry: str, kind: str, newest: int) -> dict[str, Any]:
+    """The description in an entry, refused if it is of another format or a later version."""
+    description = json.loads(archive[entry].tobytes())
+    if description["format"] != kind:
+        raise KeyError("format")
+    if description["version"] not in range(1, newest + 1):
+        raise InputError(
+            f"it has format version {description['version']}, and this release reads "
+            f"up to {newest}; upgrade crossbar-sim"
+        )
+    return dict(description)
 
 
 def load_network(path: PathLike) -> Network:
-    """The network that `save_network` or `crossbar train` wrote.
+    """The network that `save_network` or `crossbar train` wrote; or that of a saved chip.
 
     Example:
         >>> [field.size for field in crossbar.load_network("models/xor.npz").fields]
         [2, 4, 1]
     """
+    with opened_archive(path) as archive:
+        return network_in(archive)
+
+
+@contextmanager
+def opened_archive(path: PathLike) -> Iterator[Any]:
+    """The entries of a saved network. Any fault that they turn out to have is an `InputError`."""
     data = BytesIO(read_bytes(path))
     try:
         if sum(entry.file_size for entry in ZipFile(data).infolist()) > 2 * MAX_BYTES:
             raise InputError(f"it unpacks to more than the limit of {2 * MAX_BYTES >> 30} GiB")
         data.seek(0)
         with np.load(data, allow_pickle=False) as archive:
-            description = json.loads(archive["network"].tobytes())
-            if description["format"] != FORMAT:
-                raise KeyError("format")
-            if description["version"] not in range(1, VERSION + 1):
-                raise InputError(
-                    f"it has format version {description['version']}, and this release reads "
-                    f"up to {VERSION}; upgrade crossbar-sim"
-                )
-            return _build(description, archive)
+            yield archive
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError):
@@ -103,7 +126,10 @@ def load_network(path: PathLike) -> Network:
         ) from None
 
 
-def _build(description: dict[str, Any], archive: Any) -> Network:
+def network_in(archive: Any) -> Network:
+    """The network of an opened archive."""
+    description = description_in(archive, "network", FORMAT, VERSION)
+
     def restore(values: dict[str, Any]) -> dict[str, Any]:
         restored = {}
         for key, value in values.items():

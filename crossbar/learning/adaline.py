@@ -1,6 +1,6 @@
 """Widrow and Hoff's Adaline, and the Wiener solution that it tends to.
 
-As in the textbooks, x holds the augmented inputs, (examples, inputs + 1), and t the targets,
+As in the textbooks, x holds the inputs, (examples, inputs), and t the targets,
 (examples, outputs). Weights are (outputs, inputs + 1).
 """
 
@@ -10,6 +10,7 @@ from crossbar.learning.epochs import Epochs, presentation_order, run_epochs
 from crossbar.learning.examples import Examples, ReadAs, as_examples, augmented
 from crossbar.learning.feedforward import Output, feedforward_network, output_matrix
 from crossbar.learning.scaling import InputScaler
+from crossbar.learning.synapses import EXACT, Substrate
 from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
@@ -60,6 +61,7 @@ def adaline(
     read_as: ReadAs = "auto",
     shuffle: bool = False,
     seed: int = 0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """The Adaline: w ← w + rate · (target − net) · input, from zero weights.
 
@@ -74,6 +76,7 @@ def adaline(
         read_as: Whether a column of whole numbers holds class labels or values.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws that order.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> network = crossbar.adaline([[0.0], [1.0], [2.0]], [[0.5], [2.5], [4.5]], tolerance=1e-8)
@@ -84,27 +87,28 @@ def adaline(
     examples = as_examples(inputs, targets, read_as)
     rng = random_stream(seed, "adaline")
     scaler = examples.scaler if rate is None else InputScaler()
-    x = augmented(scaler.scale(examples.inputs.values))
+    x = scaler.scale(examples.inputs.values)
     t = examples.targets.values
-    weights = np.zeros((t.shape[1], x.shape[1]))
+    synapses = substrate.synapses(np.zeros((t.shape[1], x.shape[1] + 1)), scaler)
 
     least_error = _mean_square_error(examples, _wiener_weights(examples))
     target_power = np.var(t) or np.mean(t**2)  # constant targets have no variance
     goal = least_error + tolerance * target_power
-    stable_step = _FIRST_CORRECTION / (x**2).sum(axis=1).max()
+    stable_step = _FIRST_CORRECTION / (augmented(x) ** 2).sum(axis=1).max()
 
     def learn() -> Epochs:
         for epoch in range(epochs):
             step = stable_step / (1 + epoch / _HALVING_EPOCHS) if rate is None else rate
             for row in presentation_order(len(x), shuffle, rng):
-                weights[:] += np.outer(step * (t[row] - weights @ x[row]), x[row])
-            error = _mean_square_error(examples, scaler.weights_for_raw_inputs(weights))
+                example = x[row, None]
+                synapses.add_outer(t[row] - synapses.forward(example), example, step)
+            error = float(np.mean((synapses.forward(x) - t) ** 2))
             yield error, error <= goal
 
     training = run_epochs(
-        "adaline", learn(), epochs, "the Wiener solution", "the mean square error"
+        "adaline", learn(), epochs, "the Wiener solution", "the mean square error", substrate
     )
-    matrix = output_matrix(examples, scaler.weights_for_raw_inputs(weights), output)
+    matrix = output_matrix(examples, scaler.weights_for_raw_inputs(synapses.values), output)
     return feedforward_network(examples, [matrix], training)
 
 

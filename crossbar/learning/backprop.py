@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from crossbar.errors import InputError
-from crossbar.learning.descent import GradientDescent, Loss, loss_derivative
+from crossbar.learning.descent import GradientDescent, Loss, loss_derivative, output_errors
 from crossbar.learning.epochs import Epochs, presentation_order, run_epochs
 from crossbar.learning.examples import Examples, ReadAs, as_examples
 from crossbar.learning.feedforward import feedforward_network
 from crossbar.learning.hardware_aware import CellErrors
 from crossbar.learning.mlp import MultilayerPerceptron, activations_for, as_sizes
+from crossbar.learning.synapses import EXACT, Substrate
 from crossbar.learning.warm_start import hidden_sizes, kept_activations, matrices_of
 from crossbar.networks.activations import Activation, ActivationName
 from crossbar.networks.network import Network
@@ -43,8 +46,10 @@ def backprop(
     epochs: int = 2000,
     initial: Network | None = None,
     read_as: ReadAs = "auto",
+    scale_inputs: bool = True,
     shuffle: bool = True,
     seed: int = 0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """Back-propagation through any number of hidden fields. The variants combine.
 
@@ -58,13 +63,14 @@ def backprop(
         output_activation: By default the same two for two-level targets, else linear.
         slope: Multiplies the net input of those activations.
         rate: The step η. By default 0.2, or 0.02 for linear outputs; a quarter of that for the
-            cauchy and absolute losses, which magnify small errors.
+            cauchy and absolute losses, which magnify small errors; 0.1 for the cross-entropy.
         momentum: μ in Δw(t) = −ηg + μΔw(t−1).
         smoothing: β in d(t) = βd(t−1) − (1−β)g, Δw = ηd.
         batch: Examples whose mean correction makes one step: 1 is online, 0 is all of them.
         delta_bar_delta: A rate for each weight, raised while its gradient keeps its sign.
         decay: The rate in epoch k is η / (1 + decay · (k−1)); 1 gives η / k.
-        loss: The robust ones replace an error e by clip(e), by 2e / (1 + e²) or by its sign.
+        loss: The robust ones replace an error e by clip(e), by 2e / (1 + e²) or by its sign. The
+            cross-entropy is that of a softmax of linear outputs, for classes.
         clip: The limit of the clipped loss.
         target_level: Moves two-level targets in from the ends of the range, such as to ±0.8.
         programming_sigma: Train against cells with this relative error, drawn anew each step.
@@ -74,8 +80,10 @@ def backprop(
         initial: A network to go on from. It gives the sizes, the weights, and any activation that
             is not named. By default the weights start at random.
         read_as: Whether a column of whole numbers holds class labels or values.
+        scale_inputs: Learn as if the inputs were centred, and scaled to about ±1.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws the starting weights and that order.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> inputs = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
@@ -99,19 +107,31 @@ def backprop(
         initial_matrices = matrices_of(initial, output_replaced=output_activation is not None)
         examples = as_examples(as_probes(initial, inputs), targets, read_as, initial)
         sizes = hidden_sizes(initial_matrices, asked_sizes)
-    mlp = _differentiable_mlp(examples, sizes, activation, output_activation, slope, initial)
+    if loss == "cross-entropy":
+        if not examples.classes or output_activation not in (None, "linear"):
+            raise InputError("the cross-entropy needs class labels, and linear outputs")
+        output_activation = "linear"
+    activations = _differentiable(examples, sizes, activation, output_activation, slope, initial)
+    # A textbook's starting weights follow the textbook's steps only on unscaled inputs.
+    is_from_a_textbook = initial is not None and examples.inputs.coding().two_level
+    mlp = MultilayerPerceptron(
+        examples, sizes, activations, scale_inputs and not is_from_a_textbook
+    )
     if target_level != 1:
         _move_targets_inwards(mlp, examples, target_level)
     if initial is None:
         mlp.randomise(rng)
     else:
         mlp.start_from(initial_matrices)
+    mlp.move_to(substrate)
 
     if rate is None:
         rate = _default_rate(mlp.output_activation, loss)
     if goal is None:
         goal = _default_goal(mlp.output_activation)
-    descent = GradientDescent(rate, momentum, smoothing, delta_bar_delta, decay)
+    descents = [
+        GradientDescent(rate, momentum, smoothing, delta_bar_delta, decay) for _ in mlp.synapses
+    ]
     derivative = loss_derivative(loss, clip)
     cell_errors = CellErrors(mlp, examples, levels, programming_sigma, rng)
     batch_size = batch or len(examples)
@@ -125,27 +145,30 @@ def backprop(
             for start in range(0, len(examples), batch_size):
                 rows = slice(start, start + batch_size)
                 with cell_errors.applied():
-                    gradient, batch_error = mlp.gradient(
-                        epoch_inputs[rows], epoch_targets[rows], derivative
-                    )
-                mlp.parameters += descent.weight_change(gradient, epoch)
-                square_error += batch_error
+                    states = mlp.forward(epoch_inputs[rows])
+                    errors = output_errors(states[-1], epoch_targets[rows], loss)
+                    deltas = mlp.deltas(states, derivative(errors) / len(errors))
+                for depth, descent in enumerate(descents):
+                    descent.step(mlp.synapses[depth], deltas[depth], states[depth], epoch)
+                square_error += float(np.vdot(errors, errors))
             mean_square_error = square_error / epoch_targets.size
             yield mean_square_error, mean_square_error < goal
 
-    training = run_epochs("backprop", learn(), epochs, "its goal", "the mean square error")
+    training = run_epochs(
+        "backprop", learn(), epochs, "its goal", "the mean square error", substrate
+    )
     return feedforward_network(examples, mlp.trained_matrices(), training)
 
 
-def _differentiable_mlp(
+def _differentiable(
     examples: Examples,
     sizes: Sequence[int],
     activation: ActivationName | None,
     output_activation: ActivationName | None,
     slope: float | None,
     initial: Network | None,
-) -> MultilayerPerceptron:
-    """The model with the activations that `backprop`'s arguments ask for, and zero weights."""
+) -> list[Activation]:
+    """The activation after each matrix, as `backprop`'s arguments ask for it."""
     activations = activations_for(
         examples, len(sizes), activation, output_activation, 1.0 if slope is None else slope
     )
@@ -157,10 +180,9 @@ def _differentiable_mlp(
             output_named=output_activation is not None,
             slope_given=slope is not None,
         )
-    mlp = MultilayerPerceptron(examples, sizes, activations, warm_start=initial is not None)
     if any(each.two_level for each in activations):
         raise InputError("a threshold has no gradient; use a graded activation, or 'anneal'")
-    return mlp
+    return activations
 
 
 def _move_targets_inwards(mlp: MultilayerPerceptron, examples: Examples, level: float) -> None:
@@ -172,6 +194,8 @@ def _move_targets_inwards(mlp: MultilayerPerceptron, examples: Examples, level: 
 
 
 def _default_rate(output: Activation, loss: Loss) -> float:
+    if loss == "cross-entropy":
+        return 0.1
     rate = 0.2 if output.bounded else 0.02
     if loss in ("cauchy", "absolute"):
         # These losses magnify small errors.

@@ -37,3 +37,15 @@ CLASSIFIERS: Mapping[str, Rule] = {
     for rule in (olam, backprop, perceptron, adaline, lam, pocket, wiener, nearest, interpolative)
 }
 """The rules that learn any number of classes from labelled examples alone."""
+
+ON_CHIP: tuple[Rule, ...] = (
+    hopfield,
+    little,
+    bam,
+    hebbian,
+    competitive,
+    perceptron,
+    adaline,
+    backprop,
+)
+"""The rules that a crossbar can do in place. Each takes a `substrate`."""

@@ -9,6 +9,8 @@ from crossbar.errors import InputError
 from crossbar.learning.baselines import closeness_weights
 from crossbar.learning.epochs import Epochs, run_epochs
 from crossbar.learning.feedforward import input_field
+from crossbar.learning.scaling import InputScaler
+from crossbar.learning.synapses import EXACT, Substrate
 from crossbar.networks.activations import Activation
 from crossbar.networks.calibration import with_training_ranges
 from crossbar.networks.field import Field, check_size
@@ -42,6 +44,7 @@ def competitive(
     rate: float = 0.5,
     epochs: int = 200,
     seed: int = 0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """Competitive learning: the unit nearest to an input wins, and only it moves towards it.
 
@@ -57,6 +60,7 @@ def competitive(
         rate: The first step; it falls by a tenth each epoch.
         epochs: The most passes over the examples.
         seed: Draws the starting weights and the order of the examples.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> points = [[0.0, 0.1], [0.1, 0.0], [1.0, 0.9], [0.9, 1.0]]
@@ -69,12 +73,16 @@ def competitive(
     check_size(units, "units")
     patterns = as_patterns(inputs, "the inputs")
     rng = random_stream(seed, "competitive")
-    examples = patterns.values
+    scaler = InputScaler(centre=patterns.values.mean(axis=0))
+    examples = scaler.scale(patterns.values)
     if not 2 <= units <= len(examples) or rate > 1:
         raise InputError(
             f"units must be from 2 to the {len(examples)} examples, and the rate at most 1"
         )
-    prototypes = _farthest_examples(examples, units, rng)
+    # A unit's weights are its prototype, and its bias makes the nearest unit's net input largest.
+    synapses = substrate.synapses(
+        closeness_weights(_farthest_examples(examples, units, rng)), scaler
+    )
     separation = _separation(units)
 
     def learn() -> Epochs:
@@ -83,21 +91,28 @@ def competitive(
             radius = max(neighbours, units * _RADIUS_DECAY**epoch) if neighbours else 0
             neighbourhood = np.maximum(1 - separation / (radius + 1), 0)
             steps = rate * _RATE_DECAY**epoch * neighbourhood  # (winner, unit that moves)
-            before = prototypes.copy()
+            before = synapses.values[:, :-1].copy()
             error = 0.0
             for example in rng.permutation(examples):
-                offsets = example - prototypes
-                squared_distances = (offsets**2).sum(axis=1)
-                winner = squared_distances.argmin()
-                prototypes[:] += steps[winner, :, None] * offsets
-                error += squared_distances.min() / len(examples)
-            movement = np.abs(prototypes - before).max()
-            yield error, movement <= _SETTLED_CHANGE * np.ptp(examples)
+                winner = synapses.forward(example[None]).argmax()
+                moving = np.flatnonzero(neighbourhood[winner])
+                weights = synapses.read(moving)
+                offsets = example - weights[:, :-1]
+                moved = weights[:, :-1] + steps[winner, moving, None] * offsets
+                change = np.zeros((units, patterns.size + 1))
+                change[moving] = closeness_weights(moved) - weights
+                synapses.add(change)
+                error += (offsets[moving == winner] ** 2).sum() / len(examples)
+            movement = np.abs(synapses.values[:, :-1] - before).max()
+            yield error, movement <= _SETTLED_CHANGE * np.ptp(patterns.values)
 
     training = run_epochs(
-        "competitive", learn(), epochs, "still weights", "the mean square distance"
+        "competitive", learn(), epochs, "still weights", "the mean square distance", substrate
     )
-    return _winner_take_all(patterns, prototypes, neighbours, training)
+    closeness = scaler.weights_for_raw_inputs(synapses.values)
+    drive, gain = _drive_weights(closeness, input_peak=np.abs(patterns.values).max())
+    synapses.declare_gain(gain)
+    return _winner_take_all(patterns, drive, neighbours, training)
 
 
 def _farthest_examples(examples: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -118,11 +133,10 @@ def _separation(units: int) -> Ints:
 
 
 def _winner_take_all(
-    patterns: Patterns, prototypes: Floats, neighbours: int, training: Training
+    patterns: Patterns, drive: Floats, neighbours: int, training: Training
 ) -> Network:
     """The continuous loop that turns on the unit nearest to a probe, with its neighbours."""
-    units = len(prototypes)
-    drive = _drive_weights(prototypes, input_peak=np.abs(patterns.values).max())
+    units = len(drive)
     separation = _separation(units)
     lateral = np.full((units, units), _RIVAL_WEIGHT)
     lateral[separation <= neighbours] = _NEIGHBOUR_WEIGHT
@@ -141,12 +155,14 @@ def _winner_take_all(
     return with_training_ranges(network, patterns)
 
 
-def _drive_weights(prototypes: Floats, input_peak: float) -> Floats:
-    """Weights, (units, inputs + 1), that drive the nearest unit most, within ± `_DRIVE_SWING`."""
-    weights = closeness_weights(prototypes)
+def _drive_weights(closeness: Floats, input_peak: float) -> tuple[Floats, float]:
+    """Weights, (units, inputs + 1), that drive the nearest unit most, within ± `_DRIVE_SWING`.
+
+    The second result is what they have been multiplied by.
+    """
     # What all units share decides nothing.
-    weights -= weights.mean(axis=0)
-    largest_inputs = np.append(np.full(prototypes.shape[1], input_peak), 1)
+    weights = closeness - closeness.mean(axis=0)
+    largest_inputs = np.append(np.full(weights.shape[1] - 1, input_peak), 1)
     largest_drive = (np.abs(weights) @ largest_inputs).max()
-    weights *= _DRIVE_SWING / (largest_drive or 1)
-    return weights
+    gain = _DRIVE_SWING / (largest_drive or 1)
+    return gain * weights, gain

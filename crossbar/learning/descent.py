@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.learning.synapses import Synapses, outer_sum
 from crossbar.numeric import Floats, require_choice
 
-Loss = Literal["square", "clipped", "cauchy", "absolute"]
+Loss = Literal["square", "clipped", "cauchy", "absolute", "cross-entropy"]
 
 # Delta-bar-delta's κ, γ and θ.
 _RATE_INCREMENT = 0.035
@@ -28,12 +29,24 @@ def loss_derivative(loss: Loss, clip: float) -> Callable[[Floats], Floats]:
         "clipped": lambda error: np.clip(error, -clip, clip),
         "cauchy": lambda error: 2 * error / (1 + error**2),
         "absolute": np.sign,
+        "cross-entropy": lambda error: error,
     }
     return derivatives[loss]
 
 
+def output_errors(outputs: Floats, targets: Floats, loss: Loss) -> Floats:
+    """Outputs less targets, both (batch, outputs); for the cross-entropy, as probabilities."""
+    if loss != "cross-entropy":
+        return outputs - targets
+    from scipy.special import expit, softmax  # slow to import
+
+    # A lone output is the log-odds of the second class.
+    probabilities = expit(outputs) if outputs.shape[1] == 1 else softmax(outputs, axis=1)
+    return np.asarray(probabilities - (targets > 0))
+
+
 class GradientDescent:
-    """Turns each gradient into a change of the weights: smooth, scale by the rate, add momentum.
+    """Turns each gradient into a change of one matrix: smooth, scale by the rate, add momentum.
 
     The settings are those of `backprop`, which gives their formulas.
     """
@@ -49,14 +62,23 @@ class GradientDescent:
         self._smoothing = smoothing
         self._delta_bar_delta = delta_bar_delta
         self._decay = decay
-        # Each of these becomes a vector, with a value for each weight, if its variant is in use.
+        # Each of these becomes a matrix, with a value for each weight, if its variant is in use.
         self._rate: Floats | float = rate
         self._mean_gradient: Floats | float = 0.0
         self._smoothed_gradient: Floats | float = 0.0
         self._last_change: Floats | float = 0.0
 
-    def weight_change(self, gradient: Floats, epoch: int) -> Floats:
-        """The next change of the weights, shaped like `gradient`. Epochs are counted from 0."""
+    def step(self, synapses: Synapses, deltas: Floats, inputs: Floats, epoch: int) -> None:
+        """Descend the gradient deltasᵀ inputs, for (batch, neurons) and (batch, inputs).
+
+        Epochs are counted from 0.
+        """
+        if self._momentum or self._smoothing or self._delta_bar_delta:
+            synapses.add(self._weight_change(outer_sum(deltas, inputs), epoch))
+        else:
+            synapses.add_outer(deltas, inputs, -float(self._rate) / (1 + self._decay * epoch))
+
+    def _weight_change(self, gradient: Floats, epoch: int) -> Floats:
         if self._delta_bar_delta:
             self._adapt_rates(gradient)
         if self._smoothing:

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from crossbar.errors import InputError, SimulationError
+from crossbar.learning.synapses import EXACT, Substrate
 from crossbar.networks.network import Training
 from crossbar.numeric import Ints
 
@@ -16,7 +17,14 @@ Epochs = Iterator[tuple[float, bool]]
 """A rule at work. After each epoch it yields its error, and whether it has reached its goal."""
 
 
-def run_epochs(rule: str, learning: Epochs, max_epochs: int, goal: str, measure: str) -> Training:
+def run_epochs(
+    rule: str,
+    learning: Epochs,
+    max_epochs: int,
+    goal: str,
+    measure: str,
+    substrate: Substrate = EXACT,
+) -> Training:
     """Run a rule until it reaches its goal or its limit, and record which.
 
     Args:
@@ -25,6 +33,7 @@ def run_epochs(rule: str, learning: Epochs, max_epochs: int, goal: str, measure:
         max_epochs: The limit.
         goal: What the summary calls the goal, such as "a clean pass".
         measure: What the summary calls the error, such as "the mean square error".
+        substrate: Hears of each epoch.
     """
     if not 1 <= max_epochs <= MAX_EPOCHS:
         raise InputError(f"epochs must be from 1 to {MAX_EPOCHS}, not {max_epochs}")
@@ -35,7 +44,8 @@ def run_epochs(rule: str, learning: Epochs, max_epochs: int, goal: str, measure:
             if not abs(error) < _DIVERGED_ERROR:  # written this way to catch NaN too
                 raise SimulationError(f"{rule} diverged; lower the learning rate")
             history.append(float(error))
-            if reached:
+            substrate.record(len(history), history[-1])
+            if reached or len(history) >= substrate.most_epochs:
                 break
     ending = f"reached {goal} in" if reached else f"did not reach {goal} by"
     summary = f"{ending} epoch {len(history)}; {measure} is {history[-1]:.3g}"

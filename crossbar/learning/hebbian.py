@@ -9,12 +9,8 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.learning.epochs import Epochs, run_epochs
 from crossbar.learning.examples import ReadAs, as_examples
-from crossbar.learning.feedforward import (
-    Output,
-    feedforward_network,
-    output_matrix,
-    with_zero_biases,
-)
+from crossbar.learning.feedforward import Output, feedforward_network, output_matrix
+from crossbar.learning.synapses import EXACT, Substrate, Synapses
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
@@ -37,8 +33,7 @@ Law = Literal[
 class _Activity:
     """Activities at one end of the weights: now, a step ago, and their running mean until now.
 
-    Presynaptic ones are a row, (1, inputs), and postsynaptic ones a column, (outputs, 1), so that
-    their product has the shape of the weights.
+    Each is a row: (1, inputs + 1) with the biases' input last, or (1, outputs).
     """
 
     now: Floats
@@ -65,18 +60,20 @@ class _Activity:
         return np.tanh(self.now) - np.tanh(self.before)
 
 
-_LAWS: Final[Mapping[str, Callable[[Floats, _Activity, _Activity], Floats]]] = {
-    "hebb": lambda w, pre, post: pre.now * post.now,
-    "error-correction": lambda w, pre, post: pre.now * (post.now - w @ pre.now.T),
-    "covariance": lambda w, pre, post: (pre.now - pre.mean) * (post.now - post.mean),
-    "sutton-barto": lambda w, pre, post: pre.mean * (post.now - post.mean),
-    "klopf": lambda w, pre, post: pre.change * post.change,
-    "cheung-omidvar": lambda w, pre, post: pre.now * w * post.change,
-    "passive-decay": lambda w, pre, post: pre.now * post.now - w,
-    "signal": lambda w, pre, post: np.tanh(pre.now) * np.tanh(post.now) - w,
-    "differential": lambda w, pre, post: pre.signal_change * post.signal_change - w,
+_Factors = tuple[Floats, Floats]
+
+_LAWS: Final[Mapping[str, Callable[[Synapses, _Activity, _Activity], _Factors]]] = {
+    "hebb": lambda w, pre, post: (pre.now, post.now),
+    "error-correction": lambda w, pre, post: (pre.now, post.now - w.forward(pre.now[:, :-1])),
+    "covariance": lambda w, pre, post: (pre.now - pre.mean, post.now - post.mean),
+    "sutton-barto": lambda w, pre, post: (pre.mean, post.now - post.mean),
+    "klopf": lambda w, pre, post: (pre.change, post.change),
+    "cheung-omidvar": lambda w, pre, post: (pre.now, post.change),
+    "passive-decay": lambda w, pre, post: (pre.now, post.now),
+    "signal": lambda w, pre, post: (np.tanh(pre.now), np.tanh(post.now)),
+    "differential": lambda w, pre, post: (pre.signal_change, post.signal_change),
 }
-"""Δw / rate, from the weights w, (outputs, inputs), and the pre- and postsynaptic activities."""
+"""The pre- and the postsynaptic factor of Δw / rate. `_update` adds what depends on w itself."""
 
 _DECAYING_LAWS = ("passive-decay", "signal", "differential")
 _SETTLING_LAWS = ("error-correction", *_DECAYING_LAWS)
@@ -96,6 +93,7 @@ def hebbian(
     epochs: int | None = None,
     output: Output = "auto",
     read_as: ReadAs = "auto",
+    substrate: Substrate = EXACT,
 ) -> Network:
     """One layer trained by a Hebbian law. The rows are steps in time.
 
@@ -115,6 +113,7 @@ def hebbian(
         epochs: The most passes; 1000 by default for a law that settles, and else 1.
         output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
         read_as: Whether a column of whole numbers holds class labels or values.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> inputs = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
@@ -129,27 +128,29 @@ def hebbian(
     examples = as_examples(inputs, targets, read_as)
     if bias is None:
         bias = examples.targets.coding().two_level
-    presynaptic = examples.augmented_inputs if bias else examples.inputs.values
+    presynaptic = np.c_[examples.inputs.values, np.full(len(examples), float(bias))]
     postsynaptic = examples.targets.values
     settles = law in _SETTLING_LAWS
     if rate is None:
         rate = _default_rate(law, presynaptic)
     if epochs is None:
         epochs = _SETTLING_EPOCHS if settles else 1
-    starting_weight = 1.0 if law == "cheung-omidvar" else 0.0
-    weights = np.full((postsynaptic.shape[1], presynaptic.shape[1]), starting_weight)
+    start = np.zeros((postsynaptic.shape[1], presynaptic.shape[1]))
+    if law == "cheung-omidvar":
+        start[:, :-1] = 1
+        start[:, -1] = bias
+    synapses = substrate.synapses(start)
 
     def learn() -> Epochs:
-        rows = presynaptic[:, None, :]
-        columns = postsynaptic[:, :, None]
-        pre = _Activity.steady_at(rows[0])
-        post = _Activity.steady_at(columns[0])
+        pre = _Activity.steady_at(presynaptic[:1])
+        post = _Activity.steady_at(postsynaptic[:1])
         for epoch in range(1, epochs + 1):
-            before = weights.copy()
-            for row, column in zip(rows, columns, strict=True):
-                pre = pre.followed_by(row, memory)
-                post = post.followed_by(column, memory)
-                weights[:] += rate * _LAWS[law](weights, pre, post)
+            before = synapses.values.copy()
+            for pre_now, post_now in zip(presynaptic[:, None], postsynaptic[:, None], strict=True):
+                pre = pre.followed_by(pre_now, memory)
+                post = post.followed_by(post_now, memory)
+                _update(synapses, law, pre, post, rate)
+            weights = synapses.values
             change = np.abs(weights - before).max() / (np.abs(weights).max() or 1)
             if settles:
                 yield change, change < _SETTLED_CHANGE
@@ -157,9 +158,22 @@ def hebbian(
                 yield change, epoch == epochs
 
     goal = "still weights" if settles else "the end of its passes"
-    training = run_epochs("hebbian", learn(), epochs, goal, "the weights' relative change")
-    matrix = output_matrix(examples, weights if bias else with_zero_biases(weights), output)
+    training = run_epochs(
+        "hebbian", learn(), epochs, goal, "the weights' relative change", substrate
+    )
+    matrix = output_matrix(examples, synapses.values, output)
     return feedforward_network(examples, [matrix], training)
+
+
+def _update(synapses: Synapses, law: Law, pre: _Activity, post: _Activity, rate: float) -> None:
+    """One step of a law."""
+    pre_factor, post_factor = _LAWS[law](synapses, pre, post)
+    if law in _DECAYING_LAWS:
+        synapses.add(rate * (post_factor.T * pre_factor - synapses.read()))
+    elif law == "cheung-omidvar":
+        synapses.add(rate * post_factor.T * pre_factor * synapses.read())
+    else:
+        synapses.add_outer(post_factor, pre_factor[:, :-1], rate, pre_factor[:, -1])
 
 
 def _default_rate(law: Law, presynaptic: Floats) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
+from crossbar.learning.synapses import EXACT, Substrate, Synapses
 from crossbar.networks.clocked import run_sweep
 from crossbar.networks.field import Field, check_size
 from crossbar.networks.links import Connection
@@ -36,6 +37,7 @@ def hopfield(
     sweeps: int = 50,
     gain: float = 4.0,
     duration: float = 20.0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """Hopfield's memory: one field with symmetric feedback, updated a neuron at a time.
 
@@ -51,6 +53,7 @@ def hopfield(
         sweeps: The most sweeps of a clocked recall.
         gain: Slope of the neurons in a continuous recall.
         duration: Length of a continuous recall, in time constants.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> network = crossbar.hopfield([[1, 1, 1, -1, -1, -1], [1, -1, 1, -1, 1, -1]])
@@ -62,8 +65,19 @@ def hopfield(
     stored = as_patterns(patterns)
     field = memory_field("s", stored, threshold, external)
     x = stored.bipolar()
-    weights = x.T @ x / stored.size if storage == "hebb" else _projection_weights(x, x)
-    np.fill_diagonal(weights, 0)
+    if storage == "hebb":
+        synapses = substrate.synapses(
+            np.zeros((stored.size, stored.size + 1)), self_connections=False
+        )
+        synapses.declare_gain(1 / stored.size)
+        # The biases follow `_coding_offset`.
+        weights = (
+            _stored(x, x, -field.activation.middle * x.sum(axis=1), synapses, substrate)
+            / stored.size
+        )
+    else:
+        weights = _projection_weights(x, x)
+        np.fill_diagonal(weights, 0)
     field = replace(field, threshold=np.asarray(field.threshold) + _coding_offset(field, weights))
     # A binary neuron's net input is half its bipolar twin's, so it needs twice the slope.
     gain /= field.activation.half_range
@@ -79,6 +93,7 @@ def little(
     threshold: ArrayLike = 0.0,
     external: ArrayLike = 0.0,
     sweeps: int = 50,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """Little's memory: Hopfield's weights, with all neurons updated at once.
 
@@ -88,13 +103,16 @@ def little(
         threshold: One for all neurons, or one for each.
         external: Constant external input; one for all neurons, or one for each.
         sweeps: The most ticks of a recall.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> network = crossbar.little([[1, -1, 1], [-1, 1, -1]])
         >>> crossbar.recall(network, [[1, 1, 1]]).outputs.tolist()
         [[1.0, -1.0, 1.0]]
     """
-    network = hopfield(patterns, storage=storage, threshold=threshold, external=external)
+    network = hopfield(
+        patterns, storage=storage, threshold=threshold, external=external, substrate=substrate
+    )
     network = network.with_schedule(Clocked("synchronous", sweeps))
     return _with_storage_record(network, "little", storage)
 
@@ -113,6 +131,7 @@ def bam(
     sweeps: int = 50,
     gain: float = 4.0,
     duration: float = 20.0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """Bidirectional associative memory: fields x and y that share one matrix.
 
@@ -133,6 +152,7 @@ def bam(
         sweeps: The most sweeps of a clocked recall.
         gain: Slope of the neurons in a continuous recall.
         duration: Length of a continuous recall, in time constants.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> keys = [[1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 0]]
@@ -147,7 +167,7 @@ def bam(
         memory_field("x", keys, x_threshold, x_external),
         memory_field("y", values, y_threshold, y_external),
     ]
-    weights = _pair_weights(keys.bipolar(), values.bipolar(), storage)
+    weights = _pair_weights(keys.bipolar(), values.bipolar(), storage, substrate)
     connections = [Connection("x", "y", weights, bidirectional=True)]
     if finite(self_weight, "self_weight") != 0:
         for field in fields:
@@ -255,10 +275,21 @@ def _coding_offset(field: Field, weights: Floats) -> Floats:
     return field.activation.middle * weights.sum(axis=1)
 
 
-def _pair_weights(x: Floats, y: Floats, storage: PairStorage) -> Floats:
+def _stored(
+    x: Floats, y: Floats, on_bias: Floats, synapses: Synapses, substrate: Substrate
+) -> Floats:
+    """Hebb's Σ yxᵀ, (y neurons, x neurons). `on_bias`, (patterns,), stands in x for the biases."""
+    for part in np.array_split(np.arange(len(x)), min(substrate.instalments, len(x))):
+        synapses.add_outer(y[part], x[part], 1.0, on_bias[part])
+        substrate.record(int(part[-1]) + 1)
+    return synapses.values[:, :-1]
+
+
+def _pair_weights(x: Floats, y: Floats, storage: PairStorage, substrate: Substrate) -> Floats:
     """The weights of a BAM, (y neurons, x neurons)."""
     if storage == "hebb":
-        return y.T @ x
+        synapses = substrate.synapses(np.zeros((y.shape[1], x.shape[1] + 1)))
+        return _stored(x, y, np.zeros(len(x)), synapses, substrate)
     if storage == "projection":
         return _projection_weights(x, y)
     # Adding 1 turns ±1 into 2 and 0, so only neurons that are on together contribute.

@@ -1,6 +1,6 @@
-"""A multilayer perceptron under training: its weights as one vector, and their gradient."""
+"""A multilayer perceptron under training: its weights, and the errors that flow back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.learning.examples import Examples
 from crossbar.learning.feedforward import TrainedMatrix
-from crossbar.learning.scaling import InputScaler
+from crossbar.learning.synapses import EXACT, UNSCALED, Substrate, Synapses
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.field import check_size
 from crossbar.numeric import Floats
@@ -56,6 +56,7 @@ class MultilayerPerceptron:
         scaler: What scaled the inputs.
         parameters: Every weight and bias in one vector. Change it only in place.
         weights: Views of `parameters`, each (neurons, inputs + 1) with the biases last.
+        synapses: One for each matrix. They are `weights` themselves until `move_to`.
         activations: One for each matrix in `weights`.
     """
 
@@ -64,15 +65,11 @@ class MultilayerPerceptron:
         examples: Examples,
         hidden: Sequence[int],
         activations: Sequence[Activation],
-        warm_start: bool = False,
+        scale_inputs: bool = True,
     ) -> None:
-        """All weights are 0 until `randomise` or, for a `warm_start`, `start_from` sets them."""
+        """All weights are 0 until `randomise` or `start_from` sets them."""
         self.activations = list(activations)
-        if warm_start and examples.inputs.coding().two_level:
-            # Unscaled, so that a textbook's starting weights follow the textbook's steps.
-            self.scaler = InputScaler()
-        else:
-            self.scaler = examples.scaler
+        self.scaler = examples.scaler if scale_inputs else UNSCALED
         self.inputs = self.scaler.scale(examples.inputs.values)
 
         output = self.output_activation
@@ -88,8 +85,7 @@ class MultilayerPerceptron:
         shapes = [(neurons, fan_in + 1) for fan_in, neurons in pairwise(sizes)]
         self.parameters = np.zeros(sum(rows * columns for rows, columns in shapes))
         self.weights = _matrix_views(self.parameters, shapes)
-        self._gradient = np.zeros_like(self.parameters)
-        self._gradient_matrices = _matrix_views(self._gradient, shapes)
+        self.synapses: list[Synapses] = [EXACT.synapses(weights) for weights in self.weights]
 
     @property
     def output_activation(self) -> Activation:
@@ -114,43 +110,37 @@ class MultilayerPerceptron:
         self.weights[0][:] = self.scaler.weights_for_scaled_inputs(self.weights[0])
         self.weights[-1] /= self._target_scale
 
+    def move_to(self, substrate: Substrate) -> None:
+        """Let a substrate hold the weights from now on."""
+        first, *others = self.weights
+        self.synapses = [substrate.synapses(first, self.scaler), *map(substrate.synapses, others)]
+        self.synapses[-1].declare_gain(self._target_scale)
+
     def forward(self, inputs: Floats) -> list[Floats]:
         """The states of every field, each (batch, neurons), beginning with the scaled `inputs`."""
         states = [inputs]
-        for weights, activate in zip(self.weights, self.activations, strict=True):
-            nets = states[-1] @ weights[:, :-1].T + weights[:, -1]
-            states.append(activate(nets))
+        for synapses, activate in zip(self.synapses, self.activations, strict=True):
+            states.append(activate(synapses.forward(states[-1])))
         return states
 
-    def gradient(
-        self, inputs: Floats, targets: Floats, loss_derivative: Callable[[Floats], Floats]
-    ) -> tuple[Floats, float]:
-        """Back-propagate the errors of one batch.
+    def deltas(self, states: Sequence[Floats], at_outputs: Floats) -> list[Floats]:
+        """The loss's derivative by the net inputs of each matrix, each (batch, neurons).
 
         Args:
-            inputs: Scaled inputs, (batch, inputs).
-            targets: Scaled targets, (batch, outputs).
-            loss_derivative: The derivative of the loss, as a function of output − target.
-
-        Returns:
-            The batch's mean gradient, which is laid out like `parameters` and overwritten by the
-            next call; and the batch's summed square error.
+            states: As `forward` gives them.
+            at_outputs: Its derivative by the outputs.
         """
-        states = self.forward(inputs)
-        errors = states[-1] - targets
-        delta = loss_derivative(errors) / len(inputs)
-        for depth in reversed(range(len(self.weights))):
-            delta = delta * self.activations[depth].derivative(states[depth + 1])
-            gradient = self._gradient_matrices[depth]
-            gradient[:, :-1] = delta.T @ states[depth]
-            gradient[:, -1] = delta.sum(axis=0)
+        deltas = []
+        at_states = at_outputs
+        for depth in reversed(range(len(self.synapses))):
+            deltas.append(at_states * self.activations[depth].derivative(states[depth + 1]))
             if depth > 0:
-                delta = delta @ self.weights[depth][:, :-1]
-        return self._gradient, float(np.vdot(errors, errors))
+                at_states = self.synapses[depth].backward(deltas[-1])
+        return deltas[::-1]
 
     def trained_matrices(self) -> list[TrainedMatrix]:
         """Copies of the weights, for the examples in their original units."""
-        weights = [matrix.copy() for matrix in self.weights]
+        weights = [each.values.copy() for each in self.synapses]
         weights[0] = self.scaler.weights_for_raw_inputs(weights[0])
         weights[-1] *= self._target_scale
         return list(map(TrainedMatrix, weights, self.activations))

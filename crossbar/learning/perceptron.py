@@ -5,6 +5,7 @@ import numpy as np
 from crossbar.learning.epochs import Epochs, presentation_order, run_epochs
 from crossbar.learning.examples import Examples, as_examples
 from crossbar.learning.feedforward import TrainedMatrix, feedforward_network
+from crossbar.learning.synapses import EXACT, Substrate
 from crossbar.networks.activations import LINEAR
 from crossbar.networks.network import Network, Training
 from crossbar.networks.patterns import PatternsLike
@@ -22,6 +23,7 @@ def perceptron(
     epochs: int = 1000,
     shuffle: bool = False,
     seed: int = 0,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """The perceptron: on an error, v ← v + rate · target · input, from zero weights.
 
@@ -38,6 +40,7 @@ def perceptron(
         epochs: The most passes over the examples.
         shuffle: Present the examples in a new random order each epoch.
         seed: Draws that order.
+        substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
         >>> inputs = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
@@ -47,7 +50,7 @@ def perceptron(
     """
     require_not_negative(rate=rate, dead_zone=dead_zone)
     examples = as_examples(inputs, targets)
-    learner = _Perceptron(examples, rate, dead_zone)
+    learner = _Perceptron(examples, rate, dead_zone, substrate)
     rng = random_stream(seed, "perceptron")
 
     def learn() -> Epochs:
@@ -64,8 +67,8 @@ def perceptron(
                     clean_pass = False
             yield criterion, clean_pass
 
-    training = run_epochs("perceptron", learn(), epochs, "a clean pass", "the criterion")
-    return _network(examples, learner.weights, training)
+    training = run_epochs("perceptron", learn(), epochs, "a clean pass", "the criterion", substrate)
+    return _network(examples, learner.synapses.values, training)
 
 
 def pocket(
@@ -97,9 +100,9 @@ def pocket(
     """
     require_not_negative(rate=rate)
     examples = as_examples(inputs, targets)
-    learner = _Perceptron(examples, rate, dead_zone=0.0)
+    learner = _Perceptron(examples, rate, dead_zone=0.0, substrate=EXACT)
     rng = random_stream(seed, "pocket")
-    pocket_weights = learner.weights.copy()
+    pocket_weights = learner.synapses.values.copy()
 
     def learn() -> Epochs:
         pocket_run = 0
@@ -120,7 +123,7 @@ def pocket(
                 if error is None:
                     error = learner.share_wrong()
                 if error < pocket_error or not ratchet:
-                    pocket_weights[:] = learner.weights
+                    pocket_weights[:] = learner.synapses.values
                     pocket_error = error
                     pocket_run = run
             yield pocket_error, pocket_error == 0
@@ -135,13 +138,17 @@ class _Perceptron:
     Its outputs are independent thresholds; or, for more than two classes, they compete.
     """
 
-    def __init__(self, examples: Examples, rate: float, dead_zone: float) -> None:
+    def __init__(
+        self, examples: Examples, rate: float, dead_zone: float, substrate: Substrate
+    ) -> None:
         self._rate = rate
         self._dead_zone = dead_zone
         self._multiclass = examples.multiclass
-        self._inputs = examples.augmented_inputs
+        self._inputs = examples.inputs.values
         self._targets = examples.targets.bipolar()
-        self.weights = np.zeros((self._targets.shape[1], self._inputs.shape[1]))
+        self.synapses = substrate.synapses(
+            np.zeros((examples.targets.size, examples.inputs.size + 1))
+        )
 
     def errors(self, rows: Ints) -> tuple[Floats, float]:
         """Test the examples with these indices.
@@ -150,7 +157,7 @@ class _Perceptron:
             The direction in which each net input must move, (rows, outputs), as +1, −1 or 0;
             and the perceptron criterion of these examples.
         """
-        nets = self._inputs[rows] @ self.weights.T
+        nets = self.synapses.forward(self._inputs[rows])
         targets = self._targets[rows]
         if self._multiclass:
             right_class = targets > 0
@@ -166,7 +173,7 @@ class _Perceptron:
 
     def correct(self, rows: Ints, directions: Floats) -> None:
         """Apply the perceptron rule, with the directions that `errors` gave for these rows."""
-        self.weights += self._rate * directions.T @ self._inputs[rows]
+        self.synapses.add_outer(directions, self._inputs[rows], self._rate)
 
     def share_wrong(self) -> float:
         """The share of all examples that have a wrong output."""

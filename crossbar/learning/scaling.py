@@ -32,6 +32,10 @@ class InputScaler(NamedTuple):
         """Raw inputs, (examples, inputs), in the scaled units."""
         return (inputs - self.centre) / self.spread
 
+    def raw(self, inputs: Floats) -> Floats:
+        """Scaled inputs, (examples, inputs), in their original units."""
+        return inputs * self.spread + self.centre
+
     def weights_for_raw_inputs(self, weights: Floats) -> Floats:
         """The weights that do to raw inputs what `weights` do to scaled ones."""
         raw = weights[:, :-1] / self.spread

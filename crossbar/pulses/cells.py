@@ -86,6 +86,13 @@ class PulsedCells:
         sigma = with_write_noise * self._pulse.write_noise * self.response.step
         self.g[:] = np.maximum(cells["state"] + sigma * self._occasion.normal("write noise"), 0)
 
+    def stretch_to(self, g: Floats, which: Bools) -> None:
+        """Put some cells at these siemens, and move their ends if that is needed."""
+        cells = self._cells
+        cells["state"][which] = self.g[which] = g[which]
+        cells["low"] = np.minimum(cells["low"], cells["state"])
+        cells["high"] = np.maximum(cells["high"], cells["state"])
+
     def fix(self, which: Bools, g: Floats | float) -> None:
         """Hold some cells at these siemens, whatever pulses they get."""
         self.g[:] = np.where(which, g, self.g)

@@ -1,9 +1,11 @@
 """The document of each kind of result."""
 
 from crossbar.errors import InputError
+from crossbar.onchip.result import OnChipTraining
 from crossbar.report.board import board_document
 from crossbar.report.comparison import comparison_document
 from crossbar.report.document import Document
+from crossbar.report.learning import training_document
 from crossbar.report.model import model_document
 from crossbar.report.optimum import optimum_document
 from crossbar.report.recognition import recognition_document
@@ -18,7 +20,15 @@ from crossbar.studies.recognition import Recognition
 from crossbar.studies.sweep import Sweep
 
 Result = (
-    Comparison | ModelComparison | Sweep | Explanation | Design | Optimum | Recognition | BoardStudy
+    Comparison
+    | ModelComparison
+    | Sweep
+    | Explanation
+    | Design
+    | Optimum
+    | Recognition
+    | BoardStudy
+    | OnChipTraining
 )
 
 
@@ -41,4 +51,6 @@ def document_of(result: Result) -> Document:
             return recognition_document(result)
         case BoardStudy():
             return board_document(result)
+        case OnChipTraining():
+            return training_document(result)
     raise InputError(f"there is no report for a {type(result).__name__}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from crossbar.chips.chip import Chip
 from crossbar.chips.headroom import overrange
-from crossbar.chips.variants import made_anew, with_same_cells
+from crossbar.chips.variants import decides_the_cells, made_anew, with_same_cells
 from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
@@ -184,7 +184,8 @@ def _causes(
 def _without(chip: Chip, removals: Mapping[str, Removal]) -> Chip:
     """The chip with the named effects taken away, and the same draws for all the others."""
     settings = removing(chip.hardware, removals.values())
-    if chip.cell_origin == "given" and GIVEN_CELLS not in removals:
+    is_given = chip.cell_origin == "given" and GIVEN_CELLS not in removals
+    if is_given or chip.cell_origin == "trained":
         return with_same_cells(chip, settings, chip.seed)
     return made_anew(chip, settings)
 
@@ -200,7 +201,11 @@ def _effects(chip: Chip, ideal: Trace) -> dict[str, Removal]:
     ]
     beyond = overrange(chip, ideal)
     beyond_range = bool(beyond.fields or beyond.amplifiers.any())
-    return effects_of_all(tiles, beyond_range, chip.cell_origin == "given")
+    effects = effects_of_all(tiles, beyond_range, chip.cell_origin == "given")
+    if chip.cell_origin != "trained":
+        return effects
+    # The algorithm has the weights of those very cells, so how they came about costs nothing.
+    return {name: keys for name, keys in effects.items() if not any(map(decides_the_cells, keys))}
 
 
 def _loss(result: Comparison) -> float:

@@ -8,8 +8,10 @@ with needs_extra("torch"):
     from crossbar.torch.inputs import layer_inputs
     from crossbar.torch.life import age, calibrate, reprogram
     from crossbar.torch.modules import layers
+    from crossbar.torch.optimiser import PulsedSGD
 
 __all__ = [
+    "PulsedSGD",
     "age",
     "calibrate",
     "compare",

@@ -68,7 +68,7 @@ def require_ranges(model: nn.Module, batches: Iterable[Batch]) -> None:
 def reprogram(
     model: Model, hardware: Hardware | str | None = None, *, seed: int | None = None
 ) -> Model:
-    """Write the present weights anew. The model keeps its ranges, and loses any ageing.
+    """Write the present weights anew. The model keeps its ranges, but not its age.
 
     With no argument, the same chip is written again, with new programming errors.
 
@@ -95,7 +95,7 @@ def reprogram(
     for layer in by_name.values():
         tiles = layer.tiles
         writes = 0 if changes else tiles.recipe.writes + 1
-        tiles.recipe = replace(tiles.recipe, writes=writes, age=0.0, **changes)
+        tiles.recipe = replace(tiles.recipe, writes=writes, age=0.0, learnt=None, **changes)
         if changes:
             tiles.counters = dict.fromkeys(tiles.counters, 0)
     return model

@@ -18,14 +18,18 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.statistics import USUAL_TAIL, Statistics
-from crossbar.numeric import Floats, random_stream
+from crossbar.numeric import Floats, Ints, random_stream
+from crossbar.onchip.design import Reach, hardware_for_learning, learning_chip, trained_chip
+from crossbar.pulses.array import WritingCost
 from crossbar.spice.subcircuit import Subcircuit
 
 INPUTS = "x"
 OUTPUTS = "y"
 """The fields of a layer's network."""
-VERSION = 1
-"""Of the format in a `state_dict`."""
+VERSION = 2
+"""Of the format in a `state_dict`. Version 1 has no learnt cells."""
+_SAME_WEIGHT = 1e-2
+"""Of a weight. Half precision rounds by less."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,44 @@ class LayerRanges:
 
 
 @dataclass(frozen=True, eq=False)
+class LearntCells:
+    """What pulses have made of a layer's chip.
+
+    Attributes:
+        weight_range: the weight that half the conductance range stands for.
+        g, pulses: for each tile, (rows, columns), its siemens and its cells' pulses.
+    """
+
+    weight_range: float
+    g: tuple[Floats, ...]
+    pulses: tuple[Ints, ...]
+    writing: WritingCost
+
+    @classmethod
+    def from_json(cls, weight_range: float, g: Any, pulses: Any, writing: Any) -> "LearntCells":
+        return cls(
+            weight_range, tuple(map(np.array, g)), tuple(map(np.array, pulses)), WritingCost(**writing)
+        )
+
+    def chip(self, network: Network, hardware: Hardware, seed: int) -> Chip | None:
+        """The chip of a layer's network; None if that no longer has these cells' weights."""
+        reach = Reach(self.weight_range)
+        design = learning_chip(network, hardware_for_learning(hardware), seed, {0: reach})
+        weight = network.connections[0].weights
+        tiles = []
+        for tile, plan, g, pulses in zip(
+            design.tiles, design.layout.tiles, self.g, self.pulses, strict=True
+        ):
+            cell = tile.hardware.cell
+            held = (g[:, ::2] - g[:, 1::2]) * plan.scales[0] / (cell.g_max - cell.g_min)
+            given = weight[np.ix_(plan.columns.neuron[::2], plan.rows.neuron)].T
+            if not np.allclose(held, given, _SAME_WEIGHT, 1e-6 * self.weight_range):
+                return None
+            tiles.append(replace(tile, written=g, pulses=pulses))
+        return trained_chip(design, network, tiles, self.writing)
+
+
+@dataclass(frozen=True, eq=False)
 class Recipe:
     """How to make the chip of one layer.
 
@@ -63,6 +105,7 @@ class Recipe:
         saved_name: the name that picks its share of the draws, if it was saved under another.
         writes: how often the chip was programmed before.
         age: the seconds for which it has been aged, beyond `cell.time`.
+        learnt: its cells, if it has learnt on the chip. They hold until the weights are changed.
     """
 
     name: str
@@ -72,6 +115,7 @@ class Recipe:
     writes: int = 0
     age: float = 0.0
     saved_name: str | None = None
+    learnt: LearntCells | None = None
 
     @property
     def present_hardware(self) -> Hardware:
@@ -117,13 +161,19 @@ class Recipe:
         network = Network(
             [source, Field(OUTPUTS, outputs, external=bias)], [link], accelerator=True
         )
-        seed = int(
-            random_stream(self.seed, "layer", self.saved_name or self.name, draw).integers(2**63)
-        )
-        blank = replace(
-            fabricate(map_network(network, self.own_hardware, seed)), writes=self.writes
-        )
-        return age(write_cells(blank), self.own_hardware.cell.time + self.age)
+        seed = self.chip_seed(draw)
+        chip = None
+        if self.learnt and draw is None:
+            chip = self.learnt.chip(network, self.own_hardware, seed)
+        if chip is None:
+            blank = fabricate(map_network(network, self.own_hardware, seed))
+            chip = write_cells(replace(blank, writes=self.writes))
+        return age(chip, self.own_hardware.cell.time + self.age)
+
+    def chip_seed(self, draw: int | None = None) -> int:
+        """The seed of this layer's chip, or of another `draw` of it."""
+        rng = random_stream(self.seed, "layer", self.saved_name or self.name, draw)
+        return int(rng.integers(2**63))
 
     def saved(self, counters: dict[str, int]) -> bytes:
         """As JSON, with the layer's `counters`."""
@@ -135,6 +185,7 @@ class Recipe:
             "ranges": self.ranges and asdict(self.ranges),
             "writes": self.writes,
             "age": self.age,
+            "learnt": self.learnt and asdict(self.learnt),
             "counters": counters,
         }
         return json.dumps(state, default=lambda values: np.asarray(values).tolist()).encode()
@@ -148,7 +199,8 @@ class Recipe:
             self._require_settings(state["hardware"])
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
-            return replace(self, ranges=ranges, **kept), state["counters"]
+            learnt = LearntCells.from_json(**state["learnt"]) if state.get("learnt") else None
+            return replace(self, ranges=ranges, learnt=learnt, **kept), state["counters"]
         except InputError:
             raise
         except (ValueError, LookupError, TypeError):

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import as_batches
@@ -27,6 +28,11 @@ class TorchSubject:
     """A `ModelSubject`. It holds the model as bytes, so each case has its own, on any worker."""
 
     def __init__(self, model: nn.Module, inputs: Any, targets: Any, calibration: Any) -> None:
+        if any(layer.tiles.recipe.learnt for layer in layers(model).values()):
+            raise InputError(
+                "this model has learnt on its chips, and a study would program others; study a "
+                "layer's chip, or call reprogram first"
+            )
         model = deepcopy(model)
         batches = list(as_batches(model, inputs))
         if calibration is not None:

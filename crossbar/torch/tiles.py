@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 from warnings import warn
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import CrossbarError, InputError
+from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.programmed import Programmed
 from crossbar.torch.recipe import Recipe
@@ -63,11 +65,13 @@ class Tiles(nn.Module):
 
     Attributes:
         was_read, is_reading: whether it ever was, and whether it is now.
+        learner: does its reads in training mode, while an optimiser pulses its cells.
     """
 
     def __init__(self, recipe: Recipe, fresh_errors: bool) -> None:
         super().__init__()
-        self.recipe = recipe
+        self._recipe = recipe
+        self.learner: Learner | None = None
         self.fresh_errors = fresh_errors
         self.observer: Observer | None = None
         self.was_read = False
@@ -75,6 +79,19 @@ class Tiles(nn.Module):
         # The reads so far pick the read noise, and the training calls the fresh chips.
         self.counters = {"reads": 0, "draws": 0}
         self._kept: tuple[Recipe, Matrix, Programmed] | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        """How its chip is made, with the cells as any learner has left them."""
+        if self.learner and self.learner.has_changed:
+            self._recipe = replace(self._recipe, learnt=self.learner.cells(), age=0.0)
+        return self._recipe
+
+    @recipe.setter
+    def recipe(self, recipe: Recipe) -> None:
+        if recipe.learnt is not self.recipe.learnt:
+            self.learner = None
+        self._recipe = recipe
 
     def reader(self, matrix: Matrix) -> Linear:
         """A function for any number of products with the matrix, all on one chip."""
@@ -94,10 +111,12 @@ class Tiles(nn.Module):
     def operand_reader(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
         """The same for any `Operand` of the right size."""
         observer = self.observer
+        if self.learner and self.training and not observer:
+            return partial(self._learning_read, self.learner, matrix)
         read = None
         in_pieces = bool(observer)
         if not (self.recipe.is_digital or (observer and observer.exact)):
-            with self._named_errors():
+            with self.named_errors():
                 programmed = self.programmed(matrix, bool(observer and observer.metered))
                 read = programmed.reader(*matrix)
             in_pieces |= not programmed.is_one_product
@@ -109,7 +128,7 @@ class Tiles(nn.Module):
                 if not observer:
                     self._warn_if_far_out_of_range(inputs.values)
                 # Half precision would add errors that are not the circuit's.
-                with self._named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
+                with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
                     outputs, watts = read(inputs, self.counters["reads"])
                 self.counters["reads"] += inputs.reads
             if observer and inputs.reads:
@@ -134,9 +153,18 @@ class Tiles(nn.Module):
 
         return read_all
 
+    def _learning_read(self, learner: Learner, matrix: Matrix, inputs: Operand) -> Tensor:
+        self.was_read = True
+        self.is_reading = True
+        try:
+            with self.named_errors():
+                return learner.read(inputs, *matrix) if inputs.reads else inputs.times(*matrix)
+        finally:
+            self.is_reading = False
+
     def chip(self, matrix: Matrix) -> Chip:
         """The chip that it reads in evaluation mode."""
-        with self._named_errors():
+        with self.named_errors():
             if self.recipe.is_digital:
                 raise InputError("mapping.digital keeps it off the arrays, so it has no chip")
             return _chip(self.recipe, matrix, None)
@@ -175,15 +203,15 @@ class Tiles(nn.Module):
         return torch.frombuffer(bytearray(self.recipe.saved(self.counters)), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        with self._named_errors():
+        with self.named_errors():
             self.recipe, self.counters = self.recipe.loaded(state.numpy(force=True).tobytes())
 
     def extra_repr(self) -> str:
         return "digital" if self.recipe.is_digital else "analog"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy programs its own chip."""
-        return vars(self) | {"_kept": None}
+        """A copy programs its own chip, and needs an optimiser of its own."""
+        return vars(self) | {"_recipe": self.recipe, "_kept": None, "learner": None}
 
     def _warn_if_far_out_of_range(self, inputs: Tensor) -> None:
         """Nobody chose the ranges of a first batch, which may have been a dummy."""
@@ -196,7 +224,8 @@ class Tiles(nn.Module):
             )
 
     @contextmanager
-    def _named_errors(self) -> Iterator[None]:
+    def named_errors(self) -> Iterator[None]:
+        """Puts the layer's name in front of an error."""
         try:
             yield
         except CrossbarError as error:

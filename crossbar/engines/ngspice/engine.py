@@ -140,7 +140,7 @@ class Ngspice:
         dc = DcSweeps(runs)
         if network.is_deep:
             self._check_effort(seconds, len(stimulus))
-            reduced = self._reduced_layers(circuit)
+            reduced = self.reduced_layers(circuit)
             notes = _notes(bool(reduced))
             return feedforward.pass_by_layer(circuit, stimulus, reduced, notes, dc, progress)
         self._check_effort(seconds, dc.count(len(stimulus)))
@@ -170,7 +170,7 @@ class Ngspice:
         circuit = chip.circuit
         if circuit.network.is_deep:
             return feedforward.seconds_by_layer(
-                circuit, len(stimulus), self._reduced_layers(circuit)
+                circuit, len(stimulus), self.reduced_layers(circuit)
             )
         return circuit_seconds(circuit, stimulus, self._is_reduced(circuit), sweeps)
 
@@ -215,7 +215,7 @@ class Ngspice:
         most = FULL_TRANSIENT_CELLS if circuit.network.schedule.is_loop else FULL_DC_CELLS
         return self._wants_equivalent(cells > most, decks.obstacle_to_equivalent(circuit))
 
-    def _reduced_layers(self, circuit: Circuit) -> set[str]:
+    def reduced_layers(self, circuit: Circuit) -> set[str]:
         """The fields whose own netlists have terminal equivalents."""
         obstacle = decks.obstacle_to_equivalent(circuit)
         reduced = set()

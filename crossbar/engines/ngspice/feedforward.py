@@ -116,7 +116,7 @@ def _batch(
         if field.name not in circuit.layers:
             advance(probes)
             return exactly(field, tensors)
-        layer = _LayerNetlist(circuit, field.name, field.name in reduced)
+        layer = LayerNetlist(circuit, field.name, field.name in reduced)
         nets, states, watts[field.name] = layer.run(tensors, stimulus.probe_numbers, dc)
         advance(probes)
         return nets, field.activation.read_out(states)
@@ -130,7 +130,7 @@ def _no_layer(field: Field, states: Mapping[str, Floats], which: Ints | slice) -
     raise AssertionError("only ngspice reads the layers")
 
 
-class _LayerNetlist:
+class LayerNetlist:
     """The layer of one field, with a neuron after each channel."""
 
     def __init__(self, circuit: Circuit, name: str, equivalent: bool) -> None:

@@ -22,22 +22,33 @@ class Runs:
 
     Attributes:
         notes: of each retry that a job has needed so far, once.
+        session: a process to run all jobs in, so that many small ones need not each start one.
     """
 
     workers: int
     timeout: float
     models: OwnModels = BUILT_IN
     notes: list[str] = field(default_factory=list)
+    session: Session | None = None
+
+    @property
+    def mode(self) -> str | None:
+        """That in which a `Session` reads the models."""
+        return compatibility_mode(self.models.hardware) if self.models else None
 
     def results(
         self, jobs: Sequence[Callable[[Session], T]], progress: Progress = quiet
     ) -> list[T]:
         """Those of the jobs, in order."""
         if not self.models:
-            return in_parallel(jobs, self.workers, self.timeout, progress)
-        mode = compatibility_mode(self.models.hardware)
+            return self._run(jobs, progress)
         retried = [partial(with_retries, job) for job in jobs]
-        outcomes = in_parallel(retried, self.workers, self.timeout, progress, mode)
+        outcomes = self._run(retried, progress)
         for _, notes in outcomes:
             self.notes += [note for note in notes if note not in self.notes]
         return [result for result, _ in outcomes]
+
+    def _run(self, jobs: Sequence[Callable[[Session], T]], progress: Progress) -> list[T]:
+        if self.session:
+            return [job(self.session) for job in jobs]
+        return in_parallel(jobs, self.workers, self.timeout, progress, self.mode)

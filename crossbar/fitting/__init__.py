@@ -1,0 +1,1 @@
+"""From measurements, as instruments save them, to the settings of a device."""

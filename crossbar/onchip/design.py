@@ -1,0 +1,219 @@
+"""The layout of a chip that is to learn. Its ranges are fixed before any weight is known."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossbar.chips.chip import Chip, Tile
+from crossbar.chips.choices import choices_for
+from crossbar.chips.gains import HEADROOM
+from crossbar.chips.layout import Layout
+from crossbar.chips.life import fabricate, write_cells
+from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
+from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
+from crossbar.chips.ranges import Ranges
+from crossbar.chips.readings import Reading, backward_readings
+from crossbar.errors import InputError
+from crossbar.hardware.layers import plain_key
+from crossbar.hardware.spec import Hardware
+from crossbar.networks.field import Field
+from crossbar.networks.links import Connection
+from crossbar.networks.network import Network
+from crossbar.numeric import Ints
+from crossbar.pulses.array import WritingCost
+from crossbar.pulses.response import Response
+
+_NOT_FOR_LEARNING = {
+    "circuit.style": "has no cell for a weight that changes its sign",
+    "mapping.scheme": "cannot be driven backward",
+    "mapping.slices": "would need carries between the arrays",
+    "mapping.clip": "needs the weights beforehand",
+    "cell.measured": "fixes the cells",
+    "cell.series": "is for fixed resistors",
+    "cell.tolerance": "is for fixed resistors",
+    "compensation.wires": "needs the weights beforehand",
+    "compensation.placement": "needs the weights beforehand",
+}
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far the signals of one learning connection are to go, in the network's units.
+
+    Attributes:
+        weight: what half of the conductance range stands for.
+        bias_rows: the rows that share its biases, if those are on the array.
+        net: the largest net input to expect; None for the worst case.
+        backward: the same for the way back, with errors of up to 1.
+    """
+
+    weight: float
+    bias_rows: int = 0
+    net: float | None = None
+    backward: float | None = None
+
+
+def hardware_for_learning(hardware: Hardware) -> Hardware:
+    """The hardware with the choices that suit learning, refused if it cannot learn."""
+    for name, value in hardware.changes().items():
+        key = plain_key(name)
+        if key in _NOT_FOR_LEARNING:
+            raise InputError(f"a chip cannot learn with {name}, which {_NOT_FOR_LEARNING[key]}")
+        if (key, value) == ("mapping.scale", "column"):
+            raise InputError(f"a chip that learns has one scale for each layer; leave out {name}")
+    if hardware.cell.has_floor and not hardware.pulse.law:
+        raise InputError(
+            "this device says nothing of how it responds to pulses; join a pulsed preset to it, "
+            "set pulse.law, or give 'crossbar fit' its potentiation and depression curves"
+        )
+    settings: dict[str, object] = {"mapping.scale": "layer"}
+    # Both cells of a pair conduct at a weight of zero, which would use up an ADC's codes.
+    if hardware.adc.differential is None and any(
+        plain_key(name) == "adc.bits" for name in hardware.changes()
+    ):
+        settings["adc.differential"] = True
+    return hardware.set(settings)
+
+
+def learning_chip(
+    network: Network, hardware: Hardware, seed: int, reaches: Mapping[int, Reach]
+) -> Chip:
+    """A chip in which the connections with these indices are to learn.
+
+    Its network and its targets have every learning weight at its largest, so that the amplifiers
+    have room for any. Its cells have those weights at 0, and any others exactly at their targets.
+    """
+    layout = _learning_layout(network, hardware, seed, reaches)
+    conductances = []
+    for tile in layout.tiles:
+        g = tile.target.copy()
+        if tile.connection in reaches:
+            columns = learning_columns(tile)
+            g[:, columns] = g[:, columns + 1]
+        conductances.append(g)
+    return write_cells(fabricate(layout), conductances)
+
+
+def trained_chip(
+    design: Chip, network: Network, tiles: Iterable[Tile], writing: WritingCost
+) -> Chip:
+    """The chip of a `learning_chip` once it has learnt, with its gains set for what it holds.
+
+    Args:
+        network: has the weights that the cells stand for, and the peaks of the design.
+        tiles: those that have changed.
+    """
+    by_number = {tile.number: tile for tile in (*design.tiles, *tiles)}
+    learnt = tuple(replace(tile, target=tile.written) for tile in by_number.values())
+    plans = tuple(
+        replace(plan, link=network.connections[plan.connection], target=tile.target)
+        for plan, tile in zip(design.layout.tiles, learnt, strict=True)
+    )
+    layout = replace(design.layout, network=network, tiles=plans)
+    layout = replace(
+        changed_layout(layout, {}, layout.seed, keep_targets=True), specified=layout.specified
+    )
+    return replace(design, layout=layout, tiles=learnt, cell_origin="trained", writing=writing)
+
+
+def _learning_layout(
+    network: Network, hardware: Hardware, seed: int, reaches: Mapping[int, Reach]
+) -> Layout:
+    fast = fast_enough(network, hardware)
+    by_connection = hardware_by_connection(network, fast, {})
+    for index, reach in reaches.items():
+        if by_connection[index].mapping.digital:
+            raise InputError("mapping.digital leaves no cells to learn in")
+        network = _at_its_largest(network, index, reach, by_connection[index])
+    choices = tuple(
+        choices_for(network, link, own)
+        for link, own in zip(network.connections, by_connection, strict=True)
+    )
+    tiles = finished_tiles(drafts_for(network, choices, by_connection, seed), fast)
+    tiles = [_with_references(tile) if tile.connection in reaches else tile for tile in tiles]
+    is_bounded = all(field.activation.bounded for field in network.fields)
+    ranges = Ranges("activations" if is_bounded else "network")
+    layout = with_tiles(
+        Layout(network, hardware, fast, {}, choices, seed, None, ranges, (), ()), tiles
+    )
+    readings = []
+    for reading in layout.readings:
+        tile = tiles[reading.tile]
+        if reading.pairs and tile.connection in reaches:
+            reading = _with_adc_span(reading, tile, reaches[tile.connection].net)
+        readings.append(reading)
+    return replace(layout, readings=tuple(readings))
+
+
+def _at_its_largest(network: Network, index: int, reach: Reach, hardware: Hardware) -> Network:
+    link = network.connections[index]
+    whole_range = 2 * reach.weight
+    full_scale = network[link.source].full_scale
+    worst = link.weights.shape[1] * whole_range * full_scale
+    largest = replace(
+        link,
+        weights=np.full(link.weights.shape, whole_range),
+        statistics=None,
+        peak=reach.net or worst,
+    )
+    is_on_rows = choices_for(network, largest, hardware).bias == "rows"
+    bias = is_on_rows * reach.bias_rows * whole_range * full_scale
+    return replace(
+        network,
+        fields=[
+            replace(field, threshold=0.0, external=bias) if field.name == link.target else field
+            for field in network.fields
+        ],
+        connections=[largest if each is link else each for each in network.connections],
+    )
+
+
+def learning_columns(tile: TilePlan) -> Ints:
+    """The columns whose cells are pulsed. The reference of each is the column after it."""
+    channels = len(tile.link.weights)
+    return tile.columns.line[(tile.columns.sign > 0) & (tile.columns.neuron < channels)]
+
+
+def _with_references(tile: TilePlan) -> TilePlan:
+    target = tile.target.copy()
+    columns = learning_columns(tile)
+    target[:, columns] = tile.hardware.cell.g_max
+    target[:, columns + 1] = Response(tile.hardware).zero
+    target.flags.writeable = False
+    return replace(tile, target=target)
+
+
+def _with_adc_span(reading: Reading, tile: TilePlan, largest_net: float | None) -> Reading:
+    """A reading of differences, with ADCs for either sign."""
+    cell = tile.hardware.cell
+    zero = Response(tile.hardware).zero
+    pairs = len(learning_columns(tile)) if reading.backward else len(tile.target)
+    amperes = tile.hardware.array.v_read * pairs * max(cell.g_max - zero, zero - cell.g_min)
+    # The net inputs say little about the currents of a single bit.
+    if largest_net and reading.drivers.bit is None and reading.line.size:
+        amperes = min(amperes, HEADROOM * largest_net / float(np.abs(reading.net_per_ampere[0])))
+    return replace(reading, current_span=(-amperes, amperes))
+
+
+def backward_chip(chip: Chip, index: int, reach: Reach) -> Chip:
+    """The same tiles with the columns of one connection driven by errors, and its rows sensed."""
+    layout = chip.layout
+    link = layout.network.connections[index]
+    channels, inputs = link.weights.shape
+    back = Connection(link.target, link.source, link.weights.T, peak=reach.backward)
+    errors = Field(link.target, channels, peak=1.0, signed=True)
+    reverse = Network([errors, Field(link.source, inputs)], [back])
+    choices = layout.choices[index]
+    choices = replace(choices, bias="rows", gains=choices.gains if back.peak else "worst")
+    own = {number: tile for number, tile in enumerate(layout.tiles) if tile.connection == index}
+    readings = [
+        _with_adc_span(each, own[each.tile], reach.backward) if each.current_span else each
+        for each in backward_readings(reverse, own, choices)
+    ]
+    # The reversed network has one connection, so every tile is made to name that.
+    tiles = tuple(replace(tile, connection=0) for tile in layout.tiles)
+    layout = replace(
+        layout, network=reverse, choices=(choices,), tiles=tiles, readings=tuple(readings)
+    )
+    return replace(chip, layout=layout)

@@ -1,0 +1,213 @@
+"""One connection's weights as pulsed cells: reading them both ways, and pulsing them.
+
+Its *lines* are its inputs and then any rows of its biases. Its *channels* are its neurons.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.chips.chip import Chip, Tile
+from crossbar.chips.gains import HEADROOM
+from crossbar.chips.life import fabricate, write_cells
+from crossbar.chips.plan import TilePlan
+from crossbar.chips.writing import fix_stuck_cells, with_cells_of
+from crossbar.numeric import Floats, Ints
+from crossbar.onchip.design import Reach, backward_chip, learning_columns
+from crossbar.onchip.reading import LayerReader, ReadingCost, Solvers
+from crossbar.pulses.array import PulsedArray, WritingCost
+from crossbar.pulses.cells import Trains
+
+_TIE = 1e-8
+"""Of the largest that one weight can add to a net input. Less is an ideal circuit's own error."""
+
+
+class _Part(NamedTuple):
+    """The part of the matrix on one tile. Its channel k is pulsed in column 2k."""
+
+    tile: Tile
+    array: PulsedArray
+    lines: slice
+    channels: slice
+
+    @property
+    def width(self) -> int:
+        return self.channels.stop - self.channels.start
+
+    def pulsed(self, cells: np.ndarray) -> np.ndarray:
+        """A view of the pulsed columns of values (rows, columns)."""
+        return cells[:, 0 : 2 * self.width : 2]
+
+    def references(self, cells: np.ndarray) -> np.ndarray:
+        return cells[:, 1 : 2 * self.width : 2]
+
+
+class PulsedMatrix:
+    """The connection with this index, on a `learning_chip`.
+
+    Args:
+        balanced: each reference is set to its own cell's balance point, and not to the nominal one.
+
+    Attributes:
+        shape: (lines, channels).
+        step: the weight that one nominal pulse adds.
+        bias_per_weight: the bias that a weight of 1 on every bias row gives; 0 if there are none.
+        overranges: the reads that reached the range that ADCs or amplifiers were set for.
+    """
+
+    def __init__(
+        self, chip: Chip, index: int, reach: Reach, solvers: Solvers, balanced: bool = False
+    ) -> None:
+        self._chip = chip
+        self._index = index
+        self._reach = reach
+        self._solvers = solvers
+        self._balanced = balanced
+        self._link = chip.network.connections[index]
+        plans = [
+            (tile, plan)
+            for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True)
+            if plan.connection == index and len(learning_columns(plan))
+        ]
+        self._parts = [_part(tile, plan) for tile, plan in plans]
+        channels, self.inputs = self._link.weights.shape
+        self.shape = (max(part.lines.stop for part in self._parts), channels)
+        tile, plan = plans[0]
+        cell = tile.hardware.cell
+        self._weight_per_siemens = float(plan.scales[0]) / (cell.g_max - cell.g_min)
+        self.step = self._parts[0].array.cells.response.step * self._weight_per_siemens
+        self.full_scale = chip.network[self._link.source].full_scale
+        self.bias_per_weight = (self.shape[0] - self.inputs) * self.full_scale
+        self.overranges = 0
+        self._clips = bool(tile.hardware.adc.bits or chip.hardware.amplifier_in_use.clamps)
+        self._readers: list[LayerReader] = []
+
+    def twin(self, seed: int) -> "PulsedMatrix":
+        """The same connection on other arrays of the same design, with its weights at 0."""
+        blank = fabricate(self._chip.layout, seed)
+        chip = write_cells(blank, [tile.written for tile in self._chip.tiles])
+        twin = PulsedMatrix(chip, self._index, self._reach, self._solvers, self._balanced)
+        twin.start_at(np.zeros(self.shape))
+        return twin
+
+    def start_at(
+        self, weights: Floats, self_connections: bool = True, with_write_noise: bool = True
+    ) -> None:
+        """Put these weights, (lines, channels), in the cells, as far as the cells' ends allow.
+
+        Args:
+            self_connections: False leaves the diagonal unformed, so that no pulse moves it.
+            with_write_noise: each cell gets that of the pulse which would have put it there.
+        """
+        for part in self._parts:
+            cells = part.array.cells
+            g = part.tile.target.copy()
+            if self._balanced:
+                part.references(g)[:] = part.pulsed(cells.balance_points)
+            own = weights[part.lines, part.channels]
+            part.pulsed(g)[:] = part.references(g) + own / self._weight_per_siemens
+            is_pulsed = np.zeros(g.shape, dtype=bool)
+            part.pulsed(is_pulsed)[:] = True
+            is_fixed = np.arange(g.shape[1]) >= 2 * part.width  # the other field's bias in a BAM
+            is_fixed = np.tile(is_fixed, (len(g), 1))
+            if not self_connections:
+                lines, channels = np.ogrid[part.lines, part.channels]
+                part.pulsed(is_fixed)[:] = part.references(is_fixed)[:] = lines == channels
+            cells.place(g, is_pulsed & with_write_noise)
+            # A reference may have to lie where only its partner can go, so its own ends give way.
+            cells.stretch_to(g, ~is_pulsed)
+            cells.fix(is_fixed, g)
+            fix_stuck_cells(part.array, part.tile)
+        self._cells_changed()
+
+    @property
+    def weights(self) -> Floats:
+        """(lines, channels): what the conductances stand for."""
+        weights = np.empty(self.shape)
+        for part in self._parts:
+            g = part.array.cells.g
+            np.subtract(part.pulsed(g), part.references(g), out=weights[part.lines, part.channels])
+        weights *= self._weight_per_siemens
+        return weights
+
+    def forward(self, inputs: Floats) -> Floats:
+        """The net inputs, (reads, channels), with any bias rows driven."""
+        nets = self._forward(inputs)
+        self._count_overranges(nets, self._reach.net)
+        return nets * (np.abs(nets) > _TIE * self._reach.weight * self.full_scale)
+
+    def backward(self, errors: Floats) -> Floats:
+        """Errors (reads, channels) times the weights, (reads, inputs).
+
+        Each read's errors are scaled up to the full drive, as they would else drown in the noise.
+        """
+        sizes = np.abs(errors).max(axis=1, keepdims=True)
+        sums = self._backward(errors / np.where(sizes > 0, sizes, 1))
+        self._count_overranges(sums, self._reach.backward)
+        return sums * sizes
+
+    def pulse(self, lines: Ints, channels: Ints, counts: Floats) -> None:
+        """Give the weights at these places so many pulses each, a column at a time."""
+        for part in self._parts:
+            rows = lines - part.lines.start
+            columns = 2 * (channels - part.channels.start)
+            height, width = part.tile.target.shape
+            own = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < 2 * part.width)
+            if own.any():
+                part.array.pulse_places(rows[own] * width + columns[own], counts[own])
+        if len(counts):
+            self._cells_changed()
+
+    def pulse_trains(self, on_lines: Trains, on_channels: Trains) -> None:
+        """Pulse all the weights at once, wherever a line's and a channel's pulses coincide."""
+        for part in self._parts:
+            on_columns = np.zeros((len(on_channels), part.tile.target.shape[1]), dtype=np.int8)
+            part.pulsed(on_columns)[:] = on_channels[:, part.channels]
+            part.array.pulse_trains(on_lines[:, part.lines], on_columns)
+        self._cells_changed()
+
+    def tiles(self) -> Iterator[Tile]:
+        """Its tiles, as the pulses so far have left them."""
+        return (with_cells_of(part.tile, part.array) for part in self._parts)
+
+    @property
+    def writing_cost(self) -> WritingCost:
+        return WritingCost.side_by_side(part.array.cost for part in self._parts)
+
+    @property
+    def reading_costs(self) -> list[ReadingCost]:
+        return [reader.cost for reader in self._readers]
+
+    @cached_property
+    def _forward(self) -> LayerReader:
+        return self._reader(self._chip, self._link.source, self._link.target)
+
+    @cached_property
+    def _backward(self) -> LayerReader:
+        chip = backward_chip(self._chip, self._index, self._reach)
+        return self._reader(chip, self._link.target, self._link.source)
+
+    def _reader(self, chip: Chip, source: str, field: str) -> LayerReader:
+        cells = {part.tile.number: part.array.cells.g for part in self._parts}
+        self._readers.append(LayerReader(chip, source, field, cells, self._solvers))
+        return self._readers[-1]
+
+    def _cells_changed(self) -> None:
+        for reader in self._readers:
+            reader.cells_changed()
+
+    def _count_overranges(self, sums: Floats, expected: float | None) -> None:
+        if self._clips and expected:
+            self.overranges += int((np.abs(sums).max(axis=1) > 0.99 * HEADROOM * expected).sum())
+
+
+def _part(tile: Tile, plan: TilePlan) -> _Part:
+    channels = plan.columns.neuron[learning_columns(plan)]
+    array = PulsedArray(tile.written, tile.hardware, tile.seed, tile=tile.number)
+    return _Part(tile, array, _span(plan.rows.neuron), _span(channels))
+
+
+def _span(consecutive: Ints) -> slice:
+    return slice(int(consecutive[0]), int(consecutive[-1]) + 1)

@@ -1,0 +1,211 @@
+"""Running a rule twice: exactly, and on a chip."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+
+from crossbar.chips.chip import Chip
+from crossbar.chips.life import age
+from crossbar.engines.base import Engine, Progress, quiet
+from crossbar.engines.choice import as_engine
+from crossbar.errors import InputError
+from crossbar.hardware.compatibility import idle_settings, notes_on_pulses
+from crossbar.hardware.spec import Hardware
+from crossbar.learning.catalogue import ON_CHIP
+from crossbar.learning.parameters import Rule
+from crossbar.networks.network import Network
+from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.probes import as_probes
+from crossbar.networks.recall import ideal_recall
+from crossbar.networks.stimulus import Stimulus, stimulate
+from crossbar.networks.targets import Targets, score, with_targets
+from crossbar.networks.trace import Trace
+from crossbar.numeric import require_positive
+from crossbar.onchip.design import hardware_for_learning, learning_chip
+from crossbar.onchip.reading import ReadingCost, solvers_of
+from crossbar.onchip.result import LearningCurve, OnChipTraining
+from crossbar.onchip.substrates import ChipRun, IdealRun, with_weights
+from crossbar.onchip.updates import Method, Updates, as_updates
+from crossbar.studies.measuring import measure_opamp
+
+_MORE_EPOCHS = 20
+"""By default a chip may take twice the ideal rule's epochs, and so many more."""
+
+
+def train_on_chip(
+    rule: Rule,
+    *tables: Any,
+    hardware: Hardware | str = "ideal",
+    update: Updates | Method = "stochastic",
+    engine: Engine | str = "native",
+    weight_range: float | None = None,
+    test: PatternsLike | None = None,
+    test_targets: Targets | None = None,
+    seed: int = 0,
+    progress: Progress = quiet,
+    **settings: Any,
+) -> OnChipTraining:
+    """Learn with a rule exactly, design a chip for the ranges that this took, and learn on that.
+
+    Args:
+        rule: `hopfield`, `little`, `bam`, `hebbian`, `competitive`, `perceptron`, `adaline` or
+            `backprop`.
+        tables, settings: the rule's own arguments.
+        hardware: its `pulse` settings say how the cells change; without any, by constant steps.
+        engine: does every read, `native` or `ngspice`.
+        weight_range: the weight that half the conductance range stands for. By default it is, in
+            each layer, one and a half times the ideal rule's largest.
+        test, test_targets: examples to measure accuracy on, in place of those that it learns from.
+        seed: draws the chip and the pulses, and is the rule's seed too.
+
+    Example:
+        >>> inputs = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+        >>> targets = [[1], [-1], [-1], [-1]]
+        >>> result = crossbar.train_on_chip(
+        ...     crossbar.perceptron, inputs, targets, hardware="pulsed-ecram", dead_zone=0.5
+        ... )
+        >>> result.chip_curve.accuracy, result.chip.writing.pulses > 0
+        (1.0, True)
+    """
+    _check_rule(rule, settings)
+    if weight_range is not None:
+        require_positive(weight_range=weight_range)
+    updates = as_updates(update)
+    simulator = as_engine(engine)
+    spec = hardware_for_learning(measure_opamp(hardware))
+    if "seed" in signature(rule).parameters:
+        settings = settings | {"seed": seed}
+    learn = partial(rule, *tables, **settings)
+
+    ideal_run = IdealRun()
+    ideal = learn(substrate=ideal_run)
+    given = signature(rule).bind(*tables, **settings).arguments
+    exam = _exam(ideal, given, test, test_targets, seed, stores=not ideal_run.errors)
+    encodings = ideal_run.encodings(ideal)
+    roomy = ideal_run.with_room(ideal)
+    reaches = [
+        synapses.reach(encoding, roomy[link.source].full_scale, weight_range)
+        for synapses, encoding, link in zip(
+            ideal_run.matrices, encodings, roomy.connections, strict=False
+        )
+    ]
+
+    design = learning_chip(roomy, spec, seed, dict(enumerate(reaches)))
+    most_epochs = settings.get("epochs") or 2 * ideal_run.done + _MORE_EPOCHS
+    measure = partial(exam.of_chip, simulator) if exam else None
+    with solvers_of(simulator, design.circuit) as solvers:
+        plans = list(zip(encodings, reaches, strict=True))
+        chip_run = ChipRun(design, plans, updates, solvers, ideal, measure, most_epochs, progress)
+        chip = chip_run.chip(learn(substrate=chip_run))
+
+    ideal_accuracies = {}
+    if exam:
+        for done, snapshot in ideal_run.snapshots.items():
+            weights = [each.for_network(own) for each, own in zip(encodings, snapshot, strict=True)]
+            ideal_accuracies[done] = exam.of_network(with_weights(ideal, weights), done)
+        ideal_accuracies[ideal_run.done] = exam.of_network(ideal, ideal_run.done)
+        chip_run.accuracies[chip_run.done] = exam.of_chip(simulator, chip, chip_run.done)
+    chip = age(chip, spec.cell.time)
+    costs = [cost for matrix in chip_run.matrices for cost in matrix.reading_costs]
+    return OnChipTraining(
+        chip=chip,
+        ideal=ideal,
+        ideal_curve=LearningCurve(tuple(ideal_run.errors), ideal_accuracies),
+        chip_curve=LearningCurve(tuple(chip_run.errors), chip_run.accuracies),
+        updates=updates,
+        engine=simulator.name,
+        weight_ranges={
+            link.target: reach.weight
+            for link, reach in zip(ideal.connections, reaches, strict=False)
+        },
+        reading=ReadingCost(*map(sum, zip(ReadingCost(0, 0.0, 0.0), *costs, strict=True))),
+        is_tested=test is not None,
+        notes=tuple(_notes(chip, chip_run)),
+    )
+
+
+def _check_rule(rule: Rule, settings: Mapping[str, Any]) -> None:
+    if rule not in ON_CHIP:
+        names = ", ".join(each.__name__ for each in ON_CHIP)
+        given = getattr(rule, "__name__", repr(rule))
+        raise InputError(f"a crossbar cannot do {given} in place; it can do the rules {names}")
+    if settings.get("storage", "hebb") != "hebb":
+        raise InputError(f"a crossbar can do only hebb storage in place, not {settings['storage']}")
+    if settings.get("programming_sigma") or settings.get("levels"):
+        raise InputError("programming_sigma and levels imitate a chip; on one, leave them out")
+
+
+@dataclass(frozen=True)
+class _Exam:
+    """Probes with their right answers.
+
+    Attributes:
+        stores: they are a memory's patterns, of which only those stored so far count.
+    """
+
+    stimulus: Stimulus
+    targets: Any
+    stores: bool
+
+    def of_network(self, network: Network, done: int) -> float:
+        return self._accuracy(partial(ideal_recall, network), done)
+
+    def of_chip(self, engine: Engine, chip: Chip, done: int) -> float:
+        return self._accuracy(partial(engine.recall, chip), done)
+
+    def _accuracy(self, recall: Callable[[Stimulus], Trace], done: int) -> float:
+        if not self.stores:
+            return score(recall(self.stimulus), self.targets).accuracy
+        return score(recall(self.stimulus.take(list(range(done)))), self.targets[:done]).accuracy
+
+
+def _exam(
+    network: Network,
+    given: Mapping[str, Any],
+    test: PatternsLike | None,
+    test_targets: Targets | None,
+    seed: int,
+    stores: bool,
+) -> _Exam | None:
+    """What accuracy is measured on, if anything has right answers."""
+    if stores:
+        if test is not None or test_targets is not None:
+            raise InputError("a memory is tested on the patterns that it stores; leave test out")
+        keys = as_probes(network, np.asarray(network[network.input].memories))
+        return _Exam(stimulate(network, keys, seed), network[network.output].memories, stores)
+    if test is None and test_targets is not None:
+        raise InputError("test_targets needs the test inputs too")
+    probes = as_probes(network, given["inputs"] if test is None else test)
+    wanted = given.get("targets") if test is None else test_targets
+    _, targets = with_targets(network, probes, wanted)
+    if targets is None and test is not None:
+        raise InputError("the test examples have no labels of this network's; give test_targets")
+    if targets is None:
+        return None
+    exam = _Exam(stimulate(network, probes, seed), targets, stores)
+    exam.of_network(network, 0)  # so that targets which do not fit are refused before a long run
+    return exam
+
+
+def _notes(chip: Chip, run: ChipRun) -> Sequence[str]:
+    hardware = chip.tile_hardware
+    notes = []
+    if not all(each.pulse.law for each in hardware):
+        notes.append("With no pulse.law, the cells are ideal, and move by constant steps.")
+    overranges = sum(matrix.overranges for matrix in run.matrices)
+    if overranges:
+        notes.append(
+            f"{overranges:,} reads reached twice the ideal rule's largest signal, for which the "
+            "ADCs and the amplifiers were set, and may have been clipped."
+        )
+    if chip.hardware.cell.time:
+        notes.append("The curves are those while it learnt; the saved chip has aged by cell.time.")
+    return [
+        *notes,
+        *notes_on_pulses(hardware),
+        *idle_settings(chip.network, hardware, trained=True),
+    ]

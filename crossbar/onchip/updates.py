@@ -1,0 +1,226 @@
+"""The four ways to turn a rule's change of the weights into pulses.
+
+Changes are (lines, channels), and are counted in nominal steps of the cells.
+"""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Literal, Protocol
+
+import numpy as np
+
+from crossbar.errors import InputError, SimulationError
+from crossbar.numeric import Floats, require_choice, require_positive
+from crossbar.onchip.matrix import PulsedMatrix
+from crossbar.pulses.cells import Trains
+
+Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
+
+_MAX_SLOTS = 10**7
+"""In the pulse trains of one update."""
+_DRAWS_AT_ONCE = 2**22
+
+
+@dataclass(frozen=True)
+class Updates:
+    """How a rule's updates become pulses.
+
+    Attributes:
+        method: `stochastic` sends random pulse trains down all rows and columns at once.
+            `manhattan` gives each cell one pulse, by the sign of its update. `mixed-precision`
+            adds the updates up digitally, and pulses a cell when they reach a step. `tiki-taka`
+            sends the trains to a second array, and passes that on a row at a time.
+        train_length: the most slots in the trains of one example; by default, as many as it needs.
+        auxiliary_gain: Tiki-Taka's second array gets so many times each update.
+        transfer_rate: the share of a row of that array that is added to the weights.
+
+    Example:
+        >>> crossbar.Updates("tiki-taka", transfer_rate=0.2).auxiliary_gain
+        10.0
+    """
+
+    method: Method = "stochastic"
+    train_length: int | None = None
+    auxiliary_gain: float = 10.0
+    transfer_rate: float = 0.1
+
+    def __post_init__(self) -> None:
+        require_choice("update", self.method, Method)
+        require_positive(auxiliary_gain=self.auxiliary_gain, transfer_rate=self.transfer_rate)
+        if self.train_length is not None:
+            require_positive(train_length=self.train_length)
+            if self.method not in ("stochastic", "tiki-taka"):
+                raise InputError(f"{self.method} updates have no pulse trains to give a length")
+        of_tiki_taka = (self.auxiliary_gain, self.transfer_rate)
+        if not self.needs_balance and of_tiki_taka != (
+            Updates.auxiliary_gain,
+            Updates.transfer_rate,
+        ):
+            raise InputError("auxiliary_gain and transfer_rate are for tiki-taka updates")
+
+    @property
+    def needs_balance(self) -> bool:
+        """Whether random pulses must leave every weight at exactly zero."""
+        return self.method == "tiki-taka"
+
+    def of(self, matrix: PulsedMatrix, rng: np.random.Generator) -> "Update":
+        """Those of one matrix."""
+        if self.method == "manhattan":
+            return Manhattan(matrix)
+        if self.method == "mixed-precision":
+            return MixedPrecision(matrix)
+        if self.method == "tiki-taka":
+            return TikiTaka(matrix, self, rng)
+        return StochasticTrains(matrix, self.train_length, rng)
+
+
+def as_updates(given: Updates | Method) -> Updates:
+    return given if isinstance(given, Updates) else Updates(given)
+
+
+class Update(Protocol):
+    """Pulses one matrix."""
+
+    @property
+    def matrices(self) -> list[PulsedMatrix]:
+        """That one, and any other that it needs."""
+
+    def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
+        """The change on_linesᵀ on_channels, for (batch, lines) and (batch, channels)."""
+
+    def add(self, change: Floats) -> None:
+        """Any other change."""
+
+
+class _ByColumn:
+    """An update that works each cell's change out digitally, and pulses a column at a time."""
+
+    def __init__(self, matrix: PulsedMatrix) -> None:
+        self.matrices = [matrix]
+
+    def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
+        self.add(on_lines.T @ on_channels)
+
+    def add(self, change: Floats) -> None:
+        raise NotImplementedError
+
+
+class Manhattan(_ByColumn):
+    """One pulse for each cell, in the direction of its change."""
+
+    def add(self, change: Floats) -> None:
+        _pulse_all(self.matrices[0], np.sign(change))
+
+
+class MixedPrecision(_ByColumn):
+    """Changes add up in a digital memory. Whole steps of that become pulses, and the rest stays."""
+
+    def __init__(self, matrix: PulsedMatrix) -> None:
+        super().__init__(matrix)
+        self._owed: Floats = np.zeros(matrix.shape)
+
+    def add(self, change: Floats) -> None:
+        self._owed += change
+        owed = self._owed.reshape(-1)
+        places = np.flatnonzero(~(np.abs(owed) < 1))
+        counts = np.trunc(owed[places])
+        _require_finite(counts)
+        owed[places] -= counts
+        self.matrices[0].pulse(*np.divmod(places, change.shape[1]), counts)
+
+
+class StochasticTrains:
+    """Each line and each channel fires at random, as often as its factor is large.
+
+    A cell moves where two pulses coincide, so on average by the product (Gokmen and Vlasov, 2016).
+    """
+
+    def __init__(self, matrix: PulsedMatrix, longest: int | None, rng: np.random.Generator) -> None:
+        self.matrices = [matrix]
+        self._longest = longest or np.inf
+        self._rng = rng
+
+    def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
+        line_peaks = np.abs(on_lines).max(axis=1)
+        channel_peaks = np.abs(on_channels).max(axis=1)
+        most_steps = line_peaks * channel_peaks
+        _require_finite(most_steps)
+        # An example's trains are just long enough for its largest change.
+        lengths = np.minimum(np.ceil(most_steps), self._longest)
+        if lengths.sum() > _MAX_SLOTS:
+            raise InputError(
+                f"one update needs pulse trains of over {_MAX_SLOTS:.0e} slots; use a larger "
+                "pulse.step or weight_range, or a lower rate"
+            )
+        examples = np.repeat(np.arange(len(lengths)), lengths.astype(int))
+        # The largest factor on each side fires with the same probability.
+        highest = np.sqrt(np.minimum(most_steps / np.maximum(lengths, 1), 1))
+        at_once = ceil(_DRAWS_AT_ONCE / sum(self.matrices[0].shape))
+        for start in range(0, len(examples), at_once):
+            slots = examples[start : start + at_once]
+            self.matrices[0].pulse_trains(
+                self._trains(on_lines, line_peaks, highest, slots),
+                self._trains(on_channels, channel_peaks, highest, slots),
+            )
+
+    def add(self, change: Floats) -> None:
+        """No trains give such a change, so each cell's is rounded at random to whole pulses."""
+        counts = np.floor(change + self._rng.random(change.shape))
+        _pulse_all(self.matrices[0], np.clip(counts, -self._longest, self._longest))
+
+    def _trains(self, factors: Floats, peaks: Floats, highest: Floats, slots: np.ndarray) -> Trains:
+        """(slots, lines), where `slots` has the example of each."""
+        scales = highest / np.where(peaks > 0, peaks, 1)
+        signed = (factors * scales[:, None]).astype(np.float32)[slots]
+        draws = self._rng.random(signed.shape, dtype=np.float32)
+        return (draws < signed).view(np.int8) - (draws < -signed).view(np.int8)
+
+
+class TikiTaka:
+    """Updates go to an auxiliary array, whose asymmetry pulls it back to zero.
+
+    After each update, the next of its lines is read and added to the weights (Gokmen and Haensch,
+    2020). So what its devices' asymmetry forgets is only noise.
+    """
+
+    def __init__(self, matrix: PulsedMatrix, updates: Updates, rng: np.random.Generator) -> None:
+        auxiliary = matrix.twin(int(rng.integers(2**63)))
+        self.matrices = [matrix, auxiliary]
+        self._updates = updates
+        self._to_auxiliary = StochasticTrains(auxiliary, updates.train_length, rng)
+        self._to_weights = StochasticTrains(matrix, updates.train_length, rng)
+        self._next_line = 0
+
+    def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
+        self._to_auxiliary.add_outer(on_lines, self._updates.auxiliary_gain * on_channels)
+        self._transfer()
+
+    def add(self, change: Floats) -> None:
+        self._to_auxiliary.add(self._updates.auxiliary_gain * change)
+        self._transfer()
+
+    def _transfer(self) -> None:
+        matrix, auxiliary = self.matrices
+        line = self._next_line
+        self._next_line = (line + 1) % matrix.shape[0]
+        one_line = np.zeros((1, matrix.shape[0]))
+        one_line[0, line] = 1
+        # Bias rows are always driven, so a second read with no input tells their part.
+        inputs = matrix.full_scale * one_line[:, : matrix.inputs]
+        of_bias = auxiliary.forward(0 * inputs) if matrix.bias_per_weight else 0.0
+        if line < matrix.inputs:
+            weights = (auxiliary.forward(inputs) - of_bias) / matrix.full_scale
+        else:
+            weights = np.asarray(of_bias) / matrix.bias_per_weight
+        self._to_weights.add_outer(one_line, self._updates.transfer_rate * weights / matrix.step)
+
+
+def _pulse_all(matrix: PulsedMatrix, counts: Floats) -> None:
+    _require_finite(counts)
+    lines, channels = np.nonzero(counts)
+    matrix.pulse(lines, channels, counts[lines, channels])
+
+
+def _require_finite(steps: Floats) -> None:
+    if not np.isfinite(steps).all():
+        raise SimulationError("the updates on the chip diverged; lower the learning rate")
