@@ -69,7 +69,7 @@ class ExactSynapses:
     def add_outer(
         self, post: Floats, pre: Floats, rate: float, on_bias: Floats | float = 1.0
     ) -> None:
-        self.add(rate * outer_sum(post, pre, on_bias))
+        self.add(outer_sum(rate * post, pre, on_bias))
 
     def add(self, change: Floats) -> None:
         self.values += change
@@ -83,7 +83,7 @@ class ExactSynapses:
 def outer_sum(post: Floats, pre: Floats, on_bias: Floats | float = 1.0) -> Floats:
     """postᵀ pre, (neurons, inputs + 1), with the arguments of `Synapses.add_outer`."""
     total = np.empty((post.shape[1], pre.shape[1] + 1))
-    total[:, :-1] = post.T @ pre
+    np.matmul(post.T, pre, out=total[:, :-1])
     total[:, -1] = (post.T * on_bias).sum(axis=1)
     return total
 

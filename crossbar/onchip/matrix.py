@@ -14,6 +14,7 @@ from crossbar.chips.gains import HEADROOM
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.writing import fix_stuck_cells, with_cells_of
+from crossbar.networks.links import ALL
 from crossbar.numeric import Floats, Ints
 from crossbar.onchip.design import Reach, backward_chip, learning_columns
 from crossbar.onchip.reading import LayerReader, ReadingCost, Solvers
@@ -82,6 +83,8 @@ class PulsedMatrix:
         self.bias_per_weight = (self.shape[0] - self.inputs) * self.full_scale
         self.overranges = 0
         self._clips = bool(tile.hardware.adc.bits or chip.hardware.amplifier_in_use.clamps)
+        self._has_changed = np.zeros(self.shape[0], dtype=bool)
+        self._disturbs = bool(tile.hardware.pulse.scheme)
         self._readers: list[LayerReader] = []
 
     def twin(self, seed: int) -> "PulsedMatrix":
@@ -120,17 +123,28 @@ class PulsedMatrix:
             cells.stretch_to(g, ~is_pulsed)
             cells.fix(is_fixed, g)
             fix_stuck_cells(part.array, part.tile)
-        self._cells_changed()
+        self._cells_changed(ALL)
 
     @property
     def weights(self) -> Floats:
         """(lines, channels): what the conductances stand for."""
-        weights = np.empty(self.shape)
+        return self.weights_on(np.arange(self.shape[0]))
+
+    def weights_on(self, lines: Ints) -> Floats:
+        """The same for some lines, in rising order."""
+        weights = np.empty((len(lines), self.shape[1]))
         for part in self._parts:
-            g = part.array.cells.g
-            np.subtract(part.pulsed(g), part.references(g), out=weights[part.lines, part.channels])
+            own = slice(*lines.searchsorted((part.lines.start, part.lines.stop)))
+            g = part.array.cells.g[lines[own] - part.lines.start]
+            np.subtract(part.pulsed(g), part.references(g), out=weights[own, part.channels])
         weights *= self._weight_per_siemens
         return weights
+
+    def take_changed_lines(self) -> Ints:
+        """The lines whose weights may have changed since this was last asked."""
+        lines = np.flatnonzero(self._has_changed)
+        self._has_changed[:] = False
+        return lines
 
     def forward(self, inputs: Floats) -> Floats:
         """The net inputs, (reads, channels), with any bias rows driven."""
@@ -158,7 +172,7 @@ class PulsedMatrix:
             if own.any():
                 part.array.pulse_places(rows[own] * width + columns[own], counts[own])
         if len(counts):
-            self._cells_changed()
+            self._cells_changed(lines)
 
     def pulse_trains(self, on_lines: Trains, on_channels: Trains) -> None:
         """Pulse all the weights at once, wherever a line's and a channel's pulses coincide."""
@@ -166,7 +180,7 @@ class PulsedMatrix:
             on_columns = np.zeros((len(on_channels), part.tile.target.shape[1]), dtype=np.int8)
             part.pulsed(on_columns)[:] = on_channels[:, part.channels]
             part.array.pulse_trains(on_lines[:, part.lines], on_columns)
-        self._cells_changed()
+        self._cells_changed(np.asarray(on_lines.any(axis=0)))
 
     def tiles(self) -> Iterator[Tile]:
         """Its tiles, as the pulses so far have left them."""
@@ -194,7 +208,8 @@ class PulsedMatrix:
         self._readers.append(LayerReader(chip, source, field, cells, self._solvers))
         return self._readers[-1]
 
-    def _cells_changed(self) -> None:
+    def _cells_changed(self, lines: np.ndarray | slice) -> None:
+        self._has_changed[ALL if self._disturbs else lines] = True
         for reader in self._readers:
             reader.cells_changed()
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from crossbar.analog.changing import ChangingLayer
 from crossbar.chips.chip import Chip
+from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.layer import LayerCircuit
 from crossbar.engines.base import Engine, require_support
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.dc_sweeps import DcSweeps
@@ -28,15 +28,17 @@ _FIRST_READ = 2**40
 
 
 class LayerSolver(Protocol):
-    def __call__(
-        self, layer: LayerCircuit, states: Mapping[str, Floats], numbers: Ints
-    ) -> tuple[Floats, Floats]:
+    """Solves one layer, whose arrays of conductances are changed in place."""
+
+    def read(self, states: Mapping[str, Floats], numbers: Ints) -> tuple[Floats, Floats]:
         """The net inputs, (reads, channels), and the drivers' watts, (reads,).
 
         Args:
-            layer: with its cells as they now are.
             numbers: (reads,), which pick the read noise.
         """
+
+    def cells_changed(self) -> None:
+        """Forget whatever has been worked out from the cells."""
 
 
 Solvers = Callable[[Circuit, str], LayerSolver]
@@ -44,7 +46,7 @@ Solvers = Callable[[Circuit, str], LayerSolver]
 
 
 def native_solvers(circuit: Circuit, name: str, solves_noise: bool = False) -> LayerSolver:
-    return ChangingLayer(circuit.layers[name], solves_noise).read
+    return ChangingLayer(circuit.layers[name], solves_noise)
 
 
 @contextmanager
@@ -56,29 +58,30 @@ def solvers_of(engine: Engine, circuit: Circuit) -> Iterator[Solvers]:
     elif isinstance(engine, Ngspice):
         runs = Runs(1, engine.timeout, circuit.own_models)
         with Session(engine.timeout, runs.mode) as runs.session:
-            yield lambda own, name: partial(_in_ngspice, engine, DcSweeps(runs), own, name)
+            yield partial(_NgspiceLayer, engine, DcSweeps(runs))
     else:
         raise InputError("a chip learns in the engine native or ngspice")
 
 
-def _in_ngspice(
-    engine: Ngspice,
-    dc: DcSweeps,
-    circuit: Circuit,
-    name: str,
-    layer: LayerCircuit,
-    states: Mapping[str, Floats],
-    numbers: Ints,
-) -> tuple[Floats, Floats]:
-    # Only the net inputs are read, so the neurons of a loop need not store anything.
-    neurons = circuit.neurons[name]
-    neurons = replace(neurons, model=replace(neurons.model, storage=None))
-    circuit = replace(
-        circuit, layers={**circuit.layers, name: layer}, neurons={**circuit.neurons, name: neurons}
-    )
-    netlist = LayerNetlist(circuit, name, name in engine.reduced_layers(circuit))
-    nets, _, watts = netlist.run(states, numbers, dc)
-    return nets, watts
+class _NgspiceLayer:
+    """Writes the layer's netlist anew for each batch."""
+
+    def __init__(self, engine: Ngspice, dc: DcSweeps, circuit: Circuit, name: str) -> None:
+        # Only the net inputs are read, so the neurons of a loop need not store anything.
+        neurons = circuit.neurons[name]
+        neurons = replace(neurons, model=replace(neurons.model, storage=None))
+        self._circuit = replace(circuit, neurons={**circuit.neurons, name: neurons})
+        self._name = name
+        self._is_reduced = name in engine.reduced_layers(circuit)
+        self._dc = dc
+
+    def read(self, states: Mapping[str, Floats], numbers: Ints) -> tuple[Floats, Floats]:
+        netlist = LayerNetlist(self._circuit, self._name, self._is_reduced)
+        nets, _, watts = netlist.run(states, numbers, self._dc)
+        return nets, watts
+
+    def cells_changed(self) -> None:
+        pass
 
 
 class ReadingCost(NamedTuple):
@@ -103,8 +106,20 @@ class LayerReader:
         self._source = source
         self._field = field
         self._cells = cells
-        self._solver = solvers(chip.circuit, field)
-        self._layer: LayerCircuit | None = None
+        self._arrays = {
+            array.number: self._following(array)
+            for array in chip.circuit.arrays
+            if array.number in cells
+        }
+        layer = chip.circuit.layers[field]
+        paths = (
+            replace(path, array=self._arrays.get(path.array.number, path.array))
+            for path in layer.paths
+        )
+        self._layer = replace(layer, paths=tuple(paths))
+        layers = {**chip.circuit.layers, field: self._layer}
+        self._solver = solvers(replace(chip.circuit, layers=layers), field)
+        self._is_stale = True
         neurons = chip.circuit.neurons[field]
         self._offsets = neurons.offset / neurons.model.volts_per_net
         self._reads = 0
@@ -112,19 +127,20 @@ class LayerReader:
 
     def __call__(self, states: Floats) -> Floats:
         """The net inputs as the neurons meet them, (reads, channels), for (reads, inputs)."""
-        self._layer = self._layer or self._present_layer()
+        if self._is_stale:
+            self._refresh()
         by_source = {
             name: states if name == self._source else np.zeros((len(states), self._size(name)))
             for name in self._layer.sources
         }
         numbers = _FIRST_READ + self._reads + np.arange(len(states))
-        nets, watts = self._solver(self._layer, by_source, numbers)
+        nets, watts = self._solver.read(by_source, numbers)
         self._reads += len(states)
         self._watts += float(watts.sum())
         return nets + self._offsets
 
     def cells_changed(self) -> None:
-        self._layer = None
+        self._is_stale = True
 
     @property
     def cost(self) -> ReadingCost:
@@ -139,19 +155,21 @@ class LayerReader:
     def _size(self, name: str) -> int:
         return self._chip.network[name].size
 
-    def _present_layer(self) -> LayerCircuit:
-        layer = self._chip.circuit.layers[self._field]
-        paths = []
-        for path in layer.paths:
-            number = path.array.number
-            if number in self._cells:
-                cell = self._chip.tiles[number].hardware.cell
-                g = self._cells[number]
-                sigma = path.array.read_sigma
-                if np.ndim(sigma):  # then it follows the conductances
-                    sigma = cell.adjusted_device.read_noise(g, 0.0)
-                if cell.heating != 1:
-                    g = g / cell.heating
-                path = replace(path, array=replace(path.array, g=g, read_sigma=sigma))
-            paths.append(path)
-        return replace(layer, paths=tuple(paths))
+    def _following(self, array: CellArray) -> CellArray:
+        """The array with conductances and noise that `_refresh` keeps up to date."""
+        g = self._cells[array.number]
+        if self._chip.tiles[array.number].hardware.cell.heating != 1:
+            g = g.copy()
+        sigma = array.read_sigma
+        return replace(array, g=g, read_sigma=np.array(sigma) if np.ndim(sigma) else sigma)
+
+    def _refresh(self) -> None:
+        for number, array in self._arrays.items():
+            cell = self._chip.tiles[number].hardware.cell
+            g = self._cells[number]
+            if array.g is not g:
+                array.g[:] = g / cell.heating
+            if isinstance(array.read_sigma, np.ndarray) and array.read_sigma.ndim:
+                array.read_sigma[:] = cell.adjusted_device.read_noise(g, 0.0)
+        self._solver.cells_changed()
+        self._is_stale = False

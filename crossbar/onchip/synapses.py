@@ -15,6 +15,8 @@ from crossbar.onchip.updates import Updates
 
 _WEIGHT_ROOM = 1.5
 """Half the conductance range stands for so many times the ideal rule's largest weight."""
+_WATCHED_WEIGHTS = 2000
+"""For each update, on average. A large matrix changes slowly, and is looked at more seldom."""
 
 
 class Encoding(NamedTuple):
@@ -50,6 +52,7 @@ class WatchedSynapses(ExactSynapses):
         self._scaler = scaler
         self._lowest = scaler.weights_for_raw_inputs(weights)
         self._highest = self._lowest.copy()
+        self._updates = 0
         self.input_peak = 0.0
         self._net_peak = 0.0
         self._backward_peak = 0.0
@@ -69,6 +72,11 @@ class WatchedSynapses(ExactSynapses):
 
     def add(self, change: Floats) -> None:
         super().add(change)
+        self._updates += 1
+        if self._updates % ceil(self.values.size / _WATCHED_WEIGHTS) == 0:
+            self._note_extremes()
+
+    def _note_extremes(self) -> None:
         raw = self._scaler.weights_for_raw_inputs(self.values)
         np.minimum(self._lowest, raw, out=self._lowest)
         np.maximum(self._highest, raw, out=self._highest)
@@ -82,6 +90,7 @@ class WatchedSynapses(ExactSynapses):
 
     def reach(self, encoding: Encoding, full_scale: float, weight_range: float | None) -> Reach:
         """What a chip needs to follow them, for inputs up to `full_scale`."""
+        self._note_extremes()
         extremes = self.gain * np.array([self._lowest, self._highest]) + encoding.offset
         largest = _WEIGHT_ROOM * np.abs(extremes).max(axis=(0, 1))
         inputs = len(largest) - 1
@@ -116,6 +125,7 @@ class ChipSynapses:
     ) -> None:
         self._matrix = matrix
         self._encoding = encoding
+        self._has_offset_weights = encoding.offset[:, :-1].any()
         self._exact_bias = np.zeros(len(start))
         matrix.start_at(self._split(encoding.for_network(start)), self_connections)
         self.update = updates.of(matrix, rng)
@@ -136,11 +146,16 @@ class ChipSynapses:
         scaler, gain, offset = self._encoding
         raw = scaler.raw(inputs)
         nets = self._matrix.forward(raw) + self._exact_bias
-        return (nets - raw @ offset[:, :-1].T - offset[:, -1]) / gain
+        if self._has_offset_weights:
+            nets -= raw @ offset[:, :-1].T
+        return (nets - offset[:, -1]) / gain
 
     def backward(self, errors: Floats) -> Floats:
         scaler, gain, offset = self._encoding
-        return (self._matrix.backward(errors) - errors @ offset[:, :-1]) * scaler.spread / gain
+        sums = self._matrix.backward(errors)
+        if self._has_offset_weights:
+            sums -= errors @ offset[:, :-1]
+        return sums * scaler.spread / gain
 
     def read(self, neurons: Ints | slice = ALL) -> Floats:
         matrix = self._matrix

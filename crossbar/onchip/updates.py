@@ -10,9 +10,10 @@ from typing import Literal, Protocol
 import numpy as np
 
 from crossbar.errors import InputError, SimulationError
-from crossbar.numeric import Floats, require_choice, require_positive
+from crossbar.numeric import Floats, Ints, require_choice, require_positive
 from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.pulses.cells import Trains
+from crossbar.solvers.kernels.library import run_kernel
 
 Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
 
@@ -141,9 +142,7 @@ class StochasticTrains:
         self._rng = rng
 
     def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
-        line_peaks = np.abs(on_lines).max(axis=1)
-        channel_peaks = np.abs(on_channels).max(axis=1)
-        most_steps = line_peaks * channel_peaks
+        most_steps = np.abs(on_lines).max(axis=1) * np.abs(on_channels).max(axis=1)
         _require_finite(most_steps)
         # An example's trains are just long enough for its largest change.
         lengths = np.minimum(np.ceil(most_steps), self._longest)
@@ -159,8 +158,8 @@ class StochasticTrains:
         for start in range(0, len(examples), at_once):
             slots = examples[start : start + at_once]
             self.matrices[0].pulse_trains(
-                self._trains(on_lines, line_peaks, highest, slots),
-                self._trains(on_channels, channel_peaks, highest, slots),
+                self._trains(on_lines, highest, slots),
+                self._trains(on_channels, highest, slots),
             )
 
     def add(self, change: Floats) -> None:
@@ -168,12 +167,14 @@ class StochasticTrains:
         counts = np.floor(change + self._rng.random(change.shape))
         _pulse_all(self.matrices[0], np.clip(counts, -self._longest, self._longest))
 
-    def _trains(self, factors: Floats, peaks: Floats, highest: Floats, slots: np.ndarray) -> Trains:
+    def _trains(self, factors: Floats, highest: Floats, slots: Ints) -> Trains:
         """(slots, lines), where `slots` has the example of each."""
-        scales = highest / np.where(peaks > 0, peaks, 1)
-        signed = (factors * scales[:, None]).astype(np.float32)[slots]
-        draws = self._rng.random(signed.shape, dtype=np.float32)
-        return (draws < signed).view(np.int8) - (draws < -signed).view(np.int8)
+        lines = factors.shape[1]
+        trains = np.empty((len(slots), lines), dtype=np.int8)
+        key = int(self._rng.bit_generator.random_raw()) >> 1
+        factors = np.ascontiguousarray(factors)
+        run_kernel("draw_trains", factors, lines, highest, slots, len(slots), key, trains)
+        return trains
 
 
 class TikiTaka:

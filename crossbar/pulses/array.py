@@ -19,7 +19,6 @@ from crossbar.pulses.delivery import (
     Direct,
     Passive,
     count_column_phases,
-    count_train_phases,
 )
 
 MAX_PULSES = 10**10
@@ -136,5 +135,4 @@ class PulsedArray:
         """Pulse all lines at once. Where two pulses meet, a cell moves by their signs' product."""
         assert (on_rows.shape[1], on_columns.shape[1]) == self.pulses.shape
         assert len(on_rows) == len(on_columns) and on_rows.dtype == on_columns.dtype == np.int8
-        self._delivery.trains(on_rows, on_columns, self.pulses)
-        self._phases += count_train_phases(on_rows, on_columns)
+        self._phases += self._delivery.trains(on_rows, on_columns, self.pulses)

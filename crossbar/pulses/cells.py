@@ -1,6 +1,7 @@
 """The cells of one array, each with a response of its own. `kernels/pulses.c` changes them."""
 
 import ctypes
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class _Table(ctypes.Structure):
 
 
 class _Cells(ctypes.Structure):
-    """The last two fields add up the pulses, and the siemens that they met, for up and down."""
+    """`pulses` and `g_sum` add up the pulses and the siemens that they met, for up and down."""
 
     _fields_ = (
         ("cells", ctypes.c_void_p),
@@ -46,6 +47,7 @@ class _Cells(ctypes.Structure):
         ("random", ctypes.c_uint64),
         ("pulses", ctypes.c_double * 2),
         ("g_sum", ctypes.c_double * 2),
+        ("train_phases", ctypes.c_long),
     )
 
 
@@ -123,12 +125,16 @@ class PulsedCells:
         work = int(np.abs(amounts).sum())
         run_kernel("pulse_cells", self._for_kernel, places, amounts, len(places), cells=work)
 
-    def pulse_coincidences(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> None:
-        """Pulse each cell whenever both its lines are, and add that to `counts`."""
+    def pulse_coincidences(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
+        """Pulse each cell whenever both its lines are, and add that to `counts`.
+
+        It returns the phases that this takes: in each slot, one for each pair of signs.
+        """
+        self._for_kernel.train_phases = 0
         trains = map(np.ascontiguousarray, (on_rows, on_columns))
-        scratch = np.empty(self.g.shape[1], dtype=np.int64)
         sizes = (len(on_rows), *self.g.shape)
-        run_kernel("pulse_coincidences", self._for_kernel, *trains, *sizes, counts, scratch)
+        run_kernel("pulse_coincidences", self._for_kernel, *trains, *sizes, counts)
+        return int(self._for_kernel.train_phases)
 
     @property
     def loads(self) -> tuple[Floats, Floats]:
@@ -145,7 +151,7 @@ def _drawn(hardware: Hardware, response: Response, die: Draws) -> np.ndarray:
     def spread(sigma: float, name: str) -> Floats | float:
         return sigma * die.normal(name) if sigma else 0.0
 
-    cells = np.empty(die.shape, _CELL)
+    cells = _aligned_cells(die.shape)
     span = cell.g_max - cell.g_min
     gain = 1 + spread(pulse.step_spread, "step")
     asymmetry = pulse.asymmetry * gain + spread(pulse.asymmetry_spread, "asymmetry")
@@ -161,3 +167,11 @@ def _drawn(hardware: Hardware, response: Response, die: Draws) -> np.ndarray:
     cells["state"] = cells["low"]
     cells["life"] = (pulse.endurance or np.inf) * np.exp(spread(pulse.endurance_spread, "life"))
     return cells
+
+
+def _aligned_cells(shape: tuple[int, ...]) -> np.ndarray:
+    """A `_CELL` is as long as a line of the cache, so a pulse fetches one line and not two."""
+    size = _CELL.itemsize
+    room = np.empty((prod(shape) + 1) * size, dtype=np.uint8)
+    start = -room.ctypes.data % size
+    return room[start : start + prod(shape) * size].view(_CELL).reshape(shape)

@@ -39,8 +39,8 @@ class Delivery(Protocol):
     def by_column(self, places: Ints, counts: Ints, phases: int) -> None:
         """So many pulses to the cells at these flat indices, a column at a time."""
 
-    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> None:
-        """A pulse wherever two coincide, which is added to `counts`, (rows, columns)."""
+    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
+        """A pulse wherever two coincide, which is added to `counts`. It returns the phases."""
 
 
 class Direct:
@@ -63,8 +63,8 @@ class Direct:
     def by_column(self, places: Ints, counts: Ints, phases: int) -> None:
         self._cells.pulse(places, counts.astype(float))
 
-    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> None:
-        self._cells.pulse_coincidences(on_rows, on_columns, counts)
+    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
+        return self._cells.pulse_coincidences(on_rows, on_columns, counts)
 
 
 class Passive:
@@ -87,11 +87,14 @@ class Passive:
         for phase in _column_phases(by_cell):
             self._apply(*phase)
 
-    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> None:
+    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
         self._require_bearable(len(on_rows))
+        phases = 0
         for rows, columns, polarity in _train_phases(on_rows, on_columns):
             self._apply(rows, columns, polarity)
             counts += np.outer(rows, columns)
+            phases += 1
+        return phases
 
     def _apply(self, rows: Bools, columns: Bools, polarity: int) -> None:
         assert self._pulse.scheme
@@ -142,12 +145,3 @@ def count_column_phases(columns: Ints, counts: Ints) -> int:
     longest = np.zeros(2 * columns.max(initial=0) + 2, dtype=np.int64)
     np.maximum.at(longest, 2 * columns + (counts > 0), np.abs(counts))
     return int(longest.sum())
-
-
-def count_train_phases(on_rows: Trains, on_columns: Trains) -> int:
-    """How many phases `_train_phases` has."""
-    row_signs, column_signs = (
-        (each.max(axis=1) > 0).astype(int) + (each.min(axis=1) < 0)
-        for each in (on_rows, on_columns)
-    )
-    return int(row_signs @ column_signs)

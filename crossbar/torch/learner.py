@@ -1,5 +1,6 @@
 """One layer while it learns on its chip: its reads both ways, and the pulses of its updates."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.reading import native_solvers
 from crossbar.onchip.updates import Updates
 from crossbar.pulses.array import WritingCost
-from crossbar.torch.operands import Operand
+from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.recipe import INPUTS, OUTPUTS, LearntCells, Recipe
 
 
@@ -53,8 +54,10 @@ class Learner:
 
     def read(self, inputs: Operand, weight: Tensor, bias: Tensor | None) -> Tensor:
         """The outputs, with a way back through the circuit."""
-        products = _ThroughTheChip.apply(inputs.by_line().T, weight, self)
-        return inputs.shaped((products if bias is None else products + bias).T)
+        through_the_chip: Callable[..., Tensor] = _ThroughTheChip.apply
+        if isinstance(inputs, Rows):  # which spares autograd four steps that change nothing
+            return through_the_chip(inputs.values, weight, bias, self)
+        return inputs.shaped(through_the_chip(inputs.by_line().T, weight, bias, self).T)
 
     def forward(self, rows: Floats) -> Floats:
         sizes = np.abs(rows).max(axis=1, keepdims=True)
@@ -73,7 +76,9 @@ class Learner:
 
     def copy_weights_to(self, weight: Tensor) -> None:
         """Give a parameter, (outputs, inputs), what the cells stand for."""
-        weight.detach().copy_(torch.from_numpy(self._matrix.weights.T))
+        lines = self._matrix.take_changed_lines()
+        changed = torch.from_numpy(self._matrix.weights_on(lines)).to(weight)
+        weight.detach().index_copy_(1, torch.from_numpy(lines).to(weight.device), changed.T)
 
     @property
     def writing(self) -> WritingCost:
@@ -99,18 +104,23 @@ class _ThroughTheChip(torch.autograd.Function):
     """The weight gets no gradient: the learner keeps its two factors, for the pulses."""
 
     @staticmethod
-    def forward(context: Any, rows: Tensor, weight: Tensor, learner: Learner) -> Tensor:
+    def forward(
+        context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, learner: Learner
+    ) -> Tensor:
         context.rows = _as_array(rows, "inputs")
         context.learner = learner
-        return torch.from_numpy(learner.forward(context.rows)).to(rows)
+        products = torch.from_numpy(learner.forward(context.rows)).to(rows)
+        return products if bias is None else products.add_(bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         errors = _as_array(gradient, "gradients")
         context.learner.pending.append((context.rows, errors))
-        if not context.needs_input_grad[0]:
-            return None, None, None
-        return torch.from_numpy(context.learner.backward(errors)).to(gradient), None, None
+        for_rows, _, for_bias, _ = context.needs_input_grad
+        by_rows = (
+            torch.from_numpy(context.learner.backward(errors)).to(gradient) if for_rows else None
+        )
+        return by_rows, None, gradient.sum(dim=0) if for_bias else None, None
 
 
 def _as_array(values: Tensor, what: str) -> Floats:

@@ -94,6 +94,7 @@ def reprogram(
         changes["saved_name"] = None
     for layer in by_name.values():
         tiles = layer.tiles
+        tiles.learner = None
         writes = 0 if changes else tiles.recipe.writes + 1
         tiles.recipe = replace(tiles.recipe, writes=writes, age=0.0, learnt=None, **changes)
         if changes:
@@ -114,6 +115,7 @@ def age(model: Model, seconds: float) -> Model:
         raise InputError(f"seconds must be a number, not {seconds!r}")
     require_not_negative(seconds=seconds)
     for layer in layers(model).values():
+        layer.tiles.keep_learnt_cells()
         recipe = layer.tiles.recipe
         layer.tiles.recipe = replace(recipe, age=recipe.age + float(seconds))
     return model

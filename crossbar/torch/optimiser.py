@@ -57,10 +57,12 @@ class PulsedSGD(torch.optim.SGD):
             require_positive(weight_range=weight_range)
         updates = as_updates(update)
         self._layers = _learning_layers(model)
+        self._parameters = {name: _parameter_of(layer) for name, layer in self._layers.items()}
         super().__init__(model.parameters(), lr)
         self._learners: dict[str, Learner] = {}
         for name, layer in self._layers.items():
             weight = layer.matrix.weight.detach().double().numpy(force=True)
+            layer.tiles.keep_learnt_cells()
             recipe = layer.tiles.recipe
             with layer.tiles.named_errors():
                 reach = _reach(layer, weight_range, output_range)
@@ -103,7 +105,7 @@ class PulsedSGD(torch.optim.SGD):
                 f"layer {name} has been loaded, reprogrammed or given to another optimiser; make a "
                 "new PulsedSGD"
             )
-        parameter = _parameter_of(layer)
+        parameter = self._parameters[name]
         if parameter is not None and parameter.grad is not None and parameter.grad.any():
             raise InputError(
                 f"the weight of layer {name} has a gradient that no read gave, which pulses cannot "

@@ -74,7 +74,10 @@ class LearntCells:
     @classmethod
     def from_json(cls, weight_range: float, g: Any, pulses: Any, writing: Any) -> "LearntCells":
         return cls(
-            weight_range, tuple(map(np.array, g)), tuple(map(np.array, pulses)), WritingCost(**writing)
+            weight_range,
+            tuple(map(np.array, g)),
+            tuple(map(np.array, pulses)),
+            WritingCost(**writing),
         )
 
     def chip(self, network: Network, hardware: Hardware, seed: int) -> Chip | None:

@@ -28,12 +28,12 @@ class TorchSubject:
     """A `ModelSubject`. It holds the model as bytes, so each case has its own, on any worker."""
 
     def __init__(self, model: nn.Module, inputs: Any, targets: Any, calibration: Any) -> None:
+        model = deepcopy(model)
         if any(layer.tiles.recipe.learnt for layer in layers(model).values()):
             raise InputError(
                 "this model has learnt on its chips, and a study would program others; study a "
                 "layer's chip, or call reprogram first"
             )
-        model = deepcopy(model)
         batches = list(as_batches(model, inputs))
         if calibration is not None:
             calibrate(model, calibration)

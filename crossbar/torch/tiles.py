@@ -70,7 +70,7 @@ class Tiles(nn.Module):
 
     def __init__(self, recipe: Recipe, fresh_errors: bool) -> None:
         super().__init__()
-        self._recipe = recipe
+        self.recipe = recipe
         self.learner: Learner | None = None
         self.fresh_errors = fresh_errors
         self.observer: Observer | None = None
@@ -80,18 +80,10 @@ class Tiles(nn.Module):
         self.counters = {"reads": 0, "draws": 0}
         self._kept: tuple[Recipe, Matrix, Programmed] | None = None
 
-    @property
-    def recipe(self) -> Recipe:
-        """How its chip is made, with the cells as any learner has left them."""
+    def keep_learnt_cells(self) -> None:
+        """Bring the recipe up to date with any learner. That is too slow to do at every step."""
         if self.learner and self.learner.has_changed:
-            self._recipe = replace(self._recipe, learnt=self.learner.cells(), age=0.0)
-        return self._recipe
-
-    @recipe.setter
-    def recipe(self, recipe: Recipe) -> None:
-        if recipe.learnt is not self.recipe.learnt:
-            self.learner = None
-        self._recipe = recipe
+            self.recipe = replace(self.recipe, learnt=self.learner.cells(), age=0.0)
 
     def reader(self, matrix: Matrix) -> Linear:
         """A function for any number of products with the matrix, all on one chip."""
@@ -104,6 +96,8 @@ class Tiles(nn.Module):
                     f"layer {self.recipe.name} takes {size} real numbers, not shape "
                     f"{tuple(inputs.shape)}"
                 )
+            if inputs.ndim == 2:
+                return read(Rows(inputs))
             return read(Rows(inputs.reshape(-1, size))).reshape(*inputs.shape[:-1], channels)
 
         return linear
@@ -164,6 +158,7 @@ class Tiles(nn.Module):
 
     def chip(self, matrix: Matrix) -> Chip:
         """The chip that it reads in evaluation mode."""
+        self.keep_learnt_cells()
         with self.named_errors():
             if self.recipe.is_digital:
                 raise InputError("mapping.digital keeps it off the arrays, so it has no chip")
@@ -173,6 +168,7 @@ class Tiles(nn.Module):
     @torch.inference_mode(False)
     def programmed(self, matrix: Matrix, metered: bool) -> Programmed:
         """The chip for these weights, which is the one from before if nothing has changed."""
+        self.keep_learnt_cells()
         draw = None
         if self.training and self.fresh_errors:
             draw = self.counters["draws"]
@@ -200,18 +196,21 @@ class Tiles(nn.Module):
 
     def get_extra_state(self) -> Tensor:
         """Bytes in a tensor, which any way of saving a `state_dict` takes."""
+        self.keep_learnt_cells()
         return torch.frombuffer(bytearray(self.recipe.saved(self.counters)), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
         with self.named_errors():
             self.recipe, self.counters = self.recipe.loaded(state.numpy(force=True).tobytes())
+        self.learner = None
 
     def extra_repr(self) -> str:
         return "digital" if self.recipe.is_digital else "analog"
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy programs its own chip, and needs an optimiser of its own."""
-        return vars(self) | {"_recipe": self.recipe, "_kept": None, "learner": None}
+        self.keep_learnt_cells()
+        return vars(self) | {"_kept": None, "learner": None}
 
     def _warn_if_far_out_of_range(self, inputs: Tensor) -> None:
         """Nobody chose the ranges of a first batch, which may have been a dummy."""

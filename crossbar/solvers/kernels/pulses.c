@@ -4,6 +4,7 @@
 #include "random.h"
 
 enum { UP, DOWN };
+enum { QUEUE = 128 };
 
 typedef struct {
     double state, low, high;
@@ -24,6 +25,7 @@ typedef struct {
     Table tables[2];
     uint64_t random;
     double pulses[2], g_sum[2];
+    long train_phases;
 } Cells;
 
 INLINE uint64_t next_word(Cells *array) { return mixed(array->random += GOLDEN_STEP); }
@@ -57,62 +59,143 @@ static double looked_up(Table table, double g, double probability) {
 }
 
 // One pulse, which does the share `strength` of what a whole one does.
-INLINE void pulse(Cells *array, long place, int direction, double strength) {
+INLINE void pulse(Cells *array, long place, int direction, double strength, float for_step,
+                  float for_write) {
     Cell *cell = array->cells + place;
     array->pulses[direction] += strength;
     array->g_sum[direction] += strength * array->g[place];
     if (cell->life <= 0) return;
     cell->life -= strength;
 
-    float for_step = 0, for_write = 0;
-    if (array->step_noise || array->write_noise) {
-        uint64_t word = next_word(array);
-        normal_pair((int32_t)(word >> 32), (int32_t)word, &for_step, &for_write);
-    }
-    double step = direction == UP ? array->step : -array->step;
+    double step = array->step * (1 - 2 * direction);
     double change = step * array->step_noise * for_step;
-    if (array->tables[direction].rows)
+    if (array->tables[UP].rows)
         change += looked_up(array->tables[direction], cell->state, next_uniform(array));
     else
         change += step * (1 - cell->slope[direction] * (cell->state - array->zero));
     double state = cell->state + strength * cell->gain[direction] * change;
-    state = state < cell->low ? cell->low : state > cell->high ? cell->high : state;
+    state = state < cell->low ? cell->low : state;
+    state = state > cell->high ? cell->high : state;
 
+    double g = state + array->step * array->write_noise * for_write;
     // A weak pulse seldom draws the write noise anew.
-    double g = array->g[place] + (state - cell->state);
-    if (!array->write_noise || strength == 1 || next_uniform(array) < strength)
-        g = state + array->step * array->write_noise * for_write;
+    if (strength < 1 && array->write_noise && next_uniform(array) >= strength)
+        g = array->g[place] + (state - cell->state);
     array->g[place] = g > 0 ? g : 0;
     cell->state = state;
+}
+
+// Pulses wait here while their cells are fetched from memory, and get their noise together.
+typedef struct {
+    long length;
+    long places[QUEUE];
+    double strengths[QUEUE];  // negative for down
+    int64_t *counts;          // of each cell's pulses; NULL if they are not counted
+} Queue;
+
+static void deliver(Cells *array, Queue *queue) {
+    float for_step[QUEUE] = {0}, for_write[QUEUE] = {0};
+    if (array->step_noise || array->write_noise) {
+        int32_t for_radius[QUEUE], for_angle[QUEUE];
+        for (long k = 0; k < queue->length; k++) {
+            uint64_t word = next_word(array);
+            for_radius[k] = (int32_t)(word >> 32);
+            for_angle[k] = (int32_t)word;
+        }
+        for (long k = 0; k < queue->length; k++)
+            normal_pair(for_radius[k], for_angle[k], for_step + k, for_write + k);
+    }
+    for (long k = 0; k < queue->length; k++) {
+        double strength = queue->strengths[k];
+        pulse(array, queue->places[k], strength < 0, fabs(strength), for_step[k], for_write[k]);
+        if (queue->counts) queue->counts[queue->places[k]]++;
+    }
+    queue->length = 0;
+}
+
+INLINE void enqueue(Cells *array, Queue *queue, long place, double strength) {
+    __builtin_prefetch(array->cells + place, 1);
+    __builtin_prefetch(array->g + place, 1);
+    if (queue->counts) __builtin_prefetch(queue->counts + place, 1);
+    queue->places[queue->length] = place;
+    queue->strengths[queue->length] = strength;
+    if (++queue->length == QUEUE) deliver(array, queue);
 }
 
 // Gives the cells at those places so many pulses each: up if positive, and perhaps part of one.
 EXPORTED void pulse_cells(Job job, Cells *array, const int64_t *places, const double *amounts,
                           long count) {
-    for (long entry = 0; entry < count && !has_stopped(job); entry++) {
-        int direction = amounts[entry] > 0 ? UP : DOWN;
-        for (double left = fabs(amounts[entry]); left > 0; left--)
-            pulse(array, places[entry], direction, left < 1 ? left : 1);
+    Queue queue = {.counts = NULL};
+    for (long entry = 0; entry < count; entry++)
+        for (double left = fabs(amounts[entry]); left > 0 && !has_stopped(job); left--)
+            enqueue(array, &queue, places[entry], copysign(left < 1 ? left : 1, amounts[entry]));
+    deliver(array, &queue);
+}
+
+// Lists the lines that have a pulse, and returns how many do.
+INLINE long list_active(const int8_t *pulses, long lines, int64_t *active) {
+    long count = 0;
+    for (long line = 0; line < lines; line++) {
+        active[count] = line;
+        count += pulses[line] != 0;
     }
+    return count;
+}
+
+// How many of the two signs occur among some pulses.
+INLINE long signs_in(const int8_t *pulses, long count) {
+    int8_t lowest = 0, highest = 0;
+    for (long k = 0; k < count; k++) {
+        lowest = pulses[k] < lowest ? pulses[k] : lowest;
+        highest = pulses[k] > highest ? pulses[k] : highest;
+    }
+    return highest - lowest;
 }
 
 // In each slot, a cell gets a pulse if both its lines have one, with the product of their signs.
-// The trains are (slots, lines) of −1, 0 and 1. `counts` is (rows, columns), and `active` has room
-// for a number for each column.
+// The trains are (slots, lines) of −1, 0 and 1. `counts` is (rows, columns).
 EXPORTED void pulse_coincidences(Job job, Cells *array, const int8_t *on_rows,
                                  const int8_t *on_columns, long slots, long rows, long columns,
-                                 int64_t *counts, int64_t *active) {
+                                 int64_t *counts) {
+    int64_t *active_rows = (int64_t *)allocate(job, rows + columns);
+    if (!active_rows) return;
+    int64_t *active_columns = active_rows + rows;
+    Queue queue = {.counts = counts};
     for (long slot = 0; slot < slots && !has_stopped(job); slot++) {
         const int8_t *row_signs = on_rows + slot * rows;
         const int8_t *column_signs = on_columns + slot * columns;
-        long active_count = 0;
-        for (long column = 0; column < columns; column++)
-            if (column_signs[column]) active[active_count++] = column;
-        for (long row = 0; active_count && row < rows; row++)
-            for (long k = 0; row_signs[row] && k < active_count; k++) {
-                long place = row * columns + active[k];
-                pulse(array, place, row_signs[row] == column_signs[active[k]] ? UP : DOWN, 1);
-                counts[place]++;
-            }
+        long row_count = list_active(row_signs, rows, active_rows);
+        long column_count = list_active(column_signs, columns, active_columns);
+        array->train_phases += signs_in(row_signs, rows) * signs_in(column_signs, columns);
+        for (const int64_t *row = active_rows; row < active_rows + row_count; row++)
+            for (long k = 0; k < column_count; k++)
+                enqueue(array, &queue, *row * columns + active_columns[k],
+                        row_signs[*row] * column_signs[active_columns[k]]);
+    }
+    deliver(array, &queue);
+    release((double *)active_rows);
+}
+
+// Fills trains (slots, lines) at random, for the example that `examples` gives each slot. An
+// example's largest factor, of (examples, lines), fires with the chance that `highest` has for it.
+// The others fire in proportion, and each with its sign.
+EXPORTED void draw_trains(Job job, const double *factors, long lines, const double *highest,
+                          const int64_t *examples, long slots, long key, int8_t *trains) {
+    uint64_t state = key;
+    memset(trains, 0, slots * lines);
+    for (long first = 0, end; first < slots && !has_stopped(job); first = end) {
+        for (end = first; end < slots && examples[end] == examples[first];) end++;
+        const double *own = factors + examples[first] * lines;
+        double peak = 0;
+        for (long line = 0; line < lines; line++)
+            peak = fabs(own[line]) > peak ? fabs(own[line]) : peak;
+        for (long line = 0; line < lines; line++) {
+            if (!own[line]) continue;
+            int8_t sign = own[line] > 0 ? 1 : -1;
+            int64_t limit = fabs(own[line]) / peak * highest[examples[first]] * 0x1p53;
+            for (long slot = first; slot < end; slot++)
+                trains[slot * lines + line] =
+                    sign * ((int64_t)(mixed(state += GOLDEN_STEP) >> 11) < limit);
+        }
     }
 }
