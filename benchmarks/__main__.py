@@ -14,6 +14,7 @@ from benchmarks import work
 from benchmarks.lab import slider_seconds
 from benchmarks.measure import measure, together
 from benchmarks.networks import networks
+from benchmarks.on_chip import learning
 from benchmarks.tables import against, error, memory, row, seconds, table
 from crossbar.engines.ngspice.session import Session
 from crossbar.report.summary import engineering
@@ -236,6 +237,7 @@ def main():
             reuse,
             scaling,
             networks,
+            learning,
             circuits,
             sizes,
             studies,
@@ -248,6 +250,9 @@ def main():
     parser.add_argument("--quick", action="store_true", help="leave out the longest runs")
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
     parser.add_argument("--plot", help="draw the scaling plot in this PNG file")
+    parser.add_argument(
+        "--aihwkit-python", help="an interpreter with aihwkit 1.1 and PyTorch 2.10, for learning"
+    )
     options = parser.parse_args()
     with Session(60) as session:
         blas = ", ".join(

@@ -23,6 +23,8 @@ from .files.problems import read_graph as read_graph
 from .files.problems import read_qubo as read_qubo
 from .files.results import write_csv as write_csv
 from .files.scans import read_glyphs as read_glyphs
+from .fitting.device import fit as fit
+from .fitting.device import write_device as write_device
 from .hardware.presets import preset as preset
 from .hardware.spec import Hardware as Hardware
 from .importers.estimators import from_sklearn as from_sklearn

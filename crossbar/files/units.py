@@ -9,11 +9,11 @@ from crossbar.networks.patterns import Patterns
 
 Unit = Literal["V", "S", "Ω"]
 
-_PREFIXES = {"": 1.0, "f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6}
-_PREFIXES |= {"m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-_PREFIXES |= {"micro": 1e-6, "milli": 1e-3, "kilo": 1e3, "meg": 1e6, "mega": 1e6}
+PREFIXES = {"": 1.0, "f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6}
+PREFIXES |= {"m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+PREFIXES |= {"micro": 1e-6, "milli": 1e-3, "kilo": 1e3, "meg": 1e6, "mega": 1e6}
 _SYMBOLS = {"V": "V|v|(?i:volts?)", "S": "S|(?i:siemens)", "Ω": "[ΩΩ]|(?i:ohms?)"}
-_UNIT = re.compile(f"({'|'.join(_PREFIXES)}) ?({'|'.join(_SYMBOLS.values())})")
+_UNIT = re.compile(f"({'|'.join(PREFIXES)}) ?({'|'.join(_SYMBOLS.values())})")
 _IN_BRACKETS = re.compile(r"[(\[] ?([^\W\d_]{1,12}) ?[)\]]")
 _AT_THE_END = re.compile(r"(?:^|_|/ ?|\bin |\.\.)([^\W\d_]{1,12})\W*$")
 _ADDRESS_COLUMNS = ("tile", "row", "column")
@@ -69,7 +69,7 @@ def in_unit(table: Patterns, unit: Unit, unnamed: Unit | None = None) -> Pattern
     names = table.header or ("",) * table.size
     columns = [column for column, name in enumerate(names) if name.lower() not in _ADDRESS_COLUMNS]
     given = [table.units[column] if table.units else "" for column in columns]
-    stated = {text: _parsed(text, table.source, unit) for text in filter(None, given)}
+    stated = {text: parsed_unit(text, table.source, unit) for text in filter(None, given)}
     default = (1.0, unnamed or unit)
     if "" in given and set(stated.values()) - {default}:
         place = table.where(0, columns[given.index("")])
@@ -95,16 +95,16 @@ def in_unit(table: Patterns, unit: Unit, unnamed: Unit | None = None) -> Pattern
 def is_in_ohms(table: Patterns) -> bool:
     """Whether the file gave any column in ohms. A unit that is no cell's is refused."""
     for text in set(table.units) - {""}:
-        _, symbol = _parsed(text, table.source, "S")
+        _, symbol = parsed_unit(text, table.source, "S")
         if symbol == "Ω":
             return True
     return False
 
 
-def _parsed(text: str, source: str, needed: Unit) -> tuple[float, str]:
+def parsed_unit(text: str, source: str, needed: Unit) -> tuple[float, str]:
     """The factor and the symbol of a unit that can be converted to the one that is needed."""
     found = _UNIT.fullmatch(text)
-    symbol = _symbol(found[2]) if found else ""
+    symbol = symbol_of(text)
     convertible = symbol == needed or {symbol, needed} == {"S", "Ω"}
     if not (found and convertible):
         examples = "V or mV" if needed == "V" else "S, µS, Ω or kΩ"
@@ -114,9 +114,15 @@ def _parsed(text: str, source: str, needed: Unit) -> tuple[float, str]:
     unlikely_prefix = "m" if symbol == "Ω" else "M"
     if prefix == unlikely_prefix:
         raise InputError(f"{source}: {text} may be milli or mega; write it as mV, mS or MΩ")
-    return _PREFIXES[prefix], symbol
+    return PREFIXES[prefix], symbol
 
 
 def _symbol(spelling: str) -> str:
     """V, S or Ω, for any of their spellings."""
     return next(symbol for symbol, pattern in _SYMBOLS.items() if re.fullmatch(pattern, spelling))
+
+
+def symbol_of(text: str) -> str:
+    """V, S or Ω for a unit with any prefix; nothing for any other text."""
+    found = _UNIT.fullmatch(text)
+    return _symbol(found[2]) if found else ""

@@ -1,10 +1,12 @@
 """The document of each kind of result."""
 
 from crossbar.errors import InputError
+from crossbar.fitting.device import DeviceFit
 from crossbar.onchip.result import OnChipTraining
 from crossbar.report.board import board_document
 from crossbar.report.comparison import comparison_document
 from crossbar.report.document import Document
+from crossbar.report.fit import fit_document
 from crossbar.report.learning import training_document
 from crossbar.report.model import model_document
 from crossbar.report.optimum import optimum_document
@@ -29,6 +31,7 @@ Result = (
     | Recognition
     | BoardStudy
     | OnChipTraining
+    | DeviceFit
 )
 
 
@@ -53,4 +56,6 @@ def document_of(result: Result) -> Document:
             return board_document(result)
         case OnChipTraining():
             return training_document(result)
+        case DeviceFit():
+            return fit_document(result)
     raise InputError(f"there is no report for a {type(result).__name__}")

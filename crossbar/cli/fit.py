@@ -1,0 +1,115 @@
+"""`crossbar fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from crossbar.cli.inputs import Inputs
+from crossbar.cli.options import Json, Out, Repeated
+from crossbar.cli.output import check_output, present
+from crossbar.errors import InputError
+from crossbar.fitting.columns import seconds_in
+from crossbar.fitting.device import fit, write_device
+from crossbar.fitting.options import Kind
+from crossbar.hardware.quantity import parse_quantity
+from crossbar.report.summary import printable
+
+Flag = Annotated[bool, Parameter(negative=())]
+
+
+def command(
+    *files: Path,
+    out: Out,
+    report: Path | None = None,
+    kind: Kind | None = None,
+    level: str | None = None,
+    value: Repeated = None,
+    time: str | None = None,
+    voltage: str | None = None,
+    current: str | None = None,
+    up: str | None = None,
+    down: str | None = None,
+    unit: str | None = None,
+    times: str | None = None,
+    g_range: str | None = None,
+    run: int | None = None,
+    v_read: float | None = None,
+    max_volts: float | None = None,
+    symmetric: Flag = False,
+    skip: int = 0,
+    seed: int = 0,
+    overwrite: Flag = False,
+    json: Json = False,
+) -> None:
+    """Turn measurements of cells into a device, which any command takes as --hardware.
+
+    Where the headers do not say what a column holds, name it, or give its number from 1.
+
+    Args:
+        files: Programmed levels, I-V sweeps, pulse curves or CrossSim's update tables.
+        out: The TOML file to write.
+        report: The HTML file that draws the model over the data; by default beside that file.
+        kind: What a file holds whose columns do not say: levels (a column for each), iv or pulses.
+        level: The column that says which level each cell was programmed to.
+        value: A column of resistance or conductance. Repeat it for readings at later times.
+        time: The column of the time since writing, if each reading has a row of its own.
+        voltage: The column of voltages.
+        current: The column of currents.
+        up: The column of a potentiation curve.
+        down: The column of a depression curve.
+        unit: That of resistances or conductances whose header has none, such as kohm or uS.
+        times: When the later columns were read, if their headers do not say, such as 1800,2h.
+        g_range: The lowest and the highest siemens of scaled pulse curves, such as 4u,12u.
+        run: The pulses that go one way before a single curve turns; by default, up to its peak.
+        v_read: The read voltage, at which the fitted current is g V.
+        max_volts: Fit the I-V sweep up to ± this. By default, as far as one shape holds to 10 %.
+        symmetric: Take a sweep of one polarity to hold for the other too.
+        skip: Pass over this many lines at the top of each file.
+        seed: Draws the readings that are left out to test the fit.
+        overwrite: Replace the TOML file, though you have edited it.
+    """
+    report = report or out.with_name(f"{out.stem}-fit.html")
+    for output in (out, report):
+        check_output(output, *files)
+    if report.resolve() == out.resolve():
+        raise InputError("--report and --out name the same file; give each its own")
+    device = fit(
+        *files,
+        kind=kind,
+        level=level,
+        value=value or (),
+        time=time,
+        voltage=voltage,
+        current=current,
+        up=up,
+        down=down,
+        unit=unit,
+        times=[_seconds(each) for each in times.split(",")] if times else (),
+        g_range=_siemens(g_range) if g_range else None,
+        run=run,
+        v_read=v_read,
+        max_volts=max_volts,
+        symmetric=symmetric,
+        skip=skip,
+        seed=seed,
+    )
+    write_device(device, out, overwrite=overwrite)
+    inputs = Inputs()
+    inputs.lines += [printable(line, 400) for line in device.inputs]
+    present(device, inputs, json, f"Wrote {out} and {report}", report)
+
+
+def _seconds(text: str) -> float:
+    try:
+        return seconds_in(text) or float(text)
+    except ValueError:
+        raise InputError(f"--times {text}: give seconds, or a time such as 30min or 2h") from None
+
+
+def _siemens(text: str) -> tuple[float, float]:
+    try:
+        low, high = (float(str(parse_quantity(each))) for each in text.split(","))
+    except ValueError:
+        raise InputError(f"--g-range {text}: give two conductances, such as 4u,12u") from None
+    return low, high

@@ -1,0 +1,206 @@
+"""Potentiation and depression curves as a pulsed device.
+
+In each direction the step is linear in the conductance, so a run of pulses follows an exponential.
+What is left over is split into noise that accumulates from pulse to pulse, and noise that does not.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.fitting.measurements import PulseCurves, Run
+from crossbar.fitting.rounding import rounded
+from crossbar.hardware.spec import Hardware
+from crossbar.numeric import Bools, Floats
+from crossbar.pulses.response import Response
+
+_NAMES = {1: "potentiation", -1: "depression"}
+_FEWEST_PULSES = 8
+_BLOCKS = 20
+_FOLDS = 5
+"""A run is cut into blocks, and each fifth of them is left out in turn."""
+_TABLE_POINTS = 21
+_LEAST_EXPLAINED = 0.5
+"""The share of the readings' variance below which a curve is not one run of pulses."""
+_MOST_LAGS = 30
+
+
+class Law(NamedTuple):
+    """A pulse adds `intercept` + `slope` · g. `starts` has each run's first g, without noise."""
+
+    intercept: float
+    slope: float
+    starts: list[float]
+
+    def curve(self, run: int, pulses: int) -> Floats:
+        kept, added = _growth(self.slope, pulses)
+        return self.starts[run] * kept + self.intercept * added
+
+
+@dataclass(frozen=True, eq=False)
+class CurveFit:
+    """Pulse curves in siemens, and the model of each.
+
+    Attributes:
+        modelled: for each run, the mean curve.
+        error, scatter: the rms siemens by which readings differ from a fit that left them out, and
+            from the fit of them all.
+    """
+
+    runs: list[Run]
+    modelled: list[Floats]
+    g_range: tuple[float, float]
+    settings: dict[str, Any]
+    error: float
+    scatter: float
+
+    @property
+    def validation(self) -> dict[str, float]:
+        span = self.g_range[1] - self.g_range[0]
+        return {"rms_error": self.error / span, "rms_scatter": self.scatter / span}
+
+    @property
+    def verdict(self) -> str:
+        error, scatter = self.validation.values()
+        return (
+            f"stretches of pulses that were left out are off by {error:.1%} of the range, rms; "
+            f"those that were fitted, by {scatter:.1%}"
+        )
+
+    @property
+    def scope(self) -> str:
+        return f"{len(self.runs)} runs of {sum(len(run.g) for run in self.runs)} pulses in all"
+
+
+def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None) -> CurveFit:
+    """`g_range` has the siemens for the two ends of curves that are scaled."""
+    runs = sorted(
+        (run for each in files for run in each.runs if len(run.g) >= _FEWEST_PULSES),
+        key=lambda run: -run.direction,
+    )
+    by_direction = {way: [run.g for run in runs if run.direction == way] for way in _NAMES}
+    laws = {way: _checked_law(curves, way) for way, curves in by_direction.items()}
+    modelled = [
+        laws[way].curve(number, len(g))
+        for way, curves in by_direction.items()
+        for number, g in enumerate(curves)
+    ]
+    ends = (min(map(np.min, modelled)), max(map(np.max, modelled)))
+    if g_range:
+        if not 0 <= g_range[0] < g_range[1] <= 1:
+            raise InputError("--g-range takes the lowest and the highest siemens, such as 4u,12u")
+        gain = (g_range[1] - g_range[0]) / (ends[1] - ends[0])
+        scaled = [Run(run.direction, g_range[0] + gain * (run.g - ends[0])) for run in runs]
+        return fit_curves([PulseCurves(scaled, is_scaled=False)], None)
+
+    low, high = rounded([max(ends[0], 0), ends[1]], 4).tolist()
+    g = np.linspace(low, high, _TABLE_POINTS)
+    settings: dict[str, Any] = {"pulse.law": "table"}
+    for key, way in (("pulse.up", 1), ("pulse.down", -1)):
+        steps = way * np.maximum(way * (laws[way].intercept + laws[way].slope * g), 0)
+        settings[key] = rounded([[0, *g], [0, *steps], [1, *steps]])
+    step = Response(Hardware().set(settings | {"cell.g_min": low, "cell.g_max": high})).step
+    residuals = [run.g - curve for run, curve in zip(runs, modelled, strict=True)]
+    for key, sigma in zip(
+        ("pulse.step_noise", "pulse.write_noise"), _noises(residuals), strict=True
+    ):
+        settings[key] = round(sigma / step, 3)
+    errors = [error for curves in by_direction.values() for error in _left_out_errors(curves)]
+    return CurveFit(runs, modelled, (low, high), settings, _rms(errors), _rms(residuals))
+
+
+def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
+    name = _NAMES[direction]
+    if not curves:
+        raise InputError(
+            f"there is no {name} curve of {_FEWEST_PULSES} pulses or more; a cell that learns "
+            "needs both directions, so give --up and --down, or --run"
+        )
+    law = _law(curves, [np.ones(len(g), dtype=bool) for g in curves])
+    fitted = [law.curve(number, len(g)) for number, g in enumerate(curves)]
+    if direction * sum(curve[-1] - curve[0] for curve in fitted) <= 0:
+        raise InputError(
+            f"the {name} curve goes the wrong way; are --up and --down swapped, or is it in ohms?"
+        )
+    left = _rms([g - curve for g, curve in zip(curves, fitted, strict=True)])
+    if left**2 > (1 - _LEAST_EXPLAINED) * _rms([g - g.mean() for g in curves]) ** 2:
+        raise InputError(
+            f"the {name} curve does not look like one run of pulses; if it holds several cycles, "
+            "give the pulses in each direction with --run"
+        )
+    return law
+
+
+def _growth(slope: float, pulses: int) -> tuple[Floats, Floats]:
+    """After 0, 1, ... pulses: what is kept of the first g, and what has added up of 1 a pulse."""
+    kept = np.power(1 + slope, np.arange(pulses), dtype=float)
+    return kept, np.cumsum(kept) - kept
+
+
+def _law(curves: Sequence[Floats], used: Sequence[Bools]) -> Law:
+    """Least squares on some readings. For a given slope, the rest is linear."""
+    from scipy.optimize import minimize_scalar  # slow to import
+
+    longest = max(map(len, curves))
+    scale = max(float(np.abs(g).max()) for g in curves) or 1.0
+
+    def solved(bend: float) -> tuple[float, Law]:
+        slope = float(np.expm1(-bend / longest))
+        all_kept, all_added = _growth(slope, longest)
+        # Each run's start is projected out, which leaves only the intercept.
+        parts = []
+        for g, own in zip(curves, used, strict=True):
+            kept = all_kept[: len(g)][own]
+            both = np.c_[g[own], all_added[: len(g)][own]]
+            along = kept @ both / (kept @ kept)
+            parts.append((along, both - np.outer(kept, along)))
+        readings, added = np.vstack([rest for _, rest in parts]).T
+        intercept = float(readings @ added / (added @ added))
+        starts = [float(along[0] - intercept * along[1]) for along, _ in parts]
+        return float(np.mean(((readings - intercept * added) / scale) ** 2)), Law(
+            intercept, slope, starts
+        )
+
+    bends = np.sinh(np.linspace(np.arcsinh(-8), np.arcsinh(min(longest, 200)), 41))
+    best = int(np.argmin([solved(bend)[0] for bend in bends]))
+    bounds = (bends[max(best - 1, 0)], bends[min(best + 1, len(bends) - 1)])
+    return solved(
+        minimize_scalar(lambda bend: solved(bend)[0], bounds=bounds, options={"xatol": 1e-8}).x
+    )[1]
+
+
+def _left_out_errors(curves: Sequence[Floats]) -> list[Floats]:
+    folds = [np.arange(len(g)) // ceil(len(g) / _BLOCKS) % _FOLDS for g in curves]
+    errors = []
+    for fold in range(_FOLDS):
+        law = _law(curves, [own != fold for own in folds])
+        for number, (g, own) in enumerate(zip(curves, folds, strict=True)):
+            errors.append((g - law.curve(number, len(g)))[own == fold])
+    return errors
+
+
+def _noises(residuals: Sequence[Floats]) -> tuple[float, float]:
+    """The siemens of each step's noise, and of the write noise.
+
+    Two readings k pulses apart differ by a variance of k · step noise² + 2 · write noise².
+    """
+    from scipy.optimize import nnls
+
+    # Over more than a tenth of a run, the fit has taken up much of the difference. Over a few
+    # pulses, a fluctuation that soon dies away looks like noise that accumulates.
+    longest_lag = max(min(map(len, residuals)) // 10, 2)
+    lags = np.unique(np.linspace(ceil(longest_lag / 4), longest_lag, _MOST_LAGS).astype(int))
+    variances = np.array(
+        [_rms([each[lag:] - each[:-lag] for each in residuals]) ** 2 for lag in lags]
+    )
+    unit = variances.max() or 1.0
+    (per_step, twice_written), _ = nnls(np.c_[lags, np.ones(len(lags))], variances / unit)
+    return float(np.sqrt(unit * per_step)), float(np.sqrt(unit * twice_written / 2))
+
+
+def _rms(parts: Sequence[Floats]) -> float:
+    return float(np.sqrt(np.mean(np.concatenate(parts) ** 2)))
