@@ -24,7 +24,7 @@ INTERVAL = (0.05, 0.95)
 
 
 def digit_classifier():
-    """Four digits in 4×4 pixels: 68 pairs, which half of the cells can build with none used twice."""
+    """Four digits in 4×4 pixels: 68 pairs, which half of the cells can build, each used once."""
     digits = load_digits(n_class=4)
     pictures = digits.images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16) / 16
     return crossbar.wiener(pictures[::2], digits.target[::2]), pictures[1::2]
@@ -43,7 +43,7 @@ def output_errors(chip, probes, reference):
 
 
 def built_of(cells, target, rng):
-    """Siemens before and after the bake, (2, rows, columns), of real cells of the targets' levels."""
+    """Siemens before and after the bake, (2, rows, columns), of real cells of those levels."""
     levels = np.unique(cells[:, 0])
     by_level = [1 / cells[cells[:, 0] == level, 1:] for level in levels]
     means = np.array([own[:, 0].mean() for own in by_level])

@@ -96,13 +96,13 @@ class PulsedMatrix:
         return twin
 
     def start_at(
-        self, weights: Floats, self_connections: bool = True, with_write_noise: bool = True
+        self, weights: Floats, self_connections: bool = True, resumes: bool = False
     ) -> None:
         """Put these weights, (lines, channels), in the cells, as far as the cells' ends allow.
 
         Args:
             self_connections: False leaves the diagonal unformed, so that no pulse moves it.
-            with_write_noise: each cell gets that of the pulse which would have put it there.
+            resumes: the cells had these weights before, so they get no new write noise.
         """
         for part in self._parts:
             cells = part.array.cells
@@ -118,9 +118,9 @@ class PulsedMatrix:
             if not self_connections:
                 lines, channels = np.ogrid[part.lines, part.channels]
                 part.pulsed(is_fixed)[:] = part.references(is_fixed)[:] = lines == channels
-            cells.place(g, is_pulsed & with_write_noise)
+            cells.place(g, with_write_noise=is_pulsed)
             # A reference may have to lie where only its partner can go, so its own ends give way.
-            cells.stretch_to(g, ~is_pulsed)
+            cells.stretch_to(g, ~is_pulsed | resumes)
             cells.fix(is_fixed, g)
             fix_stuck_cells(part.array, part.tile)
         self._cells_changed(ALL)

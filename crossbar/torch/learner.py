@@ -45,7 +45,7 @@ class Learner:
         require_support(Native(), chip.circuit)
         self._reach = reach
         self._matrix = PulsedMatrix(chip, 0, reach, native_solvers, updates.needs_balance)
-        self._matrix.start_at(weight.T, with_write_noise=recipe.learnt is None)
+        self._matrix.start_at(weight.T, resumes=recipe.learnt is not None)
         # Training that goes on from saved cells must not repeat its first pulse trains.
         so_far = recipe.learnt.writing.pulses if recipe.learnt else 0
         self._update = updates.of(self._matrix, random_stream(chip.seed, "pulse trains", so_far))

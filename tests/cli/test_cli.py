@@ -61,7 +61,7 @@ def test_train_passes_its_options_on(cli):
 def test_help_lists_every_parameter_of_a_rule(cli, rule):
     out = cli(f"train {rule.__name__.replace('_', '-')} --help")
     for name in rule.__kwdefaults__ or ():
-        assert f"--{name.replace('_', '-')}" in out
+        assert (f"--{name.replace('_', '-')}" in out) == (name != "substrate")
         assert f" {name}: " in rule.__doc__
 
 

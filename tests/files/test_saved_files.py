@@ -42,7 +42,8 @@ def test_networks_give_what_they_gave(cli, name, arguments):
 def test_a_hardware_file_and_a_parts_list_give_the_cells_that_they_gave(cli):
     hardware = "--hardware breadboard.toml --set cell.measured=parts.csv"
     cli(f"parts wiener.npz {hardware} -o again.csv")
-    assert_allclose(*(cb.read_patterns(name).values for name in ("again.csv", "parts.csv")))
+    places_and_cells = cb.read_patterns("again.csv").values[:, [0, 1, 2, -2, -1]]
+    assert_allclose(places_and_cells, cb.read_patterns("parts.csv").values)
     before = json.loads(Path("measured.compare.json").read_text())
     now = cli.json(f"compare wiener.npz x.csv {hardware} --engine native")
     old, new = ([probe["circuit"] for probe in each["probes"]] for each in (before, now))

@@ -10,6 +10,7 @@ import crossbar as cb
 from crossbar.learning.descent import GradientDescent, loss_derivative
 from crossbar.learning.examples import as_examples
 from crossbar.learning.mlp import MultilayerPerceptron, activations_for
+from crossbar.learning.synapses import ExactSynapses, outer_sum
 
 START = cb.Network(
     [
@@ -67,7 +68,11 @@ def test_gradients_match_finite_differences(activation, loss):
         examples, [4, 3], activations_for(examples, 2, activation, "tanh", 1.7)
     )
     mlp.randomise(rng)
-    gradient = mlp.gradient(mlp.inputs, mlp.targets, loss_derivative(loss, 0.5))[0].copy()
+    states = mlp.forward(mlp.inputs)
+    deltas = mlp.deltas(states, loss_derivative(loss, 0.5)(states[-1] - mlp.targets) / 5)
+    gradient = np.concatenate(
+        [outer_sum(*each).ravel() for each in zip(deltas, states, strict=False)]
+    )
 
     def total(index, nudge):
         mlp.parameters[index] += nudge
@@ -94,9 +99,30 @@ def test_gradients_match_finite_differences(activation, loss):
 def test_each_update_rule_by_its_formula(options, changes):
     plain = {"rate": 1.0, "momentum": 0, "smoothing": 0, "delta_bar_delta": False, "decay": 0}
     descent = GradientDescent(**plain | options)
-    assert_allclose(
-        [descent.weight_change(np.array(g), k) for k, g in enumerate([1.0, 2.0, -4.0])], changes
+    synapses = ExactSynapses(np.zeros((1, 2)))
+    for epoch, (gradient, weight) in enumerate(
+        zip([1.0, 2.0, -4.0], np.cumsum(changes), strict=True)
+    ):
+        descent.step(synapses, np.array([[gradient]]), np.ones((1, 1)), epoch)
+        assert_allclose(synapses.values, weight)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_cross_entropy_ends_at_the_logistic_regression(classes):
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(60, 2))
+    labels = (inputs @ rng.normal(size=(2, classes)) + rng.gumbel(size=(60, classes))).argmax(
+        axis=1
     )
+    settings = {"hidden": [], "batch": 0, "rate": 2, "epochs": 800, "goal": 0, "read_as": "classes"}
+    network = cb.backprop(inputs, labels, loss="cross-entropy", scale_inputs=False, **settings)
+    expected = LogisticRegression(C=1e12, tol=1e-10).fit(inputs, labels).decision_function(inputs)
+    outputs = cb.recall(network, inputs).outputs
+    if classes > 2:
+        outputs = outputs - outputs.mean(axis=1, keepdims=True)
+    assert_allclose(outputs.squeeze(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,104 @@
+from copy import deepcopy
+
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+
+import crossbar as cb
+
+FINE = cb.Hardware().set({"pulse.step": 1e-5})
+
+
+def cnn():
+    torch.manual_seed(0)
+    layers = (
+        nn.Conv1d(2, 3, 3, padding=1),
+        nn.BatchNorm1d(3),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.Linear(15, 2),
+    )
+    return nn.Sequential(*layers), torch.randn(6, 2, 5), torch.randn(6, 2)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gru = nn.GRU(5, 4, batch_first=True)
+        self.attention = nn.MultiheadAttention(4, 2, batch_first=True)
+
+    def forward(self, x):
+        x, _ = self.gru(x)
+        return self.attention(x, x, x)[0][:, -1, :2]
+
+
+def train(model, optimiser, inputs, targets, steps=5):
+    schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, 0.8)
+    model.train()
+    for _ in range(steps):
+        optimiser.zero_grad()
+        for half in (slice(3), slice(3, None)):  # gradients that accumulate
+            nn.functional.mse_loss(model(inputs[half]), targets[half]).backward()
+        optimiser.step()
+        schedule.step()
+
+
+@pytest.mark.parametrize(("update", "tolerance"), [("mixed-precision", 1e-4), ("stochastic", 0.01)])
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_fine_ideal_steps_follow_plain_sgd(recurrent, update, tolerance):
+    model, inputs, targets = cnn()
+    model = Recurrent() if recurrent else model
+    analog = cb.torch.convert(model, FINE)
+    start = deepcopy(model)
+    train(model, torch.optim.SGD(model.parameters(), 0.1), inputs, targets)
+    optimiser = cb.torch.PulsedSGD(analog, 0.1, update)
+    train(analog, optimiser, inputs, targets)
+    assert optimiser.writing.pulses > 1000
+    for ours, exact in zip(analog.parameters(), model.parameters(), strict=True):
+        assert_close(ours, exact, atol=tolerance, rtol=0)
+    assert not torch.allclose(start.eval()(inputs), model.eval()(inputs), atol=0.02)
+
+
+def test_the_learnt_cells_are_evaluated_saved_and_trained_further():
+    model, inputs, targets = cnn()
+    hardware = cb.preset("pulsed-rram").set({"wire.r_row": 300, "wire.r_col": 300})
+    analog = cb.torch.convert(model, hardware)
+    optimiser = cb.torch.PulsedSGD(analog, 0.1, "tiki-taka")
+    train(analog, optimiser, inputs, targets)
+    last = analog[4]
+    rows = torch.randn(4, 15)
+    while_learning = last(rows)
+    assert_close(last.eval()(rows), while_learning, atol=1e-5, rtol=0)
+    assert not torch.allclose(while_learning, rows @ last.weight.T + last.bias, atol=1e-3)
+    chip = cb.torch.layers(analog)["4"].chip
+    assert chip.tiles[0].pulses.sum() > 0
+    assert_close(
+        torch.tensor(cb.compare(chip, rows.numpy()).circuit.outputs).float(), while_learning
+    )
+
+    outputs = analog.eval()(inputs)
+    loaded = cb.torch.convert(model, hardware)
+    loaded.load_state_dict(analog.state_dict())
+    for other in (loaded, deepcopy(analog)):
+        cb.torch.PulsedSGD(other, 0.1, "tiki-taka")
+        assert_close(other.eval()(inputs), outputs)
+    with pytest.raises(cb.InputError, match="learnt on its chips"):
+        cb.explain(analog, inputs)
+
+    cb.torch.reprogram(analog)
+    assert not torch.allclose(analog(inputs), outputs, atol=0.02)
+    with pytest.raises(cb.InputError, match="make a new PulsedSGD"):
+        optimiser.step()
+
+
+def test_what_pulses_cannot_do_is_refused():
+    with pytest.raises(cb.InputError, match="grouped"):
+        cb.torch.PulsedSGD(cb.torch.convert(nn.Conv1d(2, 2, 3, groups=2)), 0.1)
+    analog = cb.torch.convert(nn.Linear(2, 2))
+    with pytest.raises(cb.InputError, match="beyond weight_range"):
+        cb.torch.PulsedSGD(analog, 0.1, weight_range=1e-3)
+    optimiser = cb.torch.PulsedSGD(analog, 0.1)
+    (analog(torch.ones(2)).sum() + analog.weight.square().sum()).backward()
+    with pytest.raises(cb.InputError, match="gradient that no read gave"):
+        optimiser.step()
