@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
 
 import crossbar
 from benchmarks.tables import row, table
@@ -24,10 +25,13 @@ INTERVAL = (0.05, 0.95)
 
 
 def digit_classifier():
-    """Four digits in 4×4 pixels: 68 pairs, which half of the cells can build, each used once."""
+    """Four digits in 4×4 pixels: 64 pairs, which half of the cells can build, each used once."""
     digits = load_digits(n_class=4)
     pictures = digits.images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16) / 16
-    return crossbar.wiener(pictures[::2], digits.target[::2]), pictures[1::2]
+    pictures -= pictures[::2].mean(axis=0)
+    # Without the ridge a few large weights would leave all the others on the lowest level.
+    ridge = RidgeClassifier(alpha=30, fit_intercept=False).fit(pictures[::2], digits.target[::2])
+    return crossbar.hardwired(ridge.coef_, activation="linear"), pictures[1::2]
 
 
 def fitted(cells, folder):

@@ -56,15 +56,16 @@ static void drive_lines(const Path *path, const double *states, double *volts) {
                              : (node == TO_REFERENCE) * path->v_reference;
         if (dac.step) {
             double code = code_of(dac, v);
-            if (path->bit >= 0) code = copysign(((long)fabs(code) >> path->bit & 1) * dac.highest, code);
+            if (path->bit >= 0)
+                code = copysign(((long)fabs(code) >> path->bit & 1) * dac.highest, code);
             v = dac.step * code;
         }
         volts[line] = v * path->polarity[line];
     }
 }
 
-// Adds Σ v g and Σ (v g)² over up to a band of rows, which lie `stride` apart. Inputs of zero, which
-// pictures are full of, are passed over.
+// Adds Σ v g and Σ (v g)² over up to a band of rows, which lie `stride` apart. Inputs of zero,
+// which pictures are full of, are passed over.
 static void add_rows(const double *g, long stride, const double *volts, long rows, long columns,
                      double *amperes, double *squares) {
     const double *cells[BAND];
@@ -130,7 +131,8 @@ static void settle_lines(const Path *path, const double *into_ground, const doub
     memset(from_others, 0, 2 * lines * sizeof(double));
     for (long round = 0;; round++) {
         for (long line = 0; line < lines; line++) {
-            double inflow = into_ground[line] + from_others[line] - path->v_input[line] * load[line];
+            double inflow =
+                into_ground[line] + from_others[line] - path->v_input[line] * load[line];
             amperes[line] = inflow / (1 + path->r_line[line] * load[line]);
             line_volts[line] = path->v_input[line] + path->r_line[line] * amperes[line];
         }
@@ -223,7 +225,8 @@ EXPORTED void read_path(Job job, Path *path, const double *states, long reads, l
             outputs[line] = pole + path->r_out * amperes[line];
             watts -= own[line] * room[line];
         }
-        if (path->noise_ohms[0]) add_noise(path, squares + read * width + path->first_sensed, outputs);
+        if (path->noise_ohms[0])
+            add_noise(path, squares + read * width + path->first_sensed, outputs);
         sum_up(path, outputs, total, total + channels);
         total[2 * channels] += watts;
     }

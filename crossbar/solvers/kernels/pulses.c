@@ -37,10 +37,8 @@ INLINE long locate(const double *axis, long stride, long last, double x, double 
     long low = 1, high = last;
     while (high - low > 1) {
         long middle = (low + high) / 2;
-        if (axis[middle * stride] <= x)
-            low = middle;
-        else
-            high = middle;
+        if (axis[middle * stride] <= x) low = middle;
+        else high = middle;
     }
     double beyond = (x - axis[low * stride]) / (axis[high * stride] - axis[low * stride]);
     *share = beyond < 0 ? 0 : beyond > 1 ? 1 : beyond;
@@ -71,8 +69,7 @@ INLINE void pulse(Cells *array, long place, int direction, double strength, floa
     double change = step * array->step_noise * for_step;
     if (array->tables[UP].rows)
         change += looked_up(array->tables[direction], cell->state, next_uniform(array));
-    else
-        change += step * (1 - cell->slope[direction] * (cell->state - array->zero));
+    else change += step * (1 - cell->slope[direction] * (cell->state - array->zero));
     double state = cell->state + strength * cell->gain[direction] * change;
     state = state < cell->low ? cell->low : state;
     state = state > cell->high ? cell->high : state;
