@@ -42,17 +42,33 @@ _SECONDS: Final[Mapping[str, float]] = {
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
     **dict.fromkeys(("d", "day", "days"), 86_400.0),
 }
-_DURATION = re.compile(
-    rf"(?<![\d.,])(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?({'|'.join(_SECONDS)})(?![^\W\d_])", re.I
+_ONE_DURATION = (
+    rf"(?<![\d.,^])(10\^-?\d|\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?({'|'.join(_SECONDS)})(?![^\W\d_])"
 )
+_DURATION = re.compile(rf"(?:{_ONE_DURATION}[ _]?)+", re.I)
+"""As in `1 h 30 min`."""
+_FACTOR = re.compile(r"10 ?(\^|\*\*|[⁻⁰¹²³⁴-⁹])|(?<![a-z])[x×*] ?\d|\d[e][+-]?\d", re.I)
+_CONDITION = re.compile(r"(?<![^\W\d_])\d[\d.,e+-]* ?[munµμ]?[VA]\b")
+"""As in `R at 100 mV`."""
+_BRACKETED = re.compile(r"[(\[] ?([^\W\d_]{1,4}) ?[)\]]\W*$")
 _AMPERES = re.compile(r"([fpnuµμmM]?)A")
 _PLAUSIBLE_SIEMENS = (1e-15, 1.0)
 
 
 def seconds_in(text: str) -> float | None:
-    """The duration that a text names, such as `after 30 min`."""
-    found = _DURATION.search(text)
-    return float(found[1].replace(",", ".")) * _SECONDS[found[2].lower()] if found else None
+    """The duration that a text names, such as `after 30 min`; None unless it is clear."""
+    found = list(_DURATION.finditer(text))
+    if len(found) != 1:
+        return None
+    # 1,000 s may be one second; and in 2x10^4 s or 10 000 s, the match is only a part.
+    before = text[: found[0].start()]
+    if re.search(r"\d,\d{3}", found[0][0]) or re.search(r"\d ?[ x×*/:]+ ?$", before):
+        return None
+    parts = re.findall(_ONE_DURATION, found[0][0], re.I)
+    return sum(
+        float(number.replace(",", ".").replace("10^", "1e")) * _SECONDS[unit.lower()]
+        for number, unit in parts
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +80,7 @@ class Column:
         unit: as the file writes it, or nothing.
         lines: the row in the file of each value.
         role: a key of `_WORDS`, or nothing.
+        is_chosen: an option gave it that role.
     """
 
     source: str
@@ -73,6 +90,7 @@ class Column:
     values: Floats
     lines: Ints
     role: str = ""
+    is_chosen: bool = False
 
     def __str__(self) -> str:
         return repr(self.name[:40]) if self.name else f"column {self.number}"
@@ -82,18 +100,37 @@ class Column:
         """The words of its name, as they are written."""
         return re.findall(r"[^\W\d_]+", self.name)
 
+    def mentions(self, words: str) -> bool:
+        """Whether its name has any of these words, in any case."""
+        return bool({word.lower() for word in self.words} & set(words.split()))
+
     @property
     def cell_unit(self) -> str:
         """The unit of resistance or conductance that its header gives or implies, or nothing."""
-        if self.unit:
+        if self.unit or self._is_scaled:
             return self.unit
-        words = {word.lower() for word in self.words}
-        if words & {"r", "resistance"}:
+        if self.mentions("r resistance"):
             return "Ω"
-        return "S" if words & {"g", "conductance"} else ""
+        return "S" if self.mentions("g conductance") else ""
+
+    @property
+    def _is_scaled(self) -> bool:
+        """Whether its header has a factor or a bare prefix, as in `R (x10^3 ohm)` or `R_k`."""
+        rest = _CONDITION.sub("", _DURATION.sub("", self.name))
+        prefixes = set(re.findall(r"[^\W\d_]+", rest)[1:]) & set(PREFIXES) - {"G", "T", "f"}
+        return bool(_FACTOR.search(rest) or (prefixes and not self.unit))
+
+    def _require_plain_unit(self) -> None:
+        if self._is_scaled:
+            raise InputError(
+                f"{self.source}: {self} has a factor or a prefix on its own; write a whole unit, "
+                "as in (kohm), (uS) or (mA)"
+            )
 
     def siemens(self, unit: str | None) -> Floats:
         """Its resistances or conductances. `unit` serves if the header has none."""
+        if self.unit or not unit:
+            self._require_plain_unit()
         text = self.unit or unit or self.cell_unit
         if not text:
             raise InputError(
@@ -111,11 +148,13 @@ class Column:
         return g
 
     def volts(self) -> Floats:
+        self._require_plain_unit()
         factor, _ = parsed_unit(self.unit or "V", self.source, "V")
         return factor * self.values
 
     def amperes(self) -> Floats:
-        written = self.unit or next(filter(_AMPERES.fullmatch, self.words), "A")
+        self._require_plain_unit()
+        written = self.unit or "A"
         found = _AMPERES.fullmatch("A" if written.lower() in ("a", "amp", "amps") else written)
         if not found or found[1] == "M":
             raise InputError(f"{self.source}: {self} is in {written}, where A, mA or µA is needed")
@@ -143,14 +182,33 @@ def columns_of(table: Patterns) -> Iterator[Column]:
     for index, number in enumerate(numbers):
         name = table.header[index] if table.header else ""
         unit = table.units[index] if table.units else ""
-        column = Column(table.source, int(number), name, unit, table.values[:, index], lines)
+        column = Column(
+            table.source, int(number), name, _unit(name, unit), table.values[:, index], lines
+        )
         yield replace(column, role=_role(column))
+
+
+def _unit(name: str, in_table: str) -> str:
+    """A unit at the end of the name, as in `abs(I) (A)`; or the table's; or one among its words."""
+    last = _BRACKETED.search(name)
+    if last and (symbol_of(last[1]) or _AMPERES.fullmatch(last[1])):
+        return last[1]
+    words = re.findall(r"[^\W\d_]+", _CONDITION.sub("", name))
+    # A lone letter is only a name.
+    units = [
+        word
+        for word in words
+        if (symbol_of(word) or _AMPERES.fullmatch(word)) and word not in ("V", "v", "S", "A")
+    ]
+    return in_table or next(iter(units), "")
 
 
 def _role(column: Column) -> str:
     words = [word.lower() for word in column.words]
     named = [role for role, own in _WORDS.items() if set(words) & set(own.split())]
     # "Time (S)" is in seconds, but "G at time 0 (S)" in siemens.
+    if words[:1] == ["t"] and column.unit in ("C", "K"):
+        return ""  # a temperature
     if (
         words[:1] in (["time"], ["t"])
         and symbol_of(column.unit) != "Ω"

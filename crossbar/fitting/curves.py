@@ -6,7 +6,7 @@ What is left over is split into noise that accumulates from pulse to pulse, and 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +30,10 @@ _MOST_LAGS = 30
 
 
 class Law(NamedTuple):
-    """A pulse adds `intercept` + `slope` · g. `starts` has each run's first g, without noise."""
+    """From one reading to the next, g gains `intercept` + `slope` · g.
+
+    `starts` has each run's first g, without noise.
+    """
 
     intercept: float
     slope: float
@@ -40,18 +43,25 @@ class Law(NamedTuple):
         kept, added = _growth(self.slope, pulses)
         return self.starts[run] * kept + self.intercept * added
 
+    def one_step(self, g: Floats, stride: int) -> Floats:
+        """What one pulse adds, if `stride` of them lie between two readings."""
+        _, added = _growth((1 + self.slope) ** (1 / stride) - 1, stride + 1)
+        return (self.intercept + self.slope * g) / float(added[-1])
+
 
 @dataclass(frozen=True, eq=False)
 class CurveFit:
     """Pulse curves in siemens, and the model of each.
 
     Attributes:
+        stride: the pulses from one reading to the next.
         modelled: for each run, the mean curve.
         error, scatter: the rms siemens by which readings differ from a fit that left them out, and
             from the fit of them all.
     """
 
     runs: list[Run]
+    stride: int
     modelled: list[Floats]
     g_range: tuple[float, float]
     settings: dict[str, Any]
@@ -73,11 +83,14 @@ class CurveFit:
 
     @property
     def scope(self) -> str:
-        return f"{len(self.runs)} runs of {sum(len(run.g) for run in self.runs)} pulses in all"
+        return f"{len(self.runs)} runs of {sum(len(run.g) for run in self.runs)} readings in all"
 
 
 def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None) -> CurveFit:
     """`g_range` has the siemens for the two ends of curves that are scaled."""
+    stride = files[0].stride
+    if any(each.stride != stride for each in files):
+        raise InputError("the pulse curves differ in the number of pulses between two readings")
     runs = sorted(
         (run for each in files for run in each.runs if len(run.g) >= _FEWEST_PULSES),
         key=lambda run: -run.direction,
@@ -95,29 +108,28 @@ def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None
             raise InputError("--g-range takes the lowest and the highest siemens, such as 4u,12u")
         gain = (g_range[1] - g_range[0]) / (ends[1] - ends[0])
         scaled = [Run(run.direction, g_range[0] + gain * (run.g - ends[0])) for run in runs]
-        return fit_curves([PulseCurves(scaled, is_scaled=False)], None)
+        return fit_curves([PulseCurves(scaled, is_scaled=False, stride=stride)], None)
 
     low, high = rounded([max(ends[0], 0), ends[1]], 4).tolist()
     g = np.linspace(low, high, _TABLE_POINTS)
     settings: dict[str, Any] = {"pulse.law": "table"}
     for key, way in (("pulse.up", 1), ("pulse.down", -1)):
-        steps = way * np.maximum(way * (laws[way].intercept + laws[way].slope * g), 0)
+        steps = way * np.maximum(way * laws[way].one_step(g, stride), 0)
         settings[key] = rounded([[0, *g], [0, *steps], [1, *steps]])
     step = Response(Hardware().set(settings | {"cell.g_min": low, "cell.g_max": high})).step
     residuals = [run.g - curve for run, curve in zip(runs, modelled, strict=True)]
-    for key, sigma in zip(
-        ("pulse.step_noise", "pulse.write_noise"), _noises(residuals), strict=True
-    ):
-        settings[key] = round(sigma / step, 3)
+    accumulating, written = _noises(residuals)
+    settings["pulse.step_noise"] = round(accumulating / sqrt(stride) / step, 3)
+    settings["pulse.write_noise"] = round(written / step, 3)
     errors = [error for curves in by_direction.values() for error in _left_out_errors(curves)]
-    return CurveFit(runs, modelled, (low, high), settings, _rms(errors), _rms(residuals))
+    return CurveFit(runs, stride, modelled, (low, high), settings, _rms(errors), _rms(residuals))
 
 
 def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
     name = _NAMES[direction]
     if not curves:
         raise InputError(
-            f"there is no {name} curve of {_FEWEST_PULSES} pulses or more; a cell that learns "
+            f"there is no {name} curve of {_FEWEST_PULSES} readings or more; a cell that learns "
             "needs both directions, so give --up and --down, or --run"
         )
     law = _law(curves, [np.ones(len(g), dtype=bool) for g in curves])
@@ -184,9 +196,9 @@ def _left_out_errors(curves: Sequence[Floats]) -> list[Floats]:
 
 
 def _noises(residuals: Sequence[Floats]) -> tuple[float, float]:
-    """The siemens of each step's noise, and of the write noise.
+    """The siemens of the steps' noise between two readings, and of the write noise.
 
-    Two readings k pulses apart differ by a variance of k · step noise² + 2 · write noise².
+    Two readings k places apart differ by a variance of k · step noise² + 2 · write noise².
     """
     from scipy.optimize import nnls
 

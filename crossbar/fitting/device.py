@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, TypeVar
+
+import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text, write_text
@@ -15,6 +17,7 @@ from crossbar.fitting.levels import LevelFit, fit_levels
 from crossbar.fitting.measurements import IvSweep, LevelReadings, PulseCurves, UpdateTable
 from crossbar.fitting.options import FitOptions
 from crossbar.fitting.reading import Read, read_measurements
+from crossbar.fitting.roles import SAME_VOLTS
 from crossbar.fitting.tables import TableFit, fit_tables
 from crossbar.hardware.spec import Hardware
 
@@ -81,8 +84,13 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
             raise InputError("pulse curves and update tables both give the steps; give one kind")
         parts["tables"] = fit_tables(tables)
     if sweeps := _of_kind(files, IvSweep):
-        parts["iv"] = law = fit_iv(sweeps, chosen)
+        parts["iv"] = law = fit_iv(sweeps, _at_the_cells_v_read(files, chosen))
         notes += law.notes
+        if (readings or curves) and not (chosen.v_read or any(file.v_read for file in files)):
+            notes.append(
+                f"The cells are taken to have been read at {law.v_read:g} V; if they were not, "
+                "give --v-read."
+            )
     _refuse_unused(chosen, parts)
 
     settings = _range_settings(parts, notes)
@@ -94,6 +102,22 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
 
 def _of_kind(files: Sequence[Read], kind: type[T]) -> list[T]:
     return [file.measurement for file in files if isinstance(file.measurement, kind)]
+
+
+def _at_the_cells_v_read(files: Sequence[Read], options: FitOptions) -> FitOptions:
+    """A nonlinear cell's conductance holds at one voltage, so the law must be tied to that."""
+    volts = [file.v_read for file in files if file.v_read]
+    if not volts:
+        return options
+    if options.symmetric:
+        volts = list(map(abs, volts))
+    v_read = options.v_read or volts[0]
+    if v_read < 0 or not np.allclose(volts, v_read, rtol=SAME_VOLTS):
+        listed = ", ".join(f"{each:g}" for each in dict.fromkeys([*volts, v_read]))
+        raise InputError(
+            f"an I-V sweep needs one positive read voltage for all the cells, not {listed} V"
+        )
+    return replace(options, v_read=v_read)
 
 
 def _refuse_unused(options: FitOptions, parts: Mapping[str, Part]) -> None:

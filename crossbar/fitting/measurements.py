@@ -40,10 +40,15 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PulseCurves:
-    """Potentiation and depression curves: in siemens, or else in some scaled unit."""
+    """Potentiation and depression curves: in siemens, or else in some scaled unit.
+
+    Attributes:
+        stride: the pulses from one reading to the next.
+    """
 
     runs: list[Run]
     is_scaled: bool
+    stride: int
 
 
 @dataclass(frozen=True, eq=False)

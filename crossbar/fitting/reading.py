@@ -16,7 +16,8 @@ from crossbar.files.rows import Row, is_number, number, separator_of, text_rows
 from crossbar.fitting.columns import Column, columns_of
 from crossbar.fitting.measurements import IvSweep, Measurement, UpdateTable
 from crossbar.fitting.options import FitOptions, Kind
-from crossbar.fitting.tabular import Roles, level_readings, pulse_curves
+from crossbar.fitting.roles import Roles
+from crossbar.fitting.tabular import level_readings, pulse_curves
 from crossbar.networks.patterns import Patterns
 
 MAX_READINGS = 2_000_000
@@ -25,12 +26,17 @@ _TEXT_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".dat")
 
 
 class Read(NamedTuple):
-    """A file's measurement, and how it was taken, in words."""
+    """A file's measurement, and how it was taken, in words.
+
+    Attributes:
+        v_read: the volts at which its cells were read, if it says.
+    """
 
     source: str
     measurement: Measurement
     how: str
     notes: Sequence[str] = ()
+    v_read: float | None = None
 
 
 def read_measurements(paths: Sequence[PathLike], options: FitOptions) -> list[Read]:
@@ -66,7 +72,7 @@ def _with_named_roles(
     if is_alone or not _kind(Roles(columns), has_labels=False):
         by_name |= {str(column.number): column for column in columns}
     used = [(role, name) for role, name in options.named_columns if name in by_name]
-    named = [replace(by_name[name], role=role) for role, name in used]
+    named = [replace(by_name[name], role=role, is_chosen=True) for role, name in used]
     numbers = {column.number for column in named}
     if len(numbers) < len(named):
         raise InputError(f"{columns[0].source}: two options name the same column")
@@ -95,9 +101,9 @@ def _measurement(table: Patterns, roles: Roles, options: FitOptions) -> Read:
     kind = _kind(roles, bool(table.labels)) or options.kind
     if kind == "levels":
         readings, how, notes = level_readings(roles, table.labels, options)
-        return Read(table.source, readings, how, notes)
+        return Read(table.source, readings, how, notes, roles.v_read)
     if kind == "pulses":
-        return Read(table.source, *pulse_curves(roles, options))
+        return Read(table.source, *pulse_curves(roles, options), v_read=roles.v_read)
     if kind == "iv":
         volts = roles.one("voltage")
         amperes = roles.one("current")

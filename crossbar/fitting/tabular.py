@@ -1,6 +1,7 @@
 """Programmed levels and pulse curves, from the several ways in which tables lay them out."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 
@@ -9,44 +10,12 @@ from crossbar.files.units import symbol_of
 from crossbar.fitting.columns import Column, seconds_in
 from crossbar.fitting.measurements import LevelReadings, PulseCurves, Run
 from crossbar.fitting.options import FitOptions
+from crossbar.fitting.roles import Roles
 from crossbar.numeric import Floats
 
 _FEWEST_CELLS = 4
 """At one time. With fewer, a column of times is only the clock of the instrument."""
-
-
-class Roles:
-    """The columns of one file, by their role."""
-
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self._columns = columns
-        self.source = columns[0].source
-
-    def __getitem__(self, role: str) -> list[Column]:
-        return [column for column in self._columns if column.role == role]
-
-    def one(self, role: str) -> Column:
-        found = self[role]
-        if len(found) != 1:
-            problem = f"{' and '.join(map(str, found))} may both be" if found else "no column is"
-            raise InputError(f"{self.source}: {problem} the {role}; name it with --{role}")
-        return found[0]
-
-    def readings(self) -> list[Column]:
-        """The columns of resistance or conductance. A current over a read voltage is one too."""
-        if self["value"]:
-            return self["value"]
-        if self["current"] and self["voltage"]:
-            current = self.one("current")
-            volts = self.one("voltage").volts()
-            if (volts > 0).all() or (volts < 0).all():
-                g = np.abs(current.amperes() / volts)
-                return [Column(self.source, current.number, current.name, "S", g, current.lines)]
-        if self[""] and not self["current"]:
-            return self[""]
-        raise InputError(
-            f"{self.source}: no column holds resistances or conductances; name it with --value"
-        )
+_WRITTEN = "written programmed initial fresh before pre"
 
 
 def level_readings(
@@ -65,12 +34,10 @@ def level_readings(
         column = with_unit[0] if len(with_unit) == 1 else roles.one("level")
         targets = column.siemens(None) if with_unit else None
         levels = [f"{value:.9g}" for value in column.values]
-    written, *later = roles.readings()
-    times, notes = _later_times(written, later, options)
-    used = [written, *later[: len(times)]]
+    used, times, notes = _in_order_of_time(roles.readings(), options)
     g = np.column_stack([column.siemens(options.unit) for column in used])
     readings = LevelReadings(levels, targets, g, times)
-    if roles["time"] and not later:
+    if roles["time"] and len(roles.readings()) == 1:
         readings = _by_time(readings, roles, notes)
     how = f"{len(readings.g)} cells at {len(set(levels))} levels, from {', '.join(map(str, used))}"
     return readings, how, notes
@@ -93,27 +60,34 @@ def _column_for_each_level(
     return LevelReadings(levels, None, g[:, None], ()), how, []
 
 
-def _later_times(
-    written: Column, later: Sequence[Column], options: FitOptions
-) -> tuple[tuple[float, ...], list[str]]:
-    """The seconds from the first column to each later one; or none, with a note."""
+def _in_order_of_time(
+    columns: Sequence[Column], options: FitOptions
+) -> tuple[list[Column], tuple[float, ...], list[str]]:
+    """The column as written and the later ones, the seconds to each of those, and notes."""
+    is_written = [each.mentions(_WRITTEN) and not each.mentions("after") for each in columns]
+    written = columns[is_written.index(True) if any(is_written) else 0]
+    later = [column for column in columns if column is not written]
+    notes = []
     if options.times and later:
         if len(options.times) != len(later):
             raise InputError(
                 f"{written.source}: --times needs one time for each of {', '.join(map(str, later))}"
             )
-        times = list(options.times)
+        seconds = {written: 0.0} | dict(zip(later, options.times, strict=True))
     else:
-        named = [seconds_in(column.name) for column in later]
-        if None in named:
-            left_out = ", ".join(map(str, later))
-            note = f"Nothing says when {left_out} was read, so it is left out; give --times."
-            return (), [note]
-        start = seconds_in(written.name) or 0.0
-        times = [seconds - start for seconds in named if seconds is not None]
+        seconds = {written: seconds_in(written.name) or 0.0}
+        for column in later:
+            if (named := seconds_in(column.name)) is not None:
+                seconds[column] = named
+        if left_out := ", ".join(str(column) for column in later if column not in seconds):
+            notes.append(
+                f"It is not clear when {left_out} was read, so it is left out; give --times."
+            )
+    used = sorted(seconds, key=seconds.__getitem__)
+    times = tuple(seconds[column] - seconds[used[0]] for column in used[1:])
     if not (np.diff(times, prepend=0) > 0).all():
-        raise InputError(f"{written.source}: the times of the columns must rise from left to right")
-    return tuple(times), []
+        raise InputError(f"{written.source}: two columns of readings have the same time")
+    return used, times, notes
 
 
 def _by_time(readings: LevelReadings, roles: Roles, notes: list[str]) -> LevelReadings:
@@ -151,13 +125,18 @@ def pulse_curves(roles: Roles, options: FitOptions) -> tuple[PulseCurves, str]:
     if is_scaled and any(symbol_of(column.unit or column.cell_unit) == "Ω" for column in columns):
         raise InputError(f"{roles.source}: --g-range is for scaled conductances, and not for ohms")
     curves = [each.values if is_scaled else each.siemens(options.unit) for each in columns]
+    stride = roles.pulses_a_reading
     if directed:
         runs = [Run(direction, g) for (direction, _), g in zip(directed, curves, strict=True)]
     else:
-        runs = [run for g in curves for run in _runs(g, roles, options.run)]
+        runs = [
+            run
+            for g in curves
+            for run in _runs(g, roles, options.run and ceil(options.run / stride))
+        ]
     ups = sum(run.direction > 0 for run in runs)
     how = f"pulse curves, {ups} up and {len(runs) - ups} down, from {', '.join(map(str, columns))}"
-    return PulseCurves(runs, is_scaled), how
+    return PulseCurves(runs, is_scaled, stride), how
 
 
 def _runs(g: Floats, roles: Roles, length: int | None) -> list[Run]:
@@ -172,6 +151,8 @@ def _runs(g: Floats, roles: Roles, length: int | None) -> list[Run]:
         # The point that is furthest from both ends is the peak, or the trough.
         cuts = np.array([np.abs(2 * g - g[0] - g[-1]).argmax() + 1])
     pieces = [piece for piece in np.split(g, cuts) if len(piece)]
+    if len(pieces) > 1 and len(pieces[-1]) == 1:
+        pieces.pop()
     # The directions take turns, and the longest of the rises and falls says which comes first.
     rise = sum((-1) ** turn * (piece[-1] - piece[0]) for turn, piece in enumerate(pieces))
     first = 1 if rise > 0 else -1

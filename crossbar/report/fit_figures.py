@@ -82,11 +82,21 @@ def curves_figure(fit: CurveFit, hardware: Hardware) -> Figure:
         both = zip(fit.runs, fit.modelled, strict=True)
         runs = [(run.g, curve) for run, curve in both if run.direction == direction][:_MOST_RUNS]
         for number, (g, curve) in enumerate(runs):
+            pulses = fit.stride * np.arange(len(g), dtype=float)
+            is_first = number == 0
             ax.plot(
-                _MICRO * g, ".", color=IDEAL, markersize=3, label=None if number else "measured"
+                pulses,
+                _MICRO * g,
+                ".",
+                color=IDEAL,
+                markersize=3,
+                label="measured" if is_first else None,
             )
-            ax.plot(_MICRO * curve, color=CIRCUIT, zorder=3, label=None if number else "model")
-        pulses, band = _simulated_band(hardware, runs[0][1], direction)
+            ax.plot(
+                pulses, _MICRO * curve, color=CIRCUIT, zorder=3, label="model" if is_first else None
+            )
+        first = runs[0][1]
+        pulses, band = _simulated_band(hardware, first[0], fit.stride * (len(first) - 1), direction)
         ax.fill_between(pulses, *(_MICRO * band), color=CIRCUIT, alpha=0.25, linewidth=0)
         ax.set(title=title, xlabel="pulses")
     axes[0].set_ylabel("conductance (µS)")
@@ -94,10 +104,12 @@ def curves_figure(fit: CurveFit, hardware: Hardware) -> Figure:
     return figure
 
 
-def _simulated_band(hardware: Hardware, curve: Floats, direction: int) -> tuple[Floats, Floats]:
+def _simulated_band(
+    hardware: Hardware, start: float, most: int, direction: int
+) -> tuple[Floats, Floats]:
     """Some numbers of pulses, and the 5 % and the 95 % of the cells after each, (2, those)."""
-    array = PulsedArray(np.full((1, _SIMULATED_CELLS), max(curve[0], 0)), hardware)
-    pulses = np.unique(np.linspace(1, len(curve) - 1, _BAND_POINTS).round())
+    array = PulsedArray(np.full((1, _SIMULATED_CELLS), max(start, 0)), hardware)
+    pulses = np.unique(np.linspace(1, most, _BAND_POINTS).round())
     band = []
     for more in np.diff(pulses, prepend=0):
         array.pulse(np.full((1, _SIMULATED_CELLS), direction * more))

@@ -275,6 +275,8 @@ def test_update_tables_as_crosssim_saves_them(cli):
         ("level,reading", [1, 5], "has no unit"),
         ("level,G", [1, 5], "no cell"),
         ("level,R (mohm)", [1, 5], "milli or mega"),
+        ("level,R_k", [1, 5], "prefix on its own"),
+        ("level,R (x10^3 ohm)", [1, 5], "a factor"),
         ("level,R", [2, 5], "'2' has 1 of the 4"),
     ],
 )
@@ -282,3 +284,60 @@ def test_bad_readings_are_refused_by_their_cause(header, last_row, message, cli)
     save("bad.csv", header, [[0, 100], [1, 900]] * 4 + [last_row])
     assert message in cli.error("fit bad.csv -o d.toml")
     assert not Path("d.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("header", "order", "seconds"),
+    [
+        ("R kOhm,R kOhm after 10^4 s", [1, 2], 1e4),
+        ("resistance_kohms_read,after 1 h 30 min (kohm)", [1, 2], 5400),
+        ("after 5 min (kohm),written (kohm)", [2, 1], 300),
+        ("R 60 s (kohm),R at 100 mV 1 s (kohm)", [2, 1], 59),
+        ("R (kohm),baked (kohm),1e3 s (kohm)", [1, 1, 2], 1000),
+    ],
+)
+def test_headers_as_people_write_them(header, order, seconds, levels_file):
+    cells = measured_cells()
+    save("own.csv", f"level,{header}", np.c_[cells[:, 0], 1e-3 / cells[:, order]])
+    cell = cb.fit("own.csv").hardware.cell
+    assert_allclose(cell.readings.values, cb.fit(levels_file).hardware.cell.readings.values, 1e-4)
+    assert cell.reading_times.values.ravel().tolist() == [seconds]
+
+
+@pytest.mark.parametrize("time", ["1,000 s", "10 000 s", "2x10^4 s"])
+def test_an_unclear_time_is_not_guessed(time, cli):
+    save("own.csv", f'level,G (S),"G after {time} (S)"', measured_cells(10))
+    device = cb.fit("own.csv")
+    assert not device.hardware.cell.reading_times
+    assert "--times" in device.notes[0]
+
+
+def test_curves_that_were_read_at_every_fifth_pulse(cli):
+    source = cb.Hardware().set({"pulse.law": "soft-bounds", "pulse.step": 0.01})
+    ((up, down),) = cycles(source, 101, 1)
+    rows = np.c_[np.arange(101), up, down]
+    every, fifth = (
+        cb.fit(save("c.csv", "pulse,LTP (S),LTD (S)", each)).hardware for each in (rows, rows[::5])
+    )
+    assert_allclose(fifth.pulse.up.values, every.pulse.up.values, rtol=1e-3)
+    save("c.csv", "pulse,LTP (S),LTD (S)", np.r_[rows[:50], rows[50::5]])
+    assert "rise evenly" in cli.error("fit c.csv -o d.toml")
+
+
+def test_a_read_current_is_tied_to_its_own_voltage(cli):
+    def amperes(g, volts):
+        return g * np.sinh(2 * volts) / 2
+
+    level, g, _ = measured_cells(10).T
+    volts = np.linspace(-1.2, 1.2, 81)
+    save("iv.csv", "Voltage mV,abs(I) (uA)", np.c_[1e3 * volts, 1e6 * amperes(5e-5, volts)])
+    rows = np.c_[level, 1 + level / 5, amperes(g, 0.5), np.full(len(g), 0.5)]
+    save("set.csv", "level,Set voltage (V),Read current (A)", rows[:, :3])
+    assert "at which it was read" in cli.error("fit set.csv -o d.toml")
+    save("read.csv", "level,Set voltage (V),Read current (A),Vread (V)", rows)
+    hardware = cb.fit("read.csv", "iv.csv").hardware
+    top = g[level == 3].mean()
+    assert cb.solve([[hardware.cell.g_max]], [[0.2]], hardware).currents == pytest.approx(
+        amperes(top, 0.2), rel=1e-3
+    )
+    assert "one positive read voltage" in cli.error("fit read.csv iv.csv --v-read 0.2 -o d.toml")
