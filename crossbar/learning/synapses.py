@@ -58,7 +58,8 @@ class ExactSynapses:
         self.self_connections = self_connections
 
     def forward(self, inputs: Floats) -> Floats:
-        return inputs @ self.values[:, :-1].T + self.values[:, -1]
+        # One product, as adding the biases afterwards would round a tie another way.
+        return np.hstack([inputs, np.ones((len(inputs), 1))]) @ self.values.T
 
     def backward(self, errors: Floats) -> Floats:
         return errors @ self.values[:, :-1]
