@@ -38,6 +38,9 @@ def ours(case, seed, images, tile=None):
 
     preset, method, _ = CASES[case]
     hardware = crossbar.preset(f"{preset}+22nm" if tile else preset).set(PERIPHERY)
+    # aihwkit splits the 784 inputs in two, so Tiki-Taka passes two rows on for each update.
+    if method == "tiki-taka":
+        hardware = hardware.set({"tile.rows": 392})
     if tile:
         hardware = hardware.set({"tile.rows": tile, "tile.cols": tile})
     model = crossbar.torch.convert(layers(nn.Linear), hardware, calibration=images, seed=seed)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from crossbar.chips.layout import Layout
+from crossbar.chips.readings import Reading
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 
@@ -19,8 +20,24 @@ def planned_signal(worst: float, calibrated: float | None) -> float:
     return min(max(HEADROOM * calibrated, _LEAST_SHARE * worst), worst)
 
 
+def planned_current(layout: Layout, reading: Reading) -> float:
+    """The same for the amperes of a reading's heaviest line."""
+    if reading.held_current:
+        return reading.held_current
+    tile = layout.tiles[reading.tile]
+    if reading.backward:
+        # Only pairs are read backward. They are driven with +v and −v, so their difference counts.
+        loads = np.abs(tile.target[:, ::2] - tile.target[:, 1::2]).sum(axis=1)
+    else:
+        loads = tile.target.sum(axis=0)
+    worst = tile.hardware.array.v_read * max(float(loads.max()), tile.hardware.cell.g_max)
+    return planned_signal(worst, reading.calibrated_current)
+
+
 def planned_net(layout: Layout, field: Field) -> float:
     """The same for a field's net inputs. Amplifiers carry only the part that is not digital."""
+    if field.name in layout.held.nets:
+        return layout.held.nets[field.name]
     network = layout.network
     if field not in layout.analog_fields:
         return float(network.largest_net(field.name).max())

@@ -1,10 +1,12 @@
 """A network mapped to tiles: everything that is decided before a cell is written."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from crossbar.chips.choices import Choices, LayerMapping, NetworkMapping
+from crossbar.chips.held import HeldRanges
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.ranges import Ranges
 from crossbar.chips.readings import Reading
@@ -31,6 +33,7 @@ class Layout:
         seed: draws the chip that `fabricate` makes by default.
         samples: the calibration samples, from which other ADCs could get their ranges.
         ranges: where its voltage ranges and its ADCs' ranges came from.
+        held: the ranges that it keeps from learning.
     """
 
     network: Network
@@ -43,6 +46,7 @@ class Layout:
     ranges: Ranges
     tiles: tuple[TilePlan, ...]
     readings: tuple[Reading, ...]
+    held: HeldRanges = dataclasses.field(default_factory=HeldRanges)
 
     @cached_property
     def analog_fields(self) -> tuple[Field, ...]:

@@ -127,11 +127,12 @@ def with_tiles(layout: Layout, tiles: Sequence[TilePlan]) -> Layout:
     is_calibrated = any(choices.gains == "calibrated" for choices in layout.choices)
     if (converters or is_calibrated) and samples is not None:
         states = network.by_field(sample_states(network, samples))
+    readings = plan_readings(network, tiles, layout.choices, states)
     return replace(
         layout,
         ranges=replace(layout.ranges, converters=converters),
         tiles=tuple(tiles),
-        readings=tuple(plan_readings(network, tiles, layout.choices, states)),
+        readings=tuple(map(layout.held.applied_to, readings)),
     )
 
 

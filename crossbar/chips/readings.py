@@ -37,6 +37,7 @@ class Reading:
             differences, each at the first line of its pair.
         current_span: the lowest and the highest amperes that its ADCs must take, if it has any.
         calibrated_current: the most amperes that calibration expects on a line, if that sets gains.
+        held_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
     """
 
     tile: int
@@ -51,6 +52,7 @@ class Reading:
     pairs: Pairs | None
     current_span: Span | None
     calibrated_current: float | None
+    held_current: float | None = None
 
 
 def plan_readings(

@@ -16,7 +16,7 @@ import numpy as np
 from crossbar.arrays.model import Side
 from crossbar.chips.blocks import NO_WEIGHT
 from crossbar.chips.chip import Chip
-from crossbar.chips.gains import planned_signal
+from crossbar.chips.gains import planned_current
 from crossbar.chips.lowering import (
     cell_array,
     channel_offsets,
@@ -134,16 +134,8 @@ def _bias_resistors(chip: Chip, field: Field, volts_per_net: float) -> InputResi
 
 def _tia_feedback(chip: Chip, reading: Reading) -> float:
     """The nominal ohms with which the heaviest line stays in range."""
-    tile = chip.tiles[reading.tile]
-    hardware = tile.hardware
-    if reading.backward:
-        # Only pairs are read backward. They are driven with +v and −v, so their difference counts.
-        loads = np.abs(tile.target[:, ::2] - tile.target[:, 1::2]).sum(axis=1)
-    else:
-        loads = tile.target.sum(axis=0)
-    worst = hardware.array.v_read * max(float(loads.max()), hardware.cell.g_max)
-    planned = planned_signal(worst, reading.calibrated_current)
-    return _stock(chip, reading).at_most(hardware.amplifier_in_use.full_scale / planned)
+    full_scale = chip.tiles[reading.tile].hardware.amplifier_in_use.full_scale
+    return _stock(chip, reading).at_most(full_scale / planned_current(chip.layout, reading))
 
 
 def _tias(chip: Chip, reading: Reading) -> TransimpedanceAmplifiers:

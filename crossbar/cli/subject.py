@@ -11,7 +11,7 @@ from crossbar.files.chips import load_model
 from crossbar.files.hardware import with_tables
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.onchip.design import hardware_for_learning
+from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.studies.subject import network_of
 
 

@@ -14,6 +14,7 @@ from crossbar.chips.blocks import LineRoles
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
 from crossbar.chips.faults import Faults
+from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
 from crossbar.chips.life import at_age, specified_style
 from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_tiles
@@ -97,6 +98,8 @@ def save_chip(chip: Chip, path: PathLike) -> None:
             for plan, tile in zip(layout.tiles, chip.tiles, strict=True)
         ],
     }
+    if layout.held.tiles:
+        description["held"] = asdict(layout.held)
     entries[_ENTRY] = json_entry(description)
     with writing(path) as file:
         np.savez_compressed(file, **entries)
@@ -214,6 +217,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         ranges=Ranges(**saved["ranges"]),
         tiles=(),
         readings=(),
+        held=_held(**saved["held"]) if "held" in saved else HeldRanges(),
     )
     cost = saved["writing"] and WritingCost(**saved["writing"])
     layout = with_tiles(layout, plans)
@@ -221,3 +225,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         layout, hardware, tuple(tiles), saved["cell_origin"], saved["writes"], specified_style, cost
     )
     return at_age(chip, saved["age"])
+
+
+def _held(nets: dict[str, float], tiles: dict[str, Any]) -> HeldRanges:
+    return HeldRanges(nets, {int(number): TileRanges(*each) for number, each in tiles.items()})

@@ -179,7 +179,9 @@ def _writing_conditions(hardware: Hardware, trained: bool) -> list[tuple[str, ob
     """The same for the programming errors and the pulses."""
     pulse = hardware.pulse
     errs = hardware.cell.adjusted_device.defines("write")
-    of_programming = "cell.levels cell.programming_sigma cell.spread compensation.writes"
+    of_programming = (
+        "cell.levels cell.level_values cell.programming_sigma cell.spread compensation.writes"
+    )
     of_pulses = " ".join(f"pulse.{key}" for key, _ in pulse if key != "law")
     return [
         (of_programming, not trained, "where cells are programmed, and not where they learn"),

@@ -146,6 +146,8 @@ def preset_settings(name: str) -> dict[str, object]:
     """What that preset sets."""
     settings: dict[str, object] = {}
     for part in name.lower().replace(" ", "").split("+"):
+        if part.endswith(".toml"):
+            raise InputError(f"{name} names a file, and not a preset; open it with read_hardware")
         if part not in PRESETS:
             raise unknown("hardware preset", part, PRESETS)
         settings |= PRESETS[part].settings

@@ -1,40 +1,31 @@
 """The layout of a chip that is to learn. Its ranges are fixed before any weight is known."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import choices_for
-from crossbar.chips.gains import HEADROOM
+from crossbar.chips.gains import HEADROOM, planned_current, planned_net
+from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
 from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
 from crossbar.chips.ranges import Ranges
 from crossbar.chips.readings import Reading, backward_readings
-from crossbar.errors import InputError
-from crossbar.hardware.layers import plain_key
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Ints
+from crossbar.onchip.hardware import require_pulsed_cells
 from crossbar.pulses.array import WritingCost
 from crossbar.pulses.response import Response
 
-_NOT_FOR_LEARNING = {
-    "circuit.style": "has no cell for a weight that changes its sign",
-    "mapping.scheme": "cannot be driven backward",
-    "mapping.slices": "would need carries between the arrays",
-    "mapping.clip": "needs the weights beforehand",
-    "cell.measured": "fixes the cells",
-    "cell.series": "is for fixed resistors",
-    "cell.tolerance": "is for fixed resistors",
-    "compensation.wires": "needs the weights beforehand",
-    "compensation.placement": "needs the weights beforehand",
-}
+WEIGHT_ROOM = 1.5
+"""By default, half the conductance range stands for so many times the largest weight."""
 
 
 @dataclass(frozen=True)
@@ -52,28 +43,6 @@ class Reach:
     bias_rows: int = 0
     net: float | None = None
     backward: float | None = None
-
-
-def hardware_for_learning(hardware: Hardware) -> Hardware:
-    """The hardware with the choices that suit learning, refused if it cannot learn."""
-    for name, value in hardware.changes().items():
-        key = plain_key(name)
-        if key in _NOT_FOR_LEARNING:
-            raise InputError(f"a chip cannot learn with {name}, which {_NOT_FOR_LEARNING[key]}")
-        if (key, value) == ("mapping.scale", "column"):
-            raise InputError(f"a chip that learns has one scale for each layer; leave out {name}")
-    if hardware.cell.has_floor and not hardware.pulse.law:
-        raise InputError(
-            "this device says nothing of how it responds to pulses; join a pulsed preset to it, "
-            "set pulse.law, or give 'crossbar fit' its potentiation and depression curves"
-        )
-    settings: dict[str, object] = {"mapping.scale": "layer"}
-    # Both cells of a pair conduct at a weight of zero, which would use up an ADC's codes.
-    if hardware.adc.differential is None and any(
-        plain_key(name) == "adc.bits" for name in hardware.changes()
-    ):
-        settings["adc.differential"] = True
-    return hardware.set(settings)
 
 
 def learning_chip(
@@ -96,13 +65,19 @@ def learning_chip(
 
 
 def trained_chip(
-    design: Chip, network: Network, tiles: Iterable[Tile], writing: WritingCost
+    design: Chip,
+    network: Network,
+    tiles: Iterable[Tile],
+    writing: WritingCost,
+    read: Collection[int] = (),
 ) -> Chip:
-    """The chip of a `learning_chip` once it has learnt, with its gains set for what it holds.
+    """The chip of a `learning_chip` once it has learnt.
 
     Args:
         network: has the weights that the cells stand for, and the peaks of the design.
         tiles: those that have changed.
+        read: the connections that keep the ranges that they were read with. The others' are set
+            for the weights that they hold.
     """
     by_number = {tile.number: tile for tile in (*design.tiles, *tiles)}
     learnt = tuple(replace(tile, target=tile.written) for tile in by_number.values())
@@ -110,11 +85,28 @@ def trained_chip(
         replace(plan, link=network.connections[plan.connection], target=tile.target)
         for plan, tile in zip(design.layout.tiles, learnt, strict=True)
     )
-    layout = replace(design.layout, network=network, tiles=plans)
+    layout = replace(design.layout, network=network, tiles=plans, held=_held(design.layout, read))
     layout = replace(
         changed_layout(layout, {}, layout.seed, keep_targets=True), specified=layout.specified
     )
     return replace(design, layout=layout, tiles=learnt, cell_origin="trained", writing=writing)
+
+
+def _held(layout: Layout, connections: Collection[int]) -> HeldRanges:
+    nets = {}
+    tiles = {}
+    for reading in layout.readings:
+        if layout.tiles[reading.tile].connection not in connections:
+            continue
+        nets[reading.field] = planned_net(layout, layout.network[reading.field])
+        v_read = reading.inputs.v_reference
+        span = reading.current_span
+        tiles[reading.tile] = TileRanges(
+            full_scale=planned_current(layout, reading) / v_read,
+            adc_span=(span[0] / v_read, span[1] / v_read) if span else None,
+            of_pairs=bool(reading.pairs),
+        )
+    return HeldRanges(nets, tiles)
 
 
 def _learning_layout(
@@ -123,8 +115,7 @@ def _learning_layout(
     fast = fast_enough(network, hardware)
     by_connection = hardware_by_connection(network, fast, {})
     for index, reach in reaches.items():
-        if by_connection[index].mapping.digital:
-            raise InputError("mapping.digital leaves no cells to learn in")
+        require_pulsed_cells(by_connection[index])
         network = _at_its_largest(network, index, reach, by_connection[index])
     choices = tuple(
         choices_for(network, link, own)

@@ -3,7 +3,7 @@
 Its *lines* are its inputs and then any rows of its biases. Its *channels* are its neurons.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,16 +50,24 @@ class PulsedMatrix:
 
     Args:
         balanced: each reference is set to its own cell's balance point, and not to the nominal one.
+        occasion: picks the noise of the pulses.
 
     Attributes:
         shape: (lines, channels).
+        bands: the lines that share tiles.
         step: the weight that one nominal pulse adds.
         bias_per_weight: the bias that a weight of 1 on every bias row gives; 0 if there are none.
         overranges: the reads that reached the range that ADCs or amplifiers were set for.
     """
 
     def __init__(
-        self, chip: Chip, index: int, reach: Reach, solvers: Solvers, balanced: bool = False
+        self,
+        chip: Chip,
+        index: int,
+        reach: Reach,
+        solvers: Solvers,
+        balanced: bool = False,
+        occasion: int = 0,
     ) -> None:
         self._chip = chip
         self._index = index
@@ -72,9 +80,11 @@ class PulsedMatrix:
             for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True)
             if plan.connection == index and len(learning_columns(plan))
         ]
-        self._parts = [_part(tile, plan) for tile, plan in plans]
+        self._parts = [_part(tile, plan, occasion) for tile, plan in plans]
         channels, self.inputs = self._link.weights.shape
         self.shape = (max(part.lines.stop for part in self._parts), channels)
+        bands = (range(part.lines.start, part.lines.stop) for part in self._parts)
+        self.bands = list(dict.fromkeys(bands))
         tile, plan = plans[0]
         cell = tile.hardware.cell
         self._weight_per_siemens = float(plan.scales[0]) / (cell.g_max - cell.g_min)
@@ -95,14 +105,11 @@ class PulsedMatrix:
         twin.start_at(np.zeros(self.shape))
         return twin
 
-    def start_at(
-        self, weights: Floats, self_connections: bool = True, resumes: bool = False
-    ) -> None:
+    def start_at(self, weights: Floats, self_connections: bool = True) -> None:
         """Put these weights, (lines, channels), in the cells, as far as the cells' ends allow.
 
         Args:
             self_connections: False leaves the diagonal unformed, so that no pulse moves it.
-            resumes: the cells had these weights before, so they get no new write noise.
         """
         for part in self._parts:
             cells = part.array.cells
@@ -120,8 +127,16 @@ class PulsedMatrix:
                 part.pulsed(is_fixed)[:] = part.references(is_fixed)[:] = lines == channels
             cells.place(g, with_write_noise=is_pulsed)
             # A reference may have to lie where only its partner can go, so its own ends give way.
-            cells.stretch_to(g, ~is_pulsed | resumes)
+            cells.stretch_to(g, ~is_pulsed)
             cells.fix(is_fixed, g)
+            fix_stuck_cells(part.array, part.tile)
+        self._cells_changed(ALL)
+
+    def resume(self, conductances: Sequence[Floats]) -> None:
+        """Give each tile the siemens, (rows, columns), at which its cells were left."""
+        for part, g in zip(self._parts, conductances, strict=True):
+            # Their write noise may have left them a little beyond their ends.
+            part.array.cells.stretch_to(g, np.ones(g.shape, dtype=bool))
             fix_stuck_cells(part.array, part.tile)
         self._cells_changed(ALL)
 
@@ -218,9 +233,9 @@ class PulsedMatrix:
             self.overranges += int((np.abs(sums).max(axis=1) > 0.99 * HEADROOM * expected).sum())
 
 
-def _part(tile: Tile, plan: TilePlan) -> _Part:
+def _part(tile: Tile, plan: TilePlan, occasion: int) -> _Part:
     channels = plan.columns.neuron[learning_columns(plan)]
-    array = PulsedArray(tile.written, tile.hardware, tile.seed, tile=tile.number)
+    array = PulsedArray(tile.written, tile.hardware, tile.seed, tile=tile.number, occasion=occasion)
     return _Part(tile, array, _span(plan.rows.neuron), _span(channels))
 
 

@@ -17,7 +17,7 @@ from crossbar.onchip.design import Reach, trained_chip
 from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.reading import Solvers
 from crossbar.onchip.synapses import ChipSynapses, Encoding, WatchedSynapses
-from crossbar.onchip.updates import Updates
+from crossbar.onchip.updates import TikiTaka, Updates
 from crossbar.pulses.array import WritingCost
 
 _CHECKPOINT_RATIO = 1.2
@@ -43,9 +43,14 @@ class _Recording(Substrate):
         self.done = done
         if error is not None:
             self.errors.append(error)
-        if error is None or done >= self._next_checkpoint:
+        if self.is_a_memory or done >= self._next_checkpoint:
             self._next_checkpoint = ceil(_CHECKPOINT_RATIO * done)
             self._checkpoint()
+
+    @property
+    def is_a_memory(self) -> bool:
+        """Whether the rule stores patterns, and so has no errors."""
+        return not self.errors
 
     def _checkpoint(self) -> None:
         raise NotImplementedError
@@ -155,6 +160,11 @@ class ChipRun(_Recording):
         """All that have been pulsed or read, with any auxiliary ones."""
         return [matrix for each in self._synapses for matrix in each.update.matrices]
 
+    @property
+    def has_untransferred_lines(self) -> bool:
+        updates = (each.update for each in self._synapses)
+        return any(isinstance(each, TikiTaka) and not each.has_gone_round for each in updates)
+
     def chip(self, network: Network) -> Chip:
         """The chip as it now is, for a network of the rule's, which gets the cells' weights."""
         fields = [
@@ -167,7 +177,8 @@ class ChipRun(_Recording):
         network = with_weights(replace(network, fields=fields), weights)
         tiles = [tile for each in self._synapses for tile in each.update.matrices[0].tiles()]
         writing = WritingCost.side_by_side(each.writing_cost for each in self.matrices)
-        return trained_chip(self._design, network, tiles, writing)
+        read = [index for index, (_, reach) in enumerate(self._plans) if reach.net]
+        return trained_chip(self._design, network, tiles, writing, read)
 
 
 def with_weights(network: Network, matrices: Sequence[Floats]) -> Network:

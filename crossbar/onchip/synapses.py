@@ -9,12 +9,10 @@ from crossbar.learning.scaling import InputScaler
 from crossbar.learning.synapses import ExactSynapses
 from crossbar.networks.links import ALL
 from crossbar.numeric import Floats, Ints
-from crossbar.onchip.design import Reach
+from crossbar.onchip.design import WEIGHT_ROOM, Reach
 from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.updates import Updates
 
-_WEIGHT_ROOM = 1.5
-"""Half the conductance range stands for so many times the ideal rule's largest weight."""
 _WATCHED_WEIGHTS = 2000
 """For each update, on average. A large matrix changes slowly, and is looked at more seldom."""
 
@@ -92,7 +90,7 @@ class WatchedSynapses(ExactSynapses):
         """What a chip needs to follow them, for inputs up to `full_scale`."""
         self._note_extremes()
         extremes = self.gain * np.array([self._lowest, self._highest]) + encoding.offset
-        largest = _WEIGHT_ROOM * np.abs(extremes).max(axis=(0, 1))
+        largest = WEIGHT_ROOM * np.abs(extremes).max(axis=(0, 1))
         inputs = len(largest) - 1
         bias_in_weights = float(largest[-1]) / full_scale
         # There are never more bias rows than inputs.

@@ -17,15 +17,17 @@ from crossbar.hardware.compatibility import idle_settings, notes_on_pulses
 from crossbar.hardware.spec import Hardware
 from crossbar.learning.catalogue import ON_CHIP
 from crossbar.learning.parameters import Rule
+from crossbar.learning.scaling import InputScaler
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import PatternsLike
+from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
-from crossbar.onchip.design import hardware_for_learning, learning_chip
+from crossbar.onchip.design import learning_chip
+from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.reading import ReadingCost, solvers_of
 from crossbar.onchip.result import LearningCurve, OnChipTraining
 from crossbar.onchip.substrates import ChipRun, IdealRun, with_weights
@@ -34,6 +36,8 @@ from crossbar.studies.measuring import measure_opamp
 
 _MORE_EPOCHS = 20
 """By default a chip may take twice the ideal rule's epochs, and so many more."""
+_UNEVEN_INPUTS = 10
+"""The largest input over the median one's swing, from which steps are too coarse."""
 
 
 def train_on_chip(
@@ -83,8 +87,13 @@ def train_on_chip(
 
     ideal_run = IdealRun()
     ideal = learn(substrate=ideal_run)
+    if ideal_run.is_a_memory and updates.method == "tiki-taka":
+        raise InputError(
+            "tiki-taka passes one row on for each update, so a memory's few patterns would never "
+            "reach its weights; use another update"
+        )
     given = signature(rule).bind(*tables, **settings).arguments
-    exam = _exam(ideal, given, test, test_targets, seed, stores=not ideal_run.errors)
+    exam = _exam(ideal, given, test, test_targets, seed, stores=ideal_run.is_a_memory)
     encodings = ideal_run.encodings(ideal)
     roomy = ideal_run.with_room(ideal)
     reaches = [
@@ -102,6 +111,7 @@ def train_on_chip(
         chip_run = ChipRun(design, plans, updates, solvers, ideal, measure, most_epochs, progress)
         chip = chip_run.chip(learn(substrate=chip_run))
 
+    notes = [] if ideal_run.is_a_memory else _note_on_inputs(as_probes(ideal, given["inputs"]))
     ideal_accuracies = {}
     if exam:
         for done, snapshot in ideal_run.snapshots.items():
@@ -109,6 +119,7 @@ def train_on_chip(
             ideal_accuracies[done] = exam.of_network(with_weights(ideal, weights), done)
         ideal_accuracies[ideal_run.done] = exam.of_network(ideal, ideal_run.done)
         chip_run.accuracies[chip_run.done] = exam.of_chip(simulator, chip, chip_run.done)
+        notes += _note_on_weights_alone(exam, chip, chip_run)
     chip = age(chip, spec.cell.time)
     costs = [cost for matrix in chip_run.matrices for cost in matrix.reading_costs]
     return OnChipTraining(
@@ -124,7 +135,7 @@ def train_on_chip(
         },
         reading=ReadingCost(*map(sum, zip(ReadingCost(0, 0.0, 0.0), *costs, strict=True))),
         is_tested=test is not None,
-        notes=tuple(_notes(chip, chip_run)),
+        notes=(*notes, *_notes(chip, chip_run)),
     )
 
 
@@ -191,6 +202,24 @@ def _exam(
     return exam
 
 
+def _note_on_inputs(inputs: Patterns) -> list[str]:
+    ratio = float(np.abs(inputs.values).max() / np.min(InputScaler.fitted_to(inputs.values).spread))
+    if ratio < _UNEVEN_INPUTS:
+        return []
+    return [
+        f"The largest input is {ratio:,.0f} times a typical one's swing. The rows are driven by "
+        "the inputs as they are, so a cell's step is that much coarser, whatever the device; give "
+        "each input a mean of 0 and the same spread first."
+    ]
+
+
+def _note_on_weights_alone(exam: _Exam, chip: Chip, run: ChipRun) -> list[str]:
+    alone = exam.of_network(chip.network, run.done)
+    if alone == run.accuracies[run.done]:
+        return []
+    return [f"A count in the chip's summary is that of its weights alone, which score {alone:.1%}."]
+
+
 def _notes(chip: Chip, run: ChipRun) -> Sequence[str]:
     hardware = chip.tile_hardware
     notes = []
@@ -202,6 +231,8 @@ def _notes(chip: Chip, run: ChipRun) -> Sequence[str]:
             f"{overranges:,} reads reached twice the ideal rule's largest signal, for which the "
             "ADCs and the amplifiers were set, and may have been clipped."
         )
+    if run.has_untransferred_lines:
+        notes.append("There were fewer updates than rows, so tiki-taka never reached some weights.")
     if chip.hardware.cell.time:
         notes.append("The curves are those while it learnt; the saved chip has aged by cell.time.")
     return [

@@ -180,8 +180,8 @@ class StochasticTrains:
 class TikiTaka:
     """Updates go to an auxiliary array, whose asymmetry pulls it back to zero.
 
-    After each update, the next of its lines is read and added to the weights (Gokmen and Haensch,
-    2020). So what its devices' asymmetry forgets is only noise.
+    After each update, the next line of each tile is read and added to the weights (Gokmen and
+    Haensch, 2020). So what its devices' asymmetry forgets is only noise.
     """
 
     def __init__(self, matrix: PulsedMatrix, updates: Updates, rng: np.random.Generator) -> None:
@@ -190,7 +190,12 @@ class TikiTaka:
         self._updates = updates
         self._to_auxiliary = StochasticTrains(auxiliary, updates.train_length, rng)
         self._to_weights = StochasticTrains(matrix, updates.train_length, rng)
-        self._next_line = 0
+        self._transfers = 0
+
+    @property
+    def has_gone_round(self) -> bool:
+        """Whether every line has had its turn."""
+        return self._transfers >= max(map(len, self.matrices[0].bands))
 
     def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
         self._to_auxiliary.add_outer(on_lines, self._updates.auxiliary_gain * on_channels)
@@ -202,18 +207,18 @@ class TikiTaka:
 
     def _transfer(self) -> None:
         matrix, auxiliary = self.matrices
-        line = self._next_line
-        self._next_line = (line + 1) % matrix.shape[0]
-        one_line = np.zeros((1, matrix.shape[0]))
-        one_line[0, line] = 1
-        # Bias rows are always driven, so a second read with no input tells their part.
-        inputs = matrix.full_scale * one_line[:, : matrix.inputs]
-        of_bias = auxiliary.forward(0 * inputs) if matrix.bias_per_weight else 0.0
-        if line < matrix.inputs:
-            weights = (auxiliary.forward(inputs) - of_bias) / matrix.full_scale
-        else:
-            weights = np.asarray(of_bias) / matrix.bias_per_weight
-        self._to_weights.add_outer(one_line, self._updates.transfer_rate * weights / matrix.step)
+        lines = np.array([band[self._transfers % len(band)] for band in matrix.bands])
+        self._transfers += 1
+        selected = np.zeros((len(lines), matrix.shape[0]))
+        selected[np.arange(len(lines)), lines] = 1
+        inputs = matrix.full_scale * selected[:, : matrix.inputs]
+        weights = auxiliary.forward(inputs) / matrix.full_scale
+        if matrix.bias_per_weight:
+            # Bias rows are always driven, so a read with no input tells their part.
+            of_bias = auxiliary.forward(0 * inputs[:1])
+            weights -= of_bias / matrix.full_scale
+            weights[lines >= matrix.inputs] = of_bias / matrix.bias_per_weight
+        self._to_weights.add_outer(selected, self._updates.transfer_rate * weights / matrix.step)
 
 
 def _pulse_all(matrix: PulsedMatrix, counts: Floats) -> None:

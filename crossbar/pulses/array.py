@@ -1,7 +1,7 @@
 """An array that is written by pulses, and what that has cost."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from crossbar.pulses.delivery import (
 
 MAX_PULSES = 10**10
 """In one update of one array. They take a few minutes."""
+_FAR_ABOVE = 100
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,15 @@ class WritingCost:
             energy=sum(each.energy for each in costs),
             worn_out=sum(each.worn_out for each in costs),
             missed=sum(each.missed for each in costs),
+        )
+
+    def after(self, before: "WritingCost") -> "WritingCost":
+        """This cost with that of earlier pulses."""
+        return replace(
+            self,
+            pulses=before.pulses + self.pulses,
+            time=before.time + self.time,
+            energy=before.energy + self.energy,
         )
 
     def to_dict(self) -> dict[str, float]:
@@ -88,6 +98,10 @@ class PulsedArray:
     ) -> None:
         start = as_conductances(g)
         self.hardware = as_hardware(hardware)
+        if start.max() > _FAR_ABOVE * self.hardware.cell.g_max:
+            raise InputError(
+                f"{start.max():g} S is far above cell.g_max; give siemens, as in 50e-6"
+            )
         die = Draws(seed, start.shape, "pulsed", tile)
         noise = Draws(seed, start.shape, "pulsed", tile, occasion)
         self.cells = PulsedCells(self.hardware, die, noise)

@@ -121,7 +121,11 @@ class PulsedCells:
 
     def pulse(self, places: Ints, amounts: Floats) -> None:
         """Give the cells at these flat indices so many pulses each; negative for down."""
+        places = np.ascontiguousarray(places, dtype=np.int64)
         amounts = np.ascontiguousarray(amounts, dtype=float)
+        # The kernel checks nothing.
+        if places.shape != amounts.shape or ((places < 0) | (places >= self.g.size)).any():
+            raise IndexError("each amount needs the place of a cell")
         work = int(np.abs(amounts).sum())
         run_kernel("pulse_cells", self._for_kernel, places, amounts, len(places), cells=work)
 

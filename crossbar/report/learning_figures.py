@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from crossbar.onchip.design import learning_columns
@@ -57,7 +58,7 @@ def curves_figure(result: OnChipTraining) -> Figure:
 def cells_figure(result: OnChipTraining) -> Figure:
     """A row of pictures for each of the first layers."""
     layers = list(result.weight_ranges)[:_MOST_LAYERS]
-    figure = Figure((9, 0.2 + 2.7 * len(layers)), layout="constrained")
+    figure = Figure((9, 0.2 + 2.7 * len(layers)), layout=ConstrainedLayoutEngine(wspace=0.08))
     for index, axes in enumerate(figure.subplots(len(layers), 3, squeeze=False)):
         _draw_layer(result, index, *axes)
         axes[1].set_title(f"layer {printable(layers[index])}", parse_math=False)

@@ -128,6 +128,7 @@ def sweep(
     study = study.measured_for(values)
     points = grid(values)
     _require_an_effect(study, points[0])
+    _require_one_way_of_writing(study, points)
     if isinstance(study, ModelStudy):
         sample, notes = _survey_of_a_model(study, points)
     else:
@@ -156,6 +157,16 @@ def _require_an_effect(study: Study | ModelStudy, point: Point) -> None:
             raise InputError(
                 f"{key} would change nothing, as each layer has its own setting for it"
             )
+
+
+def _require_one_way_of_writing(study: Study | ModelStudy, points: Sequence[Point]) -> None:
+    """A programming error of 0 is none that is given, so pulses would take its place."""
+    pulsed = [hardware for hardware in map(study.hardware_at, points) if hardware.pulse.law]
+    if len({hardware.programs_by_pulses for hardware in pulsed}) > 1:
+        raise InputError(
+            "with pulse.law, cells that have no programming error are written by pulses, so these "
+            "points would mix two models; start from a small error, such as 1e-6, in place of 0"
+        )
 
 
 def _survey(

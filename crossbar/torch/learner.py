@@ -10,17 +10,19 @@ from torch import Tensor
 from crossbar.engines.base import require_support
 from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
-from crossbar.networks.field import Field
-from crossbar.networks.links import Connection
-from crossbar.networks.network import Network
 from crossbar.numeric import Floats, random_stream
-from crossbar.onchip.design import Reach, hardware_for_learning, learning_chip
+from crossbar.onchip.design import Reach, learning_chip
+from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.reading import native_solvers
 from crossbar.onchip.updates import Updates
 from crossbar.pulses.array import WritingCost
 from crossbar.torch.operands import Operand, Rows
-from crossbar.torch.recipe import INPUTS, OUTPUTS, LearntCells, Recipe
+from crossbar.torch.recipe import LearntCells, Recipe, bare_layer
+
+_PROBES = 4
+_SAME_GRADIENT = 1e-4
+"""The relative difference that rounding explains."""
 
 
 class Learner:
@@ -28,27 +30,39 @@ class Learner:
 
     Args:
         weight: (outputs, inputs), to start from.
+        learnt: the cells to go on from, which hold that weight.
 
     Attributes:
         pending: the inputs and the outputs' gradients of each backward pass since the last step.
         has_changed: since its `cells` were last taken.
     """
 
-    def __init__(self, recipe: Recipe, weight: Floats, reach: Reach, updates: Updates) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        weight: Tensor,
+        learnt: LearntCells | None,
+        reach: Reach,
+        updates: Updates,
+    ) -> None:
         if recipe.own_hardware.mapping.bias == "analog":
             raise InputError("a layer that learns has a digital bias; leave out mapping.bias")
-        outputs, inputs = weight.shape
-        fields = [Field(INPUTS, inputs, peak=1.0, signed=True), Field(OUTPUTS, outputs)]
-        network = Network(fields, [Connection(INPUTS, OUTPUTS, weight)], accelerator=True)
+        network = bare_layer(_as_array(weight, "weights"))
         hardware = hardware_for_learning(recipe.own_hardware)
         chip = learning_chip(network, hardware, recipe.chip_seed(), {0: reach})
         require_support(Native(), chip.circuit)
         self._reach = reach
-        self._matrix = PulsedMatrix(chip, 0, reach, native_solvers, updates.needs_balance)
-        self._matrix.start_at(weight.T, resumes=recipe.learnt is not None)
-        # Training that goes on from saved cells must not repeat its first pulse trains.
-        so_far = recipe.learnt.writing.pulses if recipe.learnt else 0
+        self._before = learnt
+        # Training that goes on must not repeat its first pulse trains, or their noise.
+        so_far = learnt.writing.pulses if learnt else 0
+        self._matrix = PulsedMatrix(chip, 0, reach, native_solvers, updates.needs_balance, so_far)
+        if learnt:
+            self._matrix.resume(learnt.g)
+        else:
+            self._matrix.start_at(network.connections[0].weights.T)
         self._update = updates.of(self._matrix, random_stream(chip.seed, "pulse trains", so_far))
+        self._shown = weight.detach().clone()
+        self._probes = random_stream(chip.seed, "probes").normal(size=(weight.shape[1], _PROBES))
         self.pending: list[tuple[Floats, Floats]] = []
         self.has_changed = True
 
@@ -66,23 +80,48 @@ class Learner:
     def backward(self, errors: Floats) -> Floats:
         return self._matrix.backward(errors)
 
-    def step(self, rate: float) -> None:
-        """Pulse the pending gradients into the cells."""
-        if self.pending:
-            rows, errors = map(np.concatenate, zip(*self.pending, strict=True))
-            self._update.add_outer(rows, -rate / self._matrix.step * errors)
-            self.pending.clear()
-            self.has_changed = True
+    def step(self, gradient: Tensor, rate: float) -> None:
+        """Pulse a gradient, (outputs, inputs), into the cells."""
+        steps = -rate / self._matrix.step
+        if factors := self._factors_of(gradient):
+            rows, errors = factors
+            self._update.add_outer(rows, steps * errors)
+        else:
+            self._update.add(steps * _as_array(gradient, "gradients").T)
+        self.has_changed = True
+
+    def _factors_of(self, gradient: Tensor) -> tuple[Floats, Floats] | None:
+        """Inputs and errors whose outer product is the gradient, if the last passes give it.
+
+        The user may have discarded earlier passes, scaled the gradient, or added anything to it.
+        Random probes tell that without forming the products.
+        """
+        wanted = _as_array(gradient @ torch.from_numpy(self._probes).to(gradient), "gradients")
+        tolerance = max(_SAME_GRADIENT, 4 * torch.finfo(gradient.dtype).eps)
+        found = np.zeros(wanted.shape)
+        for count, (rows, errors) in enumerate(reversed(self.pending), 1):
+            found += errors.T @ (rows @ self._probes)
+            scale = np.vdot(found, wanted) / (np.vdot(found, found) or 1)
+            if np.linalg.norm(wanted - scale * found) <= tolerance * np.linalg.norm(wanted):
+                all_rows, all_errors = map(np.concatenate, zip(*self.pending[-count:], strict=True))
+                return all_rows, scale * all_errors
+        return None
 
     def copy_weights_to(self, weight: Tensor) -> None:
         """Give a parameter, (outputs, inputs), what the cells stand for."""
         lines = self._matrix.take_changed_lines()
-        changed = torch.from_numpy(self._matrix.weights_on(lines)).to(weight)
-        weight.detach().index_copy_(1, torch.from_numpy(lines).to(weight.device), changed.T)
+        changed = torch.from_numpy(self._matrix.weights_on(lines)).to(self._shown)
+        self._shown.index_copy_(1, torch.from_numpy(lines).to(changed.device), changed.T)
+        weight.detach().copy_(self._shown)
+
+    def holds(self, weight: Tensor) -> bool:
+        """Whether nothing else has changed the parameter since."""
+        return torch.equal(weight, self._shown.to(weight))
 
     @property
     def writing(self) -> WritingCost:
-        return WritingCost.side_by_side(each.writing_cost for each in self._update.matrices)
+        cost = WritingCost.side_by_side(each.writing_cost for each in self._update.matrices)
+        return cost.after(self._before.writing) if self._before else cost
 
     @property
     def overranges(self) -> int:
@@ -92,16 +131,19 @@ class Learner:
         """A copy of them as they now are."""
         self.has_changed = False
         tiles = list(self._matrix.tiles())
+        pulses = [np.asarray(tile.pulses) for tile in tiles]
+        if self._before:
+            pulses = [now + then for now, then in zip(pulses, self._before.pulses, strict=True)]
         return LearntCells(
             weight_range=self._reach.weight,
             g=tuple(tile.written for tile in tiles),
-            pulses=tuple(np.asarray(tile.pulses) for tile in tiles),
+            pulses=tuple(pulses),
             writing=self.writing,
         )
 
 
 class _ThroughTheChip(torch.autograd.Function):
-    """The weight gets no gradient: the learner keeps its two factors, for the pulses."""
+    """The learner keeps the two factors of the weight's gradient, for the pulse trains."""
 
     @staticmethod
     def forward(
@@ -109,18 +151,21 @@ class _ThroughTheChip(torch.autograd.Function):
     ) -> Tensor:
         context.rows = _as_array(rows, "inputs")
         context.learner = learner
+        context.save_for_backward(rows)
         products = torch.from_numpy(learner.forward(context.rows)).to(rows)
         return products if bias is None else products.add_(bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         errors = _as_array(gradient, "gradients")
-        context.learner.pending.append((context.rows, errors))
-        for_rows, _, for_bias, _ = context.needs_input_grad
-        by_rows = (
-            torch.from_numpy(context.learner.backward(errors)).to(gradient) if for_rows else None
-        )
-        return by_rows, None, gradient.sum(dim=0) if for_bias else None, None
+        for_rows, for_weight, for_bias, _ = context.needs_input_grad
+        by_rows = by_weight = None
+        if for_rows:
+            by_rows = torch.from_numpy(context.learner.backward(errors)).to(gradient)
+        if for_weight:
+            context.learner.pending.append((context.rows, errors))
+            by_weight = gradient.T @ context.saved_tensors[0]
+        return by_rows, by_weight, gradient.sum(dim=0) if for_bias else None, None
 
 
 def _as_array(values: Tensor, what: str) -> Floats:

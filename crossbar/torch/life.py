@@ -115,7 +115,7 @@ def age(model: Model, seconds: float) -> Model:
         raise InputError(f"seconds must be a number, not {seconds!r}")
     require_not_negative(seconds=seconds)
     for layer in layers(model).values():
-        layer.tiles.keep_learnt_cells()
+        layer.tiles.stop_learning()
         recipe = layer.tiles.recipe
         layer.tiles.recipe = replace(recipe, age=recipe.age + float(seconds))
     return model

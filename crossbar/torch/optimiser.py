@@ -5,25 +5,25 @@ from typing import Any
 from warnings import warn
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from crossbar.chips.gains import HEADROOM
 from crossbar.errors import InputError
 from crossbar.numeric import require_not_negative, require_positive
-from crossbar.onchip.design import Reach
+from crossbar.onchip.design import WEIGHT_ROOM, Reach
 from crossbar.onchip.updates import Method, Updates, as_updates
 from crossbar.pulses.array import WritingCost
 from crossbar.torch.learner import Learner
 from crossbar.torch.modules import Layer, layers
 
-_WEIGHT_ROOM = 1.5
+_NOT_BY_PULSES = ("momentum", "weight_decay", "maximize")
 
 
 class PulsedSGD(torch.optim.SGD):
     """Trains a converted model on its chips. Its other parameters get plain SGD.
 
     In training mode, each layer's two passes are then reads of its circuit, and `step` pulses its
-    cells. Its weight parameter shows what they hold, and gets no `grad`.
+    cells. Its weight parameter shows what they hold, and `step` uses its `grad` up.
 
     Args:
         update: how an update becomes pulses, as in `train_on_chip`.
@@ -61,12 +61,8 @@ class PulsedSGD(torch.optim.SGD):
         super().__init__(model.parameters(), lr)
         self._learners: dict[str, Learner] = {}
         for name, layer in self._layers.items():
-            weight = layer.matrix.weight.detach().double().numpy(force=True)
-            layer.tiles.keep_learnt_cells()
-            recipe = layer.tiles.recipe
             with layer.tiles.named_errors():
-                reach = _reach(layer, weight_range, output_range)
-                self._learners[name] = Learner(recipe, weight, reach, updates)
+                self._learners[name] = _learner(layer, updates, weight_range, output_range)
         # Only now is the model changed, as no layer has been refused.
         for name, layer in self._layers.items():
             layer.tiles.learner = self._learners[name]
@@ -88,29 +84,32 @@ class PulsedSGD(torch.optim.SGD):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        for name, layer in self._layers.items():
-            self._check(name, layer)
-        super().step()
+        self._check()
         for name, learner in self._learners.items():
-            learner.step(float(self.param_groups[0]["lr"]))
-            learner.copy_weights_to(self._layers[name].matrix.weight)
+            weight = self._layers[name].matrix.weight
+            gradient = _gradient_of(weight, self._parameters[name])
+            if gradient is not None:
+                learner.step(gradient, float(self.param_groups[0]["lr"]))
+                learner.copy_weights_to(weight)
+                gradient.zero_()  # so that plain SGD leaves these weights alone
+            learner.pending.clear()
+        super().step()
         if not self._has_warned and any(each.overranges for each in self._learners.values()):
             self._has_warned = True
             warn("some reads reach output_range, and may be clipped; raise it", stacklevel=2)
         return loss
 
-    def _check(self, name: str, layer: Layer) -> None:
-        if layer.tiles.learner is not self._learners[name]:
-            raise InputError(
-                f"layer {name} has been loaded, reprogrammed or given to another optimiser; make a "
-                "new PulsedSGD"
-            )
-        parameter = self._parameters[name]
-        if parameter is not None and parameter.grad is not None and parameter.grad.any():
-            raise InputError(
-                f"the weight of layer {name} has a gradient that no read gave, which pulses cannot "
-                "apply; train in training mode, with no loss term or tie on that weight"
-            )
+    def _check(self) -> None:
+        for option in _NOT_BY_PULSES:
+            if self.param_groups[0][option]:
+                raise InputError(f"PulsedSGD has no {option}; put what you need into the loss")
+        for name, layer in self._layers.items():
+            learner = self._learners[name]
+            if layer.tiles.learner is not learner or not learner.holds(layer.matrix.weight):
+                raise InputError(
+                    f"layer {name} has been changed, loaded, aged or given to another optimiser; "
+                    "make a new PulsedSGD"
+                )
 
 
 def _learning_layers(model: nn.Module) -> dict[str, Layer]:
@@ -141,14 +140,34 @@ def _parameter_of(layer: Layer) -> nn.Parameter | None:
     return next((each for each in parameters if each.untyped_storage().data_ptr() == storage), None)
 
 
-def _reach(layer: Layer, weight_range: float | None, output_range: float) -> Reach:
-    largest = float(layer.matrix.weight.detach().abs().max())
-    learnt = layer.tiles.recipe.learnt
-    if learnt:  # some of its cells reach beyond the nominal range
-        weight = weight_range or learnt.weight_range
+def _gradient_of(weight: Tensor, parameter: nn.Parameter | None) -> Tensor | None:
+    """The same view of the parameter's gradient as the weight is of the parameter."""
+    if parameter is None or parameter.grad is None:
+        return None
+    if parameter.grad.stride() != parameter.stride():
+        parameter.grad = torch.empty_like(parameter).copy_(parameter.grad)
+    offset = weight.storage_offset() - parameter.storage_offset() + parameter.grad.storage_offset()
+    return parameter.grad.detach().as_strided(weight.shape, weight.stride(), offset)
+
+
+def _learner(
+    layer: Layer, updates: Updates, weight_range: float | None, output_range: float
+) -> Learner:
+    """It goes on from the layer's cells, if they have its weights and this range."""
+    layer.tiles.keep_learnt_cells()
+    recipe = layer.tiles.recipe
+    if recipe.age:
+        raise InputError("it has aged, and pulses on drifted cells are not modelled; reprogram it")
+    weight = layer.matrix.weight.detach()
+    learnt = recipe.cells_holding(weight.double().numpy(force=True))
+    if learnt and weight_range in (None, learnt.weight_range):
+        weight_range = learnt.weight_range
     else:
-        weight = weight_range or max(1.0, _WEIGHT_ROOM * largest)
-        if largest > weight:
+        learnt = None
+        largest = float(weight.abs().max())
+        weight_range = weight_range or max(1.0, WEIGHT_ROOM * largest)
+        if largest > weight_range:
             raise InputError(f"it has a weight of {largest:.3g}, beyond weight_range")
-    expected = output_range * weight / HEADROOM
-    return Reach(weight, net=expected, backward=expected)
+    expected = output_range * weight_range / HEADROOM
+    reach = Reach(weight_range, net=expected, backward=expected)
+    return Learner(recipe, weight, learnt, reach, updates)

@@ -19,7 +19,8 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.statistics import USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, random_stream
-from crossbar.onchip.design import Reach, hardware_for_learning, learning_chip, trained_chip
+from crossbar.onchip.design import Reach, learning_chip, trained_chip
+from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.pulses.array import WritingCost
 from crossbar.spice.subcircuit import Subcircuit
 
@@ -55,6 +56,13 @@ class LayerRanges:
             return float(np.abs(weight).sum(axis=1).max()) * self.peak
         mean, deviation = self.statistics.of_sums(weight.T)
         return float((np.abs(mean) + USUAL_TAIL * deviation).max())
+
+
+def bare_layer(weight: Floats) -> Network:
+    """Weights (outputs, inputs) with no bias, for inputs within ±1."""
+    outputs, inputs = weight.shape
+    fields = [Field(INPUTS, inputs, peak=1.0, signed=True), Field(OUTPUTS, outputs)]
+    return Network(fields, [Connection(INPUTS, OUTPUTS, weight)], accelerator=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,6 +180,14 @@ class Recipe:
             blank = fabricate(map_network(network, self.own_hardware, seed))
             chip = write_cells(replace(blank, writes=self.writes))
         return age(chip, self.own_hardware.cell.time + self.age)
+
+    def cells_holding(self, weight: Floats) -> LearntCells | None:
+        """Its learnt cells, unless the weights, (outputs, inputs), have been changed since."""
+        if self.learnt and self.learnt.chip(
+            bare_layer(weight), self.own_hardware, self.chip_seed()
+        ):
+            return self.learnt
+        return None
 
     def chip_seed(self, draw: int | None = None) -> int:
         """The seed of this layer's chip, or of another `draw` of it."""

@@ -83,7 +83,12 @@ class Tiles(nn.Module):
     def keep_learnt_cells(self) -> None:
         """Bring the recipe up to date with any learner. That is too slow to do at every step."""
         if self.learner and self.learner.has_changed:
-            self.recipe = replace(self.recipe, learnt=self.learner.cells(), age=0.0)
+            self.recipe = replace(self.recipe, learnt=self.learner.cells())
+
+    def stop_learning(self) -> None:
+        """Let any learner go, and keep its cells."""
+        self.keep_learnt_cells()
+        self.learner = None
 
     def reader(self, matrix: Matrix) -> Linear:
         """A function for any number of products with the matrix, all on one chip."""
@@ -105,6 +110,8 @@ class Tiles(nn.Module):
     def operand_reader(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
         """The same for any `Operand` of the right size."""
         observer = self.observer
+        if self.learner and not self.learner.holds(matrix.weight):
+            self.stop_learning()
         if self.learner and self.training and not observer:
             return partial(self._learning_read, self.learner, matrix)
         read = None

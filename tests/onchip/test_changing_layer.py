@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 import crossbar as cb
 from crossbar.analog.changing import ChangingLayer
 from crossbar.analog.solved import SolvedLayer
-from crossbar.onchip.design import Reach, backward_chip, hardware_for_learning, learning_chip
+from crossbar.onchip.design import Reach, backward_chip, learning_chip
+from crossbar.onchip.hardware import hardware_for_learning
 
 EFFECTS = [
     {"wire.r_row": 3, "wire.r_col": 5},

@@ -182,6 +182,54 @@ def test_biases_learn_wherever_they_are(settings):
     assert cb.compare(result.chip, X, engine="native").relative_error < 1e-6
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"amplifier.offset_sigma": 5e-3, "amplifier.gain": 300},
+        {"adc.bits": 5, "dac.bits": 5, "tile.rows": 3},
+        {"cell.tempco": 2e-3, "cell.temperature": 380},
+    ],
+)
+def test_the_saved_chip_is_the_circuit_that_learnt(settings, tmp_path):
+    hardware = cb.Hardware().set(settings)
+    result = cb.train_on_chip(cb.adaline, X, Y, hardware=hardware, epochs=10)
+    cb.save_chip(result.chip, tmp_path / "chip.npz")
+    for chip in (result.chip, cb.load_chip(tmp_path / "chip.npz")):
+        error = cb.compare(chip, X, targets=Y, engine="native").circuit_score.rms_error
+        assert error**2 == pytest.approx(result.chip_curve.errors[-1], rel=1e-4)
+
+
+def test_a_train_has_no_more_slots_than_its_length():
+    updates = cb.Updates(train_length=3)
+    result = cb.train_on_chip(cb.hebbian, [[1.0, 1.0]], [[1.0]], update=updates, weight_range=1)
+    assert result.chip.tiles[0].pulses.max() == 3
+
+
+@pytest.mark.parametrize(
+    ("inputs", "arguments", "note"),
+    [
+        (X + 300, {}, "a typical one's swing"),
+        (np.tile(X, 8), {"update": "tiki-taka"}, "fewer updates than rows"),
+        (
+            X,
+            {"hardware": cb.Hardware().set({"adc.bits": 6, "amplifier.offset_sigma": 0.1})},
+            "clipped",
+        ),
+    ],
+)
+def test_what_limits_the_learning_is_named(inputs, arguments, note):
+    assert note in " ".join(cb.train_on_chip(cb.adaline, inputs, Y, epochs=1, **arguments).notes)
+    assert note not in " ".join(cb.train_on_chip(cb.adaline, X, Y, epochs=1).notes)
+
+
+def test_the_chip_ages_after_it_has_learnt():
+    def cells(seconds):
+        hardware = cb.Hardware().set({"cell.drift_nu": 0.05, "cell.time": seconds})
+        return cb.train_on_chip(cb.adaline, X, Y, hardware=hardware, epochs=1).chip.tiles[0].g
+
+    assert (cells(1e6) < 0.8 * cells(0)).all()
+
+
 def test_the_same_seed_gives_the_same_chip():
     def cells(seed):
         hardware = cb.preset("pulsed-rram").set({"cell.read_sigma": 0.01, "adc.bits": 8})
@@ -199,6 +247,20 @@ def test_the_same_seed_gives_the_same_chip():
     [
         (cb.olam, {}, "cannot do olam in place"),
         (cb.bam, {"storage": "projection"}, "only hebb"),
+        (cb.bam, {"update": "tiki-taka"}, "never reach"),
+        (
+            cb.adaline,
+            {
+                "hardware": cb.Hardware().set(
+                    {
+                        "layer.y.cell.device": "pcm-nandakumar",
+                        "cell.g_min": 1e-7,
+                        "cell.g_max": 8e-6,
+                    }
+                )
+            },
+            "how it responds to pulses",
+        ),
         (cb.bam, {"test": KEYS}, "patterns that it stores"),
         (cb.adaline, {"hardware": "rram-milo"}, "how it responds to pulses"),
         (cb.adaline, {"hardware": "breadboard"}, "fixed resistors"),

@@ -99,6 +99,80 @@ def test_what_pulses_cannot_do_is_refused():
     with pytest.raises(cb.InputError, match="beyond weight_range"):
         cb.torch.PulsedSGD(analog, 0.1, weight_range=1e-3)
     optimiser = cb.torch.PulsedSGD(analog, 0.1)
-    (analog(torch.ones(2)).sum() + analog.weight.square().sum()).backward()
-    with pytest.raises(cb.InputError, match="gradient that no read gave"):
+    optimiser.param_groups[0]["maximize"] = True
+    with pytest.raises(cb.InputError, match="no maximize"):
         optimiser.step()
+    optimiser = cb.torch.PulsedSGD(analog, 0.1)
+    cb.torch.age(analog, 1e6)
+    with pytest.raises(cb.InputError, match="make a new"):
+        optimiser.step()
+    with pytest.raises(cb.InputError, match="has aged"):
+        cb.torch.PulsedSGD(analog, 0.1)
+
+
+def discarded(model, loss, inputs):
+    loss(inputs.flip(0)).backward()
+    model.zero_grad()
+    loss(inputs).backward()
+
+
+def saliency(model, loss, inputs):
+    torch.autograd.grad(loss(inputs.requires_grad_()), inputs)
+    loss(inputs).backward()
+
+
+def clipped(model, loss, inputs):
+    loss(inputs).backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 0.3)
+
+
+def decayed(model, loss, inputs):
+    (loss(inputs) + model.weight.square().sum()).backward()
+
+
+def frozen(model, loss, inputs):
+    model.weight.requires_grad_(False)
+    loss(inputs).backward()
+
+
+@pytest.mark.parametrize("backward", [discarded, saliency, clipped, decayed, frozen])
+def test_the_pulses_follow_whatever_is_done_to_the_gradient(backward):
+    torch.manual_seed(0)
+    exact = nn.Linear(4, 3)
+    analog = cb.torch.convert(exact, FINE).train()
+    inputs, targets = torch.randn(5, 4), torch.randn(5, 3)
+    pulsed = cb.torch.PulsedSGD(analog, 0.2)
+    for model, optimiser in ((exact, torch.optim.SGD(exact.parameters(), 0.2)), (analog, pulsed)):
+        backward(model, lambda x, model=model: (model(x) - targets).square().mean(), inputs)
+        optimiser.step()
+    assert_close(analog.weight, exact.weight, atol=0.005, rtol=0)
+
+
+def test_weights_that_are_changed_by_hand_are_programmed_anew():
+    model, inputs, targets = cnn()
+    analog = cb.torch.convert(model, "pulsed-ecram")
+    first = cb.torch.PulsedSGD(analog, 0.1)
+    train(analog, first, inputs, targets)
+    optimiser = cb.torch.PulsedSGD(analog, 0.1)
+    assert optimiser.writing == first.writing
+    with pytest.raises(cb.InputError, match="beyond weight_range"):
+        cb.torch.PulsedSGD(analog, 0.1, weight_range=0.01)
+    analog[4].weight.data *= 20
+    rows = torch.randn(4, 15)
+    assert_close(analog[4].train()(rows), analog[4].eval()(rows))
+    with pytest.raises(cb.InputError, match="has been changed"):
+        optimiser.step()
+    cb.torch.PulsedSGD(analog, 0.1)
+    g = cb.torch.layers(analog)["4"].chip.tiles[0].g
+    assert 3e-6 < g.min() < g.max() < 13e-6
+
+
+def test_the_weights_show_what_half_selected_pulses_have_done():
+    hardware = FINE.set({"pulse.step": 0.01, "pulse.scheme": "v/2", "pulse.threshold": 0.3})
+    analog = cb.torch.convert(nn.Linear(3, 2), hardware).train()
+    optimiser = cb.torch.PulsedSGD(analog, 0.1)
+    before = analog.weight.detach().clone()
+    analog(torch.tensor([[1.0, 0, 0]])).sum().backward()
+    optimiser.step()
+    assert (analog.weight[:, 1:] != before[:, 1:]).all()
+    assert_close(analog(torch.eye(3)), analog.weight.T + analog.bias)
