@@ -93,8 +93,8 @@ class Update(Protocol):
         """Any other change."""
 
 
-class _ByColumn:
-    """An update that works each cell's change out digitally, and pulses a column at a time."""
+class Manhattan:
+    """One pulse for each cell, in the direction of its change."""
 
     def __init__(self, matrix: PulsedMatrix) -> None:
         self.matrices = [matrix]
@@ -103,31 +103,32 @@ class _ByColumn:
         self.add(on_lines.T @ on_channels)
 
     def add(self, change: Floats) -> None:
-        raise NotImplementedError
-
-
-class Manhattan(_ByColumn):
-    """One pulse for each cell, in the direction of its change."""
-
-    def add(self, change: Floats) -> None:
         _pulse_all(self.matrices[0], np.sign(change))
 
 
-class MixedPrecision(_ByColumn):
+class MixedPrecision:
     """Changes add up in a digital memory. Whole steps of that become pulses, and the rest stays."""
 
     def __init__(self, matrix: PulsedMatrix) -> None:
-        super().__init__(matrix)
+        self.matrices = [matrix]
         self._owed: Floats = np.zeros(matrix.shape)
+
+    def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
+        factors = (np.ascontiguousarray(each, dtype=float) for each in (on_lines, on_channels))
+        run_kernel("add_outer", self._owed, *factors, len(on_lines), *self._owed.shape)
+        self._pay()
 
     def add(self, change: Floats) -> None:
         self._owed += change
+        self._pay()
+
+    def _pay(self) -> None:
         owed = self._owed.reshape(-1)
         places = np.flatnonzero(~(np.abs(owed) < 1))
         counts = np.trunc(owed[places])
         _require_finite(counts)
         owed[places] -= counts
-        self.matrices[0].pulse(*np.divmod(places, change.shape[1]), counts)
+        self.matrices[0].pulse(*np.divmod(places, self._owed.shape[1]), counts)
 
 
 class StochasticTrains:

@@ -196,3 +196,17 @@ EXPORTED void draw_trains(Job job, const double *factors, long lines, const doub
         }
     }
 }
+
+// Adds on_linesᵀ on_channels, of (examples, lines) and (examples, channels), to what is owed. Most
+// inputs are 0, which a product of whole matrices would not gain from.
+EXPORTED void add_outer(Job job, double *restrict owed, const double *on_lines,
+                        const double *on_channels, long examples, long lines, long channels) {
+    for (long line = 0; line < lines && !has_stopped(job); line++)
+        for (long example = 0; example < examples; example++) {
+            double factor = on_lines[example * lines + line];
+            if (!factor) continue;
+            for (long channel = 0; channel < channels; channel++)
+                owed[line * channels + channel] +=
+                    factor * on_channels[example * channels + channel];
+        }
+}
