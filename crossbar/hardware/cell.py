@@ -13,7 +13,7 @@ from crossbar.devices.laws import Sinh
 from crossbar.devices.measured import FittedLaw, MeasuredDevice
 from crossbar.devices.published import DEVICES
 from crossbar.hardware import figures
-from crossbar.hardware.quantity import Count, Kelvin, Measured, Quantity, Signed
+from crossbar.hardware.quantity import Count, Kelvin, Measured, MeasuredCells, Quantity, Signed
 from crossbar.hardware.sections import Section, setting
 from crossbar.numeric import Floats
 
@@ -65,7 +65,9 @@ class CellSettings(Section):
         None, "S", "From fit: each cell's level, its reading after writing, and its later ones"
     )
     reading_times: Measured | None = setting(None, "s", "Of those later readings")
-    measured: Measured | None = setting(None, "S", "File of the conductances that the cells have")
+    measured: MeasuredCells | None = setting(
+        None, "S", "File of the conductances that the cells have"
+    )
     stuck_on: Quantity = setting(0.0, "", "Share of cells stuck at g_max", ge=0, le=1)
     stuck_off: Quantity = setting(0.0, "", "Share of cells stuck at g_min", ge=0, le=1)
     time: Quantity = setting(0.0, "s", "Time since programming", ge=0)

@@ -16,8 +16,8 @@ def test_a_parts_list_comes_back_as_a_measured_map(cli):
     tiled, rough = "--set tile.rows=2", "--set cell.programming_sigma=0.2 --seed 5"
     assert cli.json(f"parts model -o parts.csv {tiled} {rough}")["tiles"] == [[2, 4], [1, 4]]
     parts = cb.read_patterns("parts.csv")
-    assert parts.header == ("tile", "row", "column", "target_S", "actual_S")
-    assert parts.values[5, :4].tolist() == [1, 2, 2, 55e-6]
+    assert parts.header[:3] + parts.header[-2:] == ("tile", "row", "column", "target_S", "actual_S")
+    assert parts.values[5, [0, 1, 2, -2]].tolist() == [1, 2, 2, 55e-6]
     drawn, measured = (
         cli.json(f"compare model x.csv {tiled} {each}")["probes"][0]
         for each in (rough, "--set cell.measured=parts.csv")

@@ -232,7 +232,7 @@ def test_another_chips_parts_list_is_refused():
     ):
         with pytest.raises(cb.InputError, match="another chip"):
             native(UNRANGED, PROBES, hardware(cell__measured=parts))
-    without_targets = hardware(cell__measured=np.delete(listed(UNRANGED), 3, axis=1))
+    without_targets = hardware(cell__measured=np.delete(listed(UNRANGED), -2, axis=1))
     with pytest.raises(cb.InputError, match="no targets"):
         native(UNRANGED, PROBES, without_targets)
     unchecked = native(UNRANGED, PROBES, without_targets, calibration=[[1, 1, 1]])
