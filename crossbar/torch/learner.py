@@ -62,7 +62,7 @@ class Learner:
             self._matrix.start_at(network.connections[0].weights.T)
         self._update = updates.of(self._matrix, random_stream(chip.seed, "pulse trains", so_far))
         self._shown = weight.detach().clone()
-        self._probes = random_stream(chip.seed, "probes").normal(size=(weight.shape[1], _PROBES))
+        self._probes = random_stream(chip.seed, "probes").normal(size=(_PROBES, weight.shape[1]))
         self.pending: list[tuple[Floats, Floats]] = []
         self.has_changed = True
 
@@ -96,11 +96,11 @@ class Learner:
         The user may have discarded earlier passes, scaled the gradient, or added anything to it.
         Random probes tell that without forming the products.
         """
-        wanted = _as_array(gradient @ torch.from_numpy(self._probes).to(gradient), "gradients")
+        wanted = _as_array(torch.from_numpy(self._probes).to(gradient) @ gradient.T, "gradients")
         tolerance = max(_SAME_GRADIENT, 4 * torch.finfo(gradient.dtype).eps)
         found = np.zeros(wanted.shape)
         for count, (rows, errors) in enumerate(reversed(self.pending), 1):
-            found += errors.T @ (rows @ self._probes)
+            found += self._probes @ rows.T @ errors
             scale = np.vdot(found, wanted) / (np.vdot(found, found) or 1)
             if np.linalg.norm(wanted - scale * found) <= tolerance * np.linalg.norm(wanted):
                 all_rows, all_errors = map(np.concatenate, zip(*self.pending[-count:], strict=True))
