@@ -36,7 +36,7 @@ def command(
     /,
     *,
     out: Out,
-    criterion: float = 0.99,
+    criterion: float | None = None,
     wanted_yield: Annotated[float, Parameter(name="--yield")] = 0.95,
     vary: Vary = None,
     chips: int | None = None,
@@ -60,7 +60,8 @@ def command(
         model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: One probe a row.
         out: The folder for the hardware file, the tables and the report.
-        criterion: The recall or accuracy that a good chip has.
+        criterion: The recall or accuracy that a good chip has; by default, 99 % of the
+            algorithm's own.
         wanted_yield: The share of chips that must be good.
         chips: Chips for each point; 20 by default, or 1 of a saved chip. The winner
             is confirmed on twice as many fresh ones.

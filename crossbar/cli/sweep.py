@@ -33,7 +33,7 @@ def command(
     out: Out,
     vary: Vary = None,
     chips: int | None = None,
-    criterion: float = 0.95,
+    criterion: float | None = None,
     verify: int = 0,
     targets: TargetsFile = None,
     hardware: HardwareOptions = HardwareOptions(),
@@ -53,7 +53,8 @@ def command(
         probes: One probe a row.
         out: The folder for the tables and the report. The same command resumes in it.
         chips: Chips for each combination of values; 20 by default, or 1 of a saved chip.
-        criterion: A chip counts towards the yield if its recall or accuracy is at least this.
+        criterion: A chip counts towards the yield if its recall or accuracy is at least this;
+            by default, 95 % of the algorithm's own.
         verify: Check this many cases in ngspice, the tightest margins first.
     """
     subject = open_subject(model, hardware, seed, start, literal)

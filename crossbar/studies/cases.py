@@ -30,6 +30,9 @@ from crossbar.studies.comparison import ENGINES_AGREE, FIT_AGREES, Comparison, e
 from crossbar.studies.points import BaseStudy, Case, Point, Row, hardware_keys, naming, settings_of
 from crossbar.studies.subject import check_nothing_overrides, network_of
 
+_IDEAL_RUNS = 50
+"""The most chips whose probes and update orders the algorithm's own score is averaged over."""
+
 
 @dataclass(frozen=True, eq=False)
 class Study(BaseStudy):
@@ -106,9 +109,7 @@ class Study(BaseStudy):
     def compare(self, case: Case) -> Comparison:
         """A case's native comparison."""
         point, number = case
-        seed = self.chip_seed(number)
-        if self.given_chip and number == 0:
-            seed = self.given_chip.seed
+        seed = self._seed_of(number)
         noise = point.get("noise", 0.0)
         probes = _with_noise(self.probes, noise, seed)
         ideal = None if noise else self.ideal
@@ -150,6 +151,31 @@ class Study(BaseStudy):
             "energy": result.cost.total_energy.mean(),
             "latency": result.cost.latency.mean(),
         }
+
+    def ideal_score(self, sample: Chip, chips: int, noise: float = 0.0) -> float:
+        """The algorithm's mean score with the update orders and the probes of so many chips.
+
+        Args:
+            sample: any chip of the study, whose network judges whether two recalls agree.
+        """
+        if self.targets is None and not noise:
+            return 1.0
+        differs_by_chip = noise or self.network.schedule.latched
+        scores = []
+        for number in range(min(chips, _IDEAL_RUNS) if differs_by_chip else 1):
+            seed = self._seed_of(number)
+            probes = _with_noise(self.probes, noise, seed)
+            ideal = None if noise else self.ideal
+            ideal = ideal or recall(self.network, probes, seed=seed, timeout=self.timeout)
+            if self.targets is not None:
+                scores.append(score(ideal, self.targets).accuracy)
+            else:
+                clean = recall(self.network, self.probes, seed=seed, timeout=self.timeout)
+                scores.append(Comparison(sample, probes, clean, ideal, Native()).agreement)
+        return float(np.mean(scores))
+
+    def _seed_of(self, number: int) -> int:
+        return self.given_chip.seed if self.given_chip and number == 0 else self.chip_seed(number)
 
     def _score(self, result: Comparison, case: Case) -> float:
         """Accuracy; or without targets, the share that end as the algorithm's clean probes do."""

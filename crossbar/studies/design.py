@@ -43,13 +43,15 @@ NGSPICE_CELLS = 20_000
 _VERIFIED_CASES = 2
 _SAME_ENERGY = 0.02
 """Energies within about this share count as equal."""
+_USUAL_SHARE = 0.99
+"""Of the algorithm's own score, that a good chip has."""
 _ROUNDS = 4
 """The most passes of a search over all the keys."""
 
 Options = Mapping[str, list[Any]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """The results of a search. Rows are those of `sweep`, with a `demand` from 0 to 1.
 
@@ -62,6 +64,7 @@ class Design:
 
     study: Study
     choices: dict[str, list[Any]]
+    ideal_score: float
     criterion: float
     wanted_yield: float
     tried: list[Row]
@@ -73,10 +76,17 @@ class Design:
     ranges: Ranges
     mapping: NetworkMapping
 
+    def __repr__(self) -> str:
+        verdict = (
+            f"the winner is {self.winner['point']}" if self.winner else "none meets the target"
+        )
+        return f"<Design: {len(self.tried)} points tried; {verdict}>"
+
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar design --json` prints."""
         target = {
             "measure": self.study.measure,
+            "ideal_score": self.ideal_score,
             "criterion": self.criterion,
             "yield": self.wanted_yield,
         }
@@ -101,7 +111,7 @@ def design(
     *,
     choices: Mapping[str, Sequence[Any]] | None = None,
     fixed: Collection[str] = (),
-    criterion: float = 0.99,
+    criterion: float | None = None,
     wanted_yield: float = 0.95,
     chips: int | None = None,
     targets: Targets | None = None,
@@ -123,6 +133,7 @@ def design(
         choices: values by key, each list from the easiest to build to the hardest. By default,
             the usual choices for tile size, levels, converter bits, gain, range and clock.
         fixed: keys that the usual choices must leave as `hardware` has them.
+        criterion: by default, 99 % of the algorithm's own score.
         chips: for each point; by default 20, or just the chip that is given. The winner is
             confirmed on twice as many fresh ones.
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
@@ -144,13 +155,18 @@ def design(
     study = study.measured_for(options)
     sample = study.sample_chip([_most_generous(options)])
     require_native_parts(sample)
+    ideal_score = study.ideal_score(sample, chips)
+    if criterion is None:
+        criterion = _USUAL_SHARE * ideal_score
 
     plan = {"design": options, "chips": chips, "target": [criterion, wanted_yield]}
     with (
         open_journal(Path(out) if out else None, study, plan) as journal,
         Workers(workers, scheduler) as pool,
     ):
-        search = _Search(study, options, chips, criterion, wanted_yield, pool, journal, progress)
+        search = _Search(
+            study, options, chips, ideal_score, criterion, wanted_yield, pool, journal, progress
+        )
         search.explore(skip_unsettled=choices is None)
         winner, fresh_cases = search.confirmed_winner()
     tried = search.ranked()
@@ -176,6 +192,7 @@ def design(
     return Design(
         study=study,
         choices=options,
+        ideal_score=ideal_score,
         criterion=criterion,
         wanted_yield=wanted_yield,
         tried=tried,
@@ -243,6 +260,7 @@ class _Search:
     study: Study
     options: Options
     chips: int
+    ideal_score: float
     criterion: float
     wanted_yield: float
     pool: Workers
@@ -305,7 +323,9 @@ class _Search:
             values.index(point[key]) / max(len(values) - 1, 1)
             for key, values in self.options.items()
         ]
-        return summarise(cases, self.criterion) | {"demand": sum(places) / len(places)}
+        return summarise(cases, self.criterion, self.ideal_score) | {
+            "demand": sum(places) / len(places)
+        }
 
     def _rank(self, row: Row) -> tuple[float, ...]:
         """Lower is better: by cost if it meets the target, else by how near it comes."""

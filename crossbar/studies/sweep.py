@@ -37,12 +37,16 @@ from crossbar.studies.yields import (
     summarise,
 )
 
+_USUAL_SHARE = 0.95
+"""Of the algorithm's own score, that a good chip has."""
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Sweep:
     """The results of a sweep.
 
     Attributes:
+        ideal_score: the algorithm's own, on the probes as they are given.
         cases: a row for each point and chip: `point`, `chip`, `status` and the measures.
         points: a row for each point; with its mean measures and its yield.
         verified: a row for each case that was run again in ngspice.
@@ -50,6 +54,7 @@ class Sweep:
 
     study: Study | ModelStudy
     vary: dict[str, list[Any]]
+    ideal_score: float
     criterion: float
     cases: list[Row]
     points: list[Row]
@@ -58,11 +63,19 @@ class Sweep:
     ranges: Ranges
     mapping: NetworkMapping
 
+    def __repr__(self) -> str:
+        yields = [point["yield"] for point in self.points]
+        return (
+            f"<Sweep: {len(self.cases)} cases at {len(yields)} points of {', '.join(self.vary)}; "
+            f"yield {min(yields):.0%} to {max(yields):.0%}>"
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar sweep --json` prints."""
         return {
             "engine": "native",
             "measure": self.study.measure,
+            "ideal_score": self.ideal_score,
             "criterion": self.criterion,
             "points": self.points,
             "verified": self.verified,
@@ -81,7 +94,7 @@ def sweep(
     chips: int | None = None,
     targets: Targets | None = None,
     calibration: PatternsLike | None = None,
-    criterion: float = 0.95,
+    criterion: float | None = None,
     verify: int = 0,
     out: Folder = None,
     seed: int | None = None,
@@ -100,7 +113,8 @@ def sweep(
         hardware: what the values change; by default `ideal`.
         chips: for each combination; by default 20, or just the chip that is given.
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
-        criterion: a chip counts towards the yield if its score is at least this.
+        criterion: a chip counts towards the yield if its score is at least this. By default that
+            is 95 % of the algorithm's own.
         verify: how many cases to check in `verifier`, the tightest margins first.
         verifier: that engine. Its `timeout` also limits each of the study's own transients.
         out: a folder that keeps finished cases, so that the same call resumes.
@@ -140,11 +154,38 @@ def sweep(
         Workers(workers, scheduler) as pool,
     ):
         cases = pool.rows(study, list(product(points, range(chips))), journal, progress)
-    summaries = [summarise(group, criterion) for group in by_point(cases, chips)]
+    by_noise = {
+        noise: _ideal_score(study, sample, chips, noise) for noise in {0, *values.get("noise", ())}
+    }
+    if criterion is None:
+        criterion = _USUAL_SHARE * by_noise[0]
+    summaries = [
+        summarise(group, criterion, by_noise[group[0]["point"].get("noise", 0)])
+        for group in by_point(cases, chips)
+    ]
     verified = confirmed(study, cases, verify, engine, progress) if isinstance(study, Study) else []
     return Sweep(
-        study, values, criterion, cases, summaries, verified, notes, sample.ranges, sample.mapping
+        study,
+        values,
+        by_noise[0],
+        criterion,
+        cases,
+        summaries,
+        verified,
+        notes,
+        sample.ranges,
+        sample.mapping,
     )
+
+
+def _ideal_score(
+    study: Study | ModelStudy, sample: Chip | ModelComparison, chips: int, noise: float
+) -> float:
+    if isinstance(study, Study):
+        assert isinstance(sample, Chip)
+        return study.ideal_score(sample, chips, noise)
+    assert isinstance(sample, ModelComparison)
+    return 1.0 if sample.ideal_accuracy is None else sample.ideal_accuracy
 
 
 def _require_an_effect(study: Study | ModelStudy, point: Point) -> None:

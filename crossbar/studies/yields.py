@@ -25,11 +25,11 @@ _USUAL_CHIPS = 20
 Folder = str | os.PathLike[str] | None
 
 
-def chips_a_point(study: BaseStudy, chips: int | None, criterion: float) -> int:
+def chips_a_point(study: BaseStudy, chips: int | None, criterion: float | None) -> int:
     """The number of chips for each point, checked along with the criterion for a good one."""
     if chips is None:
         chips = 1 if isinstance(study, Study) and study.given_chip else _USUAL_CHIPS
-    if not (1 <= chips <= MAX_CASES and 0 <= criterion <= 1):
+    if not (1 <= chips <= MAX_CASES and 0 <= (criterion or 0) <= 1):
         raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
     return chips
 
@@ -44,7 +44,7 @@ def by_point(cases: Sequence[Row], chips: int) -> list[Sequence[Row]]:
     return [cases[start : start + chips] for start in range(0, len(cases), chips)]
 
 
-def summarise(cases: Sequence[Row], criterion: float) -> Row:
+def summarise(cases: Sequence[Row], criterion: float, ideal_score: float) -> Row:
     """The chips of one point: their mean measures, smallest margin, spread and yield.
 
     `yield_low` and `yield_high` are the exact (Clopper-Pearson) 95 % interval. A case that
@@ -61,7 +61,8 @@ def summarise(cases: Sequence[Row], criterion: float) -> Row:
     summary["score_deviation"] = float(np.std(scores, ddof=1)) if len(scores) > 1 else None
     good = sum(case["score"] >= criterion - 1e-12 for case in solved)
     low, high = yield_interval(good, count)
-    return summary | {"yield": good / count, "yield_low": low, "yield_high": high}
+    summary |= {"yield": good / count, "yield_low": low, "yield_high": high}
+    return summary | {"ideal_score": ideal_score}
 
 
 def confirmed(
