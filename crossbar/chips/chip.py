@@ -94,7 +94,7 @@ class Tile:
         return np.where(self.is_vacant & (self.written == 0), 0, g)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Chip:
     """A network on given hardware, with every conductance, fault and offset drawn from the seed.
 
@@ -113,6 +113,10 @@ class Chip:
     writes: int
     style: Style
     writing: WritingCost | None = None
+
+    def __repr__(self) -> str:
+        cells = sum(tile.target.size for tile in self.tiles)
+        return f"<Chip: {cells:,} {self.cell_origin} cells, seed {self.seed}>"
 
     @property
     def network(self) -> Network:

@@ -20,7 +20,7 @@ Settings = Mapping[str, object]
 """Hardware settings by their `section.key`."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Layout:
     """The design of a chip.
 
@@ -47,6 +47,9 @@ class Layout:
     tiles: tuple[TilePlan, ...]
     readings: tuple[Reading, ...]
     held: HeldRanges = dataclasses.field(default_factory=HeldRanges)
+
+    def __repr__(self) -> str:
+        return f"<Layout: {sum(tile.target.size for tile in self.tiles):,} cells>"
 
     @cached_property
     def analog_fields(self) -> tuple[Field, ...]:

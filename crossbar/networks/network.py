@@ -32,7 +32,7 @@ class Training:
     history: tuple[float, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """An immutable graph of fields and connections, with a schedule.
 
@@ -80,6 +80,10 @@ class Network:
         self._check_topology()
         self._check_labels()
         self._check_links()
+
+    def __repr__(self) -> str:
+        rule = f"{self.training.rule}, " if self.training else ""
+        return f"<Network: {rule}{self.size} neurons, {self.schedule.description}>"
 
     def _check_topology(self) -> None:
         reached = nx.descendants(self.graph, self.input) | {self.input}

@@ -51,7 +51,7 @@ class Tick(NamedTuple):
     change: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trace:
     """What a network did with each probe, in the network's own units.
 
@@ -76,6 +76,9 @@ class Trace:
     steps: Ints
     notes: tuple[str, ...] = ()
     array_energy: Callable[[], Floats] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Trace: {len(self.steps)} probes of {self.network.size} neurons, by {self.engine}>"
 
     @classmethod
     def of_records(

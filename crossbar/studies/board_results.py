@@ -132,7 +132,7 @@ class BoardRecall(Agreement):
         return volts / output_gain(self.board, neurons[0])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class BoardStudy(BoardRecall):
     """A board, its recall with nominal or measured parts, and all that is checked on it.
 
@@ -150,6 +150,9 @@ class BoardStudy(BoardRecall):
     ranges: Ranges
     seed: int
     probe_notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return f"<BoardStudy: {self.agrees.sum()} of {len(self.probes)} probes agree>"
 
     @cached_property
     def netlist(self) -> Netlist:

@@ -38,7 +38,7 @@ FIT_AGREES = 1e-2
 answers must still be the same."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Agreement):
     """Two recalls of the same probes. Arrays have one value for each probe unless noted.
 
@@ -59,6 +59,15 @@ class Comparison(Agreement):
     ideal_score: Score | None = None
     circuit_score: Score | None = None
     recoded: tuple[int, ...] = ()
+
+    def __repr__(self) -> str:
+        text = f"{self.agrees.sum()} of {len(self.probes)} probes agree, in {self.engine_name}"
+        if self.ideal_score and self.circuit_score:
+            text += (
+                f"; accuracy {self.circuit_score.accuracy:.1%}, "
+                f"ideal {self.ideal_score.accuracy:.1%}"
+            )
+        return f"<Comparison: {text}>"
 
     @property
     def network(self) -> Network:

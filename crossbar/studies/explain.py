@@ -65,7 +65,7 @@ class Failure:
     margin: float | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """The loss of one chip, its causes with the worst first, and the first failed probes."""
 
@@ -73,6 +73,10 @@ class Explanation:
     loss: float
     causes: list[Cause]
     failures: list[Failure]
+
+    def __repr__(self) -> str:
+        worst = f"; the worst effect is {self.causes[0].effect}" if self.causes else ""
+        return f"<Explanation: a loss of {self.loss:.1%}{worst}>"
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar explain --json` prints."""

@@ -53,6 +53,12 @@ class ModelComparison:
 
     engine_name = "native"
 
+    def __repr__(self) -> str:
+        text = f"{self.agreement:.1%} of {self.probes} probes agree"
+        if self.circuit_accuracy is not None:
+            text += f"; accuracy {self.circuit_accuracy:.1%}, ideal {self.ideal_accuracy:.1%}"
+        return f"<ModelComparison: {text}>"
+
     @property
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""

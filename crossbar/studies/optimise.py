@@ -50,7 +50,7 @@ class Tally:
     energy_to_solution: float | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Optimum:
     """The runs of one problem, from the same starts and with the same noise on both sides.
 
@@ -65,6 +65,9 @@ class Optimum:
     objective: Callable[[Floats], Floats]
     comparison: Comparison
     known: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Optimum: {self.problem} of {self.value:g}, ideal {self.ideal.best:g}>"
 
     @property
     def value(self) -> float:

@@ -59,7 +59,7 @@ class Trial:
         return {"accuracy": accuracy, "history": self.history, "failure": self.failure or None}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recognition:
     """Everything that `ocr` measured. Trials are by name, or by the value of the varied key.
 
@@ -79,6 +79,12 @@ class Recognition:
     varied: str
     scan: dict[str, Trial]
     readings: dict[str, Comparison]
+
+    def __repr__(self) -> str:
+        scores = (
+            f"{name} {each.accuracy('perturbed')[1]:.1%}" for name, each in self.trials.items()
+        )
+        return f"<Recognition: of the perturbed glyphs, {', '.join(scores)}>"
 
     @property
     def networks(self) -> dict[str, Network]:

@@ -39,7 +39,7 @@ class Attractor:
     circuit_basin: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stability:
     """Every probe that a network can be given, and where it ends.
 
@@ -52,6 +52,9 @@ class Stability:
     attractors: list[Attractor]
     ideal_rise: float | None
     circuit_rise: float | None
+
+    def __repr__(self) -> str:
+        return f"<Stability: {len(self.attractors)} ends of {len(self.comparison.probes)} probes>"
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar stability --json` prints."""
