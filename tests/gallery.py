@@ -1,5 +1,6 @@
 """The generated files of models/ and circuits/. To refresh them: python tests/gallery.py"""
 
+import shutil
 from pathlib import Path
 
 import crossbar as cb
@@ -36,6 +37,7 @@ def generate(root):
     cb.write_board(result, folder, overwrite=True)
     for name in ("report.html", ".written.json"):
         (folder / name).unlink()
+    shutil.rmtree(folder / "report-figures")
 
 
 if __name__ == "__main__":

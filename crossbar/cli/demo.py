@@ -18,7 +18,8 @@ from crossbar.files.disk import write_text, writing
 from crossbar.files.networks import save_network
 from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.damage import damage
-from crossbar.report.page import png, write_report
+from crossbar.report.figure_files import png
+from crossbar.report.page import write_report
 from crossbar.report.recall_figures import patterns_figure
 from crossbar.report.terminal import show
 from crossbar.studies.compare import compare

@@ -105,7 +105,7 @@ def _read_array(
 
 def _write_picture(solution: Solution, path: Path) -> None:
     from crossbar.report.chip_figures import nodes_figure  # matplotlib is slow to import
-    from crossbar.report.page import png
+    from crossbar.report.figure_files import png
 
     with writing(path) as file:
         file.write(png(nodes_figure(solution)))

@@ -237,6 +237,12 @@ class Hardware(Section):
         return cls._checked(name, value)
 
     @classmethod
+    def unit_of(cls, name: str) -> str:
+        """The SI unit of a key; nothing for a share, a count or a word."""
+        section, key = plain_key(name).split(".")
+        return str(type(getattr(cls(), section)).model_fields[key].json_schema_extra["unit"])
+
+    @classmethod
     def _checked(cls, name: str, value: object) -> Any:
         if (plain := plain_key(name)) not in (known := cls().settings()):
             raise unknown("hardware key", plain, known)

@@ -26,7 +26,7 @@ from crossbar.lab.workbench import Pixels, RecallRequest, Seed, Workbench
 from crossbar.networks.damage import Damage, damage
 from crossbar.networks.patterns import Patterns
 from crossbar.report import schematic
-from crossbar.report.page import png
+from crossbar.report.figure_files import png
 from crossbar.report.transimpedance_drawing import TransimpedanceDrawing
 
 HOST = "127.0.0.1"

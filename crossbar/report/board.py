@@ -268,13 +268,7 @@ def _table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> Table:
 
 
 def _sections(result: BoardStudy) -> Iterator[Section]:
-    pictured = telling_probes(result, _PICTURED)
-    yield Section(
-        "Patterns",
-        f"{len(pictured)} of {len(result.probes)} probes. "
-        "A red cross marks where the board differs from the algorithm.",
-        recall_figures.patterns_figure(result, pictured),
-    )
+    yield from recall_figures.recall_sections(result, telling_probes(result, _PICTURED))
     if not result.has_two_levels:
         yield Section("Output errors", "All probes.", recall_figures.transfer_figure(result))
     if result.network.schedule.is_loop:
@@ -301,7 +295,7 @@ def _waveforms(result: BoardStudy, probe: int) -> Figure:
         label = neuron.name if neuron in named else None
         outputs.plot(seconds, volts[neuron.name], zorder=order, label=label, **style)
     nets.set_ylabel("lines (V)" if neurons[0].kind == "sigmoid" else "summing amplifiers (V)")
-    outputs.set_ylabel("outputs (V)")
+    outputs.set(xlabel="time (s)", ylabel="outputs (V)")
     outputs.margins(x=0)
     outputs.xaxis.set_major_formatter(EngFormatter("s"))
     figure.legend(frameon=False, loc="outside right lower")

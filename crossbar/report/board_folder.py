@@ -10,7 +10,7 @@ from crossbar.errors import InputError
 from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
 from crossbar.files.disk import PathLike, read_bytes, write_text
 from crossbar.kicad.project import project_files
-from crossbar.report.page import report_html
+from crossbar.report.page import report_of, write_figures
 from crossbar.studies.board_results import BoardStudy
 
 NETLIST = "board.cir"
@@ -44,10 +44,12 @@ def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False
         raise InputError(f"write_board takes the result of board, not a {type(result).__name__}")
     folder = Path(folder)
     kept = check_folder(result.design, folder, overwrite)
-    files = _design_files(result.design) | {NETLIST: result.netlist, REPORT: report_html(result)}
+    report = report_of(result)
+    files = design_files(result.design) | {NETLIST: result.netlist, REPORT: report.html}
     for name, text in files.items():
         if name not in kept:
             write_text(folder / name, text)
+    write_figures(report, folder / REPORT)
     hashes = {name: _hash(text.encode()) for name, text in files.items()}
     write_text(folder / _MANIFEST, json.dumps(hashes, indent=1))
     return kept
@@ -60,7 +62,7 @@ def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     written = {}
     with suppress(InputError, ValueError, TypeError):
         written = dict(json.loads(read_bytes(folder / _MANIFEST)))
-    design = _design_files(board)
+    design = design_files(board)
     kept = []
     for name in (*design, NETLIST, REPORT):
         path = folder / name
@@ -79,7 +81,7 @@ def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     return [name for name in kept if name == RESISTORS or not overwrite]
 
 
-def _design_files(board: Board) -> dict[str, str]:
+def design_files(board: Board) -> dict[str, str]:
     """Those that depend on no simulation."""
     lists = {BILL: bill_of_materials(board), RESISTORS: resistor_list(board)}
     return lists | project_files(board)

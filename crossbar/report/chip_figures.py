@@ -29,6 +29,8 @@ def _maps(maps: dict[str, tuple[Floats, str]], colours: str) -> Figure:
             vmax=max(values.max(), 0) if values.any() else 1e-3,
             extent=(0.5, columns + 0.5, rows + 0.5, 0.5),
             aspect="auto",
+            interpolation="nearest",
+            label=f"in {unit}",
         )
         ax.set(title=title, xlabel="column", ylabel="row")
         for axis in (ax.xaxis, ax.yaxis):

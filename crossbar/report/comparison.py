@@ -32,13 +32,7 @@ def _sections(result: Comparison) -> Iterator[Section]:
     chip = result.chip
     probe = int(np.argmin(result.agrees))
     name = f"Probe {probe_name(result, probe)}"
-    pictured = telling_probes(result, _PICTURED)
-    yield Section(
-        "Patterns",
-        f"{len(pictured)} of {len(result.probes)} probes. "
-        "A red cross marks where the circuit differs from the ideal recall.",
-        recall_figures.patterns_figure(result, pictured),
-    )
+    yield from recall_figures.recall_sections(result, telling_probes(result, _PICTURED))
     if not result.has_two_levels:
         yield Section("Output errors", "All probes.", recall_figures.transfer_figure(result))
     if len(result.layers) > 1:

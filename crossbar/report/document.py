@@ -37,3 +37,4 @@ class Document:
     hardware: Hardware
     methods: dict[str, str] = field(default_factory=dict)
     details: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    hardware_title: str = "Hardware"

@@ -39,7 +39,7 @@ def layers_section(layers: Mapping[str, LayerFigures]) -> Section:
     error.set(xlabel="rms error", ylim=(0.4 - len(layers), 0.6))
     error.xaxis.set_major_formatter(PercentFormatter(1))
     snr.set(xlabel="signal-to-noise ratio (dB)")
-    energy.set(xlabel="energy")
+    energy.set(xlabel="energy a probe (J)")
     energy.xaxis.set_major_formatter(EngFormatter("J"))
     for ax in (error, energy):
         ax.locator_params(axis="x", nbins=3)

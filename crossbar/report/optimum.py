@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crossbar.networks.schedule import Clocked
+from crossbar.numeric import Floats
 from crossbar.report.document import Document, Section
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import (
@@ -19,6 +21,7 @@ from crossbar.report.summary import (
 from crossbar.studies.optimise import Optimum, Tally
 
 _MAX_LISTED = 200
+_MOST_BARS = 14
 
 
 def optimum_document(result: Optimum) -> Document:
@@ -104,7 +107,23 @@ def _annealing_figure(result: Optimum, objective: str) -> Figure:
     course.set(xlabel="sweep", ylabel=objective)
     course.margins(x=0)
     course.legend(frameon=False)
-    histogram.hist(finals, bins=12, color=[IDEAL, CIRCUIT])
+    _draw_finals(histogram, finals)
     histogram.set(xlabel=f"final {objective}", ylabel="runs")
     histogram.yaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def _draw_finals(ax: Axes, finals: list[Floats]) -> None:
+    """Bars at the very values that runs ended on; in bins only if there are many."""
+    rounded = [np.array([float(f"{each:.12g}") for each in side]) for side in finals]
+    values = np.unique(rounded)
+    if len(values) > _MOST_BARS:
+        edges = np.linspace(values[0], values[-1], _MOST_BARS + 1)
+        ax.hist(finals, list(edges), color=[IDEAL, CIRCUIT], label=["ideal", "circuit"])
+        return
+    places = np.arange(len(values))
+    sides = zip(rounded, (-0.2, 0.2), (IDEAL, CIRCUIT), ("ideal", "circuit"), strict=True)
+    for side, shift, colour, name in sides:
+        ax.bar(places + shift, (side == values[:, None]).sum(axis=1), 0.4, color=colour, label=name)
+    ax.set_xticks(places, [f"{each:.6g}" for each in values], rotation=90 if len(values) > 4 else 0)
+    ax.set_xlim(-0.8, len(values) - 0.2)

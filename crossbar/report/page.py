@@ -1,57 +1,89 @@
-"""The self-contained HTML report."""
+"""The self-contained HTML report, and the folder of its figures."""
 
+import re
 from base64 import b64encode
-from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
-from crossbar.files.disk import PathLike, write_text
+from crossbar.files.disk import PathLike, read_text, write_text, writing
+from crossbar.report.figure_files import data_of, drawing_of
 from crossbar.report.reports import Result, document_of
 
-_DPI = 130
-_CSS_PIXELS_PER_INCH = 100
+_MANIFEST = ".written"
+"""Lists the files that a report has put in its folder, so that the next removes only those."""
 
 
-def png(figure: Figure) -> bytes:
-    """The figure as a PNG image."""
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DPI, metadata={"Software": None})
-    return buffer.getvalue()
+class Report(NamedTuple):
+    """A page, and by file name each of its figures and their data."""
+
+    html: str
+    figures: dict[str, bytes]
 
 
 def write_report(result: Result, path: PathLike) -> None:
     """Write one HTML file that needs no other. A loop's waveforms cost one more simulation.
+
+    Beside NAME.html, the folder NAME-figures gets each figure as SVG, and its numbers as CSV.
 
     Example:
         >>> network = crossbar.load_network("models/xor.npz")
         >>> probes = crossbar.read_patterns("models/xor-inputs.csv")
         >>> result = crossbar.compare(network, probes, "realistic", engine="native")
         >>> crossbar.write_report(result, "xor.html")
+        >>> import os
+        >>> {"conductances.svg", "conductances.csv"} < set(os.listdir("xor-figures"))
+        True
     """
-    write_text(path, report_html(result))
+    report = report_of(result)
+    write_text(path, report.html)
+    write_figures(report, Path(path))
 
 
-def report_html(result: Result) -> str:
+def write_figures(report: Report, page: Path) -> None:
+    """Put its figures beside the file that holds its page, unless that is a pipe or a device."""
+    if not (report.figures and page.is_file()):
+        return
+    folder = page.with_name(f"{page.stem}-figures")
+    before = read_text(folder / _MANIFEST).split() if (folder / _MANIFEST).is_file() else []
+    for name, contents in report.figures.items():
+        with writing(folder / name) as file:
+            file.write(contents)
+    for stale in folder.iterdir():
+        if stale.name in before and stale.name not in report.figures:
+            stale.unlink()
+    write_text(folder / _MANIFEST, "\n".join(report.figures))
+
+
+def report_of(result: Result) -> Report:
     document = document_of(result)
     templates = Environment(
         loader=PackageLoader("crossbar.report", "."), autoescape=True, undefined=StrictUndefined
     )
     sections = []
+    figures: dict[str, bytes] = {}
     for title, caption, figure in document.sections():
-        image = b64encode(png(figure)).decode()
-        width = round(figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
-        sections.append((title, caption, image, width))
+        drawing = drawing_of(figure)
+        sections.append((title, caption, b64encode(drawing.svg).decode(), drawing))
+        name = "-".join(re.findall("[a-z0-9]+", title.lower()))[:60]
+        if f"{name}.svg" in figures:
+            name += f"-{len(sections)}"
+        figures[f"{name}.svg"] = drawing.svg
+        if data := data_of(figure):
+            figures[f"{name}.csv"] = data.encode()
     tables = []
     for title, columns in (document.tables | document.details).items():
         rows = list(zip(*columns.values(), strict=True))
         if rows:
             tables.append((title, list(columns), rows))
-    return templates.get_template("page.html").render(
+    html = templates.get_template("page.html").render(
         title=document.title,
         headline=document.headline,
         sections=sections,
         tables=tables,
         methods=document.methods,
+        hardware_title=document.hardware_title,
         settings=document.hardware.to_dict(),
     )
+    return Report(html, figures)

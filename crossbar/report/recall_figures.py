@@ -1,5 +1,6 @@
 """Figures of a recall: patterns, waveforms and energy."""
 
+from collections.abc import Iterator
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from matplotlib.ticker import EngFormatter
 from crossbar.engines.base import Waveforms
 from crossbar.networks.energy import energy_curve
 from crossbar.networks.field import Field
+from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, Ints
+from crossbar.report.document import Section
 from crossbar.report.summary import printable, probe_name
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
@@ -22,6 +25,8 @@ WRONG = "#d7191c"
 _MAX_STRIP_LENGTH = 8
 _MAX_HIGHLIGHTED = 8
 _MAX_WAVEFORMS = 128
+_MAX_CLASSES = 6
+_SCORES_IN_A_ROW = 4
 
 
 class _PatternRow(NamedTuple):
@@ -58,6 +63,55 @@ def patterns_figure(result: Agreement, probes: list[int]) -> Figure:
     return figure
 
 
+def scores_figure(result: Agreement, probes: list[int]) -> Figure:
+    """For each probe of a classifier, its strongest classes' outputs on the two sides."""
+    classes = [printable(name, 14) for name in result.network.classes]
+    ideal, circuit = (class_scores(trace) for trace in (result.ideal, result.circuit))
+    shown = min(len(classes), _MAX_CLASSES)
+    columns = min(len(probes), _SCORES_IN_A_ROW)
+    rows = ceil(len(probes) / columns)
+    figure = Figure(
+        (max(2.25 * columns, 4), 0.4 + rows * (0.8 + 0.24 * shown)), layout="constrained"
+    )
+    for place, probe in enumerate(probes, 1):
+        ax = figure.add_subplot(rows, columns, place)
+        strongest = np.sort(np.argsort(-np.maximum(ideal[probe], circuit[probe]))[:shown])
+        y = np.arange(shown)
+        ax.barh(y - 0.2, ideal[probe, strongest], 0.4, color=IDEAL, label="ideal")
+        ax.barh(y + 0.2, circuit[probe, strongest], 0.4, color=CIRCUIT, label="circuit")
+        ax.axvline(0, color="0.4", linewidth=0.6)
+        ax.set_yticks(y, [classes[each] for each in strongest], parse_math=False)
+        ax.set(ylim=(shown - 0.5, -0.5), xlabel="output")
+        colour = "black" if result.agrees[probe] else WRONG
+        ax.set_title(f"probe {probe_name(result, probe)}"[:24], size=10, c=colour, parse_math=False)
+    figure.legend(
+        *ax.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False
+    )
+    return figure
+
+
+def class_scores(trace: Trace) -> Floats:
+    """(probes, classes). A lone output is the second class's, and its mirror the first's."""
+    outputs = trace.outputs
+    if outputs.shape[1] > 1:
+        return outputs
+    network = trace.network
+    return np.c_[2 * network[network.output].activation.middle - outputs, outputs]
+
+
+def recall_sections(result: Agreement, probes: list[int]) -> Iterator[Section]:
+    """Some probes, with what each side made of them."""
+    count = f"{len(probes)} of {len(result.probes)} probes."
+    if not result.network.classes:
+        caption = f"{count} A red cross marks where the circuit differs from the ideal recall."
+        yield Section("Patterns", caption, patterns_figure(result, probes))
+        return
+    caption = f"{count} A red title marks one that the circuit puts in another class."
+    yield Section("Patterns", caption, patterns_figure(result, probes))
+    caption = "The outputs of each probe's strongest classes. The largest names the class."
+    yield Section("Scores", caption, scores_figure(result, probes))
+
+
 def _pattern_rows(result: Agreement) -> list[_PatternRow]:
     """The probes, and then an ideal and a circuit row for each field that holds an answer."""
     network = result.network
@@ -65,7 +119,7 @@ def _pattern_rows(result: Agreement) -> list[_PatternRow]:
     output_field = network[network.output]
     shown = [input_field, output_field] if network.restores_probe else [output_field]
     rows = [_PatternRow("probe", input_field, result.probes.values, result.probes.values)]
-    for field in shown:
+    for field in [] if network.classes else shown:  # `scores_figure` shows those
         suffix = f" {printable(field.name, 8)}" if len(shown) > 1 else ""
         if network.streams:
             ideal = result.ideal.outputs
@@ -94,11 +148,13 @@ def _draw_pattern_row(
     for ax, probe in zip(axes, probes, strict=True):
         full_scale = full_scales[probe]
         image = as_image(states[probe], picture)
-        ax.imshow(image, cmap="Greys", vmin=-full_scale if signed else 0, vmax=full_scale)
+        lowest = -full_scale if signed else 0
+        ax.imshow(image, cmap="Greys", vmin=lowest, vmax=full_scale, interpolation="nearest")
+        ax.set_label(f"{title} {probe + 1}")
         error = np.abs(image - as_image(reference[probe], picture))
         y, x = np.nonzero(error > result.tolerance * full_scale)
         marker_area = min(30, 900 / image.size + 2)  # it shrinks with the pixels
-        ax.scatter(x, y, s=marker_area, color=WRONG, marker="x")
+        ax.scatter(x, y, s=marker_area, color=WRONG, marker="x", label="differs")
         ax.set(xticks=[], yticks=[])
     axes[0].set_ylabel(title, rotation=0, ha="right", va="center", parse_math=False)
 
@@ -120,10 +176,13 @@ def waveform_figure(result: Comparison, waves: Waveforms) -> Figure:
     coloured = order[:highlighted]
     grey = order[highlighted:_MAX_WAVEFORMS]
     for ax, volts, name in ((axes[0], waves.net, "net input"), (axes[1], waves.state, "output")):
-        ax.plot(waves.time, volts[:, grey], color="0.8", linewidth=0.6)
-        ax.plot(waves.time, volts[:, coloured], linewidth=1.3)
+        for neuron in grey:
+            ax.plot(waves.time, volts[:, neuron], color="0.8", lw=0.6, label=waves.names[neuron])
+        for neuron in coloured:
+            ax.plot(waves.time, volts[:, neuron], linewidth=1.3, label=waves.names[neuron])
         ax.set_ylabel(f"{name} (V)")
         ax.margins(x=0)
+    axes[1].set_xlabel("time (s)")
     axes[1].xaxis.set_major_formatter(EngFormatter("s"))
     return figure
 
@@ -139,7 +198,7 @@ def energy_figure(result: Comparison, probe: int) -> Figure:
         seconds = times * result.chip.circuit.time_unit
         ax.plot(seconds, energies, color=colour, linewidth=width, drawstyle=style, label=name)
     ax.xaxis.set_major_formatter(EngFormatter("s"))
-    ax.set_ylabel("energy")
+    ax.set(xlabel="time (s)", ylabel="network energy")
     ax.margins(x=0)
     ax.legend(frameon=False)
     return figure
@@ -149,7 +208,14 @@ def transfer_figure(result: Agreement) -> Figure:
     """The error of every graded output against its ideal value."""
     figure = Figure((9, 2.8), layout="constrained")
     ax = figure.subplots()
-    ax.axhline(0, color=IDEAL, linewidth=1)
-    ax.plot(result.ideal.outputs.ravel(), 100 * result.errors.ravel(), ".", color=CIRCUIT, ms=4)
+    ax.axhline(0, color=IDEAL, linewidth=1, label="ideal")
+    ax.plot(
+        result.ideal.outputs.ravel(),
+        100 * result.errors.ravel(),
+        ".",
+        color=CIRCUIT,
+        ms=4,
+        label="circuit",
+    )
     ax.set(xlabel="ideal output", ylabel="error (% of full scale)")
     return figure

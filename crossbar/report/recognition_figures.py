@@ -16,6 +16,8 @@ from crossbar.studies.recognition import Recognition, Trial
 
 _GLYPHS_PER_STRIP = 18
 _MAX_NAMED_CLASSES = 64
+_MAX_SIDE_BY_SIDE = 26
+"""Classes. With more, their names need the whole width."""
 _BAR_HEIGHT = 0.38
 
 
@@ -60,7 +62,7 @@ def accuracy_figure(result: Recognition) -> Figure:
     axes = figure.subplots(1, len(result.glyphs), sharey=True)
     for ax, name in zip(axes, result.glyphs, strict=True):
         _draw_accuracies(ax, result.trials, name)
-        ax.set(title=name, xlabel="% right")
+        ax.set(title=name, xlabel="right (%)")
     figure.legend(
         *ax.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
     )
@@ -71,21 +73,26 @@ def confusion_figure(trial: Trial) -> Figure:
     """The share of each character's glyphs that were read as each, ideal and circuit."""
     assert trial.network
     classes = list(dict.fromkeys(trial.network.classes))
-    figure = Figure((9, 4.5), layout="constrained")
-    axes = figure.subplots(1, 2)
+    is_stacked = _MAX_SIDE_BY_SIDE < len(classes) <= _MAX_NAMED_CLASSES
+    figure = Figure((9, 16 if is_stacked else 4.5), layout="constrained")
+    axes = figure.subplots(2, 1) if is_stacked else figure.subplots(1, 2)
     for ax, side in zip(axes, ("ideal", "circuit"), strict=True):
         counts = _confusion_counts(trial, classes, side)
         shares = counts[:, :-1] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
-        ax.set(title=f"{side}: {counts.trace() / counts.sum():.1%} right", xlabel="read as")
+        ax.set(
+            title=f"{side}: {counts.trace() / counts.sum():.1%} right",
+            xlabel="read as",
+            ylabel="shown",
+        )
         if len(classes) <= _MAX_NAMED_CLASSES:
-            names = [printable(name, 8) for name in classes]
+            names = [printable(name, 16) for name in classes]
             ticks = range(len(names))
             rotation = 90 if max(map(len, names)) > 2 else 0
-            ax.xaxis.set_ticks(ticks, names, size=6.5, rotation=rotation, parse_math=False)
-            ax.yaxis.set_ticks(ticks, names, size=6.5, rotation=0, parse_math=False)
+            ax.xaxis.set_ticks(ticks, names, size=8, rotation=rotation, parse_math=False)
+            ax.yaxis.set_ticks(ticks, names, size=8, rotation=0, parse_math=False)
             ax.tick_params(length=0)
-    figure.colorbar(image, ax=axes, format=PercentFormatter(1), shrink=0.8)
+    figure.colorbar(image, ax=axes, format=PercentFormatter(1), shrink=0.3 if is_stacked else 0.8)
     return figure
 
 
@@ -106,16 +113,18 @@ def _confusion_counts(trial: Trial, classes: Sequence[str], side: str) -> Floats
 
 def learning_figure(trials: Mapping[str, Trial]) -> Figure:
     """Error against epoch, beside the accuracy on perturbed glyphs."""
-    figure = Figure((9, 3.6), layout="constrained")
+    figure = Figure((9, 4.2), layout="constrained")
     curves, bars = figure.subplots(1, 2, width_ratios=(5, 2))
     for name, trial in trials.items():
         epochs = np.arange(len(trial.history)) + 1
         label = name if trial.network else f"{name}, diverged"
         curves.semilogy(epochs, trial.history, label=label)
     curves.set(xlabel="epoch", ylabel="mean square error")
-    curves.legend(fontsize=8, ncols=2, loc="upper right")
+    figure.legend(
+        *curves.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     _draw_accuracies(bars, trials, "perturbed")
-    bars.set_xlabel("% of perturbed glyphs right")
+    bars.set_xlabel("perturbed glyphs\nread right (%)")
     figure.legend(
         *bars.get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False
     )

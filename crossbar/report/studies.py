@@ -26,7 +26,7 @@ def sweep_document(result: Sweep) -> Document:
     """The score, yield and cost at each point of a sweep."""
     study = result.study
     failed = [case for case in result.cases if case["status"] != "ok"]
-    lines = _opening_lines(result)
+    lines = _opening_lines(result, "Hardware")
     lines["Cases"] = f"{len(result.cases)}, of which {len(failed)} failed to solve"
     if failed:
         lines["First failure"] = printable(failed[0]["status"], 300)
@@ -48,12 +48,12 @@ def design_document(result: Design) -> Document:
     """The cheapest hardware that met the target, and the trade-offs around it."""
     study = result.study
     winner = result.winner
-    lines = _opening_lines(result)
+    lines = _opening_lines(result, "Starting hardware")
     lines["Target"] = (
         f"a yield of {_percent(result.wanted_yield)}; {len(result.tried)} points tried"
     )
     if winner:
-        lines["Cheapest"] = ", ".join(
+        lines["Winner"] = ", ".join(
             f"{key}={value_text(value)}" for key, value in winner["point"].items()
         )
         energy = engineering(winner["energy"], "J")
@@ -63,12 +63,16 @@ def design_document(result: Design) -> Document:
         tables = {"Trade-off front": _points_table(result.front, study)}
     else:
         tables = {"Points": _points_table(result.tried, study)}
+    if winner:
+        tables = {"The winner, on fresh chips": _points_table([winner], study)} | tables
 
     def sections() -> Iterator[Section]:
         caption = "Every point tried. Demand is 0 for the easiest choices."
         yield Section("Trade-offs", caption, figures.trade_offs_figure(result))
 
-    return Document("Design", lines, tables, sections, result.hardware or study.hardware)
+    title = "The winner's hardware" if winner else "The starting hardware"
+    hardware = result.hardware or study.hardware
+    return Document("Design", lines, tables, sections, hardware, hardware_title=title)
 
 
 def explanation_document(result: Explanation) -> Document:
@@ -100,22 +104,26 @@ def explanation_document(result: Explanation) -> Document:
 
     def sections() -> Iterator[Section]:
         if causes:
-            yield Section("Causes", "The worst is at the top.", figures.causes_figure(result))
+            caption = "The worst is at the top."
+            if not result.loss:
+                caption += " Together they lose no probe, so distortion shows which comes nearest."
+            yield Section("Causes", caption, figures.causes_figure(result))
 
     return Document("Why the circuit differs", lines, tables, sections, whole.hardware)
 
 
-def _opening_lines(result: Sweep | Design) -> dict[str, str]:
+def _opening_lines(result: Sweep | Design, hardware_heading: str) -> dict[str, str]:
     """What was studied."""
     study = result.study
     return {
         "Network": study.subject.description
         if isinstance(study, ModelStudy)
         else describe(study.network),
-        "Hardware": describe_hardware(study.hardware, study.seed),
+        hardware_heading: describe_hardware(study.hardware, study.seed),
         "Ranges": str(result.ranges),
         "Mapping": mapping_text(result.mapping),
         "Engine": "native",
+        f"Ideal {study.measure}": _percent(result.ideal_score),
         "A good chip": f"{study.measure} of at least {_percent(result.criterion)}",
     }
 
@@ -152,6 +160,7 @@ def _points_table(rows: Sequence[Row], study: BaseStudy) -> dict[str, list[str]]
     table = {key: [value_text(row["point"][key]) for row in rows] for key in rows[0]["point"]}
     return table | {
         study.measure.capitalize(): [_percent(row["score"]) for row in rows],
+        "σ": [_percent(row["score_deviation"]) for row in rows],
         "Yield (95 %)": [_yield(row) for row in rows],
         "Energy": [_quantity(row["energy"], "J") for row in rows],
         "Latency": [_quantity(row["latency"], "s") for row in rows],

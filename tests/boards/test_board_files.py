@@ -17,7 +17,7 @@ XOR = f"{ROOT}/models/xor.npz {ROOT}/models/xor-inputs.csv --boards 0"
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def fill_in(path, factor):

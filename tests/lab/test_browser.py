@@ -1,6 +1,7 @@
 """The workbench and the reports, in headless Chromium."""
 
 import re
+from base64 import b64decode
 
 import numpy as np
 import pytest
@@ -158,4 +159,12 @@ def test_a_report_shows_whole_and_runs_nothing(page, heading, tmp_path):
     widths = page.locator("img").evaluate_all("all => all.map(e => e.naturalWidth)")
     assert widths and min(widths) > 100
     assert page.locator("script").count() == 0
-    assert fits(page, 1300) and fits(page, 360)
+    assert fits(page, 1300) and fits(page, 360) and fits(page, 390)
+    # Matplotlib draws a letter of 100 points scaled down, in a drawing whose units are points.
+    for image in page.locator("img").all():
+        svg = b64decode(image.get_attribute("src").partition(",")[2]).decode()
+        points = 100 * min(map(float, re.findall(r"scale\((0\.\d+) -\1\)", svg)))
+        pixels_a_point = image.bounding_box()["width"] / float(
+            re.search(r'width="([\d.]+)pt', svg)[1]
+        )
+        assert points * pixels_a_point >= 9.9
