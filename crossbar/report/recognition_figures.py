@@ -12,7 +12,7 @@ from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG, as_image
 from crossbar.report.summary import printable
-from crossbar.studies.recognition import Recognition, Trial
+from crossbar.studies.recognition import PERTURBATIONS, Recognition, Trial
 
 _GLYPHS_PER_STRIP = 18
 _MAX_NAMED_CLASSES = 64
@@ -22,19 +22,21 @@ _BAR_HEIGHT = 0.38
 
 
 def glyphs_figure(sets: Mapping[str, Patterns]) -> Figure:
-    """A strip of glyphs from across each set."""
+    """A strip of glyphs from across each set. A perturbed one stands below its original."""
+    shown = min(len(sets["training"]), _GLYPHS_PER_STRIP)
     figure = Figure((9, 0.2 + 0.62 * len(sets)), layout="constrained")
     for ax, (name, glyphs) in zip(figure.subplots(len(sets)), sets.items(), strict=True):
-        strip = _strip(glyphs)
+        strip = _strip(glyphs, shown if name in PERTURBATIONS else _GLYPHS_PER_STRIP)
         ax.imshow(strip > 0, alpha=1.0 * np.isfinite(strip), cmap="Greys", vmin=-0.15, vmax=1)
         ax.set(xticks=[], yticks=[], frame_on=False)
         ax.set_ylabel(name, rotation=0, ha="right", va="center")
     return figure
 
 
-def _strip(glyphs: Patterns) -> Floats:
+def _strip(glyphs: Patterns, most: int) -> Floats:
     """Evenly spaced glyphs side by side as one image, with NaN in the gaps and the empty places."""
-    rows = np.linspace(0, len(glyphs) - 1, min(len(glyphs), _GLYPHS_PER_STRIP)).astype(int)
+    count = min(len(glyphs), most)
+    rows = np.arange(count) * len(glyphs) // count
     images = [as_image(values, glyphs.picture) for values in glyphs.two_level().values[rows]]
     blank = np.full(images[0].shape, np.nan)
     images += [blank] * (_GLYPHS_PER_STRIP - len(images))
