@@ -172,8 +172,8 @@ class PulsedMatrix:
 
         Each read's errors are scaled up to the full drive, as they would else drown in the noise.
         """
-        sizes = np.abs(errors).max(axis=1, keepdims=True)
-        sums = self._backward(errors / np.where(sizes > 0, sizes, 1))
+        scaled, sizes = at_full_drive(errors)
+        sums = self._backward(scaled)
         self._count_overranges(sums, self._reach.backward)
         return sums * sizes
 
@@ -231,6 +231,12 @@ class PulsedMatrix:
     def _count_overranges(self, sums: Floats, expected: float | None) -> None:
         if self._clips and expected:
             self.overranges += int((np.abs(sums).max(axis=1) > 0.99 * HEADROOM * expected).sum())
+
+
+def at_full_drive(values: Floats) -> tuple[Floats, Floats]:
+    """Values (reads, lines) with each read's largest scaled to ±1; and those sizes, (reads, 1)."""
+    sizes = np.abs(values).max(axis=1, keepdims=True)
+    return values / np.where(sizes > 0, sizes, 1), sizes
 
 
 def _part(tile: Tile, plan: TilePlan, occasion: int) -> _Part:

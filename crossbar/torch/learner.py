@@ -13,7 +13,7 @@ from crossbar.errors import InputError
 from crossbar.numeric import Floats, random_stream
 from crossbar.onchip.design import Reach, learning_chip
 from crossbar.onchip.hardware import hardware_for_learning
-from crossbar.onchip.matrix import PulsedMatrix
+from crossbar.onchip.matrix import PulsedMatrix, at_full_drive
 from crossbar.onchip.reading import native_solvers
 from crossbar.onchip.updates import Updates
 from crossbar.pulses.array import WritingCost
@@ -74,8 +74,8 @@ class Learner:
         return inputs.shaped(through_the_chip(inputs.by_line().T, weight, bias, self).T)
 
     def forward(self, rows: Floats) -> Floats:
-        sizes = np.abs(rows).max(axis=1, keepdims=True)
-        return sizes * self._matrix.forward(rows / np.where(sizes > 0, sizes, 1))
+        scaled, sizes = at_full_drive(rows)
+        return sizes * self._matrix.forward(scaled)
 
     def backward(self, errors: Floats) -> Floats:
         return self._matrix.backward(errors)
