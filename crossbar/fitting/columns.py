@@ -48,9 +48,12 @@ _ONE_DURATION = (
 _DURATION = re.compile(rf"(?:{_ONE_DURATION}[ _]?)+", re.I)
 """As in `1 h 30 min`."""
 _FACTOR = re.compile(r"10 ?(\^|\*\*|[⁻⁰¹²³⁴-⁹])|(?<![a-z])[x×*] ?\d|\d[e][+-]?\d", re.I)
+"""As in `10^3`, `x1000` or `1e-6`."""
 _CONDITION = re.compile(r"(?<![^\W\d_])\d[\d.,e+-]* ?[munµμ]?[VA]\b")
 """As in `R at 100 mV`."""
 _BRACKETED = re.compile(r"[(\[] ?([^\W\d_]{1,4}) ?[)\]]\W*$")
+"""As in `I (uA)`, at the end of a name."""
+_WORD = re.compile(r"[^\W\d_]+")
 _AMPERES = re.compile(r"([fpnuµμmM]?)A")
 _PLAUSIBLE_SIEMENS = (1e-15, 1.0)
 
@@ -98,7 +101,7 @@ class Column:
     @property
     def words(self) -> list[str]:
         """The words of its name, as they are written."""
-        return re.findall(r"[^\W\d_]+", self.name)
+        return _WORD.findall(self.name)
 
     def mentions(self, words: str) -> bool:
         """Whether its name has any of these words, in any case."""
@@ -117,7 +120,7 @@ class Column:
     def _is_scaled(self) -> bool:
         """Whether its header has a factor or a bare prefix, as in `R (x10^3 ohm)` or `R_k`."""
         rest = _CONDITION.sub("", _DURATION.sub("", self.name))
-        prefixes = set(re.findall(r"[^\W\d_]+", rest)[1:]) & set(PREFIXES) - {"G", "T", "f"}
+        prefixes = set(_WORD.findall(rest)[1:]) & set(PREFIXES) - {"G", "T", "f"}
         return bool(_FACTOR.search(rest) or (prefixes and not self.unit))
 
     def _require_plain_unit(self) -> None:
@@ -193,7 +196,7 @@ def _unit(name: str, in_table: str) -> str:
     last = _BRACKETED.search(name)
     if last and (symbol_of(last[1]) or _AMPERES.fullmatch(last[1])):
         return last[1]
-    words = re.findall(r"[^\W\d_]+", _CONDITION.sub("", name))
+    words = _WORD.findall(_CONDITION.sub("", name))
     # A lone letter is only a name.
     units = [
         word
@@ -206,9 +209,9 @@ def _unit(name: str, in_table: str) -> str:
 def _role(column: Column) -> str:
     words = [word.lower() for word in column.words]
     named = [role for role, own in _WORDS.items() if set(words) & set(own.split())]
-    # "Time (S)" is in seconds, but "G at time 0 (S)" in siemens.
     if words[:1] == ["t"] and column.unit in ("C", "K"):
         return ""  # a temperature
+    # "Time (S)" is in seconds, but "G at time 0 (S)" in siemens.
     if (
         words[:1] in (["time"], ["t"])
         and symbol_of(column.unit) != "Ω"

@@ -45,7 +45,7 @@ def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False
     folder = Path(folder)
     kept = check_folder(result.design, folder, overwrite)
     report = report_of(result)
-    files = design_files(result.design) | {NETLIST: result.netlist, REPORT: report.html}
+    files = _design_files(result.design) | {NETLIST: result.netlist, REPORT: report.html}
     for name, text in files.items():
         if name not in kept:
             write_text(folder / name, text)
@@ -62,7 +62,7 @@ def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     written = {}
     with suppress(InputError, ValueError, TypeError):
         written = dict(json.loads(read_bytes(folder / _MANIFEST)))
-    design = design_files(board)
+    design = _design_files(board)
     kept = []
     for name in (*design, NETLIST, REPORT):
         path = folder / name
@@ -81,7 +81,7 @@ def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     return [name for name in kept if name == RESISTORS or not overwrite]
 
 
-def design_files(board: Board) -> dict[str, str]:
+def _design_files(board: Board) -> dict[str, str]:
     """Those that depend on no simulation."""
     lists = {BILL: bill_of_materials(board), RESISTORS: resistor_list(board)}
     return lists | project_files(board)
