@@ -1,4 +1,4 @@
-"""The build hook, which compiles the solver's kernels into a wheel or an editable install."""
+"""The build hook. It compiles the solver's kernels, and puts the tutorials' files into a wheel."""
 
 import runpy
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 KERNELS = "crossbar/solvers/kernels"
+GALLERY = ("models", "circuits", "examples")
 compiler = runpy.run_path(str(Path(__file__).parent / KERNELS / "compiler.py"))
 
 
@@ -23,6 +24,8 @@ class Kernels(BuildHookInterface):
             return
         compiler["compile_missing"](Path(self._scratch.name), compiler["builds"]())
         build_data["force_include"][self._scratch.name] = f"{KERNELS}/compiled"
+        for folder in GALLERY:
+            build_data["force_include"][folder] = f"crossbar/gallery/{folder}"
         build_data["pure_python"] = False
         build_data["infer_tag"] = True
 

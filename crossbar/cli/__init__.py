@@ -14,6 +14,7 @@ from crossbar.errors import CrossbarError, InputError
 _COMMANDS = {
     "demo": "Recall damaged letters with a Hopfield memory and a BAM, in ngspice.",
     "lab": "Open a workbench in the browser.",
+    "examples": "Copy the patterns, networks and scripts that the tutorials use.",
     "ocr": "Train character recognisers, and test them and their circuits.",
     "train": "Learn a network from patterns and save it.",
     "import": "Turn an ONNX model, or plain weights, into a network.",

@@ -145,3 +145,13 @@ def test_output_that_cannot_be_written_is_one_line():
         command = [sys.executable, "-m", "crossbar", "hardware"]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (1, "crossbar: No space left on device\n")
+
+
+def test_examples_are_copied_and_replace_nothing(cli, tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "letters.txt").write_text("mine")
+    assert "Kept your models/letters.txt" in cli("examples")
+    assert (tmp_path / "models" / "letters.txt").read_text() == "mine"
+    assert cli.json("compare models/xor.npz models/xor-inputs.csv --engine native")["agreement"]
+    assert cli.json("examples") == {"written": [], "kept": ["models/letters.txt"]}
+    assert "it is a file" in cli.error("examples models/letters.txt")
