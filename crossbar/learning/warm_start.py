@@ -24,17 +24,23 @@ def matrices_of(network: Network, output_replaced: bool) -> list[TrainedMatrix]:
                 "say what takes its place with output_activation"
             )
         digital_steps.pop()
+    scaling = digital_steps.pop(0) if _starts_with_scaling(network) else None
     has_convolution = any(link.patches is not None for link in network.connections)
     if digital_steps or has_convolution or not _is_chain(network):
         raise InputError(
             "the initial network must be a feedforward chain of weight matrices, with no "
             "convolution, pooling or skip connection"
         )
-    return [
+    matrices = [
         TrainedMatrix(np.c_[weights, field.bias], field.activation)
         for field in network.analog
         for _, weights in network.incoming(field.name)
     ]
+    if scaling:
+        weights = matrices[0].weights[:, :-1]
+        biases = matrices[0].weights[:, -1] + weights @ network[scaling.target].bias
+        matrices[0] = matrices[0]._replace(weights=np.c_[weights * scaling.gain, biases])
+    return matrices
 
 
 def hidden_sizes(matrices: Sequence[TrainedMatrix], asked: Sequence[int] | None) -> list[int]:
@@ -79,6 +85,19 @@ def kept_activations(
             "output_activation with it"
         )
     return kept
+
+
+def _starts_with_scaling(network: Network) -> bool:
+    """Whether a digital step scales and shifts each input, which the first weights can absorb."""
+    if not network.digital:
+        return False
+    first = network.digital[0]
+    one_to_one = np.arange(network[network.input].size)[:, None]
+    return (
+        (first.source, first.operation) == (network.input, "sum")
+        and np.array_equal(first.patches, one_to_one)
+        and network[first.target].activation == LINEAR
+    )
 
 
 def _ends_in_softmax(network: Network) -> bool:

@@ -43,7 +43,7 @@ class OnChipTraining:
 
     Attributes:
         chip: as it has learnt. Its `writing` is the cost of the pulses.
-        ideal: the network that the rule learnt exactly.
+        ideal: the network that the rule learnt exactly, with any scaling step that the chip has.
         weight_ranges: by layer, the weight that half the conductance range stands for.
         reading: the cost of the reads that the rule made, without those that measured accuracy.
         is_tested: the accuracy is that on test examples, and not on those it learnt from.

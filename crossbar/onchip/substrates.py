@@ -89,7 +89,7 @@ class IdealRun(_Recording):
         peaks = {
             link.source: HEADROOM * synapses.input_peak
             for synapses, link in zip(self.matrices, network.connections, strict=False)
-            if link.source != network.input
+            if link.source != network.input and network.incoming(link.source)
         }
         fields = []
         for field in network.fields:

@@ -42,12 +42,13 @@ class WatchedSynapses(ExactSynapses):
     """Exact ones that keep the extremes of their weights and signals, to design a chip by.
 
     Attributes:
+        scaler: what makes the rule's inputs of the raw ones.
         input_peak: the largest raw input that they were read with.
     """
 
     def __init__(self, weights: Floats, scaler: InputScaler, self_connections: bool) -> None:
         super().__init__(weights, self_connections)
-        self._scaler = scaler
+        self.scaler = scaler
         self._lowest = scaler.weights_for_raw_inputs(weights)
         self._highest = self._lowest.copy()
         self._updates = 0
@@ -57,14 +58,14 @@ class WatchedSynapses(ExactSynapses):
 
     def forward(self, inputs: Floats) -> Floats:
         nets = super().forward(inputs)
-        self.input_peak = max(self.input_peak, float(np.abs(self._scaler.raw(inputs)).max()))
+        self.input_peak = max(self.input_peak, float(np.abs(self.scaler.raw(inputs)).max()))
         self._net_peak = max(self._net_peak, float(np.abs(nets).max()))
         return nets
 
     def backward(self, errors: Floats) -> Floats:
         sums = super().backward(errors)
         sizes = np.abs(errors).max(axis=1, keepdims=True)
-        at_full_drive = np.abs(sums / self._scaler.spread) / np.where(sizes > 0, sizes, 1)
+        at_full_drive = np.abs(sums / self.scaler.spread) / np.where(sizes > 0, sizes, 1)
         self._backward_peak = max(self._backward_peak, float(at_full_drive.max()))
         return sums
 
@@ -75,16 +76,16 @@ class WatchedSynapses(ExactSynapses):
             self._note_extremes()
 
     def _note_extremes(self) -> None:
-        raw = self._scaler.weights_for_raw_inputs(self.values)
+        raw = self.scaler.weights_for_raw_inputs(self.values)
         np.minimum(self._lowest, raw, out=self._lowest)
         np.maximum(self._highest, raw, out=self._highest)
 
     def encoding(self, in_network: Floats) -> Encoding:
         """That by which their last values became these weights of the network."""
-        linear = Encoding(self._scaler, self.gain, np.zeros(1)).linear_part(self.values)
+        linear = Encoding(self.scaler, self.gain, np.zeros(1)).linear_part(self.values)
         offset = in_network - linear
         offset[np.abs(offset) <= 1e-12 * np.abs(in_network).max()] = 0  # only rounding
-        return Encoding(self._scaler, self.gain, offset)
+        return Encoding(self.scaler, self.gain, offset)
 
     def reach(self, encoding: Encoding, full_scale: float, weight_range: float | None) -> Reach:
         """What a chip needs to follow them, for inputs up to `full_scale`."""

@@ -17,9 +17,8 @@ from crossbar.hardware.compatibility import idle_settings, notes_on_pulses
 from crossbar.hardware.spec import Hardware
 from crossbar.learning.catalogue import ON_CHIP
 from crossbar.learning.parameters import Rule
-from crossbar.learning.scaling import InputScaler
 from crossbar.networks.network import Network
-from crossbar.networks.patterns import Patterns, PatternsLike
+from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import Stimulus, stimulate
@@ -30,14 +29,13 @@ from crossbar.onchip.design import learning_chip
 from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.reading import ReadingCost, solvers_of
 from crossbar.onchip.result import LearningCurve, OnChipTraining
+from crossbar.onchip.scaling import learn_with_scaling_step, needs_scaling_step, notes_on_inputs
 from crossbar.onchip.substrates import ChipRun, IdealRun, with_weights
 from crossbar.onchip.updates import Method, Updates, as_updates
 from crossbar.studies.measuring import measure_opamp
 
 _MORE_EPOCHS = 20
 """By default a chip may take twice the ideal rule's epochs, and so many more."""
-_UNEVEN_INPUTS = 10
-"""The largest input over the median one's swing, from which steps are too coarse."""
 
 
 def train_on_chip(
@@ -54,6 +52,9 @@ def train_on_chip(
     **settings: Any,
 ) -> OnChipTraining:
     """Learn with a rule exactly, design a chip for the ranges that this took, and learn on that.
+
+    If the inputs are very uneven and the rule scales them, as `adaline` and `backprop` do, the
+    chip's network starts with a digital step that scales them too. It still takes raw probes.
 
     Args:
         rule: `hopfield`, `little`, `bam`, `hebbian`, `competitive`, `perceptron`, `adaline` or
@@ -93,6 +94,15 @@ def train_on_chip(
             "reach its weights; use another update"
         )
     given = signature(rule).bind(*tables, **settings).arguments
+    notes = []
+    if not ideal_run.is_a_memory:
+        inputs = as_probes(ideal, given["inputs"])
+        scaler = ideal_run.matrices[0].scaler
+        if needs_scaling_step(ideal, scaler, inputs):
+            learn = partial(learn_with_scaling_step, learn, scaler, inputs)
+            ideal_run = IdealRun()  # once more, to watch the ranges of the scaled signals
+            ideal = learn(substrate=ideal_run)
+        notes += notes_on_inputs(ideal, inputs)
     exam = _exam(ideal, given, test, test_targets, seed, stores=ideal_run.is_a_memory)
     encodings = ideal_run.encodings(ideal)
     roomy = ideal_run.with_room(ideal)
@@ -111,7 +121,6 @@ def train_on_chip(
         chip_run = ChipRun(design, plans, updates, solvers, ideal, measure, most_epochs, progress)
         chip = chip_run.chip(learn(substrate=chip_run))
 
-    notes = [] if ideal_run.is_a_memory else _note_on_inputs(as_probes(ideal, given["inputs"]))
     ideal_accuracies = {}
     if exam:
         for done, snapshot in ideal_run.snapshots.items():
@@ -200,17 +209,6 @@ def _exam(
     exam = _Exam(stimulate(network, probes, seed), targets, stores)
     exam.of_network(network, 0)  # so that targets which do not fit are refused before a long run
     return exam
-
-
-def _note_on_inputs(inputs: Patterns) -> list[str]:
-    ratio = float(np.abs(inputs.values).max() / np.min(InputScaler.fitted_to(inputs.values).spread))
-    if ratio < _UNEVEN_INPUTS:
-        return []
-    return [
-        f"The largest input is {ratio:,.0f} times a typical one's swing. The rows are driven by "
-        "the inputs as they are, so a cell's step is that much coarser, whatever the device; give "
-        "each input a mean of 0 and the same spread first."
-    ]
 
 
 def _note_on_weights_alone(exam: _Exam, chip: Chip, run: ChipRun) -> list[str]:

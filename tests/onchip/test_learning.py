@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
 
 import crossbar as cb
 from crossbar.engines.native.engine import Native
@@ -220,6 +220,39 @@ def test_a_train_has_no_more_slots_than_its_length():
 def test_what_limits_the_learning_is_named(inputs, arguments, note):
     assert note in " ".join(cb.train_on_chip(cb.adaline, inputs, Y, epochs=1, **arguments).notes)
     assert note not in " ".join(cb.train_on_chip(cb.adaline, X, Y, epochs=1).notes)
+
+
+@pytest.mark.parametrize(("rule", "settings"), [(cb.adaline, {}), (cb.backprop, {"hidden": [6]})])
+def test_uneven_inputs_are_scaled_on_the_chip_which_takes_raw_probes(
+    rule, settings, engine, tmp_path
+):
+    wines, kinds = load_wine(return_X_y=True)
+    kinds = [f"kind {each}" for each in kinds]
+    result = cb.train_on_chip(rule, wines, kinds, epochs=3, **settings)
+    assert "scales its inputs digitally" in result.notes[0]
+    assert result.chip_curve.accuracy == pytest.approx(result.ideal_curve.accuracy, abs=0.03)
+    exact = rule(wines, kinds, epochs=3, **settings)
+    assert_allclose(cb.recall(result.ideal, wines).outputs, cb.recall(exact, wines).outputs)
+
+    cb.save_chip(result.chip, tmp_path / "chip.npz")
+    loaded = cb.compare(cb.load_chip(tmp_path / "chip.npz"), wines[::30], engine=engine)
+    assert_allclose(loaded.circuit.outputs, loaded.ideal.outputs, atol=1e-4)
+    assert_allclose(loaded.circuit.outputs, cb.recall(exact, wines[::30]).outputs, atol=0.2)
+
+
+def test_backprop_goes_on_from_a_chip_that_scales_its_inputs():
+    learnt = cb.train_on_chip(cb.backprop, X + 300, Y, epochs=1).chip.network
+    again = cb.backprop(X + 300, Y, initial=learnt, epochs=1, rate=1e-14)
+    assert learnt.digital
+    assert_allclose(cb.recall(again, X + 300).outputs, cb.recall(learnt, X + 300).outputs)
+
+
+@pytest.mark.parametrize("rule", [cb.perceptron, cb.competitive])
+def test_uneven_inputs_drive_the_rows_if_the_rule_has_no_scaling_step(rule):
+    tables = (X + 300, TWO) if rule is cb.perceptron else (X + 300,)
+    result = cb.train_on_chip(rule, *tables, epochs=1)
+    assert not result.chip.network.digital
+    assert "with the inputs as they are" in result.notes[0]
 
 
 def test_the_chip_ages_after_it_has_learnt():
