@@ -107,7 +107,7 @@ class ChipRun(_Recording):
         measure: the accuracy of a chip, after so many epochs or patterns.
 
     Attributes:
-        accuracies: by checkpoint.
+        accuracies: by checkpoint, once `measure_finished` has been called.
     """
 
     def __init__(
@@ -132,6 +132,7 @@ class ChipRun(_Recording):
         self._measure = measure
         self._progress = progress
         self._synapses: list[ChipSynapses] = []
+        self._waiting: dict[int, Chip] = {}
 
     def synapses(
         self, start: Floats, scaler: InputScaler = UNSCALED, self_connections: bool = True
@@ -152,8 +153,20 @@ class ChipRun(_Recording):
         self._progress(done, int(self.most_epochs))
 
     def _checkpoint(self) -> None:
+        # Each is measured one late, as the finished chip takes the place of the last.
         if self._measure:
-            self.accuracies[self.done] = self._measure(self.chip(self._ideal), self.done)
+            self._measure_waiting()
+            self._waiting = {self.done: self.chip(self._ideal)}
+
+    def measure_finished(self, chip: Chip) -> None:
+        """Complete the accuracies with that of the chip which the rule has left."""
+        self._waiting[self.done] = chip
+        self._measure_waiting()
+
+    def _measure_waiting(self) -> None:
+        assert self._measure
+        for done, chip in self._waiting.items():
+            self.accuracies[done] = self._measure(chip, done)
 
     @property
     def matrices(self) -> list[PulsedMatrix]:

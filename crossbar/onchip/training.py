@@ -124,10 +124,12 @@ def train_on_chip(
     ideal_accuracies = {}
     if exam:
         for done, snapshot in ideal_run.snapshots.items():
+            if done == ideal_run.done:  # the finished network stands for that one
+                continue
             weights = [each.for_network(own) for each, own in zip(encodings, snapshot, strict=True)]
             ideal_accuracies[done] = exam.of_network(with_weights(ideal, weights), done)
         ideal_accuracies[ideal_run.done] = exam.of_network(ideal, ideal_run.done)
-        chip_run.accuracies[chip_run.done] = exam.of_chip(simulator, chip, chip_run.done)
+        chip_run.measure_finished(chip)
         notes += _note_on_weights_alone(exam, chip, chip_run)
     chip = age(chip, spec.cell.time)
     costs = [cost for matrix in chip_run.matrices for cost in matrix.reading_costs]

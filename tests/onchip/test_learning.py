@@ -255,6 +255,18 @@ def test_uneven_inputs_drive_the_rows_if_the_rule_has_no_scaling_step(rule):
     assert "with the inputs as they are" in result.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("epochs", "checkpoints"), [(3, [1, 2, 3]), (7, [1, 2, 3, 4, 5, 6, 7])], ids=["on", "between"]
+)
+def test_each_accuracy_is_measured_once(epochs, checkpoints, monkeypatch):
+    recalls = []
+    recall = Native.recall
+    monkeypatch.setattr(Native, "recall", lambda *given: recalls.append(given) or recall(*given))
+    result = cb.train_on_chip(cb.backprop, X, THREE, hidden=[3], epochs=epochs)
+    assert list(result.chip_curve.accuracies) == list(result.ideal_curve.accuracies) == checkpoints
+    assert len(recalls) == len(checkpoints)
+
+
 def test_the_chip_ages_after_it_has_learnt():
     def cells(seconds):
         hardware = cb.Hardware().set({"cell.drift_nu": 0.05, "cell.time": seconds})
