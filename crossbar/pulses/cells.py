@@ -2,6 +2,7 @@
 
 import ctypes
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,15 +72,30 @@ class PulsedCells:
         self.g: Floats = self._cells["low"].copy()
         self._tables = [np.ascontiguousarray(each) for each in self.response.tables or ()]
         self._for_kernel = _Cells(
-            cells=self._cells.ctypes.data,
-            g=self.g.ctypes.data,
             zero=self.response.zero,
             step=self.response.step,
             step_noise=self._pulse.step_noise,
             write_noise=self._pulse.write_noise,
-            tables=tuple(_Table(*each.shape, each.ctypes.data) for each in self._tables),
             random=int(occasion.generator("pulses").integers(2**63)),
         )
+        self._point_at_arrays()
+
+    def _point_at_arrays(self) -> None:
+        self._for_kernel.cells = self._cells.ctypes.data
+        self._for_kernel.g = self.g.ctypes.data
+        for direction, table in enumerate(self._tables):
+            self._for_kernel.tables[direction] = _Table(*table.shape, table.ctypes.data)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # ctypes refuses to copy a structure with pointers, which must not be shared anyway.
+        return vars(self) | {"_for_kernel": bytes(self._for_kernel)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._cells = _aligned_cells(self.g.shape)
+        self._cells[:] = state["_cells"]
+        self._for_kernel = _Cells.from_buffer_copy(state["_for_kernel"])
+        self._point_at_arrays()
 
     def place(self, g: Floats, with_write_noise: Bools | bool = False) -> None:
         """Put the cells at these siemens, or as near as their ends allow, with no pulses."""

@@ -1,3 +1,6 @@
+import pickle
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -162,3 +165,30 @@ def test_parts_says_what_each_cell_is_for_and_reads_back(cli):
 def test_impossible_settings_are_refused(settings, message):
     with pytest.raises(cb.InputError, match=message):
         cb.Hardware().set(settings)
+
+
+@pytest.mark.parametrize("copied", [deepcopy, lambda array: pickle.loads(pickle.dumps(array))])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"law": "soft-bounds", "step_noise": 0.3},
+        {"law": "constant", "step_noise": 0.3, "scheme": "v/2", "threshold": 0.5},
+        {
+            "law": "table",
+            "up": [[0, LOW, HIGH], [0, 2e-6, 1e-6], [1, 3e-6, 2e-6]],
+            "down": [[0, LOW, HIGH], [0, -2e-6, -3e-6], [1, -1e-6, -2e-6]],
+        },
+    ],
+    ids=["direct", "passive", "table"],
+)
+def test_a_copy_goes_on_as_its_original_would_and_leaves_that_alone(copied, keys):
+    counts = [[3, -2], [0, 5]]
+    array = cb.PulsedArray(MIDDLE[:2, :2], pulsed(**keys))
+    array.pulse(counts)
+    before = array.g
+    copy = copied(array)
+    copy.pulse(counts)
+    assert_array_equal(array.g, before)
+    array.pulse(counts)
+    assert_array_equal(copy.g, array.g)
+    assert copy.cost == array.cost
