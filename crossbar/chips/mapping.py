@@ -14,6 +14,7 @@ from crossbar.hardware.compatibility import check_compatible
 from crossbar.hardware.layers import require_layers, require_varies_by_tile
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.sections import FASTEST
+from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import as_samples, sample_states
 from crossbar.networks.continuous import loop_gain
@@ -139,7 +140,7 @@ def with_tiles(layout: Layout, tiles: Sequence[TilePlan]) -> Layout:
 def _checked(
     own_settings: Mapping[int, Settings], network: Network, hardware: Hardware
 ) -> dict[int, Settings]:
-    """The connections' own settings, with their keys in lower case."""
+    """The connections' own settings, with their keys spelled out and in lower case."""
     is_nested = isinstance(own_settings, Mapping) and all(
         isinstance(settings, Mapping) for settings in own_settings.values()
     )
@@ -152,7 +153,7 @@ def _checked(
     for index, settings in own_settings.items():
         if index not in range(count):
             raise InputError(f"the connections are 0 to {count - 1}, not {index!r}")
-        checked[index] = {key.lower(): value for key, value in settings.items()}
+        checked[index] = {key.lower(): value for key, value in spelled_out(settings).items()}
         for key in checked[index]:
             require_varies_by_tile(key)
     return checked

@@ -19,6 +19,7 @@ from crossbar.errors import InputError
 from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
 from crossbar.hardware.quantity import Table
+from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 
@@ -85,8 +86,8 @@ class HardwareOptions:
     set: Repeated = None
 
     def settings(self) -> dict[str, str]:
-        """The values of --set, by key."""
-        return assignments(self.set, "--set", "wire.r_row=2")
+        """The values of --set, by key, with any shorthand spelled out."""
+        return spelled_out(assignments(self.set, "--set", "wire.r_row=2"))
 
     def resolve(self) -> Hardware:
         """The preset or file, with the settings applied."""

@@ -14,6 +14,7 @@ from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
 from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
+from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
 from crossbar.spice.subcircuit import Subcircuit
 
@@ -39,8 +40,9 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
     try:
         settings: dict[str, object] = {}
         for name, value in _flattened(tomllib.loads(text)):
-            if settings.setdefault(name, value) != value:
-                raise InputError(f"{name} is set twice")
+            for key in hardware_keys(name):
+                if settings.setdefault(key, value) != value:
+                    raise InputError(f"{key} is set twice")
         if not settings:
             raise InputError("it holds no settings")
         start = hardware.set(preset_settings(str(settings.pop("preset", "ideal"))))

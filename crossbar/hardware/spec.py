@@ -44,6 +44,7 @@ from crossbar.hardware.sections import (
     TileSettings,
     WireSettings,
 )
+from crossbar.hardware.shorthands import SHORTHANDS, hardware_keys, spelled_out
 from crossbar.spice.subcircuit import Subcircuit
 
 TABLES = (
@@ -239,13 +240,13 @@ class Hardware(Section):
     @classmethod
     def unit_of(cls, name: str) -> str:
         """The SI unit of a key; nothing for a share, a count or a word."""
-        section, key = plain_key(name).split(".")
+        section, key = plain_key(hardware_keys(name)[0]).split(".")
         return str(type(getattr(cls(), section)).model_fields[key].json_schema_extra["unit"])
 
     @classmethod
     def _checked(cls, name: str, value: object) -> Any:
-        if (plain := plain_key(name)) not in (known := cls().settings()):
-            raise unknown("hardware key", plain, known)
+        if (plain := plain_key(hardware_keys(name)[0])) not in (known := cls().settings()):
+            raise unknown("hardware key", plain, [*known, *SHORTHANDS])
         section, key = plain.split(".")
         field = type(getattr(cls(), section)).model_fields[key]
         kind: Any = Annotated[field.annotation, field]
@@ -269,7 +270,12 @@ class Hardware(Section):
         }
 
     def set(self, settings: Mapping[str, object]) -> "Hardware":
-        """A copy with some values changed, such as `{"wire.r_row": 2, "cell.g_max": "50u"}`."""
+        """A copy with some values changed, such as `{"wire.r_row": 2, "cell.g_max": "50u"}`.
+
+        `wire.r` is short for both wire resistances, `tile.size` for both tile dimensions, and
+        `time` for `cell.time`.
+        """
+        settings = spelled_out(settings)
         known = self.settings()
         sections = {name: dict(section) for name, section in self}
         by_layer = dict(self._by_layer)
@@ -278,7 +284,7 @@ class Hardware(Section):
                 by_layer[own] = self._checked(name.lower(), value)
                 continue
             if name.lower() not in known:
-                raise unknown("hardware key", name, known)
+                raise unknown("hardware key", name, [*known, *SHORTHANDS])
             section, key = name.lower().split(".")
             sections[section][key] = _typed(name.lower(), value)
         changed = Hardware(**sections)

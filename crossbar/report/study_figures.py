@@ -18,7 +18,7 @@ from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG
 from crossbar.report.summary import printable, value_text
 from crossbar.studies.design import Design
 from crossbar.studies.explain import Explanation
-from crossbar.studies.points import Row, hardware_keys
+from crossbar.studies.points import Row
 from crossbar.studies.sweep import Sweep
 
 Style = dict[str, Any]
@@ -124,7 +124,7 @@ def _draw_curves(ax: Axes, result: Sweep, column: str, label: str, styles: list[
 
 def _with_unit(key: str) -> str:
     """A varied key as the label of an axis."""
-    unit = "" if key == "noise" else Hardware.unit_of(hardware_keys(key)[0])
+    unit = "" if key == "noise" else Hardware.unit_of(key)
     return f"{printable(key, 60)} ({unit})" if unit else printable(key, 60)
 
 

@@ -15,6 +15,7 @@ from crossbar.engines.base import Engine, require_support
 from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
 from crossbar.hardware.presets import as_hardware
+from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import as_samples
 from crossbar.networks.damage import damage
@@ -27,7 +28,7 @@ from crossbar.networks.trace import Trace
 from crossbar.numeric import random_stream
 from crossbar.studies.compare import compare_chip
 from crossbar.studies.comparison import ENGINES_AGREE, FIT_AGREES, Comparison, engine_difference
-from crossbar.studies.points import BaseStudy, Case, Point, Row, hardware_keys, naming, settings_of
+from crossbar.studies.points import BaseStudy, Case, Point, Row, naming, settings_of
 from crossbar.studies.subject import check_nothing_overrides, network_of
 
 _IDEAL_RUNS = 50

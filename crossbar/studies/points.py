@@ -11,21 +11,17 @@ from threadpoolctl import threadpool_limits
 from crossbar.engines.ngspice.opamp_bench import measured_amplifier
 from crossbar.errors import CrossbarError, InputError
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
+from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import random_stream
 
 Point = Mapping[str, Any]
-"""Values of the varied keys: hardware keys, their aliases, and the probes' `noise`."""
+"""Values of the varied keys: hardware keys, their shorthands, and the probes' `noise`."""
 Case = tuple[Point, int]
 """A point, and the number of a chip."""
 Row = dict[str, Any]
 
 MEASURES = ("score", "agreement", "margin", "energy", "latency")
-_ALIASES = {
-    "time": ("cell.time",),
-    "tile.size": ("tile.rows", "tile.cols"),
-    "wire.r": ("wire.r_row", "wire.r_col"),
-}
 
 
 class BaseStudy(ABC):
@@ -59,7 +55,7 @@ class BaseStudy(ABC):
         return values
 
     def _parsed(self, key: str, given: Sequence[Any]) -> list[Any]:
-        return [Hardware.parse(hardware_keys(key)[0], value) for value in given]
+        return [Hardware.parse(key, value) for value in given]
 
     def opamps_to_measure(
         self, values: Mapping[str, Sequence[Any]]
@@ -93,20 +89,6 @@ def naming(case: Case) -> Row:
     return {"point": dict(point), "chip": number}
 
 
-def hardware_keys(key: str) -> tuple[str, ...]:
-    """The keys that an alias stands for, on all layers or on some."""
-    for alias, keys in _ALIASES.items():
-        if key == alias or (
-            key.startswith("layer.") and key.endswith(f".{alias}") and "." in alias
-        ):
-            return tuple(key.removesuffix(alias) + each for each in keys)
-    return (key,)
-
-
 def settings_of(point: Point) -> dict[str, Any]:
     """The hardware settings of a point."""
-    settings: dict[str, Any] = {}
-    for key, value in point.items():
-        if key != "noise":
-            settings |= dict.fromkeys(hardware_keys(key), value)
-    return settings
+    return spelled_out({key: value for key, value in point.items() if key != "noise"})

@@ -16,6 +16,7 @@ from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.compatibility import check_compatible, idle_settings, plain_layer
 from crossbar.hardware.layers import require_layers
+from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
@@ -24,7 +25,7 @@ from crossbar.numeric import require_not_negative
 from crossbar.studies.cases import Study, new_study, require_native_parts
 from crossbar.studies.journal import open_journal
 from crossbar.studies.models import ModelComparison, ModelStudy, TorchModule
-from crossbar.studies.points import Point, Row, hardware_keys
+from crossbar.studies.points import Point, Row
 from crossbar.studies.workers import Workers
 from crossbar.studies.yields import (
     MAX_CASES,

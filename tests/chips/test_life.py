@@ -171,6 +171,7 @@ def test_the_same_settings_on_every_connection_are_those_of_the_whole_chip():
     ("by_connection", "message"),
     [
         ({0: {"amplifier.gain": 10}}, "amplifier.gain is the same for the whole chip"),
+        ({0: {"time": 10}}, "cell.time is the same for the whole chip"),
         ({0: None}, "takes the form"),
         ({2: {}}, "0 to 1, not 2"),
         ({0: {"array.undriven": "half"}}, "is for solve"),

@@ -121,3 +121,36 @@ def test_each_example_file_runs(path):
     engine = "ngspice" if hardware.access.model else "native"
     result = cb.compare(layer([[1, -0.5, 0.25]]), np.eye(3), hardware, engine=engine)
     assert 1e-3 < np.abs(result.errors).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("short", "keys"),
+    [
+        ("Wire.R", ["wire.r_row", "wire.r_col"]),
+        ("tile.size", ["tile.rows", "tile.cols"]),
+        ("time", ["cell.time"]),
+        ("layer.y.wire.r", ["layer.y.wire.r_row", "layer.y.wire.r_col"]),
+    ],
+)
+def test_a_shorthand_works_wherever_a_key_does(short, keys, cli):
+    wanted = dict.fromkeys(keys, 8)
+    assert cb.Hardware().set({short: 8}).changes() == wanted
+    Path("short.toml").write_text(f"{short} = 8")
+    assert cb.read_hardware("short.toml").changes() == wanted
+    cli(f"hardware --set {short}=8 -o long.toml")
+    assert cb.read_hardware("long.toml").changes() == wanted
+
+
+def test_a_key_after_its_shorthand_holds_but_a_file_may_not_have_both(tmp_path):
+    wire = cb.Hardware().set({"wire.r": 2, "wire.r_col": 3}).wire
+    assert (wire.r_row, wire.r_col) == (2, 3)
+    (tmp_path / "both.toml").write_text("[wire]\nr = 2\nr_col = 3")
+    with pytest.raises(cb.InputError, match=r"wire\.r_col is set twice"):
+        cb.read_hardware(tmp_path / "both.toml")
+
+
+def test_a_bare_array_takes_the_shorthand_for_its_wires(cli):
+    Path("g.csv").write_text("1e-4,2e-4\n3e-4,4e-4\n")
+    Path("v.csv").write_text("0.1,0.2\n")
+    spelled_out = cli("solve g.csv v.csv --set wire.r_row=50 --set wire.r_col=50")
+    assert cli("solve g.csv v.csv --set wire.r=50") == spelled_out
