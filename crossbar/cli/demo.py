@@ -14,7 +14,7 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import print_json
 from crossbar.files.alphabet import letters
-from crossbar.files.disk import write_text, writing
+from crossbar.files.disk import write_bytes, write_text
 from crossbar.files.networks import save_network
 from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.damage import damage
@@ -82,5 +82,4 @@ def command(
 def _write_report_and_picture(result: Comparison, folder: Path, name: str) -> None:
     write_report(result, folder / f"{name}.html")
     every_probe = list(range(len(result.probes)))
-    with writing(folder / f"{name}.png") as file:
-        file.write(png(patterns_figure(result, every_probe)))
+    write_bytes(folder / f"{name}.png", png(patterns_figure(result, every_probe)))

@@ -12,7 +12,7 @@ from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json
 from crossbar.cli.output import check_output, print_json
 from crossbar.errors import InputError
-from crossbar.files.disk import writing
+from crossbar.files.disk import write_bytes
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.files.results import write_csv
 from crossbar.files.units import in_unit
@@ -107,8 +107,7 @@ def _write_picture(solution: Solution, path: Path) -> None:
     from crossbar.report.chip_figures import nodes_figure  # matplotlib is slow to import
     from crossbar.report.figure_files import png
 
-    with writing(path) as file:
-        file.write(png(nodes_figure(solution)))
+    write_bytes(path, png(nodes_figure(solution)))
 
 
 def _print_csv(currents: Floats, comments: list[str]) -> None:

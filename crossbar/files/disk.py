@@ -85,7 +85,12 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
+def write_bytes(path: PathLike, contents: bytes) -> None:
+    """Write a file whole or not at all."""
+    with writing(path) as file:
+        file.write(contents)
+
+
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text, whole or not at all."""
-    with writing(path) as file:
-        file.write(text.encode())
+    write_bytes(path, text.encode())

@@ -1,14 +1,13 @@
 """The folder of a board. A file that the user has changed is never replaced unasked."""
 
-import json
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 
 from crossbar.boards.board import Board
 from crossbar.errors import InputError
 from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
-from crossbar.files.disk import PathLike, read_bytes, write_text
+from crossbar.files.disk import PathLike, write_text
+from crossbar.files.manifest import Manifest, write_manifest
 from crossbar.kicad.project import project_files
 from crossbar.report.page import report_of, write_figures
 from crossbar.studies.board_results import BoardStudy
@@ -19,8 +18,6 @@ RESISTORS = "resistors.csv"
 BILL = "bom.csv"
 FILES = (NETLIST, BILL, "board.kicad_sch", RESISTORS, REPORT)
 """Those that users open. The rest of the KiCad project goes with them."""
-_MANIFEST = ".written.json"
-"""The hash of each file as it was written, by which a later run knows it as its own."""
 
 
 def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False) -> list[str]:
@@ -50,8 +47,7 @@ def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False
         if name not in kept:
             write_text(folder / name, text)
     write_figures(report, folder / REPORT)
-    hashes = {name: _hash(text.encode()) for name, text in files.items()}
-    write_text(folder / _MANIFEST, json.dumps(hashes, indent=1))
+    write_manifest(folder, {name: text.encode() for name, text in files.items()})
     return kept
 
 
@@ -59,18 +55,16 @@ def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     """Refuse a folder in which a user's work would be lost. Returns the files to leave alone."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"cannot write to {folder}: it is a file; name a folder")
-    written = {}
-    with suppress(InputError, ValueError, TypeError):
-        written = dict(json.loads(read_bytes(folder / _MANIFEST)))
+    manifest = Manifest(folder)
     design = _design_files(board)
     kept = []
     for name in (*design, NETLIST, REPORT):
         path = folder / name
-        fresh = _hash(design[name].encode()) if name in design else None
-        if not path.is_file() or _hash(read_bytes(path)) in (written.get(name), fresh):
+        fresh = design[name].encode() if name in design else None
+        if not manifest.is_edited(name, fresh):
             continue
         # What would be written now is what was written before, so the edits still apply.
-        if (fresh and fresh == written.get(name)) or (name == RESISTORS and _lists(path, board)):
+        if (fresh and manifest.wrote(name, fresh)) or (name == RESISTORS and _lists(path, board)):
             kept.append(name)
         elif not overwrite:
             raise InputError(
@@ -93,7 +87,3 @@ def _lists(path: Path, board: Board) -> bool:
         read_resistors(path, board)
         return True
     return False
-
-
-def _hash(contents: bytes) -> str:
-    return sha256(contents).hexdigest()

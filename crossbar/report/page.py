@@ -2,17 +2,16 @@
 
 import re
 from base64 import b64encode
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crossbar.files.disk import PathLike, read_text, write_text, writing
+from crossbar.files.disk import PathLike, read_bytes, write_bytes, write_text
+from crossbar.files.manifest import Manifest, write_manifest
 from crossbar.report.figure_files import data_of, drawing_of
 from crossbar.report.reports import Result, document_of
-
-_MANIFEST = ".written"
-"""Lists the files that a report has put in its folder, so that the next removes only those."""
 
 
 class Report(NamedTuple):
@@ -25,7 +24,8 @@ class Report(NamedTuple):
 def write_report(result: Result, path: PathLike) -> None:
     """Write one HTML file that needs no other. A loop's waveforms cost one more simulation.
 
-    Beside NAME.html, the folder NAME-figures gets each figure as SVG, and its numbers as CSV.
+    Beside NAME.html, the folder NAME-figures gets each figure as SVG, and its numbers as CSV. One
+    that has been edited since stays if the figure is the same, and else becomes FIGURE.edited.svg.
 
     Example:
         >>> network = crossbar.load_network("models/xor.npz")
@@ -46,14 +46,24 @@ def write_figures(report: Report, page: Path) -> None:
     if not (report.figures and page.is_file()):
         return
     folder = page.with_name(f"{page.stem}-figures")
-    before = read_text(folder / _MANIFEST).split() if (folder / _MANIFEST).is_file() else []
+    manifest = Manifest(folder)
     for name, contents in report.figures.items():
-        with writing(folder / name) as file:
-            file.write(contents)
-    for stale in folder.iterdir():
-        if stale.name in before and stale.name not in report.figures:
-            stale.unlink()
-    write_text(folder / _MANIFEST, "\n".join(report.figures))
+        if manifest.is_edited(name, contents):
+            if manifest.wrote(name, contents):  # the figure is the same, so the edits still apply
+                continue
+            _set_aside(folder / name)
+        write_bytes(folder / name, contents)
+    for path in manifest.untouched_files():
+        if path.name not in report.figures:
+            path.unlink()
+    write_manifest(folder, report.figures)
+
+
+def _set_aside(path: Path) -> None:
+    """Copy a user's file to a name that is free, and that no figure has."""
+    marks = (".edited" if number == 1 else f".edited-{number}" for number in count(1))
+    copies = (path.with_stem(path.stem + mark) for mark in marks)
+    write_bytes(next(each for each in copies if not each.exists()), read_bytes(path))
 
 
 def report_of(result: Result) -> Report:
