@@ -7,11 +7,11 @@ from pathlib import Path
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
-from crossbar.files.parts import without_roles
 from crossbar.files.patterns import read_patterns
 from crossbar.files.units import in_unit, is_in_ohms
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
+from crossbar.hardware.parts_list import columns_without_roles
 from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import hardware_keys
@@ -81,7 +81,8 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
     for key, name in settings.items():
         is_a_table = plain_key(key) in _FROM_FILES
         if is_a_table and isinstance(name, str) and name.lower() not in ("none", "unset"):
-            table = without_roles(read_patterns(folder / name, bits=False))
+            table = read_patterns(folder / name, bits=False)
+            table = table.with_columns(columns_without_roles(table.values, table.header))
             if plain_key(key) == "cell.spread" and is_in_ohms(table):
                 raise InputError(f"{folder / name}: {key} is in siemens, as a σ has no reciprocal")
             values = in_unit(table, "S").values

@@ -2,20 +2,16 @@
 
 import os
 import re
-from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
 
 from crossbar.chips.chip import Chip, Tile
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_bytes, writing
-from crossbar.networks.patterns import Patterns
+from crossbar.files.disk import PathLike, read_bytes, write_bytes
+from crossbar.hardware.parts_list import COLUMNS
 from crossbar.numeric import Floats
 
-_ROLES = ("layer", "neuron", "source", "source_neuron", "sign", "pulses")
-"""The columns that only tell the reader what a cell is for."""
-_COLUMNS = ("tile", "row", "column", *_ROLES, "target_S", "actual_S")
 _OUR_HEADER = re.compile(rb"tile,row,column,([a-z_]+,)*target_S,actual_S")
 _AT_TARGET = re.compile(rb"(?:-?\d+,)+([^,]+),\1")
 
@@ -28,8 +24,8 @@ def field_numbers(chip: Chip) -> dict[str, int]:
 def write_parts(chip: Chip, path: PathLike, overwrite: bool) -> None:
     """Write the list. Without `overwrite`, a file that may hold measurements is left alone."""
     listing = BytesIO()
-    listing.write(f"{','.join(_COLUMNS)}\n".encode())
-    row_format = "%d," * (len(_COLUMNS) - 2) + "%.12g,%.12g"
+    listing.write(f"{','.join(COLUMNS)}\n".encode())
+    row_format = "%d," * (len(COLUMNS) - 2) + "%.12g,%.12g"
     for tile in chip.tiles:
         np.savetxt(listing, _rows(chip, tile), row_format)
     if os.path.isfile(path) and not overwrite:
@@ -39,8 +35,7 @@ def write_parts(chip: Chip, path: PathLike, overwrite: bool) -> None:
                 f"{path} exists and may hold your measurements; name another file, or replace it "
                 "with --overwrite"
             )
-    with writing(path) as file:
-        file.write(listing.getvalue())
+    write_bytes(path, listing.getvalue())
 
 
 def _rows(chip: Chip, tile: Tile) -> Floats:
@@ -71,7 +66,7 @@ def _rows(chip: Chip, tile: Tile) -> Floats:
         tile.target,
         tile.g,
     )
-    return np.stack(values, axis=-1).reshape(-1, len(_COLUMNS))
+    return np.stack(values, axis=-1).reshape(-1, len(COLUMNS))
 
 
 def _may_hold_measurements(contents: bytes) -> bool:
@@ -80,18 +75,3 @@ def _may_hold_measurements(contents: bytes) -> bool:
         return False
     header, *rows = contents.splitlines()
     return not (_OUR_HEADER.fullmatch(header) and all(map(_AT_TARGET.fullmatch, rows)))
-
-
-def without_roles(table: Patterns) -> Patterns:
-    """A parts list with just its cells' places and conductances; any other table as it is."""
-    names = [name.lower() for name in table.header]
-    if not {"tile", "row", "column"} <= set(names):
-        return table
-    kept = [index for index, name in enumerate(names) if name not in _ROLES]
-    return replace(
-        table,
-        values=table.values[:, kept],
-        header=tuple(table.header[index] for index in kept),
-        units=tuple(table.units[index] for index in kept) if table.units else (),
-        places=table.places and (table.places[0], table.places[1][kept]),
-    )

@@ -8,11 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator
 
+from crossbar.hardware.parts_list import columns_without_roles
 from crossbar.numeric import frozen
-
-_ROLES = slice(3, 9)
-"""The columns of a parts list that say what each cell is for."""
-_SIGN = 7
 
 _EXPONENTS = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3}
 _EXPONENTS |= {"k": 3, "meg": 6, "g": 9, "t": 12}
@@ -81,17 +78,11 @@ def _not_negative(table: Table) -> Table:
     return table
 
 
-def _without_roles(table: Table) -> Table:
-    """A whole parts list with just its cells' places and siemens; any other table as it is."""
-    values = table.values
-    whole = values[:, : _ROLES.stop]
-    # No map of siemens is all whole numbers, and none in ohms has a column of signs.
-    is_a_list = values.shape[1] - _ROLES.stop in (1, 2) and not (whole % 1).any()
-    if is_a_list and whole[:, :3].min() >= 1 and np.abs(whole[:, _SIGN]).max() <= 1:
-        return Table(np.delete(values, _ROLES, axis=1), table.path)
-    return table
+def _as_cells(table: Table) -> Table:
+    kept = columns_without_roles(table.values)
+    return table if len(kept) == table.values.shape[1] else Table(table.values[:, kept], table.path)
 
 
 Signed = Annotated[Table, BeforeValidator(_as_table)]
 Measured = Annotated[Signed, AfterValidator(_not_negative)]
-MeasuredCells = Annotated[Signed, AfterValidator(_without_roles), AfterValidator(_not_negative)]
+MeasuredCells = Annotated[Signed, AfterValidator(_as_cells), AfterValidator(_not_negative)]
