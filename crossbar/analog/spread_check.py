@@ -35,8 +35,8 @@ def checked_spread(
         taps: (taps, rows + 1), affine in the volts on the rows.
     """
 
-    def tile(number: int) -> _Tile:
-        return _Tile(group.paths[number], group.to_taps[:, group.lines[number]], taps, v_read)
+    def tile(number: int) -> _NoisyArray:
+        return _NoisyArray(group.paths[number], group.to_taps[:, group.lines[number]], taps, v_read)
 
     tiles = threaded(
         tile, [number for number, path in enumerate(group.paths) if path.array.is_noisy]
@@ -46,7 +46,7 @@ def checked_spread(
     for cosines, has_own in _MODELS:
         features = Features.of(taps, cosines, has_own)
         by_tile, errors = zip(
-            *threaded(partial(_Tile.fitted, features=features), tiles), strict=True
+            *threaded(partial(_NoisyArray.fitted, features=features), tiles), strict=True
         )
         if max(errors) <= ALLOWED_ERROR:
             squares = np.zeros(taps[:, :-1].shape)
@@ -77,7 +77,7 @@ def _check_reads(weights: Floats) -> Floats:
     return np.vstack([np.ones(rows), positive, signed, sparse, 0.02 * sparse, *halves, *matched])
 
 
-class _Tile:
+class _NoisyArray:
     """One noisy array, with the exact spread of a few of its taps under the check's reads.
 
     Args:

@@ -9,7 +9,7 @@ from crossbar.boards import catalogue
 from crossbar.boards.board import Board, BoardNeuron, Component, Role, engineer_value
 from crossbar.boards.buildable import neuron_kind, require_buildable
 from crossbar.boards.conditions import NEGATIVE, POSITIVE, SIGNAL_GROUND, Conditions
-from crossbar.boards.lines import Line, Term, best_line_ohms
+from crossbar.boards.lines import LineGoal, Term, best_line_ohms
 from crossbar.boards.neurons import (
     BRIDGE_VOLTS,
     CAPACITOR_SERIES,
@@ -187,20 +187,20 @@ class _Designer:
             volts = abs(self._conditions.supply_volts[supply])
             yield Term(supply, abs(bias) / volts, volts, _LEAST_OHMS)
 
-    def _line(self, index: int) -> Line:
+    def _line(self, index: int) -> LineGoal:
         neuron = self._neurons[index]
         terms = tuple(self._terms(index))
         slope = self._network.activation(self._fields[index].name).slope
         if neuron.kind == "sigmoid":
-            return Line(terms, BRIDGE_VOLTS * slope, 1 / self._bridge.r_feedback)
+            return LineGoal(terms, BRIDGE_VOLTS * slope, 1 / self._bridge.r_feedback)
         if neuron.kind == "latched":
             # Only the sign counts, so each line is scaled to its own largest net input.
             largest_net = sum(term.net_per_volt * term.largest_volts for term in terms)
             volts = min(self._conditions.state_volts, 0.8 * self._conditions.logic_volts)
-            return Line(terms, volts / (largest_net or 1.0))
-        return Line(terms, neuron.volts_per_state * slope)
+            return LineGoal(terms, volts / (largest_net or 1.0))
+        return LineGoal(terms, neuron.volts_per_state * slope)
 
-    def _within_reach(self, lines: dict[int, Line]) -> dict[int, Line]:
+    def _within_reach(self, lines: dict[int, LineGoal]) -> dict[int, LineGoal]:
         """The lines, with less gain for two-level neurons if passive ones cannot give it all."""
         excess = 1.0
         for index, line in lines.items():
@@ -229,7 +229,7 @@ class _Designer:
             for index, line in lines.items()
         }
 
-    def _line_ohms(self, index: int, line: Line) -> float:
+    def _line_ohms(self, index: int, line: LineGoal) -> float:
         kind = self._neurons[index].kind
         least = _PASSIVE_LINE_OHMS if kind == "sigmoid" else _LEAST_OHMS
         in_stock = kind in ("linear", "rectified")
@@ -242,7 +242,7 @@ class _Designer:
             )
         return ohms
 
-    def _neuron_parts(self, index: int, line: Line, ohms: float) -> list[Component]:
+    def _neuron_parts(self, index: int, line: LineGoal, ohms: float) -> list[Component]:
         """Its line and its circuit. This also gives the neuron the scale of its net input."""
         series = self._conditions.series
         neuron = self._neurons[index]

@@ -31,7 +31,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Line:
+class LineGoal:
     """What a line should do: give `volts_per_net` times the net input of its terms.
 
     A resistor of R ohms contributes its source's volts times (line ohms) / R. At a virtual ground
@@ -73,7 +73,7 @@ class Line:
         return float(np.abs(g * line_ohms - self.gains) @ largest_volts)
 
 
-def best_line_ohms(lines: Sequence[Line], least: float, series: int, in_stock: bool) -> float:
+def best_line_ohms(lines: Sequence[LineGoal], least: float, series: int, in_stock: bool) -> float:
     """The line ohms for all these lines, from `least` up, at which they lose least to rounding.
 
     Args:

@@ -22,7 +22,7 @@ _INPUT_NAME = "x"
 
 
 @dataclass(frozen=True)
-class Label:
+class PredictedClass:
     """The class of the largest score. Without names, the classes are numbered from 0."""
 
     scores: Tensor
@@ -57,7 +57,7 @@ def _broadcastable(given: ArrayLike, what: str, shape: Sequence[int]) -> Floats:
 
 
 def assemble(
-    shape: Sequence[int], result: Tensor | Label, origin: str, classes: Sequence[str] = ()
+    shape: Sequence[int], result: Tensor | PredictedClass, origin: str, classes: Sequence[str] = ()
 ) -> Network:
     """The network that computes `result` from an input of `shape`.
 
@@ -65,7 +65,7 @@ def assemble(
         origin: what it was imported from, for its summary.
         classes: names for the outputs, in place of the model's own.
     """
-    scores = result.scores if isinstance(result, Label) else result
+    scores = result.scores if isinstance(result, PredictedClass) else result
     output = scores.as_field()
     traced_input, *computed = _fields_leading_to(output)
     if traced_input.size + sum(traced.size for traced in computed) > MAX_NEURONS:
@@ -151,12 +151,12 @@ def _input_field(shape: Sequence[int]) -> Field:
     return Field(_INPUT_NAME, prod(shape), picture=picture, axes=axes)
 
 
-def _own_classes(result: Tensor | Label, output: TracedField) -> Sequence[str]:
+def _own_classes(result: Tensor | PredictedClass, output: TracedField) -> Sequence[str]:
     """The model's names for its classes, or their numbers. It is empty for no classifier."""
-    if isinstance(result, Label) and result.names:
+    if isinstance(result, PredictedClass) and result.names:
         return result.names
     ends_in_softmax = any("softmax" in step.operation for step in output.steps)
-    if not (isinstance(result, Label) or ends_in_softmax):
+    if not (isinstance(result, PredictedClass) or ends_in_softmax):
         return ()
     count = max(output.size, 2)  # A single score decides between two classes.
     return [str(number) for number in range(count)]

@@ -6,7 +6,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.importers.assembly import Label, assemble
+from crossbar.importers.assembly import PredictedClass, assemble
 from crossbar.importers.check_inputs import RANDOM_INPUTS, check_inputs
 from crossbar.importers.tensors import Tensor
 from crossbar.networks.activations import STEP, activation
@@ -46,12 +46,12 @@ def from_sklearn(model: Any, *, calibration: PatternsLike | None = None) -> Netw
 
     is_classifier = hasattr(estimator, "classes_")
     is_multilabel = is_classifier and _predictions(model, np.zeros(shape)).ndim > 1
-    result: Tensor | Label = x
+    result: Tensor | PredictedClass = x
     if is_multilabel:
         if x.field.is_linear_result:
             result = x.activated(STEP)
     elif is_classifier:
-        result = Label(x, tuple(_class_names(np.asarray(estimator.classes_))))
+        result = PredictedClass(x, tuple(_class_names(np.asarray(estimator.classes_))))
     network = assemble(shape, result, kind)
 
     # Some models have a coef_ but do more with it, so the model's own answers are the test.

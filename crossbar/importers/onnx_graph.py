@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import CrossbarError, InputError, needs_extra, unknown
 from crossbar.files.disk import PathLike, read_bytes
-from crossbar.importers.assembly import Label, assemble, normalised_input
+from crossbar.importers.assembly import PredictedClass, assemble, normalised_input
 from crossbar.importers.check_inputs import check_inputs
 from crossbar.importers.onnx_check import check_against
 from crossbar.importers.onnx_operators import OPERATORS, USE_PYTORCH, Call
@@ -86,7 +86,7 @@ def import_onnx(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     class_names = None
-    if isinstance(result, Label):
+    if isinstance(result, PredictedClass):
         class_names = result.names or tuple(map(str, range(len(network.classes))))
     probes = check_inputs(network, calibration)
     try:
@@ -167,7 +167,7 @@ def _nodes_leading_to(graph: "GraphProto", output: str) -> list["NodeProto"]:
 class _Tracer:
     """Follows a pruned graph node by node, for a batch of one example.
 
-    Each of the graph's tensors becomes a traced `Tensor`, a `Label` or a constant array.
+    Each of the graph's tensors becomes a traced `Tensor`, a `PredictedClass` or a constant array.
 
     Attributes:
         input_shape: the shape of the model's input for one example.
@@ -198,7 +198,7 @@ class _Tracer:
         # An optional input that is left out has an empty name.
         self._values: dict[str, Any] = {"": None, inputs[0].name: self.model_input}
 
-    def trace(self) -> Tensor | Label:
+    def trace(self) -> Tensor | PredictedClass:
         """The graph's output."""
         _require_supported(self._graph.node)
         # A Shape reads no values.
@@ -221,7 +221,7 @@ class _Tracer:
                     self._values[name] = value
         name = self._graph.output[0].name
         result = self._values.get(name)
-        if not isinstance(result, Tensor | Label):
+        if not isinstance(result, Tensor | PredictedClass):
             raise InputError(f"{name!r} is not computed from the input in a way that is supported")
         return result
 
@@ -238,10 +238,10 @@ class _Tracer:
         inputs = [self._value(name) for name in node.input]
         if operator == "Shape" and isinstance(inputs[0], Tensor):
             inputs = [inputs[0].elements]  # Any constant of that shape will do.
-        traced = [value for value in inputs if isinstance(value, Tensor | Label)]
+        traced = [value for value in inputs if isinstance(value, Tensor | PredictedClass)]
         if not traced:
             return self._evaluate(node, inputs)
-        if isinstance(traced[0], Label):
+        if isinstance(traced[0], PredictedClass):
             return _follow_label(operator, traced[0], inputs)
         output_count = len([name for name in node.output if name])
         call = Call(inputs, _attributes(node), self._opset, output_count)
@@ -299,11 +299,11 @@ def _opset(model: "ModelProto") -> int:
     return version
 
 
-def _follow_label(operator: str, label: Label, inputs: list[Any]) -> Label:
+def _follow_label(operator: str, label: PredictedClass, inputs: list[Any]) -> PredictedClass:
     """The label after a node that looks up its name, or that only changes its type or shape."""
     if operator in _LOOK_UP and inputs[1] is label and not label.names:
         names = inputs[0].ravel().tolist()
-        return Label(label.scores, tuple(map(_text, names)))
+        return PredictedClass(label.scores, tuple(map(_text, names)))
     if operator in ("Cast", *_REARRANGING) and inputs[0] is label:
         return label
     raise InputError("nothing but a class's name can follow a label")

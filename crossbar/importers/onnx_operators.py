@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from crossbar.errors import InputError
-from crossbar.importers.assembly import Label
+from crossbar.importers.assembly import PredictedClass
 from crossbar.importers.tensors import MAX_WEIGHTS, PADDING, Tensor
 from crossbar.networks.activations import Activation, ActivationName, activation
 from crossbar.networks.links import windows
@@ -26,7 +26,7 @@ class Call(NamedTuple):
     """One node's use of an operator.
 
     Attributes:
-        inputs: each is a `Tensor`, a `Label`, a constant array, or None if it is left out.
+        inputs: each is a `Tensor`, a `PredictedClass`, a constant array, or None if it is left out.
         opset: the version of ONNX's operators that the model uses.
         output_count: the number of outputs that the node names.
     """
@@ -40,7 +40,7 @@ class Call(NamedTuple):
     def x(self) -> Tensor:
         """The first input, which must be the only one that is not a constant."""
         first, *others = self.inputs
-        others_are_traced = any(isinstance(other, Tensor | Label) for other in others)
+        others_are_traced = any(isinstance(other, Tensor | PredictedClass) for other in others)
         if not isinstance(first, Tensor) or others_are_traced:
             raise InputError(f"only its first input may depend on the model's input; {USE_PYTORCH}")
         return first
@@ -366,14 +366,14 @@ def _softmax(operation: Operation, call: Call) -> Tensor:
     return x.mapped(operation)
 
 
-def _argmax(call: Call) -> Label:
+def _argmax(call: Call) -> PredictedClass:
     scores = call.x
     _require_across_all(scores, scores.shape[call.attribute("axis", 0)])
     if call.attribute("select_last_index"):
         raise InputError("it takes the last of equal scores, and a network takes the first")
     if scores.size == 1:
         raise InputError("it has one score, so its class is always 0; name the score with --output")
-    return Label(scores)
+    return PredictedClass(scores)
 
 
 # The operators of ai.onnx.ml, to which scikit-learn's models are exported.
@@ -398,14 +398,14 @@ def _linear_model(call: Call) -> Tensor:
     raise InputError(f"its post_transform {transform} is not supported")
 
 
-def _linear_classifier(call: Call) -> tuple[Label, Tensor]:
+def _linear_classifier(call: Call) -> tuple[PredictedClass, Tensor]:
     has_one_score = len(call.attribute("coefficients", ())) == call.x.shape[-1]
     if has_one_score and call.attribute("post_transform") != "LOGISTIC":
         # The sign of a single score gives the class, whatever is made of it afterwards.
         call = call._replace(attributes=call.attributes | {"post_transform": "NONE"})
     scores = _linear_model(call)
     names = call.attribute("classlabels_strings") or call.attribute("classlabels_ints", ())
-    return Label(scores, tuple(map(str, names))), scores
+    return PredictedClass(scores, tuple(map(str, names))), scores
 
 
 OPERATORS: Final[Mapping[str, Callable[[Call], Any]]] = {

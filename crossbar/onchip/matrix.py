@@ -25,7 +25,7 @@ _TIE = 1e-8
 """Of the largest that one weight can add to a net input. Less is an ideal circuit's own error."""
 
 
-class _Part(NamedTuple):
+class _OnTile(NamedTuple):
     """The part of the matrix on one tile. Its channel k is pulsed in column 2k."""
 
     tile: Tile
@@ -239,10 +239,10 @@ def at_full_drive(values: Floats) -> tuple[Floats, Floats]:
     return values / np.where(sizes > 0, sizes, 1), sizes
 
 
-def _part(tile: Tile, plan: TilePlan, occasion: int) -> _Part:
+def _part(tile: Tile, plan: TilePlan, occasion: int) -> _OnTile:
     channels = plan.columns.neuron[learning_columns(plan)]
     array = PulsedArray(tile.written, tile.hardware, tile.seed, tile=tile.number, occasion=occasion)
-    return _Part(tile, array, _span(plan.rows.neuron), _span(channels))
+    return _OnTile(tile, array, _span(plan.rows.neuron), _span(channels))
 
 
 def _span(consecutive: Ints) -> slice:

@@ -13,7 +13,7 @@ from crossbar.boards.loading import OPAMP_NOISE
 from crossbar.boards.neurons import STRAY_FARADS
 from crossbar.boards.phase_margins import LOAD_FARADS
 from crossbar.report import recall_figures
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.summary import (
     describe,
     engineering,
@@ -267,14 +267,14 @@ def _table(headings: tuple[str, ...], rows: Sequence[Sequence[str]]) -> Table:
     return {heading: [row[column] for row in rows] for column, heading in enumerate(headings)}
 
 
-def _sections(result: BoardStudy) -> Iterator[Section]:
+def _sections(result: BoardStudy) -> Iterator[FigureSection]:
     yield from recall_figures.recall_sections(result, telling_probes(result, _PICTURED))
     if not result.has_two_levels:
-        yield Section("Output errors", "All probes.", recall_figures.transfer_figure(result))
+        yield FigureSection("Output errors", "All probes.", recall_figures.transfer_figure(result))
     if result.network.schedule.is_loop:
         probe = int(np.argmin(result.agrees))
         caption = f"Probe {probe_name(result, probe)}, from the end of loading."
-        yield Section("Waveforms", caption, _waveforms(result, probe))
+        yield FigureSection("Waveforms", caption, _waveforms(result, probe))
 
 
 def _waveforms(result: BoardStudy, probe: int) -> Figure:

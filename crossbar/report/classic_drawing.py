@@ -13,13 +13,13 @@ from crossbar.report.drawing import (
     DRIVER,
     ROW_PITCH,
     TIA_OUTPUT,
-    Drawing,
+    CircuitDrawing,
     ohms_label,
 )
-from crossbar.report.symbols import Sheet
+from crossbar.report.symbols import Canvas
 
 
-class ClassicDrawing(Drawing):
+class ClassicDrawing(CircuitDrawing):
     """A layer's arrays lie one under another, across the same lines."""
 
     caption = (
@@ -29,8 +29,8 @@ class ClassicDrawing(Drawing):
         "red. Wire segments, switches and selectors are in the netlist only."
     )
 
-    def __init__(self, circuit: Circuit, sheet: Sheet) -> None:
-        super().__init__(circuit, sheet)
+    def __init__(self, circuit: Circuit, canvas: Canvas) -> None:
+        super().__init__(circuit, canvas)
         self._inverted_tracks: set[int] = set()
 
     def layer(self, field: Field, top: float) -> float:
@@ -54,15 +54,15 @@ class ClassicDrawing(Drawing):
 
     def _driver(self, path: SignalPath, line: int, y: float) -> None:
         assert isinstance(path, ClassicPath)
-        sheet = self._sheet
+        canvas = self._canvas
         track, label = self._row_source(path, line)
-        sheet.text((-1.35, y - 0.22), label)
-        sheet.wire((DRIVER, y), (-0.15, y))
+        canvas.text((-1.35, y - 0.22), label)
+        canvas.wire((DRIVER, y), (-0.15, y))
         if path.drivers.polarity[line] > 0:
             self._driven_rows[track].append(y)
         elif path.inverter[line] == NO_INVERTER or track in self._inverted_tracks:
             # Its label says what it is joined to: the negative reference, or an inverter above.
-            sheet.dot((DRIVER, y), hollow=True)
+            canvas.dot((DRIVER, y), hollow=True)
         else:
             self._inverted_tracks.add(track)
             self._driven_rows[track].append(y)
@@ -73,8 +73,8 @@ class ClassicDrawing(Drawing):
         assert isinstance(layer, ClassicLayer)
         inverters = layer.inverters[path.source]
         ohms = (each[path.inverter[line]] for each in (inverters.r_input, inverters.r_feedback))
-        self._sheet.triangle((DRIVER - 0.15, y), 0.25, 0.5, down=False)
-        self._sheet.dot((DRIVER + 0.42, y), hollow=True)
-        self._sheet.text(
+        self._canvas.triangle((DRIVER - 0.15, y), 0.25, 0.5, down=False)
+        self._canvas.dot((DRIVER + 0.42, y), hollow=True)
+        self._canvas.text(
             (DRIVER - 0.3, y + 0.42), ", ".join(map(ohms_label, ohms)), 5.5, gid="inverter"
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.networks.energy import has_energy
 from crossbar.report import chip_figures, recall_figures, schematic
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.layers import layers_section
 from crossbar.report.summary import headline, layer_table, probe_name, probe_table, telling_probes
 from crossbar.studies.comparison import Comparison
@@ -27,42 +27,44 @@ def comparison_document(result: Comparison) -> Document:
     return Document(title, headline(result), tables, lambda: _sections(result), hardware)
 
 
-def _sections(result: Comparison) -> Iterator[Section]:
+def _sections(result: Comparison) -> Iterator[FigureSection]:
     network = result.network
     chip = result.chip
     probe = int(np.argmin(result.agrees))
     name = f"Probe {probe_name(result, probe)}"
     yield from recall_figures.recall_sections(result, telling_probes(result, _PICTURED))
     if not result.has_two_levels:
-        yield Section("Output errors", "All probes.", recall_figures.transfer_figure(result))
+        yield FigureSection("Output errors", "All probes.", recall_figures.transfer_figure(result))
     if len(result.layers) > 1:
         yield layers_section(result.layers)
     if network.schedule.is_loop:
-        yield Section(
+        yield FigureSection(
             "Waveforms",
             f"{name}, from {result.circuit.engine}. The neurons that move most are in colour.",
             recall_figures.waveform_figure(result, result.waveforms(probe)),
         )
     if has_energy(network):
-        yield Section(
+        yield FigureSection(
             "Energy",
             f"{name}. Both curves use the ideal weights, so the circuit's may rise.",
             recall_figures.energy_figure(result, probe),
         )
     if schematic.can_draw(chip.circuit):
-        yield Section(
+        yield FigureSection(
             "Schematic", schematic.caption(chip.circuit), schematic.schematic_figure(chip.circuit)
         )
     shown = min(len(chip.tiles), chip_figures.MOST_ARRAYS)
-    yield Section(
+    yield FigureSection(
         "Conductances",
         f"As programmed; {shown} of {len(chip.tiles)} arrays. "
         "Rows are driven from the left and columns are read at the bottom.",
         chip_figures.conductance_figure(chip),
     )
-    yield Section(
+    yield FigureSection(
         "Voltage lost along the wires",
         f"{name} in its final state, with the columns at 0 V, from the native solver.",
         chip_figures.ir_drop_figure(chip, result.circuit.take([probe]).states[0, -1]),
     )
-    yield Section("Topology", "Fields and connections.", chip_figures.topology_figure(network))
+    yield FigureSection(
+        "Topology", "Fields and connections.", chip_figures.topology_figure(network)
+    )

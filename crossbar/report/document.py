@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Section(NamedTuple):
+class FigureSection(NamedTuple):
     """A figure with its title and caption."""
 
     title: str
@@ -33,7 +33,7 @@ class Document:
     title: str
     headline: dict[str, str]
     tables: dict[str, dict[str, list[str]]]
-    sections: Callable[[], Iterable[Section]]
+    sections: Callable[[], Iterable[FigureSection]]
     hardware: Hardware
     methods: dict[str, str] = field(default_factory=dict)
     details: dict[str, dict[str, list[str]]] = field(default_factory=dict)

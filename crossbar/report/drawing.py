@@ -15,7 +15,7 @@ from crossbar.circuit.stages import TransimpedanceAmplifiers
 from crossbar.networks.field import Field
 from crossbar.numeric import Floats
 from crossbar.report.summary import engineering, printable
-from crossbar.report.symbols import AMPLIFIER, INK, Sheet
+from crossbar.report.symbols import AMPLIFIER, INK, Canvas
 
 COLUMN_PITCH = 1.7
 ROW_PITCH = 1.15
@@ -30,7 +30,7 @@ _CELL = "#a8560b"
 _FEEDBACK = "#d7191c"
 
 
-class Drawing(ABC):
+class CircuitDrawing(ABC):
     """Draws one layer after another, and remembers where the tracks have to lead.
 
     There is a track for each neuron of the network, and after those one for the reference.
@@ -42,9 +42,9 @@ class Drawing(ABC):
 
     caption: str
 
-    def __init__(self, circuit: Circuit, sheet: Sheet) -> None:
+    def __init__(self, circuit: Circuit, canvas: Canvas) -> None:
         self._circuit = circuit
-        self._sheet = sheet
+        self._canvas = canvas
         self.right = 6.0
         self._reference = circuit.network.size
         self._names = [name for field in circuit.network.fields for name in _neuron_labels(field)]
@@ -60,19 +60,19 @@ class Drawing(ABC):
         """What lies between a track and one row."""
 
     def _array(self, path: SignalPath, columns: Floats, top: float, foot: float) -> None:
-        sheet = self._sheet
+        canvas = self._canvas
         title = f"array a{path.array.number + 1}"
         if path.is_backward:
             title += ", the same cells driven backward"
-        sheet.text((columns[0] - 0.2, top - 0.55), title, 8, ha="left", color=BAR)
+        canvas.text((columns[0] - 0.2, top - 0.55), title, 8, ha="left", color=BAR)
         for x in columns[path.array.used_lines[path.sensed]]:
-            sheet.wire((x, top - 0.2), (x, foot), colour=BAR, width=1.8)
+            canvas.wire((x, top - 0.2), (x, foot), colour=BAR, width=1.8)
         for line, cells in enumerate(path.from_driven_lines(path.array.g)):
             if not path.array.used_lines[path.driven][line]:
                 continue
             y = top + line * ROW_PITCH
             self._driver(path, line, y)
-            sheet.wire((-0.15, y), (columns[-1] + 0.25, y), colour=BAR, width=1.8)
+            canvas.wire((-0.15, y), (columns[-1] + 0.25, y), colour=BAR, width=1.8)
             for x, g in zip(columns, cells, strict=True):
                 if g > 0:
                     self._cell(x, y, 1 / g)
@@ -91,81 +91,83 @@ class Drawing(ABC):
 
     def _cell(self, column: float, row: float, ohms: float) -> None:
         ends = (column - 0.85, row), (column, row + 0.85)
-        self._sheet.resistor(*ends, colour=_CELL)
+        self._canvas.resistor(*ends, colour=_CELL)
         for end in ends:
-            self._sheet.dot(end, _CELL)
-        self._sheet.text((column - 0.55, row + 0.68), ohms_label(ohms), 6.5, ha="right", gid="cell")
+            self._canvas.dot(end, _CELL)
+        self._canvas.text(
+            (column - 0.55, row + 0.68), ohms_label(ohms), 6.5, ha="right", gid="cell"
+        )
 
     def _tia(
         self, tias: TransimpedanceAmplifiers, line: int, x: float, top: float, bottom: float
     ) -> None:
-        sheet = self._sheet
+        canvas = self._canvas
         base = top + 0.6
         tip = base + AMPLIFIER
         output = x + TIA_OUTPUT
-        sheet.wire((x, top), (x, base))
-        sheet.triangle((output, base), 0.42, AMPLIFIER)
-        sheet.text((x - 0.03, base + 0.15), "−", 6)
-        sheet.text((x - 0.38, base + 0.15), "+", 6)
-        sheet.wire((x - 0.42, base), (x - 0.42, base - 0.18))
-        sheet.ground((x - 0.42, base - 0.18))
-        sheet.wire((x, top + 0.25), (x + 0.45, top + 0.25), (x + 0.45, base - 0.1))
-        sheet.resistor((x + 0.45, base - 0.1), (x + 0.45, tip + 0.1))
-        sheet.wire((x + 0.45, tip + 0.1), (x + 0.45, tip + 0.25), (output, tip + 0.25))
-        sheet.text((x + 0.76, base + 0.4), ohms_label(tias.r_feedback[line]), 6.5, rotation=90)
-        sheet.wire((output, tip), (output, bottom))
-        sheet.dot((x, top + 0.25))
-        sheet.dot((output, tip + 0.25))
+        canvas.wire((x, top), (x, base))
+        canvas.triangle((output, base), 0.42, AMPLIFIER)
+        canvas.text((x - 0.03, base + 0.15), "−", 6)
+        canvas.text((x - 0.38, base + 0.15), "+", 6)
+        canvas.wire((x - 0.42, base), (x - 0.42, base - 0.18))
+        canvas.ground((x - 0.42, base - 0.18))
+        canvas.wire((x, top + 0.25), (x + 0.45, top + 0.25), (x + 0.45, base - 0.1))
+        canvas.resistor((x + 0.45, base - 0.1), (x + 0.45, tip + 0.1))
+        canvas.wire((x + 0.45, tip + 0.1), (x + 0.45, tip + 0.25), (output, tip + 0.25))
+        canvas.text((x + 0.76, base + 0.4), ohms_label(tias.r_feedback[line]), 6.5, rotation=90)
+        canvas.wire((output, tip), (output, bottom))
+        canvas.dot((x, top + 0.25))
+        canvas.dot((output, tip + 0.25))
         if tias.adc and not tias.pairs:
-            sheet.box((output, bottom - 0.45), (0.9, 0.4), "ADC")
+            canvas.box((output, bottom - 0.45), (0.9, 0.4), "ADC")
 
     def _neuron(self, model: NeuronModel, x: float, top: float) -> float:
         """The activation, after an RC lag or before a latch. Returns the height of its output."""
-        sheet = self._sheet
+        canvas = self._canvas
         upper = top + 0.6
         lower = upper + 0.85
         end = top + (2.1 if model.storage else 1.3)
-        sheet.wire((x, top), (x, end))
+        canvas.wire((x, top), (x, end))
         match model.storage:
             case Lag():
-                sheet.box((x, upper), (0.9, 0.45), "RC")
-                sheet.activation((x, lower), model.activation)
+                canvas.box((x, upper), (0.9, 0.45), "RC")
+                canvas.activation((x, lower), model.activation)
             case Latch():
-                sheet.activation((x, upper), model.activation)
-                sheet.box((x, lower), (0.9, 0.45), "latch")
+                canvas.activation((x, upper), model.activation)
+                canvas.box((x, lower), (0.9, 0.45), "latch")
             case None:
-                sheet.activation((x, upper), model.activation)
+                canvas.activation((x, upper), model.activation)
         return end
 
     def _output(self, field: Field, channel: int, x: float, top: float) -> float:
         """A neuron's name, and its line to its track if it drives anything. Returns the bottom."""
         network = self._circuit.network
         track = network.spans[field.name].start + channel
-        self._sheet.text((x + 0.12, top - 0.12), self._names[track], ha="left")
+        self._canvas.text((x + 0.12, top - 0.12), self._names[track], ha="left")
         if not network.graph.out_degree(field.name):
-            self._sheet.dot((x, top + 0.1), hollow=True)
+            self._canvas.dot((x, top + 0.1), hollow=True)
             return top
         y = top + 0.25 * (channel + 1)
         self._output_rows[track] = y
         # It is feedback if it goes up to an array that is already drawn.
         colour = _FEEDBACK if self._driven_rows[track] else INK
-        self._sheet.wire((x, top), (x, y), (_track_place(track), y), colour=colour)
+        self._canvas.wire((x, top), (x, y), (_track_place(track), y), colour=colour)
         return y
 
     def tracks(self) -> None:
         """The tracks' vertical lines, and the stubs from them to the drivers."""
-        sheet = self._sheet
+        canvas = self._canvas
         for track, rows in self._driven_rows.items():
             x = _track_place(track)
             source = self._output_rows.get(track, -0.2)
             colour = _FEEDBACK if rows and source > min(rows) else INK
             highest = min([source, *rows])
             lowest = max([source, *rows])
-            sheet.wire((x, highest), (x, lowest), colour=colour)
+            canvas.wire((x, highest), (x, lowest), colour=colour)
             for y in rows:
-                sheet.wire((x, y), (DRIVER, y), colour=colour)
+                canvas.wire((x, y), (DRIVER, y), colour=colour)
                 if highest < y < lowest:
-                    sheet.dot((x, y), colour)
+                    canvas.dot((x, y), colour)
             if track not in self._output_rows:
                 is_reference = track == self._reference
                 label = (
@@ -173,8 +175,8 @@ class Drawing(ABC):
                     if is_reference
                     else self._names[track]
                 )
-                sheet.dot((x, source), hollow=True)
-                sheet.text((x, source - 0.2), label, 6, rotation=90, va="bottom")
+                canvas.dot((x, source), hollow=True)
+                canvas.text((x, source - 0.2), label, 6, rotation=90, va="bottom")
 
 
 def _neuron_labels(field: Field) -> list[str]:

@@ -26,7 +26,7 @@ _CSS_PIXELS_AN_INCH = 100
 _HEADER = ("panel", "series", "x_axis", "y_axis", "x", "y", "low", "high", "value")
 
 
-class Drawing(NamedTuple):
+class Svg(NamedTuple):
     """An SVG file, with its usual width and the least that keeps it legible, in CSS pixels."""
 
     svg: bytes
@@ -41,7 +41,7 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def drawing_of(figure: Figure) -> Drawing:
+def drawing_of(figure: Figure) -> Svg:
     """The same figure always gives the same bytes."""
     for ax in figure.axes:
         if sum(np.size(line.get_xdata()) for line in ax.lines) > _MOST_VECTOR_POINTS:
@@ -55,7 +55,7 @@ def drawing_of(figure: Figure) -> Drawing:
     sizes = [float(each.get_fontsize()) for each in figure.findobj(Text) if each.get_text()]
     inches = figure.get_figwidth()
     least = round(inches * _POINTS_AN_INCH * _LEGIBLE_PIXELS / min(sizes, default=_LEGIBLE_PIXELS))
-    return Drawing(buffer.getvalue(), max(round(inches * _CSS_PIXELS_AN_INCH), least), least)
+    return Svg(buffer.getvalue(), max(round(inches * _CSS_PIXELS_AN_INCH), least), least)
 
 
 def data_of(figure: Figure) -> str:

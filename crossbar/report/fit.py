@@ -9,7 +9,7 @@ from crossbar.fitting.levels import INTERVAL, LevelFit
 from crossbar.hardware.spec import Hardware
 from crossbar.pulses.response import Response
 from crossbar.report import fit_figures as figures
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.summary import engineering, printable
 
 _TITLES = {
@@ -38,7 +38,7 @@ def fit_document(result: DeviceFit) -> Document:
         lines["Note"] = printable(" ".join(result.notes), 2000)
     levels = result.parts.get("levels")
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         for name, part in result.parts.items():
             yield _section(_TITLES[name], part, hardware)
 
@@ -61,21 +61,21 @@ def _steps(hardware: Hardware) -> str:
     return text
 
 
-def _section(title: str, part: Part, hardware: Hardware) -> Section:
+def _section(title: str, part: Part, hardware: Hardware) -> FigureSection:
     if isinstance(part, LevelFit):
         caption = (
             "Lines are a model of half the cells, and dots the other half. A normal distribution "
             "would be a straight line. The device has all the cells."
         )
-        return Section(title, caption, figures.levels_figure(part))
+        return FigureSection(title, caption, figures.levels_figure(part))
     if isinstance(part, IvFit):
         caption = "One shape, scaled to each branch of the sweep. Grey points are beyond the fit."
-        return Section(title, caption, figures.iv_figure(part))
+        return FigureSection(title, caption, figures.iv_figure(part))
     if isinstance(part, CurveFit):
         caption = "The band holds 90 % of cells that are simulated pulse by pulse with the device."
-        return Section(title, caption, figures.curves_figure(part, hardware))
+        return FigureSection(title, caption, figures.curves_figure(part, hardware))
     caption = "The bands hold 80 % of the tables' steps. Dots are single simulated pulses."
-    return Section(title, caption, figures.tables_figure(part, hardware))
+    return FigureSection(title, caption, figures.tables_figure(part, hardware))
 
 
 def _level_table(part: LevelFit) -> dict[str, list[str]]:

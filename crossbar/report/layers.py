@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from crossbar.report.document import Section
+from crossbar.report.document import FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import printable
 from crossbar.studies.layer_figures import LayerFigures
@@ -17,7 +17,7 @@ _CAPTION = (
 )
 
 
-def layers_section(layers: Mapping[str, LayerFigures]) -> Section:
+def layers_section(layers: Mapping[str, LayerFigures]) -> FigureSection:
     """Three charts side by side, with a bar for each layer."""
     figure = Figure((9, 1.3 + 0.22 * len(layers)), layout="constrained")
     error, snr, energy = figure.subplots(1, 3, sharey=True)
@@ -45,4 +45,4 @@ def layers_section(layers: Mapping[str, LayerFigures]) -> Section:
         ax.locator_params(axis="x", nbins=3)
     if left.any():
         figure.legend(loc="outside upper right", ncols=3, frameon=False)
-    return Section("Error and energy by layer", _CAPTION, figure)
+    return FigureSection("Error and energy by layer", _CAPTION, figure)

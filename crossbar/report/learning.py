@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crossbar.onchip.result import LearningCurve, OnChipTraining
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.learning_figures import cells_figure, curves_figure, measure_name
 from crossbar.report.summary import (
     describe,
@@ -53,14 +53,14 @@ def training_document(result: OnChipTraining) -> Document:
     if result.notes:
         lines["Note"] = " ".join(result.notes)
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         caption = "The chip's curves are read from its circuit."
-        yield Section("Learning curves", caption, curves_figure(result))
+        yield FigureSection("Learning curves", caption, curves_figure(result))
         caption = (
             "For each layer: the first array's cells, all the pulsed cells' conductances, and the "
             "weights against the ideal rule's."
         )
-        yield Section("Conductances", caption, cells_figure(result))
+        yield FigureSection("Conductances", caption, cells_figure(result))
 
     return Document(
         "Learning on the chip",

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from crossbar.networks.schedule import Clocked
 from crossbar.numeric import Floats
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import (
     describe,
@@ -54,9 +54,9 @@ def optimum_document(result: Optimum) -> Document:
     if comparison.notes:
         lines["Note"] = " ".join(comparison.notes)
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         caption = "Left: the mean over the runs, and their range. Right: where the runs ended."
-        yield Section("Annealing", caption, _annealing_figure(result, objective))
+        yield FigureSection("Annealing", caption, _annealing_figure(result, objective))
 
     tables = {"Runs": _runs_table(result, objective)}
     return Document(title, lines, tables, sections, comparison.chip.hardware)

@@ -14,7 +14,7 @@ from crossbar.networks.energy import energy_curve
 from crossbar.networks.field import Field
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, Ints
-from crossbar.report.document import Section
+from crossbar.report.document import FigureSection
 from crossbar.report.summary import printable, probe_name
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
@@ -99,17 +99,17 @@ def class_scores(trace: Trace) -> Floats:
     return np.c_[2 * network[network.output].activation.middle - outputs, outputs]
 
 
-def recall_sections(result: Agreement, probes: list[int]) -> Iterator[Section]:
+def recall_sections(result: Agreement, probes: list[int]) -> Iterator[FigureSection]:
     """Some probes, with what each side made of them."""
     count = f"{len(probes)} of {len(result.probes)} probes."
     if not result.network.classes:
         caption = f"{count} A red cross marks where the circuit differs from the ideal recall."
-        yield Section("Patterns", caption, patterns_figure(result, probes))
+        yield FigureSection("Patterns", caption, patterns_figure(result, probes))
         return
     caption = f"{count} A red title marks one that the circuit puts in another class."
-    yield Section("Patterns", caption, patterns_figure(result, probes))
+    yield FigureSection("Patterns", caption, patterns_figure(result, probes))
     caption = "The outputs of each probe's strongest classes. The largest names the class."
-    yield Section("Scores", caption, scores_figure(result, probes))
+    yield FigureSection("Scores", caption, scores_figure(result, probes))
 
 
 def _pattern_rows(result: Agreement) -> list[_PatternRow]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from crossbar.report import recognition_figures as figures
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.methods import METHODS
 from crossbar.report.summary import describe_hardware, printable
 from crossbar.studies.comparison import Comparison
@@ -99,7 +99,7 @@ def _damaged_percent(perturbation: str) -> str:
     return f"{100 * share:g} %"
 
 
-def _sections(result: Recognition) -> Iterator[Section]:
+def _sections(result: Recognition) -> Iterator[FigureSection]:
     flipped = _damaged_percent("flipped")
     erased = _damaged_percent("erased")
     shown = dict(result.glyphs)
@@ -109,18 +109,24 @@ def _sections(result: Recognition) -> Iterator[Section]:
         f"Some of each set. Perturbed glyphs have {flipped} of their pixels flipped, {erased} of "
         "their ink erased, or a shift of one pixel."
     )
-    yield Section("Glyphs", caption, figures.glyphs_figure(shown))
-    yield Section("Accuracy", "Each network on one chip.", figures.accuracy_figure(result))
+    yield FigureSection("Glyphs", caption, figures.glyphs_figure(shown))
+    yield FigureSection("Accuracy", "Each network on one chip.", figures.accuracy_figure(result))
     for name, trial in result.trials.items():
         caption = (
             "All sets but the training glyphs. A row is what was shown, a column what was read."
         )
-        yield Section(f"Confusions of {printable(name)}", caption, figures.confusion_figure(trial))
+        yield FigureSection(
+            f"Confusions of {printable(name)}", caption, figures.confusion_figure(trial)
+        )
     caption = "The mean square error during each epoch, and what each network then reads."
     if result.variants:
-        yield Section("Learning curves", caption, figures.learning_figure(result.variants))
+        yield FigureSection("Learning curves", caption, figures.learning_figure(result.variants))
         caption += " Grouped, all examples of a character come in a row."
-        yield Section("Grouped against shuffled", caption, figures.learning_figure(result.orders))
+        yield FigureSection(
+            "Grouped against shuffled", caption, figures.learning_figure(result.orders)
+        )
     if result.scan:
         caption = "The star marks the value whose circuit reads most perturbed glyphs."
-        yield Section(f"Accuracy against {result.varied}", caption, figures.scan_figure(result))
+        yield FigureSection(
+            f"Accuracy against {result.varied}", caption, figures.scan_figure(result)
+        )

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.classic import ClassicLayer
 from crossbar.report.classic_drawing import ClassicDrawing
-from crossbar.report.drawing import TRACK_PITCH, Drawing
-from crossbar.report.symbols import Sheet
+from crossbar.report.drawing import TRACK_PITCH, CircuitDrawing
+from crossbar.report.symbols import Canvas
 from crossbar.report.transimpedance_drawing import TransimpedanceDrawing
 
 MOST_SENSED_LINES = 16
@@ -34,7 +34,7 @@ def schematic_figure(circuit: Circuit) -> Figure:
     """Bars, cells, amplifiers and neurons with their resistances, and the lines between them."""
     figure = Figure()
     ax = figure.add_axes((0, 0, 1, 1))
-    drawing = _drawing_for(circuit)(circuit, Sheet(ax))
+    drawing = _drawing_for(circuit)(circuit, Canvas(ax))
     bottom = 0.0
     for field in circuit.network.updating:
         bottom = drawing.layer(field, bottom + 1.2)
@@ -54,6 +54,6 @@ def caption(circuit: Circuit) -> str:
     return _drawing_for(circuit).caption
 
 
-def _drawing_for(circuit: Circuit) -> type[Drawing]:
+def _drawing_for(circuit: Circuit) -> type[CircuitDrawing]:
     is_classic = any(isinstance(layer, ClassicLayer) for layer in circuit.layers.values())
     return ClassicDrawing if is_classic else TransimpedanceDrawing

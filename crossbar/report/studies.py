@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from crossbar.report import study_figures as figures
-from crossbar.report.document import Document, Section
+from crossbar.report.document import Document, FigureSection
 from crossbar.report.model import model_headline
 from crossbar.report.summary import (
     describe,
@@ -33,13 +33,13 @@ def sweep_document(result: Sweep) -> Document:
     lines |= _closing_lines(result.verified, result.notes)
     tables = {"Points": _points_table(result.points, study)}
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         if result.vary:
             caption = "Means over the chips. Bars are the score's σ and the yield's 95 % interval."
-            yield Section("Curves", caption, figures.curves_figure(result))
+            yield FigureSection("Curves", caption, figures.curves_figure(result))
         if len(result.vary) > 1:
             caption = "Means over the chips and any further keys."
-            yield Section("Heat maps", caption, figures.heat_maps_figure(result))
+            yield FigureSection("Heat maps", caption, figures.heat_maps_figure(result))
 
     return Document("Sweep", lines, tables, sections, study.hardware)
 
@@ -66,9 +66,9 @@ def design_document(result: Design) -> Document:
     if winner:
         tables = {"The winner, on fresh chips": _points_table([winner], study)} | tables
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         caption = "Every point tried. Demand is 0 for the easiest choices."
-        yield Section("Trade-offs", caption, figures.trade_offs_figure(result))
+        yield FigureSection("Trade-offs", caption, figures.trade_offs_figure(result))
 
     title = "The winner's hardware" if winner else "The starting hardware"
     hardware = result.hardware or study.hardware
@@ -102,12 +102,12 @@ def explanation_document(result: Explanation) -> Document:
     if len(whole.layers) > 1:
         tables["Layers"] = layer_table(whole.layers)
 
-    def sections() -> Iterator[Section]:
+    def sections() -> Iterator[FigureSection]:
         if causes:
             caption = "The worst is at the top."
             if not result.loss:
                 caption += " Together they lose no probe, so distortion shows which comes nearest."
-            yield Section("Causes", caption, figures.causes_figure(result))
+            yield FigureSection("Causes", caption, figures.causes_figure(result))
 
     return Document("Why the circuit differs", lines, tables, sections, whole.hardware)
 

@@ -16,7 +16,7 @@ AMPLIFIER = 0.8
 """From a triangle's base to its tip."""
 
 
-class Sheet:
+class Canvas:
     """Where a schematic is drawn."""
 
     def __init__(self, ax: Axes) -> None:

@@ -15,7 +15,7 @@ from crossbar.report.drawing import (
     DRIVER,
     ROW_PITCH,
     TIA_OUTPUT,
-    Drawing,
+    CircuitDrawing,
     ohms_label,
 )
 from crossbar.report.symbols import AMPLIFIER
@@ -32,7 +32,7 @@ class _SummingInput(NamedTuple):
     is_bias: bool = False
 
 
-class TransimpedanceDrawing(Drawing):
+class TransimpedanceDrawing(CircuitDrawing):
     """A layer's arrays go down in a staircase, each over its own TIAs."""
 
     caption = (
@@ -82,16 +82,16 @@ class TransimpedanceDrawing(Drawing):
         for line, partner in zip(pairs.line, pairs.partner, strict=True):
             if path.array.used_lines[path.sensed][line]:
                 corner = (outputs[line] + 0.3, bottom)
-                self._sheet.wire((outputs[partner], bottom), corner, (corner[0], bottom - 0.3))
-                self._sheet.box((outputs[line], bottom - 0.45), (0.9, 0.4), "ΔADC")
+                self._canvas.wire((outputs[partner], bottom), corner, (corner[0], bottom - 0.3))
+                self._canvas.box((outputs[line], bottom - 0.45), (0.9, 0.4), "ΔADC")
 
     def _driver(self, path: SignalPath, line: int, y: float) -> None:
         track, label = self._row_source(path, line)
         self._driven_rows[track].append(y)
-        self._sheet.text((-1.35, y - 0.22), label)
-        self._sheet.triangle((DRIVER, y), 0.25, 0.5, down=False)
+        self._canvas.text((-1.35, y - 0.22), label)
+        self._canvas.triangle((DRIVER, y), 0.25, 0.5, down=False)
         if path.drivers.has_dac[line]:
-            self._sheet.text((-0.35, y - 0.4), "DAC", 5)
+            self._canvas.text((-0.35, y - 0.4), "DAC", 5)
 
     def _summing_inputs(
         self, layer: TransimpedanceLayer, channel: int, columns: dict[SignalPath, Floats]
@@ -120,43 +120,43 @@ class TransimpedanceDrawing(Drawing):
         self, inputs: list[_SummingInput], centre: float, side: int, sources: float, top: float
     ) -> None:
         """Upright resistors that join at one pin, on the left (−1) or right (1) of the centre."""
-        sheet = self._sheet
+        canvas = self._canvas
         pin = centre + 0.25 * side
         bottom = top + _RESISTOR_LENGTH
         for place, (ohms, source, is_bias) in enumerate(inputs):
             x = pin + side * _RESISTOR_PITCH * place
-            sheet.resistor((x, top), (x, bottom))
-            sheet.text(
+            canvas.resistor((x, top), (x, bottom))
+            canvas.text(
                 (x + 0.29 * side, (top + bottom) / 2),
                 ohms_label(ohms),
                 6,
                 rotation=90,
                 gid="summing",
             )
-            sheet.wire((x, bottom), (pin, bottom))
+            canvas.wire((x, bottom), (pin, bottom))
             if is_bias:
-                sheet.text((x, top - 0.15), "ref", 6)
+                canvas.text((x, top - 0.15), "ref", 6)
             elif source is None:
-                sheet.ground((x, top))
+                canvas.ground((x, top))
             else:
-                sheet.wire((source, sources), (x, top))
-        sheet.dot((pin, bottom))
+                canvas.wire((source, sources), (x, top))
+        canvas.dot((pin, bottom))
 
     def _summing(self, summing: SummingAmplifiers, channel: int, x: float, top: float) -> float:
         """The op-amp and its feedback resistor. Returns the height of its output."""
-        sheet = self._sheet
+        canvas = self._canvas
         base = top + 0.3
         output = base + AMPLIFIER + 0.2
         for side, sign in ((-1, "−"), (1, "+")):
-            sheet.wire((x + 0.25 * side, top), (x + 0.25 * side, base))
-            sheet.text((x + 0.22 * side, base + 0.15), sign, 6)
-        sheet.triangle((x, base), 0.5, AMPLIFIER)
+            canvas.wire((x + 0.25 * side, top), (x + 0.25 * side, base))
+            canvas.text((x + 0.22 * side, base + 0.15), sign, 6)
+        canvas.triangle((x, base), 0.5, AMPLIFIER)
         beside = x - 0.25 - _RESISTOR_PITCH
-        sheet.wire((x - 0.25, top), (beside, top))
-        sheet.resistor((beside, top), (beside, output))
-        sheet.wire((beside, output), (x, output))
+        canvas.wire((x - 0.25, top), (beside, top))
+        canvas.resistor((beside, top), (beside, output))
+        canvas.wire((beside, output), (x, output))
         label = ohms_label(summing.r_feedback[channel])
-        sheet.text((beside - 0.29, (top + output) / 2), label, 6, rotation=90, gid="summing")
-        sheet.wire((x, base + AMPLIFIER), (x, output))
-        sheet.dot((x, output))
+        canvas.text((beside - 0.29, (top + output) / 2), label, 6, rotation=90, gid="summing")
+        canvas.wire((x, base + AMPLIFIER), (x, output))
+        canvas.dot((x, output))
         return output

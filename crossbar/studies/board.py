@@ -32,7 +32,7 @@ from crossbar.networks.recall import TIMEOUT, ideal_recall
 from crossbar.networks.stimulus import stimulate
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, require_positive
-from crossbar.studies.board_results import Batch, BoardRecall, BoardStudy
+from crossbar.studies.board_results import BoardBatch, BoardRecall, BoardStudy
 from crossbar.studies.measuring import measure_opamp
 from crossbar.threads import cores
 
@@ -192,14 +192,14 @@ class _Batcher:
     measured: Mapping[str, float]
     seed: int
 
-    def batch(self, boards: int, timeout: float, progress: Progress) -> Batch:
+    def batch(self, boards: int, timeout: float, progress: Progress) -> BoardBatch:
         nominal = self.nominal
         hardest_first = np.lexsort((nominal.room, nominal.agrees))
         chosen = sorted(hardest_first[:_BATCH_PROBES].tolist())
         jobs = [partial(self._verdict, chosen, number) for number in range(boards)]
         mode = compatibility_mode(nominal.board.conditions.hardware)
         verdicts = in_parallel(jobs, cores(), timeout, progress, mode) if jobs else []
-        return Batch(boards, verdicts.count(True), verdicts.count(None), tuple(chosen))
+        return BoardBatch(boards, verdicts.count(True), verdicts.count(None), tuple(chosen))
 
     def _verdict(self, probes: list[int], number: int, session: Session) -> bool | None:
         """Whether one board agrees on all the probes; None if ngspice cannot solve it."""

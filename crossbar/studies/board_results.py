@@ -37,7 +37,7 @@ _SECONDS_A_PART = 6e-5
 """Roughly what ngspice takes for each component and each tick."""
 
 
-class Batch(NamedTuple):
+class BoardBatch(NamedTuple):
     """Boards with random errors.
 
     Attributes:
@@ -145,7 +145,7 @@ class BoardStudy(BoardRecall):
     design: Board
     measured: Mapping[str, float]
     near_ties: Bools
-    batch: Batch
+    batch: BoardBatch
     phase_margins: list[PhaseMargin]
     ranges: Ranges
     seed: int

@@ -20,7 +20,7 @@ from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
 
 
-class Response(NamedTuple):
+class Evaluation(NamedTuple):
     """What the unknowns and the neurons' outputs imply, for a batch of them.
 
     Attributes:
@@ -108,7 +108,7 @@ class AmplifierDynamics:
         is_slow = 2 * np.abs(np.diff(unknowns, axis=0)) < self._slew * interval
         return bool(is_slow.all() and (np.abs(unknowns) < 0.98 * self._limit).all())
 
-    def respond(self, unknowns: Floats, outputs: Floats, small_signal: bool = False) -> Response:
+    def respond(self, unknowns: Floats, outputs: Floats, small_signal: bool = False) -> Evaluation:
         """The response to unknowns (batch, size) and outputs (batch, neurons)."""
         drives = np.zeros_like(unknowns)
         nets = np.zeros_like(outputs)
@@ -118,7 +118,7 @@ class AmplifierDynamics:
             net, own_watts = layer.respond(inputs, unknowns, drives, small_signal)
             nets[:, self._circuit.network.spans[name]] = net
             watts += own_watts
-        return Response(drives * self._rate_per_drive, nets, watts)
+        return Evaluation(drives * self._rate_per_drive, nets, watts)
 
     def charge_lines(self, unknowns: Floats, outputs: Floats) -> float:
         """The joules that the drivers put into line capacitance, over consecutive moments of a run.

@@ -45,7 +45,7 @@ def unit_drives(settled: SettledPath, source: Source) -> UnitDrives:
     return UnitDrives(neurons, per_volt, bias[None])
 
 
-class FoldedLayer(NamedTuple):
+class FoldedWeights(NamedTuple):
     """net = Σ weights · states + bias, in the network's own units.
 
     Attributes:
@@ -64,14 +64,14 @@ class FoldedLayer(NamedTuple):
         return nets
 
 
-def folded(layer: AnalogLayer) -> FoldedLayer | None:
+def folded(layer: AnalogLayer) -> FoldedWeights | None:
     """The layer as weights; None unless it is linear for all states up to their full scale."""
     if isinstance(layer.equations, SettledClassic):
         return _folded_classic(layer.equations)
     return _folded_transimpedance(layer.equations)
 
 
-def _folded_classic(settled: SettledClassic) -> FoldedLayer | None:
+def _folded_classic(settled: SettledClassic) -> FoldedWeights | None:
     if not settled.is_linear:
         return None
     layer = settled.description
@@ -96,10 +96,10 @@ def _folded_classic(settled: SettledClassic) -> FoldedLayer | None:
         name: at_full_scale.T * (source.volts_per_state / source.v_reference)
         for (name, source), at_full_scale in zip(layer.sources.items(), by_source, strict=True)
     }
-    return FoldedLayer(weights, nets[-1])
+    return FoldedWeights(weights, nets[-1])
 
 
-def _folded_transimpedance(layer: SettledTransimpedance) -> FoldedLayer | None:
+def _folded_transimpedance(layer: SettledTransimpedance) -> FoldedWeights | None:
     if not all(settled.is_linear for settled in layer.paths):
         return None
     sources = layer.description.sources
@@ -137,4 +137,4 @@ def _folded_transimpedance(layer: SettledTransimpedance) -> FoldedLayer | None:
     for name, source in sources.items():
         volts_per_volt = gain[:, None] * drives[name] + feedthroughs[name]
         weights[name] = volts_per_volt * (source.volts_per_state / volts_per_net)
-    return FoldedLayer(weights, (gain * idle_drive[0] + idle_feedthrough[0]) / volts_per_net)
+    return FoldedWeights(weights, (gain * idle_drive[0] + idle_feedthrough[0]) / volts_per_net)

@@ -9,7 +9,7 @@ from crossbar.analog.layer import AnalogLayer
 from crossbar.analog.ports import ReadArrays, read_arrays
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.circuit import Circuit
-from crossbar.engines.native.folding import FoldedLayer, folded
+from crossbar.engines.native.folding import FoldedWeights, folded
 from crossbar.networks.field import Field
 from crossbar.networks.neurons import Neurons
 from crossbar.numeric import Floats, Ints
@@ -68,7 +68,7 @@ class SettledCircuit:
         )
 
     @cached_property
-    def _folded(self) -> dict[str, FoldedLayer]:
+    def _folded(self) -> dict[str, FoldedWeights]:
         if not self._folds:
             return {}
         foldings = {name: folded(layer) for name, layer in self.layers.items()}
