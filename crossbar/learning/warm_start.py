@@ -37,9 +37,10 @@ def matrices_of(network: Network, output_replaced: bool) -> list[TrainedMatrix]:
         for _, weights in network.incoming(field.name)
     ]
     if scaling:
+        gains = np.asarray(scaling.gain)
         weights = matrices[0].weights[:, :-1]
         biases = matrices[0].weights[:, -1] + weights @ network[scaling.target].bias
-        matrices[0] = matrices[0]._replace(weights=np.c_[weights * scaling.gain, biases])
+        matrices[0] = matrices[0]._replace(weights=np.c_[weights * gains, biases])
     return matrices
 
 
