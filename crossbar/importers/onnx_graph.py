@@ -15,8 +15,9 @@ from crossbar.errors import CrossbarError, InputError, needs_extra, unknown
 from crossbar.files.disk import PathLike, read_bytes
 from crossbar.importers.assembly import PredictedClass, assemble, normalised_input
 from crossbar.importers.check_inputs import check_inputs
+from crossbar.importers.onnx_call import USE_PYTORCH, Call
 from crossbar.importers.onnx_check import check_against
-from crossbar.importers.onnx_operators import OPERATORS, USE_PYTORCH, Call
+from crossbar.importers.onnx_operators import OPERATORS
 from crossbar.importers.tensors import MAX_WEIGHTS, Tensor
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
