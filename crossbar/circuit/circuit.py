@@ -1,7 +1,7 @@
 """A whole circuit: a layer and a bank of neurons for each field that updates."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,19 +76,29 @@ class Circuit:
         """(neurons,): each comparator's hysteresis in volts, and 0 for other neurons."""
         return self._by_neuron({name: bank.hysteresis for name, bank in self.neurons.items()})
 
-    def neurons_behind(self, analog_net: NetInput) -> Neurons:
-        """Its neurons for the same runners as the algorithm's, given what its layers put out."""
+    @property
+    def digital_neurons(self) -> Neurons:
+        """Its neurons with only the exact parts of their net inputs, for fields with no layer."""
 
         def net(field: Field, states: Mapping[str, Floats], which: Ints | slice) -> Floats:
-            if field.name not in self.layers:
-                return self.digital[field.name].net(states, which)
-            nets = analog_net(field, states, which)
-            if field.name in self.digital:
-                return nets + self.digital[field.name].net(states, which)
-            return nets
+            return self.digital[field.name].net(states, which)
 
         scale = self.volts_per_net
         return Neurons(net, self.neuron_offsets / scale, self.hysteresis / scale)
+
+    def neurons_behind(self, analog_net: NetInput) -> Neurons:
+        """Its neurons for the same runners as the algorithm's, given what its layers put out."""
+        digital = self.digital_neurons
+
+        def net(field: Field, states: Mapping[str, Floats], which: Ints | slice) -> Floats:
+            if field.name not in self.layers:
+                return digital.net(field, states, which)
+            nets = analog_net(field, states, which)
+            if field.name in self.digital:
+                return nets + digital.net(field, states, which)
+            return nets
+
+        return replace(digital, net=net)
 
     def counts(self) -> dict[str, int]:
         """The parts that a built chip has."""

@@ -109,8 +109,7 @@ def _batch(
 ) -> Trace:
     probes = len(stimulus)
     watts = {}
-    # Only for the fields that have no layer.
-    exactly = evaluator(circuit.network, stimulus, circuit.neurons_behind(_no_layer))
+    exactly = evaluator(circuit.network, stimulus, circuit.digital_neurons)
 
     def evaluate(field: Field, tensors: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         if field.name not in circuit.layers:
@@ -124,10 +123,6 @@ def _batch(
     trace = run_pass(circuit.network, stimulus, evaluate, ENGINE)
     joules = circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
     return replace(trace, notes=notes, array_energy=joules.copy)
-
-
-def _no_layer(field: Field, states: Mapping[str, Floats], which: Ints | slice) -> Floats:
-    raise AssertionError("only ngspice reads the layers")
 
 
 class LayerNetlist:
