@@ -14,6 +14,7 @@ from crossbar.files.units import is_units_row
 
 LABEL_NAMES = ("label", "labels", "class", "species", "letter", "category", "name")
 INDEX_NAME = re.compile(r"|unnamed: \d+|index|id|row|#", re.I)
+_LINES_CORNER = re.compile(r"(wl|bl|word ?line|bit ?line|row)s? ?[/\\]", re.I)
 _MEANT_AS_NUMBER = re.compile(
     r"[-+.\[(]*\d.*|#[A-Z/0]+[!?]?|[-+?]*|n/?a|nan|null|none|open|short|o\.?l|ovfl?|overflow|err(or)?",
     re.I,
@@ -210,8 +211,7 @@ def _is_numbered_header(rows: list[Row], layout: TableLayout, source: str) -> bo
     from_1 = _counts_from(1, numbers)
     if not cells[0]:
         return from_0 or not is_number(second[0]) or _counts_rows(rows[1:], starts=(0, 1), fewest=2)
-    has_corner = "/" in cells[0].replace("\\", "/") and "/" not in second[0]  # such as WL/BL
-    if (from_0 or from_1) and has_corner:
+    if _has_corner(cells) and "/" not in second[0]:
         return True
 
     below = {number(cell) for row in rows[1:] for cell in row.cells if is_number(cell)}
@@ -222,6 +222,14 @@ def _is_numbered_header(rows: list[Row], layout: TableLayout, source: str) -> bo
     if like_pandas or like_a_lab_book:
         raise _two_readings(source, line, f"{', '.join(cells[:3])}, ... may be a header", "header")
     return False
+
+
+def _has_corner(names: list[str]) -> bool:
+    """Whether a header's first cell names both the rows and the columns, as WL/BL does."""
+    if not names or "/" not in names[0].replace("\\", "/"):
+        return False
+    is_numbered = any(_counts_from(start, names[1:]) for start in (0, 1))
+    return is_numbered or bool(_LINES_CORNER.match(names[0]))
 
 
 def _counts_from(start: int, cells: list[str]) -> bool:
@@ -292,7 +300,8 @@ def _index_columns(
             is_index = _identifies_rows(data, column)
         else:
             is_leading = column == len(index)
-            is_index = name == "name" or (is_leading and bool(INDEX_NAME.fullmatch(name)))
+            names_rows = bool(INDEX_NAME.fullmatch(name)) or (column == 0 and _has_corner(names))
+            is_index = name == "name" or (is_leading and names_rows)
         if is_index and column != label:
             index.append(column)
     return index
