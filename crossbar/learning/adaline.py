@@ -34,7 +34,8 @@ def wiener(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
+        output: Linear outputs are the weighted sums, and threshold rounds them to the targets'
+            levels. Auto rounds two-level targets.
         read_as: Whether a column of whole numbers holds class labels or values.
 
     Example:
@@ -68,14 +69,15 @@ def adaline(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        rate: The step α. By default the inputs are scaled, and a stable step shrinks as it learns.
-        tolerance: Stop when the mean square error exceeds the Wiener solution's by less than
-            this share of the targets' variance.
-        epochs: The most passes over the examples.
+        rate: How far each example moves the weights. By default the inputs are scaled, and a safe
+            step shrinks as it learns. Try 0.005; much more than 1 / inputs diverges.
+        tolerance: Stop when the error is this close to the least possible, as a share of the
+            targets' variance. Try 0.05 to stop sooner.
+        epochs: The most passes over the examples. Raise it if the error is still falling.
         output: Linear, or rounded to the targets' levels; auto rounds two-level targets.
         read_as: Whether a column of whole numbers holds class labels or values.
         shuffle: Present the examples in a new random order each epoch.
-        seed: Draws that order.
+        seed: Another number gives another random order.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:

@@ -45,7 +45,8 @@ def lam(
     Args:
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
-        output: threshold rounds the outputs to the targets' two levels.
+        output: Linear outputs are the weighted sums, and show how the keys leak into each other.
+            Try threshold, which rounds them to the targets' two levels.
         read_as: Whether a column of whole numbers holds class labels or values.
 
     Example:
@@ -72,10 +73,12 @@ def olam(
     Args:
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
-        method: greville builds X⁺ one key at a time; svd is safer for nearly dependent keys.
-        ridge: λ in W = YXᵀ(XXᵀ + λI)⁻¹. It gives up exact recall for smaller weights, which
-            forgive more in the probes and in the cells.
-        output: threshold rounds the outputs to the targets' two levels.
+        method: How the pseudo-inverse is found. Greville's recursion adds one key at a time; svd
+            gives the same weights, and is safer for keys that are nearly dependent.
+        ridge: Gives up exact recall for smaller weights, which forgive more in the probes and in
+            the cells. Try 1 to 10 for letters. It is λ in W = YXᵀ(XXᵀ + λI)⁻¹.
+        output: Linear outputs are the weighted sums, and show how the keys leak into each other.
+            Try threshold, which rounds them to the targets' two levels.
         read_as: Whether a column of whole numbers holds class labels or values.
 
     Example:

@@ -58,31 +58,43 @@ def backprop(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        hidden: Neurons in each hidden field; by default one field of 32.
-        activation: Of the hidden fields. By default logistic for binary targets, else tanh(net/2).
-        output_activation: By default the same two for two-level targets, else linear.
-        slope: Multiplies the net input of those activations.
-        rate: The step η. By default 0.2, or 0.02 for linear outputs; a quarter of that for the
-            cauchy and absolute losses, which magnify small errors; 0.1 for the cross-entropy.
-        momentum: μ in Δw(t) = −ηg + μΔw(t−1).
-        smoothing: β in d(t) = βd(t−1) − (1−β)g, Δw = ηd.
-        batch: Examples whose mean correction makes one step: 1 is online, 0 is all of them.
-        delta_bar_delta: A rate for each weight, raised while its gradient keeps its sign.
-        decay: The rate in epoch k is η / (1 + decay · (k−1)); 1 gives η / k.
-        loss: The robust ones replace an error e by clip(e), by 2e / (1 + e²) or by its sign. The
-            cross-entropy is that of a softmax of linear outputs, for classes.
-        clip: The limit of the clipped loss.
-        target_level: Moves two-level targets in from the ends of the range, such as to ±0.8.
-        programming_sigma: Train against cells with this relative error, drawn anew each step.
-        levels: Train against cells with this many conductance levels.
+        hidden: The neurons in each hidden layer; one layer of 32 unless given. More can learn more,
+            but make a larger circuit. Try 4 for XOR, or two layers, as 16+8.
+        activation: The hidden neurons' curve. By default logistic for binary targets, else
+            tanh(net/2). Try relu.
+        output_activation: The output neurons' curve. By default the same two for two-level targets,
+            else linear.
+        slope: Makes those curves steeper, by multiplying their input. Try 2.
+        rate: How far each step moves the weights. Halve it if the error jumps about, and double it
+            if the error falls slowly. By default 0.2, or 0.02 for linear outputs; a quarter of that
+            for the cauchy and absolute losses, which magnify small errors; 0.1 for cross-entropy.
+        momentum: The share of each step that is added to the next, which carries learning across
+            flat stretches. Try 0.9.
+        smoothing: Makes each step a running mean, with this share of the last one: momentum that
+            does not lengthen the steps. Try 0.5.
+        batch: The examples whose mean correction makes one step; 0 is all of them. More give a
+            smoother curve, but fewer steps.
+        delta_bar_delta: Give each weight a rate of its own, which rises while its gradient keeps
+            its sign. Try it with a batch of 0.
+        decay: Lowers the rate as it learns, to rate / (1 + decay · the epochs so far). Try 0.01 if
+            the error will not come to rest.
+        loss: What is made small. Try a robust one if some labels are wrong: clipped, cauchy and
+            absolute replace an error e by clip(e), 2e / (1 + e²) and its sign. Cross-entropy is
+            that of a softmax of linear outputs, for classes.
+        clip: The largest error that the clipped loss passes on. Lower it to heed outliers less.
+        target_level: Moves two-level targets in from the ends of the range, which keeps the
+            weights smaller. Try 0.8.
+        programming_sigma: Train against cells with this relative error, drawn anew each step, so
+            that the network stands device errors. Try 0.1.
+        levels: Train against cells with this many conductance levels; 0 is any. Try 4.
         goal: Stop below this mean square error. By default 0.004, or 0.0001 for linear outputs.
-        epochs: The most passes over the examples.
+        epochs: The most passes over the examples. Raise it if the error is still falling.
         initial: A network to go on from. It gives the sizes, the weights, and any activation that
             is not named. By default the weights start at random.
         read_as: Whether a column of whole numbers holds class labels or values.
-        scale_inputs: Learn as if the inputs were centred, and scaled to about ±1.
+        scale_inputs: Learn as if the inputs were centred and scaled to about ±1, which is quicker.
         shuffle: Present the examples in a new random order each epoch.
-        seed: Draws the starting weights and that order.
+        seed: Draws the starting weights and that order. Try another if it gets stuck.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:

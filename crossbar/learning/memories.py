@@ -42,17 +42,22 @@ def hopfield(
     """Hopfield's memory: one field with symmetric feedback, updated a neuron at a time.
 
     Binary patterns give binary neurons whose thresholds make them recall as bipolar ones do.
+    With the order `continuous` there is no clock, and all neurons move at once.
 
     Args:
         patterns: Binary or bipolar patterns, one a row.
-        storage: hebb is W = Σ ξξᵀ / N. projection is W = XX⁺, which also holds correlated
-            patterns such as letters. Both have a zero diagonal.
-        order: Which neurons update on a tick; continuous has no clock.
+        storage: How the weights are made. Hebb's rule, W = Σ ξξᵀ / N, holds only a few unlike
+            patterns; projection, W = XX⁺, holds similar ones such as letters too. Try both. No
+            neuron feeds itself.
+        order: Which neurons update on each tick of the clock: one, in random or sequential order,
+            a random subset, or all at once (synchronous), which can end in a cycle.
         threshold: One for all neurons, or one for each.
         external: Constant external input; one for all neurons, or one for each.
-        sweeps: The most sweeps of a clocked recall.
-        gain: Slope of the neurons in a continuous recall.
-        duration: Length of a continuous recall, in time constants.
+        sweeps: The most rounds, in each of which every neuron updates once. Try 1 to see the first.
+        gain: How steeply a neuron switches in a continuous recall. Try 0.5: with too little, the
+            loop dies away.
+        duration: The length of a continuous recall, in time constants. Raise it if the circuit is
+            still moving at the end.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
@@ -99,10 +104,11 @@ def little(
 
     Args:
         patterns: Binary or bipolar patterns, one a row.
-        storage: hebb is W = Σ ξξᵀ / N. projection is W = XX⁺. Both have a zero diagonal.
+        storage: How the weights are made. Hebb's rule holds only a few unlike patterns; projection
+            holds similar ones such as letters too. Try both.
         threshold: One for all neurons, or one for each.
         external: Constant external input; one for all neurons, or one for each.
-        sweeps: The most ticks of a recall.
+        sweeps: The most ticks of the clock in a recall. Try 1 to see the first.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
@@ -136,22 +142,27 @@ def bam(
     """Bidirectional associative memory: fields x and y that share one matrix.
 
     The field that is not probed starts with every neuron off, or in a continuous recall undecided.
+    With the order `continuous` there is no clock, which needs the classic circuit.
 
     Args:
         inputs: Binary or bipolar x patterns, one a row.
         targets: Their y patterns.
-        storage: hebb is W = Σ yxᵀ over the bipolar forms. projection is the least-squares
-            fit of Wx = y and Wᵀy = x together. boolean is the OR of the binary outer products.
-        order: Which neurons update on a tick; y and x take turns. continuous has no clock, and
-            needs the classic circuit.
+        storage: How the weights are made. Hebb's rule, W = Σ yxᵀ of the ±1 forms, mixes up
+            similar patterns; projection, a least-squares fit in both directions, keeps them apart.
+            Boolean links the neurons that are ever on together, and suits only sparse patterns.
+        order: Which neurons update on each tick of the clock: a whole side (field), a random
+            subset, or one, in random or sequential order. The two sides take turns.
         x_threshold: Thresholds U; one for all x neurons, or one for each.
         y_threshold: Thresholds V.
         x_external: External inputs I.
         y_external: External inputs J.
-        self_weight: A connection from every neuron to itself.
-        sweeps: The most sweeps of a clocked recall.
-        gain: Slope of the neurons in a continuous recall.
-        duration: Length of a continuous recall, in time constants.
+        self_weight: A weight from each neuron to itself. Above 0, neurons cling to their state;
+            try 0.2.
+        sweeps: The most rounds, in each of which every neuron updates once. Try 1 to see the first.
+        gain: How steeply a neuron switches in a continuous recall. Try 0.5: with too little, the
+            loop dies away.
+        duration: The length of a continuous recall, in time constants. Raise it if the circuit is
+            still moving at the end.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:

@@ -34,12 +34,14 @@ def perceptron(
     Args:
         inputs: One example a row.
         targets: Two-level targets or class labels. By default, the inputs' labels.
-        rate: The step c.
-        dead_zone: An example is an error unless it is on the right side by more than this.
-        batch: Sum the corrections, and apply them once an epoch.
-        epochs: The most passes over the examples.
+        rate: How far each mistake moves the weights. Alone it only scales them; try changing it
+            beside a dead zone.
+        dead_zone: An example counts as a mistake unless it is on the right side by more than this.
+            Try 5 to 50: the margin lets the circuit stand larger errors.
+        batch: Add up the corrections and apply them once an epoch, so that their order has no say.
+        epochs: The most passes over the examples. Raise it if the error is still falling.
         shuffle: Present the examples in a new random order each epoch.
-        seed: Draws that order.
+        seed: Another number gives another random order.
         substrate: Where the weights are while they learn; `train_on_chip` gives this.
 
     Example:
