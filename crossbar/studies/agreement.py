@@ -64,17 +64,21 @@ class Agreement(ABC):
         return differences(self.ideal, self.circuit)
 
     @cached_property
-    def _wrong_by_field(self) -> list[Ints]:
-        counts = []
+    def wrong_answers(self) -> list[Bools]:
+        """For each answer field, (probes, size): where the circuit's answer differs.
+
+        Two-level answers differ if they do at all, and others by more than the tolerance.
+        """
+        wrong = []
         for field, errors in zip(self.network.answer_fields, self._errors_by_field, strict=True):
             allowed = 0 if field.activation.two_level else self.tolerance
-            counts.append((np.abs(errors) > allowed).sum(axis=1))
-        return counts
+            wrong.append(np.abs(errors) > allowed)
+        return wrong
 
     @cached_property
     def bit_errors(self) -> Ints:
-        """Answers that differ: at all if they have two levels, else by more than the tolerance."""
-        return np.sum(self._wrong_by_field, axis=0)
+        """The number of `wrong_answers`."""
+        return np.hstack(self.wrong_answers).sum(axis=1)
 
     @cached_property
     def still_moving(self) -> Bools:
@@ -97,7 +101,7 @@ class Agreement(ABC):
         alive = ~(self.ideal.died | self.circuit.died | self.still_moving)
         if self.network.classes:
             same_class = np.array(self.ideal.classes, dtype=object) == self.circuit.classes
-            probed_is_right = sum(self._wrong_by_field[1:]) == 0
+            probed_is_right = sum(wrong.sum(axis=1) for wrong in self.wrong_answers[1:]) == 0
             return np.asarray(alive & same_class & probed_is_right)
         # A recall that has run out of sweeps counts here as one that has settled.
         same_cycle = np.maximum(self.ideal.periods, 1) == np.maximum(self.circuit.periods, 1)

@@ -123,7 +123,13 @@ class Ngspice:
         return SolvedArray(self.name, outflow, node_volts, _notes(equivalent))
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
-        runs = Runs(self._workers, self.timeout, chip.circuit.own_models)
+        return self.recall_in(None, chip, stimulus, progress)
+
+    def recall_in(
+        self, session: Session | None, chip: Chip, stimulus: Stimulus, progress: Progress = quiet
+    ) -> Trace:
+        """The recall in the caller's process, which the caller can then end; or in new ones."""
+        runs = Runs(self._workers, self.timeout, chip.circuit.own_models, session=session)
         trace = self._recall(chip, stimulus, runs, progress)
         return trace.with_notes(runs.notes) if runs.notes else trace
 

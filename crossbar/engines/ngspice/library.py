@@ -4,6 +4,7 @@ import os
 import sys
 import sysconfig
 from ctypes.util import find_library
+from functools import cache
 from pathlib import Path
 
 from crossbar.errors import SimulationError
@@ -35,9 +36,14 @@ def library_path() -> str:
 def has_klu() -> bool:
     """Whether the installed ngspice, if any, has the KLU solver. This starts no ngspice."""
     try:
-        return b"Compiled with KLU" in Path(library_path()).read_bytes()
+        return _was_built_with_klu(library_path())
     except (SimulationError, OSError):
         return False
+
+
+@cache
+def _was_built_with_klu(library: str) -> bool:
+    return b"Compiled with KLU" in Path(library).read_bytes()
 
 
 def _usual_folders() -> list[Path]:
