@@ -11,9 +11,9 @@ from playwright.sync_api import sync_playwright
 
 
 @contextmanager
-def workbench(**options):
+def workbench(port=0, **options):
     """`crossbar lab` as a user starts it; gives its address. Ctrl-C must end it quietly."""
-    command = [sys.executable, "-m", "crossbar", "lab", "--no-browser"]
+    command = [sys.executable, "-m", "crossbar", "lab", "--no-browser", f"--port={port}"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, **pipes, **options) as server:
         try:

@@ -7,17 +7,17 @@ from threading import Thread
 from crossbar.errors import InputError, needs_extra
 
 
-def command(*, port: int = 0, browser: bool = True) -> None:
+def command(*, port: int | None = None, browser: bool = True) -> None:
     """Open a workbench in the browser. It listens on this machine only; Ctrl-C ends it.
 
     Args:
-        port: Where to listen; 0 takes any free port.
+        port: Where to listen; 0 takes any free port. By default 8642, or any if that is taken.
         browser: Open the page.
     """
     with needs_extra("lab"):
         from crossbar.lab.server import HOST, listen
 
-    if not 0 <= port < 2**16:
+    if port is not None and not 0 <= port < 2**16:
         raise InputError(f"--port must be from 0 to 65535, not {port}")
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a busy moment is no news
     server = listen(port)

@@ -1,4 +1,4 @@
-"""One comparison, as the plain data that the page draws."""
+"""Results, as the plain data that the page draws."""
 
 from base64 import b64encode
 from io import BytesIO
@@ -8,40 +8,109 @@ import numpy as np
 from matplotlib import colormaps
 from PIL import Image
 
+from crossbar.boards.buildable import require_buildable
+from crossbar.circuit.circuit import Circuit
 from crossbar.engines.base import Waveforms
 from crossbar.engines.native.inside import ir_drops
+from crossbar.engines.ngspice.effort import circuit_seconds, in_words
+from crossbar.engines.ngspice.engine import Ngspice
+from crossbar.errors import InputError
+from crossbar.lab.methods import Lesson, method_of
 from crossbar.networks.energy import energy_curve, has_energy
+from crossbar.networks.field import Field
+from crossbar.networks.network import Network
+from crossbar.networks.outcomes import outcomes
+from crossbar.networks.recall import recall
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
+from crossbar.onchip.result import OnChipTraining
+from crossbar.report import schematic
+from crossbar.report.figure_files import drawing_of
+from crossbar.report.learning_figures import measure_name
 from crossbar.report.recall_figures import ranked_by_swing
-from crossbar.report.schematic import can_draw
-from crossbar.report.summary import engineering, printable
+from crossbar.report.summary import describe, engineering, printable, writing_text
 from crossbar.studies.comparison import Comparison
 
 _POINTS = 800
 _CURVES = 32
+_BRIEF_SECONDS = 10
 
 
-def recall_view(result: Comparison, waves: Waveforms | None) -> dict[str, Any]:
-    """Everything that the page shows of the first probe."""
+def training_view(lesson: Lesson, network: Network) -> dict[str, Any]:
+    """How the training went, and what can be done with the network."""
+    assert network.training
+    method = method_of(lesson)
+    return {
+        "title": method.title,
+        "summary": f"{describe(network)}: {_achievement(lesson, network)}.",
+        "errors": _by_epoch(network.training.history),
+        "needsClassic": method.needs_classic,
+        "learnsOnChip": method.learns_on_chip,
+        "hasRandomOrder": network.schedule.order in ("random", "subset"),
+        "noBoard": _obstacle_to_a_board(network),
+    }
+
+
+def _achievement(lesson: Lesson, network: Network) -> str:
+    assert network.training
+    summary = network.training.summary
+    examples = lesson.examples.patterns()
+    if network.classes and not method_of(lesson).needs_labels:
+        # An associator's own summary counts exact outputs, which a class does not need.
+        right = np.sum(np.array(recall(network, examples).classes) == np.array(examples.labels))
+        return f"{right} of {len(examples)} examples are classified correctly"
+    if any(link.bidirectional for link in network.connections):
+        right = sum(each.kind == "stored" for each in outcomes(recall(network, examples)))
+        return f"{summary}; {right} of the examples find a pair without its code"
+    return summary
+
+
+def _obstacle_to_a_board(network: Network) -> str:
+    try:
+        require_buildable(network)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def recall_view(result: Comparison, waves: Waveforms | None, case: str) -> dict[str, Any]:
+    """Everything that the page shows of the first probe; `case` says what was simulated."""
     chip = result.chip
-    agrees = bool(result.agrees[0])
+    engine = result.circuit.engine
     sides = {side: _side(result, trace) for side, trace, _ in result.sides}
     for side, ends in (("ideal", result.ideal_outcomes), ("circuit", result.circuit_outcomes)):
         # Graded outputs have no outcome to name, and speak for themselves.
         sides[side].setdefault("says", printable(str(ends[0])) if result.has_two_levels else "")
     losses = ir_drops(chip.circuit, result.circuit.states[0, -1], 1)[0]
     return {
-        "engine": result.circuit.engine,
-        "agrees": agrees,
-        "ranges": str(chip.ranges),
+        "engine": engine,
+        "case": f"{case}. Solved by {'the native engine' if engine == 'native' else engine}.",
+        "agrees": bool(result.agrees[0]),
         "verdict": _verdict(result),
+        "ranges": str(chip.ranges),
         **sides,
         "waves": waves and _waves(result, waves),
         "stepped": not result.network.schedule.free_running,
         "cells": _heat_map(chip.tiles[0].g, "S", "viridis"),
         "losses": _heat_map(losses, "V", "magma"),
-        "drawable": can_draw(chip.circuit),
+        "drawable": schematic.can_draw(chip.circuit),
+        "waits": _waits(result),
+    }
+
+
+def _waits(result: Comparison) -> dict[str, str]:
+    """How long ngspice will take: to confirm the case, and for each kind of netlist."""
+    circuit = result.chip.circuit
+    stimulus = result.circuit.stimulus
+    sweeps = result.circuit.steps[0]
+    seconds = {
+        "confirm": Ngspice().seconds(result.chip, stimulus, sweeps),
+        "terminal": circuit_seconds(circuit, stimulus, True, sweeps),
+        "full": circuit_seconds(circuit, stimulus, False, sweeps),
+    }
+    return {
+        job: in_words(wait) if wait > _BRIEF_SECONDS else "a few seconds"
+        for job, wait in seconds.items()
     }
 
 
@@ -51,16 +120,16 @@ def _verdict(result: Comparison) -> str:
     if result.ideal.died[0]:
         return "The algorithm's own loop has died away, so it recalls nothing. It needs more gain."
     if result.circuit.died[0]:
-        return "The circuit's loop has died away to 0 V, so it recalls nothing."
+        return "The circuit's loop has died away, so it recalls nothing."
     if result.still_moving[0]:
         return "The algorithm has settled, but the circuit is still moving."
     if result.network.classes:
         return "The circuit gives another class than the algorithm."
     if wrong := result.bit_errors[0]:
         count = result.answer_errors.shape[1]
-        which = "neurons of its two fields" if result.network.restores_probe else "outputs"
+        which = "pixels and bits of the code" if result.network.restores_probe else "pixels"
         return f"The circuit differs from the algorithm in {wrong} of {count} {which}."
-    return "Only one of the two ends in a cycle."
+    return "The pictures are the same, but the two do not go through the same cycle of states."
 
 
 def _side(result: Comparison, trace: Trace) -> dict[str, Any]:
@@ -74,17 +143,72 @@ def _side(result: Comparison, trace: Trace) -> dict[str, Any]:
         view["scores"] = list(zip(names, scores.round(4).tolist(), strict=True))
         view["says"] = f"class {printable(trace.classes[0] or 'unclear')}"
     else:
-        # A memory shows the field that took the probe, even if it answers in another.
-        restored = network[network.input] in network.updating
-        view["pixels"] = trace.final(network.input if restored else network.output)[0].tolist()
+        answers = zip(network.answer_fields, result.wrong_answers, strict=True)
+        pictures = [_picture(result, trace, field, wrong[0]) for field, wrong in answers]
+        view["pictures"] = pictures[::-1]  # the field that took the probe comes first
     if has_energy(network):
         times, energies = energy_curve(trace, 0)
         kept = _thinned(len(times))
-        view["energy"] = (
-            (times[kept] * result.chip.circuit.time_unit).tolist(),
-            energies[kept].tolist(),
-        )
+        seconds = times[kept] * result.chip.circuit.time_unit
+        view["energy"] = {"x": seconds.tolist(), "y": energies[kept].tolist()}
     return view
+
+
+def _picture(result: Comparison, trace: Trace, field: Field, wrong: np.ndarray) -> dict[str, Any]:
+    """One field's answer from −1 to 1, with the pixels marked that the verdict counts."""
+    largest = max(1.0, *(np.abs(each.final(field.name)).max() for _, each, _ in result.sides))
+    pixels = trace.final(field.name)[0] / largest
+    if trace.died[0]:  # the signs of what is left are no answer, so it is drawn as faint as it is
+        pixels = trace.states[0, -1, result.network.spans[field.name]]
+    has_died = result.ideal.died[0] or result.circuit.died[0]
+    is_marked = trace is result.circuit and not has_died
+    code_width = min(field.size, max(8, field.size // 16))
+    return {
+        "pixels": pixels.round(4).tolist(),
+        "width": field.picture[1] if field.picture else code_width,
+        "differs": np.flatnonzero(wrong).tolist() if is_marked else [],
+    }
+
+
+def schematic_view(circuit: Circuit) -> dict[str, Any]:
+    if not schematic.can_draw(circuit):
+        raise InputError("this network is too large to draw")
+    drawing = drawing_of(schematic.schematic_figure(circuit))
+    return {
+        "image": _data_address("image/svg+xml", drawing.svg),
+        "width": drawing.width,
+        "leastWidth": drawing.least_width,
+        "caption": schematic.caption(circuit),
+    }
+
+
+def learning_view(result: OnChipTraining, notes: list[str]) -> dict[str, Any]:
+    """The chip's learning curves beside the ideal rule's, and its cells."""
+    assert result.chip.writing
+    ideal = result.ideal_curve
+    chip = result.chip_curve
+    measure = measure_name(result).capitalize()
+    view: dict[str, Any] = {
+        "summary": (
+            f"{measure}: {ideal.accuracy:.0%} for the algorithm, and "
+            f"{chip.accuracy:.0%} on chip {result.chip.seed}. "
+            f"Writing: {writing_text(result.chip.writing)}."
+        ),
+        "notes": notes,
+        "measure": measure,
+        "step": "epoch" if ideal.errors else "patterns stored",
+        "cells": _heat_map(result.chip.tiles[0].g, "S", "viridis"),
+    }
+    for side, curve in (("ideal", ideal), ("circuit", chip)):
+        done = sorted(curve.accuracies)
+        percent = [100 * curve.accuracies[each] for each in done]
+        view[side] = {"accuracy": {"x": done, "y": percent}, "errors": _by_epoch(curve.errors)}
+    return view
+
+
+def _by_epoch(errors: tuple[float, ...]) -> dict[str, list[float]]:
+    kept = _thinned(len(errors))
+    return {"x": (kept + 1).tolist(), "y": np.array(errors)[kept].tolist()}
 
 
 def _waves(result: Comparison, waves: Waveforms) -> dict[str, Any]:
@@ -107,5 +231,8 @@ def _heat_map(values: Floats, unit: str, colours: str) -> dict[str, Any]:
     pixels = colormaps[colours](values / (top or 1), bytes=True)
     buffer = BytesIO()
     Image.fromarray(pixels).save(buffer, "png", compress_level=1)
-    image = "data:image/png;base64," + b64encode(buffer.getvalue()).decode()
-    return {"image": image, "top": engineering(top, unit)}
+    return {"image": _data_address("image/png", buffer.getvalue()), "top": engineering(top, unit)}
+
+
+def _data_address(kind: str, contents: bytes) -> str:
+    return f"data:{kind};base64,{b64encode(contents).decode()}"

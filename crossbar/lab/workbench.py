@@ -1,124 +1,114 @@
-"""What the page's buttons do, apart from HTTP."""
+"""What the page's buttons do, apart from HTTP.
+
+The page keeps the user's work, and sends all that a request needs. The server only remembers the
+networks that it has trained lately, so a page can go on after a restart.
+"""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from secrets import token_hex
-from threading import Lock
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from hashlib import sha256
+from threading import BoundedSemaphore, Lock
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
 from crossbar.chips.chip import Chip
 from crossbar.chips.life import program
-from crossbar.engines.base import Engine, Waveforms
+from crossbar.engines.base import Waveforms
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.engine import Ngspice
-from crossbar.engines.ngspice.session import Session
-from crossbar.errors import InputError, SimulationError
-from crossbar.lab.choices import MAX_PIXELS, hardware_at, trained
-from crossbar.lab.views import recall_view
+from crossbar.errors import InputError, SimulationError, unknown
+from crossbar.hardware.presets import preset
+from crossbar.lab import controls, views
+from crossbar.lab.examples import Bits, as_pixels
+from crossbar.lab.jobs import Job
+from crossbar.lab.methods import Lesson, method_of, recipe_of, trained
 from crossbar.networks.network import Network
-from crossbar.networks.outcomes import outcomes
-from crossbar.networks.patterns import Patterns
 from crossbar.networks.probes import as_probes
-from crossbar.networks.recall import ideal_recall, recall
-from crossbar.networks.stimulus import Stimulus, stimulate
-from crossbar.networks.trace import Trace
-from crossbar.report.summary import describe, printable
+from crossbar.networks.recall import ideal_recall
+from crossbar.networks.stimulus import stimulate
+from crossbar.onchip.training import train_on_chip
+from crossbar.onchip.updates import Method
+from crossbar.studies.board import board
+from crossbar.studies.board_results import BoardStudy
 from crossbar.studies.comparison import ENGINES_AGREE, Comparison, engine_difference
 from crossbar.studies.netlist import Netlist, netlist
 
-T = TypeVar("T")
-
 NATIVE_SECONDS = 10.0
 NGSPICE_SECONDS = 300.0
-_PATIENCE = 15.0
+MAX_JOBS = 4
+"""Trainings, ngspice runs, netlists and boards at one time, of all pages together."""
+ON_CHIP_PRESENTATIONS = 5000
+"""Epochs times examples, as each takes a chip some milliseconds."""
+BOARDS = 20
+"""With random errors, for the yield in a board's report."""
+_PATIENCE = 2.0
+"""Seconds to wait for a place among the jobs, as one that was cancelled may still be ending."""
 _KEPT = 32
-_SHOWN = 72
 
-Pixels = Annotated[list[Literal[-1, 1]], Field(min_length=1, max_length=MAX_PIXELS)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class RecallRequest(BaseModel):
-    """A trained network, a probe, the sliders' stops and the chip's seed."""
+class Case(BaseModel):
+    """A network, a probe, the hardware, and the number of the chip, which is its seed."""
 
-    network: str
-    probe: Pixels
+    lesson: Lesson
+    probe: Bits
     sliders: dict[str, int] = {}
+    style: Literal["transimpedance", "classic"] = "transimpedance"
     seed: Seed = 0
 
+    @property
+    def probes(self) -> list[list[int]]:
+        return [as_pixels(self.probe)]
 
-class _Shelf(Generic[T]):
-    """The things that were used last, each under a name that cannot be guessed."""
-
-    def __init__(self, remedy: str) -> None:
-        self._items = OrderedDict[str, T]()
-        self._lock = Lock()
-        self._remedy = remedy
-
-    def put(self, item: T) -> str:
-        key = token_hex(16)
-        with self._lock:
-            self._items[key] = item
-            if len(self._items) > _KEPT:
-                self._items.popitem(last=False)
-        return key
-
-    def get(self, key: str) -> T:
-        with self._lock:
-            if key not in self._items:
-                raise InputError(self._remedy)
-            self._items.move_to_end(key)
-            return self._items[key]
+    @property
+    def in_words(self) -> str:
+        circuit = "classic circuit" if self.style == "classic" else "TIA circuit"
+        return f"Chip {self.seed}: {circuit}, {controls.stops_in_words(self.sliders)}"
 
 
 class Workbench:
-    """The examples and networks of one server."""
+    """The work of one server."""
 
     def __init__(self) -> None:
-        self.examples = _Shelf[Patterns]("the workbench no longer has these examples; choose again")
-        self.networks = _Shelf[Network]("the workbench no longer has this network; train it again")
-        self._long_jobs = {name: Lock() for name in ("training", "ngspice run", "netlist")}
-        self._ngspice: Session | None = None
+        self._networks = OrderedDict[str, Network]()
+        self._networks_lock = Lock()
+        self._places = BoundedSemaphore(MAX_JOBS)
 
-    def keep(self, examples: Patterns) -> dict[str, Any]:
-        shown = examples.take(list(range(min(len(examples), _SHOWN))))
-        labels = shown.labels or tuple(str(k + 1) for k in range(len(shown)))
-        glyphs = zip(labels, shown.values.astype(int).tolist(), strict=True)
-        return {
-            "id": self.examples.put(examples),
-            "count": len(examples),
-            "picture": examples.picture,
-            "glyphs": [{"label": printable(label, 12), "pixels": row} for label, row in glyphs],
-        }
+    def network(self, lesson: Lesson, job: Job) -> Network:
+        """The lesson's network, which is trained unless it has been lately."""
+        key = _key_of(lesson)
+        with self._networks_lock:
+            if key in self._networks:
+                self._networks.move_to_end(key)
+                return self._networks[key]
+        with self._place():
+            network = trained(lesson, job)
+        with self._networks_lock:
+            self._networks[key] = network
+            if len(self._networks) > _KEPT:
+                self._networks.popitem(last=False)
+        return network
 
-    def train(self, examples: str, rule: str, settings: dict[str, str]) -> dict[str, Any]:
-        with self._alone("training"):
-            patterns = self.examples.get(examples)
-            network = trained(rule, patterns, settings)
-        assert network.training
-        summary = f"{describe(network)}: {network.training.summary}."
-        if any(link.bidirectional for link in network.connections):
-            right = sum(each.kind == "stored" for each in outcomes(recall(network, patterns)))
-            summary += f" {right} of the examples find a pair without its code."
-        history = network.training.history[:2000]
-        return {"id": self.networks.put(network), "summary": summary, "history": history}
+    def train(self, lesson: Lesson, job: Job) -> dict[str, Any]:
+        return views.training_view(lesson, self.network(lesson, job)) | {"id": _key_of(lesson)}
 
-    def recall(self, case: RecallRequest) -> dict[str, Any]:
+    def chip(self, case: Case, job: Job) -> Chip:
+        hardware = controls.hardware_at(case.sliders, case.style)
+        return program(self.network(case.lesson, job), hardware, case.seed, probes=case.probes)
+
+    def recall(self, case: Case, job: Job) -> dict[str, Any]:
         """The case in the native engine."""
-        result, waves = self._native(case)
-        view = recall_view(result, waves)
-        seconds = Ngspice().seconds(result.chip, result.circuit.stimulus, result.circuit.steps[0])
-        return view | {"wait": in_words(seconds) if seconds > 10 else None}
+        result, waves = self._native(case, job)
+        return views.recall_view(result, waves, case.in_words)
 
-    def confirm(self, case: RecallRequest) -> dict[str, Any]:
+    def confirm(self, case: Case, job: Job) -> dict[str, Any]:
         """The case in ngspice, and whether that gives what the native engine gave."""
-        native = self._native(case)[0]
+        native, _ = self._native(case, job)
         engine = Ngspice(timeout=NGSPICE_SECONDS)
         chip = native.chip
         stimulus = native.circuit.stimulus
@@ -128,54 +118,98 @@ class Workbench:
                 f"ngspice would take {in_words(seconds)} for this; choose a Little memory or "
                 "fewer pixels, or download the netlist and run it yourself"
             )
-        if self._ngspice:
-            self._ngspice.kill()  # a page that was reloaded would leave its run in the way
-        with self._alone("ngspice run"), Session(NGSPICE_SECONDS) as self._ngspice:
-            trace, waves = _watched(engine, partial(engine.watch, self._ngspice), chip, stimulus)
+        waves = None
+        with self._place(), job.ngspice(NGSPICE_SECONDS) as session:
+            if chip.network.schedule.is_loop:
+                trace, waves = engine.watch(session, chip, stimulus)
+            else:
+                trace = engine.recall_in(session, chip, stimulus)
         same = engine_difference(native.circuit, trace) < ENGINES_AGREE
+        finding = (
+            "confirms the native engine's result" if same else "differs from the native engine"
+        )
+        wires = " It was given the wires as their exact equivalent." if trace.notes else ""
         result = replace(native, circuit=trace, engine=engine)
-        notes = ["It was given the wires as their exact equivalent."] if trace.notes else []
-        return recall_view(result, waves) | {"confirms": bool(same), "notes": notes}
+        view = views.recall_view(result, waves, case.in_words)
+        return view | {"confirmation": f"ngspice {finding}.{wires}"}
 
-    def chip(self, case: RecallRequest) -> Chip:
-        network = self.networks.get(case.network)
-        return program(network, hardware_at(case.sliders), case.seed, probes=[case.probe])
+    def netlist(self, case: Case, wires: Literal["full", "terminal"], job: Job) -> Netlist:
+        chip = self.chip(case, job)
+        with self._place():
+            return netlist(chip, case.probes, wires=wires)
 
-    def netlist(self, case: RecallRequest, wires: Literal["full", "terminal"]) -> Netlist:
-        network = self.networks.get(case.network)
-        hardware = hardware_at(case.sliders)
-        with self._alone("netlist"):
-            return netlist(network, [case.probe], hardware, seed=case.seed, wires=wires)
+    def board(self, case: Case, job: Job) -> BoardStudy:
+        """The network as a board of stock parts, which have nothing to do with the sliders."""
+        network = self.network(case.lesson, job)
+        with self._place():
+            return board(network, boards=BOARDS, timeout=NGSPICE_SECONDS, progress=job.check)
 
-    def _native(self, case: RecallRequest) -> tuple[Comparison, Waveforms | None]:
-        chip = self.chip(case)
+    def learn(self, case: Case, cells: str, update: Method, job: Job) -> dict[str, Any]:
+        """The lesson once more, learnt by pulses to cells of that preset."""
+        if cells not in controls.PULSED_CELLS:
+            raise unknown("kind of cell", cells, controls.PULSED_CELLS)
+        method = method_of(case.lesson)
+        if not method.learns_on_chip:
+            raise InputError(f"the method “{method.title}” cannot learn on a chip")
+        stops = _around_the_cells(case.sliders)
+        hardware = preset(cells).set(controls.settings_at(stops))
+        rule, tables, settings = recipe_of(case.lesson)
+        notes = _fit_for_a_chip(settings, len(case.lesson.examples.rows))
+        with self._place():
+            result = train_on_chip(
+                rule,
+                *tables,
+                hardware=hardware,
+                update=update,
+                seed=case.seed,
+                progress=job.check,
+                **settings,
+            )
+        return views.learning_view(result, notes)
+
+    def _native(self, case: Case, job: Job) -> tuple[Comparison, Waveforms | None]:
+        chip = self.chip(case, job)
         engine = Native(NATIVE_SECONDS, read_noise="solved")
-        probe = as_probes(chip.network, [case.probe])
+        probe = as_probes(chip.network, case.probes)
         stimulus = stimulate(chip.network, probe, case.seed)
+        waves = None
         try:
-            trace, waves = _watched(engine, engine.watch_settled, chip, stimulus)
+            if chip.network.schedule.is_loop:
+                trace, waves = engine.watch_settled(chip, stimulus)
+            else:
+                trace = engine.recall(chip, stimulus)
         except SimulationError as error:
-            # The library's remedy names options that the page does not have.
             cause = str(error).partition(";")[0]
             raise SimulationError(f"{cause}; move the sliders back") from None
         return Comparison(chip, probe, ideal_recall(chip.network, stimulus), trace, engine), waves
 
     @contextmanager
-    def _alone(self, job: str) -> Iterator[None]:
-        if not self._long_jobs[job].acquire(timeout=_PATIENCE):
-            raise InputError(f"the last {job} has not finished yet; try again when it has")
+    def _place(self) -> Iterator[None]:
+        if not self._places.acquire(timeout=_PATIENCE):
+            raise InputError(f"{MAX_JOBS} long jobs are running already; cancel one, or wait")
         try:
             yield
         finally:
-            self._long_jobs[job].release()
+            self._places.release()
 
 
-def _watched(
-    engine: Engine,
-    watch: Callable[[Chip, Stimulus], tuple[Trace, Waveforms]],
-    chip: Chip,
-    stimulus: Stimulus,
-) -> tuple[Trace, Waveforms | None]:
-    if not chip.network.schedule.is_loop:
-        return engine.recall(chip, stimulus), None
-    return watch(chip, stimulus)
+def _key_of(lesson: Lesson) -> str:
+    return sha256(lesson.model_dump_json().encode()).hexdigest()
+
+
+def _around_the_cells(stops: Mapping[str, int]) -> dict[str, int]:
+    return {name: stop for name, stop in stops.items() if name in controls.AROUND_THE_CELLS}
+
+
+def _fit_for_a_chip(settings: dict[str, Any], example_count: int) -> list[str]:
+    """Change a rule's settings to what a chip can do, and say what has changed."""
+    notes = []
+    settings.pop("seed", None)  # the chip's number takes its place
+    if settings.get("storage", "hebb") != "hebb":
+        settings["storage"] = "hebb"
+        notes.append("A chip can store only by Hebb's rule, so both curves are that rule's.")
+    most_epochs = ON_CHIP_PRESENTATIONS // example_count
+    if settings.get("epochs", 0) > most_epochs:
+        settings["epochs"] = most_epochs
+        notes.append(f"With so many examples, both runs here end by epoch {most_epochs}.")
+    return notes

@@ -2,21 +2,23 @@
 
 import io
 import socket
-import time
-from concurrent.futures import ThreadPoolExecutor
+import zipfile
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from own_models import PARTS
-from PIL import Image
 
 import crossbar as cb
-from crossbar.lab import choices
-from crossbar.lab.server import MAX_UPLOAD, create_app, listen
+from crossbar.lab import methods, server
+from crossbar.lab.examples import Examples, as_bits
+from crossbar.lab.jobs import AbandonedError, Job
+from crossbar.lab.server import create_app, listen
+from crossbar.lab.workbench import Case, Workbench
 from crossbar.spice.includes import Includes
+
+SHAPES = "Two shapes of six pixels"
 
 
 @pytest.fixture(scope="module")
@@ -24,38 +26,119 @@ def client():
     return create_app().test_client()
 
 
-def case_for(client, rule, name="plain", **settings):
+def case_for(client, method, name="plain", /, **settings):
     examples = client.post("/examples", json={"name": name, "text": "ABC"}).json
-    lesson = {"examples": examples["id"], "rule": rule, "settings": settings}
-    network = client.post("/train", json=lesson).json
-    return {"network": network.get("id"), "probe": examples["glyphs"][1]["pixels"]} | network
+    lesson = {"examples": examples, "method": method, "settings": settings}
+    return {"lesson": lesson, "probe": examples["rows"][1]}
 
 
-@pytest.mark.parametrize("form", choices.network_forms(), ids=lambda form: form["name"])
+def train(client, *arguments, **settings):
+    return client.post("/train", json=case_for(client, *arguments, **settings)["lesson"]).json
+
+
+def defaults(form):
+    return {field["name"]: field["value"] for field in form["fields"]}
+
+
+@pytest.mark.parametrize("form", methods.forms(), ids=lambda form: form["name"])
 def test_each_method_with_its_form_as_it_comes(client, form):
-    settings = {field["name"]: field["value"] for field in form["fields"]}
-    case = case_for(client, form["name"], "Two shapes of six pixels", **settings)
+    case = case_for(client, form["name"], SHAPES, **defaults(form))
     case["sliders"] = {"wire": 3, "error": 1, "offset": 1}
-    view, confirmed = (client.post(path, json=case).json for path in ("/recall", "/confirm"))
-    assert (view["engine"], view["agrees"]) == ("native", True)
-    assert (confirmed["engine"], confirmed["confirms"]) == ("ngspice", True)
-    if form["name"] not in ("lam", "olam"):
+    network = client.post("/train", json=case["lesson"]).json
+    for style in ["classic"] if network["needsClassic"] else ["transimpedance", "classic"]:
+        view = client.post("/recall", json=case | {"style": style}).json
+        assert (view["engine"], view["agrees"]) == ("native", True)
         assert view["circuit"]["says"] in ("stored hook", "class hook")
-    assert client.post("/schematic.png", json=case).data.startswith(b"\x89PNG")
+    confirmed = client.post("/confirm", json=case | {"style": "classic"}).json
+    assert (confirmed["engine"], confirmed["agrees"]) == ("ngspice", True)
+    assert confirmed["confirmation"].startswith("ngspice confirms")
+    learnt = client.post("/learn", json=case | {"cells": "ideal", "update": "stochastic"}).json
+    if network["learnsOnChip"]:
+        assert learnt["circuit"]["accuracy"]["y"][-1] == 100
+    else:
+        assert "cannot learn on a chip" in learnt["error"]
+
+
+@pytest.mark.parametrize("form", methods.forms(), ids=lambda form: form["name"])
+def test_the_defaults_suit_the_most_examples(form):
+    examples = Examples(rows=["01", "10"] * 250, labels=["a", "b"] * 250, width=2)
+    lesson = methods.Lesson(examples=examples, method=form["name"], settings=defaults(form))
+    assert len(methods.recipe_of(lesson).tables[0]) == 500
+
+
+def test_associators_classify_labelled_examples(client):
+    assert "3 of 3 examples are classified correctly" in train(client, "olam")["summary"]
+    for method in ("lam", "olam"):  # no plane parts XOR's classes
+        assert "2 of 4 examples are classified" in train(client, method, "XOR")["summary"]
+    case = case_for(client, "olam", answer="picture")
+    (picture,) = client.post("/recall", json=case).json["circuit"]["pictures"]
+    assert as_bits(np.array(picture["pixels"])) == case["probe"]
+    case["lesson"]["examples"]["labels"] = []
+    unlabelled = case["lesson"] | {"settings": {}}
+    assert "3 of 3 pairs" in client.post("/train", json=unlabelled).json["summary"]
+    refusal = client.post("/train", json=unlabelled | {"method": "perceptron"}).json
+    assert "have no labels; upload" in refusal["error"]
 
 
 def test_the_page_shows_the_librarys_numbers(client):
     glyphs = cb.alphabet("plain", "ABC")
     probe = cb.damage(glyphs.take([0]), 0.2).values
-    case = case_for(client, "hopfield") | {"probe": probe[0].astype(int).tolist(), "seed": 3}
+    case = case_for(client, "hopfield", order="random") | {"probe": as_bits(probe[0]), "seed": 3}
     view = client.post("/recall", json=case | {"sliders": {"wire": 13, "levels": 8}}).json
     hardware = cb.Hardware().set({"wire.r_row": 1e3, "wire.r_col": 1e3, "cell.levels": 4})
     result = cb.compare(
         cb.hopfield(glyphs, storage="projection"), probe, hardware, engine="native", seed=3
     )
     assert not view["agrees"]
-    assert view["circuit"]["pixels"] == result.circuit.outputs[0].tolist()
-    assert view["circuit"]["energy"][1] == cb.energy_curve(result.circuit, 0)[1].tolist()
+    assert view["circuit"]["pictures"][0]["pixels"] == result.circuit.outputs[0].tolist()
+    assert view["circuit"]["energy"]["y"] == cb.energy_curve(result.circuit, 0)[1].tolist()
+
+
+def test_another_chip_leaves_the_algorithms_answer_alone(client):
+    case = case_for(client, "hopfield") | {"probe": "01" * 31 + "0"}
+    views = [client.post("/recall", json=case | {"seed": seed}).json for seed in range(3)]
+    assert views[0]["ideal"] == views[1]["ideal"] == views[2]["ideal"]
+    assert not train(client, "hopfield")["hasRandomOrder"]
+    assert train(client, "hopfield", order="random")["hasRandomOrder"]
+
+
+def test_each_netlist_has_its_own_estimate(client):
+    case = case_for(client, "hopfield") | {"sliders": {"wire": 5}}
+    waits = client.post("/recall", json=case).json["waits"]
+    assert waits["confirm"] == waits["terminal"] and waits["terminal"].endswith("seconds")
+    assert waits["full"].endswith(("minutes", "hours", "days"))
+
+
+def test_the_learning_curves_are_the_librarys(client):
+    case = case_for(client, "perceptron") | {"sliders": {"wire": 4, "error": 5}, "seed": 2}
+    view = client.post("/learn", json=case | {"cells": "pulsed-ecram", "update": "manhattan"}).json
+    hardware = cb.preset("pulsed-ecram").set({"wire.r_row": 1, "wire.r_col": 1})
+    letters = cb.alphabet("plain", "ABC")
+    result = cb.train_on_chip(
+        cb.perceptron, letters, hardware=hardware, update="manhattan", seed=2, epochs=500
+    )
+    assert view["circuit"]["errors"]["y"] == list(result.chip_curve.errors)
+    assert view["ideal"]["errors"]["y"] == list(result.ideal_curve.errors)
+
+
+def test_a_board_is_that_of_the_command(client, tmp_path):
+    case = case_for(client, "perceptron", SHAPES)
+    archive = zipfile.ZipFile(io.BytesIO(client.post("/board.zip", json=case).data))
+    network = cb.perceptron(Examples(**case["lesson"]["examples"]).patterns())
+    cb.write_board(cb.board(network, boards=0), tmp_path)
+    for name in ("bom.csv", "board.kicad_sch", "board.cir"):
+        assert archive.read(f"board/{name}") == (tmp_path / name).read_bytes()
+    assert "3906 weights" in train(client, "hopfield")["noBoard"]
+
+
+def test_abandoned_work_ends_and_leaves_its_place(client):
+    bench, abandoned = Workbench(), Job(lambda: True)
+    endless = Case(**case_for(client, "perceptron", "XOR", epochs="60000"))
+    for _ in range(6):
+        with pytest.raises(AbandonedError):
+            bench.train(endless.lesson, abandoned)
+    with pytest.raises(AbandonedError):
+        bench.learn(Case(**case_for(client, "perceptron")), "ideal", "stochastic", abandoned)
 
 
 @pytest.mark.parametrize("network", [cb.little, lambda x: cb.bam(x, x[:, :3])])
@@ -90,70 +173,39 @@ def test_other_hosts_and_origins_are_refused(client, headers):
     )
 
 
-def test_it_listens_on_loopback_and_says_if_the_port_is_taken():
-    server = listen(0)
+def test_it_listens_on_loopback_and_says_if_the_port_is_taken(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(cb.InputError, match="in use"):
+            listen(port)
+        monkeypatch.setattr(server, "USUAL_PORT", port)
+        second = listen(None)
     try:
-        assert (server.socket.family, server.socket.getsockname()[0]) == (
-            socket.AF_INET,
-            "127.0.0.1",
-        )
+        host, other_port = second.socket.getsockname()
+        assert (second.socket.family, host) == (socket.AF_INET, "127.0.0.1")
+        assert other_port != port
     finally:
-        server.task_dispatcher.shutdown()
-        server.close()
-    with (
-        socket.create_server(("127.0.0.1", 0)) as taken,
-        pytest.raises(cb.InputError, match="in use"),
-    ):
-        listen(taken.getsockname()[1])
+        second.task_dispatcher.shutdown()
+        second.close()
 
 
 @pytest.mark.parametrize(
     ("rule", "settings", "message"),
     [
-        ("backprop", {"epochs": "999999"}, "at most 50000"),
+        ("backprop", {"epochs": "999999"}, "at most 83,333"),
         ("backprop", {"hidden": "9000"}, "hidden can be at most"),
         ("backprop", {"rate": "fast"}, "rate = fast: it must be a valid number"),
         ("perceptron", {"rate": "nan"}, "finite"),
         ("adaline", {"rate": "50"}, "diverged; lower the learning rate"),
-        ("hopfield", {"sweeps": "5000"}, "at most 50 in"),
+        ("hopfield", {"sweeps": "5000"}, "at most 50 here"),
         ("hopfield", {"patterns": "1"}, "unknown parameter"),
-        ("logic", {}, "unknown network"),
+        ("logic", {}, "unknown method"),
+        ("perceptron", {"rate": "1e308"}, "between a billionth and a million"),
+        ("hopfield", {"order": "continuous"}, "unknown order"),
     ],
 )
 def test_work_is_limited_and_errors_are_plain(client, rule, settings, message):
-    assert message in case_for(client, rule, **settings)["error"]
-
-
-def upload(client, files):
-    data = {"files": [(io.BytesIO(content), name) for name, content in files.items()]}
-    with client.post("/upload", data=data) as response:
-        response.request.input_stream.close()
-        return response.json
-
-
-def image(height):
-    pixels = np.full((80, 60), 255, np.uint8)
-    pixels[10:height, 10:50] = 0
-    Image.fromarray(pixels).save(file := io.BytesIO(), "png")
-    return file.getvalue()
-
-
-def test_uploads(client):
-    table = upload(client, {"../../mine.csv": b"A;1;0;1;0\nB;0;0;1;1"})
-    assert (table["picture"], table["glyphs"][1]) == (
-        [2, 2],
-        {"label": "B", "pixels": [-1, -1, 1, 1]},
-    )
-    images = upload(client, {"b.png": image(70), "a.png": image(60)})
-    assert (images["picture"], [each["label"] for each in images["glyphs"]]) == ([9, 7], ["a", "b"])
-    for files, message in [
-        ({"p.csv": b"1,0\n1,x"}, "p.csv, row 2, column 2"),
-        ({"p.csv": b"1,0\n" * 501}, "p.csv: 501 examples"),
-        ({"p.csv": bytes(MAX_UPLOAD)}, "an upload can be at most 8 MiB"),
-        ({"p.csv": b"1,0", "q.csv": b"1,0"}, "choose one file"),
-        ({"..": b"1,0"}, "choose a file"),
-    ]:
-        assert upload(client, files)["error"].startswith(message)
+    assert message in train(client, rule, **settings)["error"]
 
 
 JSON = st.recursive(
@@ -165,7 +217,7 @@ JSON = st.recursive(
 )
 
 
-@given(st.sampled_from(["probe", "sliders", "seed", "network", "wires"]), JSON)
+@given(st.sampled_from(["probe", "sliders", "seed", "lesson", "wires", "style"]), JSON)
 def test_no_request_breaks_the_server(client, key, value):
     case = case_for(client, "little", "XOR") | {key: value}
     for path in ("/recall", "/circuit.cir", "/hardware.toml", "/damage", "/train", "/examples"):
@@ -173,32 +225,17 @@ def test_no_request_breaks_the_server(client, key, value):
         assert response.status_code == 200 or (response.status_code, len(response.json)) == (400, 1)
 
 
-def test_a_new_confirmation_ends_an_abandoned_one(client):
-    slow, quick = (
-        case_for(client, "hopfield") | {"sliders": {"wire": 5}},
-        case_for(client, "little", "XOR"),
-    )
-    with ThreadPoolExecutor(1) as thread:
-        before = set(psutil.Process().children())
-        abandoned = thread.submit(client.application.test_client().post, "/confirm", json=slow)
-        while set(psutil.Process().children()) <= before and not abandoned.done():
-            time.sleep(0.05)
-        time.sleep(0.2)
-        assert client.post("/confirm", json=quick).json["confirms"]
-        assert "ended" in abandoned.result().json["error"]
-
-
 def test_the_workbench_takes_no_spice_model(client, monkeypatch):
     opened = []
     monkeypatch.setattr(Includes, "statements", lambda *arguments: opened.append(arguments))
     model = {"opamp.model": str(PARTS)}
-    case = case_for(client, "hopfield", "Two shapes of six pixels")
-    for path in ("/recall", "/confirm", "/circuit.cir", "/hardware.toml", "/schematic.png"):
+    case = case_for(client, "hopfield", SHAPES)
+    for path in ("/recall", "/confirm", "/circuit.cir", "/hardware.toml", "/schematic"):
         for sliders in (model, {"opamp.model": 1}):
             assert client.post(path, json=case | {"sliders": sliders}).status_code == 400
     for extra in (model, {"hardware": model}):
         assert b"parts.lib" not in client.post("/hardware.toml", json=case | extra).data
-    assert "error" in case_for(client, "hopfield", **model)
+    assert "error" in train(client, "hopfield", **model)
     for name, data in (("parts.lib", PARTS.read_bytes()), ("my.toml", b"opamp.model = 'a.lib'")):
         assert client.post("/upload", data={"files": (io.BytesIO(data), name)}).status_code == 400
     assert opened == []

@@ -1,0 +1,45 @@
+"""The files that the page offers."""
+
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from crossbar.chips.chip import Chip
+from crossbar.files.chips import save_chip
+from crossbar.files.hardware import hardware_toml
+from crossbar.files.networks import write_network
+from crossbar.networks.network import Network
+from crossbar.report.board_folder import write_board
+from crossbar.studies.board_results import BoardStudy
+
+
+def network_file(network: Network) -> bytes:
+    file = BytesIO()
+    write_network(network, file)
+    return file.getvalue()
+
+
+def chip_file(chip: Chip) -> bytes:
+    """The network, the hardware and the chip's number in one, so that none can be forgotten."""
+    with TemporaryDirectory(prefix="crossbar-") as folder:
+        save_chip(chip, Path(folder, "chip.npz"))
+        return Path(folder, "chip.npz").read_bytes()
+
+
+def hardware_file(chip: Chip) -> str:
+    reminder = f"# The workbench showed chip {chip.seed} of this hardware: give --seed {chip.seed}."
+    return f"{reminder}\n{hardware_toml(chip.hardware)}"
+
+
+def board_archive(study: BoardStudy) -> bytes:
+    """What `crossbar board` writes, as a ZIP file of the folder `board`."""
+    archive = BytesIO()
+    with (
+        TemporaryDirectory(prefix="crossbar-") as folder,
+        ZipFile(archive, "w", ZIP_DEFLATED) as zipped,
+    ):
+        write_board(study, Path(folder, "board"))
+        for path in sorted(Path(folder).rglob("*")):
+            zipped.write(path, path.relative_to(folder))
+    return archive.getvalue()

@@ -1,0 +1,64 @@
+// The user's work, which the browser keeps.
+//
+// Each tab has a copy of its own, so a reload comes back to that tab's place. A new tab, such as
+// the one that a restart of the server opens, starts from the place that was changed last.
+
+import { all, showError } from "./page.js";
+
+const PREFIX = "crossbar-lab-1:";
+const stores = () => [sessionStorage, localStorage];
+
+/** A browser may refuse storage, or have no room. The page then works on, but must say so. */
+function stored(action) {
+  try {
+    return action();
+  } catch {
+    showError(new Error("this browser does not let the page keep your work, so a reload would lose it"));
+    return null;
+  }
+}
+
+function read(name) {
+  return stored(() => JSON.parse(sessionStorage.getItem(PREFIX + name) ?? localStorage.getItem(PREFIX + name)));
+}
+
+/**
+ * set, text: the choice of examples that last succeeded, and `examples`, what it gave.
+ * upload: the last one that succeeded, whichever set is shown.
+ * lesson: what the network on the bench was trained from.
+ * probe: its pixels as a word of bits; `damages` counts the random damage done so far.
+ * controls: the value of each control that is marked data-kept, by its id.
+ */
+export const work = {
+  set: "plain", text: "CHIP", examples: null, upload: null, lesson: null, probe: "", damages: 0, controls: {},
+  ...read("work"),
+};
+
+export function saveWork() {
+  work.controls = Object.fromEntries(all("[data-kept]").map((control) => [control.id, control.value]));
+  const text = JSON.stringify(work);
+  stored(() => stores().forEach((store) => store.setItem(PREFIX + "work", text)));
+}
+
+export function restoreControls() {
+  for (const control of all("[data-kept]")) control.value = work.controls[control.id] ?? control.value;
+}
+
+/** A result that took long. Only this tab keeps it, as another version may work it out otherwise. */
+export class KeptResult {
+  constructor(name) {
+    this.name = name;
+    this.value = read(name);
+  }
+
+  keep(value) {
+    this.value = value;
+    stored(() => sessionStorage.setItem(PREFIX + this.name, JSON.stringify(value)));
+  }
+}
+
+export function forgetWork() {
+  for (const store of stores()) {
+    for (const key of Object.keys(store).filter((each) => each.startsWith(PREFIX))) store.removeItem(key);
+  }
+}

@@ -1,0 +1,125 @@
+"""Files as users upload them to the workbench."""
+
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import crossbar as cb
+from crossbar.lab.routes import MAX_UPLOAD
+from crossbar.lab.server import create_app
+from crossbar.lab.widths import has_a_value_too_many, likeliest_width
+
+UPRIGHT = (cb.letters("TEXL").values > 0).astype(int)
+ON_THEIR_SIDES = UPRIGHT.reshape(-1, 7, 5).transpose(0, 2, 1).reshape(-1, 35)
+
+
+@pytest.fixture(scope="module")
+def upload():
+    client = create_app().test_client()
+
+    def post(files, **reading):
+        data = {"files": [(io.BytesIO(content), name) for name, content in files.items()]}
+        with client.post("/upload", data=data | reading) as response:
+            response.request.input_stream.close()
+            return response.json
+
+    return post
+
+
+def table(*columns):
+    rows = np.column_stack(columns).astype(str)
+    return {"p.csv": "\n".join(map(",".join, rows)).encode()}
+
+
+def as_rows(pixels):
+    return ["".join(map(str, row)) for row in pixels]
+
+
+def archive(**arrays):
+    np.savez(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def image(height):
+    pixels = np.full((80, 60), 255, np.uint8)
+    pixels[10:height, 10:50] = 0
+    Image.fromarray(pixels).save(file := io.BytesIO(), "png")
+    return file.getvalue()
+
+
+def test_a_table_and_images(upload):
+    found = upload({"../../mine.csv": b"A;1;0;1;0\nB;0;0;1;1"})
+    assert (found["name"], found["width"], found["widths"]) == ("mine.csv", 2, [1, 2, 4])
+    assert (found["labels"], found["rows"]) == (["A", "B"], ["1010", "0011"])
+    images = upload({"b.png": image(70), "a.png": image(60)})
+    assert (images["width"], images["widths"], images["labels"]) == (7, [], ["a", "b"])
+
+
+@pytest.mark.parametrize(("pixels", "width"), [(UPRIGHT, 5), (ON_THEIR_SIDES, 7)])
+def test_the_width_is_found_from_the_strokes(upload, pixels, width):
+    assert upload(table(pixels))["width"] == width
+    assert upload(table(pixels), shape="35x1")["width"] == 35
+
+
+@given(st.integers(5, 12), st.integers(5, 12), st.integers(0, 999))
+def test_the_width_of_pictures_of_boxes_is_found(height, width, seed):
+    rng = np.random.default_rng(seed)
+    pictures = -np.ones((30, height, width))
+    for picture in pictures:
+        top, left = rng.integers(0, height - 2), rng.integers(0, width - 2)
+        picture[top : rng.integers(top + 3, height + 1), left : rng.integers(left + 1, width)] = 1
+    pixels = pictures.reshape(30, -1)
+    assert likeliest_width(pixels) == width
+    assert not has_a_value_too_many(pixels)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2, 3], [7, 1, 7, 0], [1, 2, 1, 2]])
+@pytest.mark.parametrize("shape", ["", "5x7"])
+def test_digits_are_labels_at_either_end(upload, labels, shape):
+    counted = np.arange(4)
+    for columns in ((labels, UPRIGHT), (UPRIGHT, labels), (counted, UPRIGHT, labels)):
+        found = upload(table(*columns), shape=shape)
+        assert (found["labels"], found["rows"]) == (list(map(str, labels)), as_rows(UPRIGHT))
+        assert found["width"] == 5
+
+
+def test_labels_that_look_like_pixels_are_asked_about(upload):
+    file = table([0, 1, 0, 1], UPRIGHT)
+    assert "“Label column” as first, last or none" in upload(file)["error"]
+    assert upload(file, label="first")["rows"] == as_rows(UPRIGHT)
+    assert len(upload(file, label="none")["rows"][0]) == 36
+
+
+def test_one_array_of_several_can_be_named(upload):
+    file = {"xy.npz": archive(x=UPRIGHT, y=np.eye(4))}
+    assert upload(file)["error"] == (
+        "xy.npz: it holds the arrays x, y; name one as “Sheet or array” "
+        "(see “How to read the file”)"
+    )
+    assert upload(file, entry="x")["rows"] == as_rows(UPRIGHT)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"p.csv": b"1,0\n1,x"}, "p.csv, row 2, column 2"),
+        ({"p.csv": b"1,0\n" * 501}, "p.csv: 501 examples"),
+        ({"p.csv": b"1,0,1\n0,1,1\n" * 5 + b"11,0,0"}, "p.csv, row 11, column 1 is 11"),
+        ({"p.csv": b"1,0,1\n0,1,0\n\n1,1,1\n0,0,1\n"}, "“Picture size” 3x2"),
+        ({"p.csv": b"x" * 201 + b",1,0\nb,0,1"}, "at most 200 characters"),
+        ({"p.npz": archive(x=np.array([["a", "b"]]))}, "p.npz"),
+        ({"p.onnx": b"1"}, "is not read here"),
+        ({"p.csv": bytes(MAX_UPLOAD)}, "an upload can be at most 8 MiB"),
+        ({"p.csv": b"1,0", "q.csv": b"1,0"}, "choose one file"),
+        ({"..": b"1,0"}, "choose a file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_are_in_the_pages_words(upload, files, message):
+    error = upload(files)["error"]
+    assert message in error
+    assert not any(word in error for word in ("--", "crossbar", "convert", "float"))
