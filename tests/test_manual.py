@@ -1,4 +1,7 @@
-"""The README, the docs, the examples and the galleries do what they say."""
+"""The README, the docs, the examples and the galleries do what they say.
+
+Each page is run as its reader would without a clone: by an installed wheel, in an empty folder.
+"""
 
 import inspect
 import os
@@ -23,39 +26,49 @@ EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 # These would run the tests from inside the tests, or need a network.
 NOT_RUN = re.compile(r"\./run (test|lint|bench)|pip install")
 # This one serves until it is interrupted, as the wheel's and the browser's tests do.
-SERVES = re.compile(r"(\./run|crossbar) lab")
+SERVES = re.compile("crossbar lab")
 
 
-@pytest.fixture
-def clone(tmp_path):
-    return linked_clone(tmp_path)
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """The environment in which an installed wheel takes the clone's place."""
+    site = tmp_path_factory.mktemp("site")
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    run([sys.executable, "-m", "pip", "install", *offline, "--target", site, ROOT], site)
+    environment = {"PYTHONPATH": str(site)}
+    whence = [sys.executable, "-c", "import crossbar; print(crossbar.__file__)"]
+    assert run(whence, site.parent, **environment).startswith(str(site))
+    return environment
 
 
 @pytest.mark.parametrize("page", [p for p in RUN_HERE if snippets(p, "sh")], ids=lambda p: p.name)
-def test_shell_commands(page, clone):
+def test_shell_commands(page, wheel, tmp_path):
     lines = [
         line
         for line in snippets(page, "sh").splitlines()
         if not NOT_RUN.search(line) and not SERVES.match(line)
     ]
-    out = run(["bash", "-ec", "\n".join(lines).replace("./run", f"'{ROOT}/run'")], clone)
+    script = "\n".join(lines).replace("./run", f"'{ROOT}/run'")
+    out = run(["bash", "-ec", script], tmp_path, **wheel)
     if page.name == "README.md":
         assert len(re.findall(r"Engine +ngspice", out)) >= 2
         assert out.count("4 of 4 probes") >= 2
-        left = {path.name for path in (clone / "crossbar-demo").iterdir()}
+        left = {path.name for path in (tmp_path / "crossbar-demo").iterdir()}
         assert {"hopfield.html", "hopfield.cir", "bam.html", "bam.cir"} <= left
 
 
 @pytest.mark.parametrize(
     "page", [p for p in RUN_HERE if snippets(p, "python")], ids=lambda p: p.name
 )
-def test_python_snippets(page, clone):
-    run([sys.executable, "-W", "error", "-c", snippets(page, "python")], clone)
+def test_python_snippets(page, wheel, tmp_path):
+    if "crossbar examples" in snippets(page, "sh"):
+        run(["crossbar", "examples"], tmp_path, **wheel)
+    run([sys.executable, "-W", "error", "-c", snippets(page, "python")], tmp_path, **wheel)
 
 
 @pytest.mark.parametrize("script", EXAMPLES, ids=lambda p: p.name)
-def test_examples(script, tmp_path):
-    assert run([sys.executable, script], tmp_path)
+def test_examples(script, wheel, tmp_path):
+    assert run([sys.executable, script], tmp_path, **wheel)
 
 
 def test_links_lead_somewhere():
@@ -92,21 +105,8 @@ def test_the_galleries_are_current(tmp_path):
             assert_allclose(new.weights, kept.weights, atol=1e-6)
 
 
-def test_a_wheel_runs_demo_ocr_and_lab_from_an_empty_folder(tmp_path):
-    site, empty = tmp_path / "site", tmp_path / "empty"
-    empty.mkdir()
-    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
-    run([sys.executable, "-m", "pip", "install", *offline, "--target", site, ROOT], tmp_path)
-    code = (
-        "import crossbar as c, crossbar.cli as cli; print(c.__file__);"
-        "assert c.solve([[2.0]], [[3.0]], engine='ngspice').currents == 6;"
-        "raise SystemExit(cli.main(['demo', '--engine', 'native']))"
-    )
-    assert run([sys.executable, "-c", code], empty, PYTHONPATH=str(site)).startswith(str(site))
-    assert (empty / "crossbar-demo" / "bam.html").exists()
-    ocr = [sys.executable, "-m", "crossbar", "ocr", "--networks", "olam"]
-    assert "144 training" in run(ocr, empty, PYTHONPATH=str(site))
-    with workbench(cwd=empty, env=os.environ | {"PYTHONPATH": str(site)}) as address:
+def test_a_wheel_serves_the_workbench(wheel, tmp_path):
+    with workbench(cwd=tmp_path, env=os.environ | wheel) as address:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         for path in (
             "",
@@ -138,8 +138,8 @@ def test_hardware_snippets_and_no_other_kind(tmp_path):
             assert cb.read_hardware(tmp_path / "snippet.toml").changes()
 
 
-def test_docstring_examples(clone, monkeypatch):
-    monkeypatch.chdir(clone)
+def test_docstring_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(linked_clone(tmp_path))
     paths = sorted((ROOT / "crossbar").rglob("*.py"))
     modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
     left_out = re.compile(r"__main__|__init__|\.worker$|\.torch\.")  # programs, and the extra
