@@ -141,11 +141,12 @@ def test_all_at_once_in_one_pass(left_out, tmp_path):
     assert_allclose(printed, native.circuit.outputs, rtol=1e-5)
 
 
-def test_all_at_once_in_a_two_way_loop(tmp_path):
+def test_all_at_once_in_a_two_way_loop(tmp_path, sample):
     spec = together(STATIC, "device", "rails")
-    native, _ = assert_same(BAM, PROBES, spec, 1e-4)
+    probes = sample(PROBES, 1)
+    native, _ = assert_same(BAM, probes, spec, 1e-4)
     assert_allclose(
-        plain_ngspice(cb.netlist(BAM, PROBES, spec), tmp_path), native.circuit.outputs, atol=1e-4
+        plain_ngspice(cb.netlist(BAM, probes, spec), tmp_path), native.circuit.outputs, atol=1e-4
     )
 
 

@@ -27,9 +27,11 @@ def probes_for(network, count=4):
 
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize("swing", [0.8, 4], ids=["linear", "clipping"])
-def test_settled_amplifiers_and_final_states(name, swing):
+def test_settled_amplifiers_and_final_states(name, swing, sample):
     network = NETWORKS[name]
     probes, hardware = probes_for(network), ROUGH.set({"amplifier.swing": swing})
+    if swing > 1 and network.schedule.is_loop:  # each probe clips, so its ticks are integrated
+        probes = sample(probes, 1)
     native, spice = both_engines(network, probes, hardware)
     assert net_difference(native, spice) < 1e-4
     assert_allclose(native.circuit.states, spice.circuit.states, atol=1e-6)

@@ -34,7 +34,8 @@ PLANTED = {
     "amplifier gain": {"amplifier.gain": 10},
     "amplifier offsets": {"amplifier.offset_sigma": 0.02},
     "clipping": {"amplifier.swing": 20},
-    "line capacitance": {"wire.c_col": "300p"},
+    # Under a slower clock it takes more capacitance, whose ringing is far dearer to integrate.
+    "line capacitance": {"wire.c_col": "3p", "clock.period": "50n"},
     "amplifier speed": {"clock.period": "100p"},
     "hysteresis": {"neuron.hysteresis": 1},
     "access transistors": SPLIT | ACCESS | {"access.parameters": "w=0.1u"},
@@ -46,7 +47,7 @@ PLANTED = {
 def test_explain_ranks_the_planted_effect_first(effect):
     in_a_loop = effect in ("line capacitance", "amplifier speed", "hysteresis")
     network, probes = (LOOP, PROBES) if in_a_loop else (LAYER, INPUTS)
-    if effect == "line capacitance":  # each transient rings for long, so just the probe it breaks
+    if effect == "line capacitance":  # each transient rings for long, so just one that it breaks
         probes = probes[[4]]
     engine = "native"
     if effect in ("access transistors", "comparator model"):

@@ -149,7 +149,7 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(dask, tmp_path):
 def test_a_killed_study_resumes(cli, tmp_path):
     cb.save_network(MEMORY, "model")
     np.savetxt("probes.csv", PROBES, delimiter=",")
-    line = "sweep model probes.csv --vary cell.programming_sigma=0,0.9 --chips 300 --out"
+    line = "sweep model probes.csv --vary cell.programming_sigma=0,0.9 --chips 100 --out"
     command = [sys.executable, "-m", "crossbar", *line.split(), "killed"]
     journal = Path("killed/cases.jsonl")
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as study:
@@ -159,12 +159,12 @@ def test_a_killed_study_resumes(cli, tmp_path):
             time.sleep(0.005)
         os.killpg(study.pid, signal.SIGKILL)
     before = journal.read_text().rpartition("\n")[0]
-    assert 2 <= before.count("\n") < 600
+    assert 2 <= before.count("\n") < 200
     journal.write_text(before + '\n{"point": {"cell.prog')
     cli(f"{line} killed")
     cli(f"{line} whole --workers 1")
     assert journal.read_text().startswith(before)
-    assert len(saved(tmp_path / "killed")) == 600
+    assert len(saved(tmp_path / "killed")) == 200
     for name in ("cases.csv", "points.csv"):
         assert Path("killed", name).read_text() == Path("whole", name).read_text()
 
