@@ -1,4 +1,4 @@
-"""Array types, checked conversion and seeded random streams, shared by every layer."""
+"""Array types, checked conversion, seeded random streams and counts in words, for every layer."""
 
 from typing import Any, get_args
 from zlib import crc32
@@ -61,3 +61,10 @@ def random_stream(seed: int, *purpose: object) -> np.random.Generator:
         raise InputError(f"the seed must be 0 or more, not {seed}")
     key = [crc32(str(part).encode()) for part in purpose]
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def counted(count: int | np.integer[Any], noun: str) -> str:
+    """Such as "1 layer", "2 layers" or "3 switches"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}es" if noun.endswith("ch") else f"{count} {noun}s"

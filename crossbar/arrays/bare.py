@@ -8,7 +8,7 @@ from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray
 from crossbar.arrays.solving import solver_for
 from crossbar.errors import InputError
-from crossbar.numeric import Floats, finite, frozen, require_not_negative
+from crossbar.numeric import Floats, counted, finite, frozen, require_not_negative
 from crossbar.solvers.modes import Wires
 
 MAX_LINES = 16_384
@@ -109,7 +109,7 @@ def as_voltages(v: ArrayLike, rows: int) -> Floats:
     volts = finite(v, "the voltages")
     if volts.ndim != 2 or volts.shape[1] != rows or not len(volts):
         raise InputError(
-            f"the array has {rows} rows, so voltages must have shape "
+            f"the array has {counted(rows, 'row')}, so voltages must have shape "
             f"(batch, {rows}), one input a row, not {volts.shape}"
         )
     return volts

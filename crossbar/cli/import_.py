@@ -16,6 +16,7 @@ from crossbar.importers.weights import BiasPlace, Rows, from_weights, read_weigh
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
+from crossbar.numeric import counted
 from crossbar.report.summary import describe, field_rows, printable
 
 Numbers = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -68,7 +69,7 @@ def command(
             raise InputError("an ONNX model is one file, and has its own activations and layout")
         network = import_onnx(file, output=output, **common)
         size = network[network.input].size
-        inputs.note(file, f"a model of {size} inputs, checked against its own answers")
+        inputs.note(file, f"a model of {counted(size, 'input')}, checked against its own answers")
     elif output:
         raise InputError("--output is for ONNX models; the file to write is -o")
     else:
@@ -121,4 +122,4 @@ def _print_summary(network: Network, out: Path, samples: Patterns | None) -> Non
             "Ranges: none, so a chip takes its voltage ranges from its probes; see --calibration."
         )
     else:
-        print(f"Ranges: from {len(samples)} calibration samples, which are not saved.")
+        print(f"Ranges: from {counted(len(samples), 'calibration sample')}, which are not saved.")

@@ -16,6 +16,7 @@ from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out, targets_laid_out
 from crossbar.files.rows import is_number, number, plainly_spelt
 from crossbar.networks.patterns import Patterns
+from crossbar.numeric import counted
 from crossbar.report.summary import printable
 
 LayoutOptions = Annotated[TableLayout, Parameter(name="*", group="Reading patterns")]
@@ -71,7 +72,7 @@ class Inputs:
             targets = targets_laid_out(path, self._tie_breaking_layout)
         if isinstance(targets, Patterns):
             return self.noted(targets)
-        self.note(path, f"{len(targets)} labels")
+        self.note(path, counted(len(targets), "label"))
         return targets
 
     def vector(self, text: str) -> ArrayLike:
@@ -87,10 +88,10 @@ class Inputs:
 
     def noted(self, patterns: Patterns) -> Patterns:
         """Note how the patterns were read, and return them."""
-        what = f"{_counted(len(patterns), 'row')} of {_counted(patterns.size, 'value')}"
+        what = f"{counted(len(patterns), 'row')} of {counted(patterns.size, 'value')}"
         if patterns.picture:
             height, width = patterns.picture
-            what = f"{_counted(len(patterns), 'picture')} of {width}x{height}"
+            what = f"{counted(len(patterns), 'picture')} of {width}x{height}"
         self.note(patterns.source, f"{what}, {patterns.reading}" if patterns.reading else what)
         return patterns
 
@@ -105,7 +106,3 @@ class Inputs:
     def _tie_breaking_layout(self) -> TableLayout:
         """The layout options without those that can only be meant for the main file."""
         return replace(self.layout, label=None, skip=0)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

@@ -18,7 +18,7 @@ from crossbar.files.results import write_csv
 from crossbar.files.units import in_unit
 from crossbar.hardware.compatibility import BARE_ARRAY
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 from crossbar.studies.solve import Solution, solve
 
 
@@ -96,8 +96,9 @@ def _read_array(
         )
     if v.size != len(g):
         last_or_first_extra = min(v.size - 1, len(g))
+        given = counted(v.size, "value")
         raise InputError(
-            f"{voltages}, {v.where(0, last_or_first_extra)}: an input has {v.size} values but "
+            f"{voltages}, {v.where(0, last_or_first_extra)}: an input has {given} but "
             f"{conductances} has {len(g)} rows; give one input a row"
         )
     return g, v

@@ -10,6 +10,7 @@ from crossbar.errors import InputError
 from crossbar.files.disk import MAX_VALUES
 from crossbar.files.rows import SAMPLE
 from crossbar.networks.patterns import Patterns
+from crossbar.numeric import counted
 
 _INKS = "#*XxOo@1"
 ON_SPACES = " on spaces"
@@ -189,8 +190,9 @@ def _stacked(glyphs: list[_Glyph], source: str) -> np.ndarray:
     width = max(len(row) for glyph in glyphs for row in glyph.rows)
     for glyph in glyphs:
         if len(glyph.rows) != height:
+            its_rows = counted(len(glyph.rows), "row")
             raise InputError(
-                f"{source}, line {glyph.line}: this glyph has {len(glyph.rows)} rows, but the "
+                f"{source}, line {glyph.line}: this glyph has {its_rows}, but the "
                 f"first has {height}; draw them all the same size, and on dots if a row is empty "
                 "or a label looks like ink"
             )

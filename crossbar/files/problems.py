@@ -27,7 +27,7 @@ from crossbar.files.rows import (
 from crossbar.files.sheets import WORKBOOKS, read_sheet
 from crossbar.learning.problems import MAX_VARIABLES
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import Floats, require_choice
+from crossbar.numeric import Floats, counted, require_choice
 
 GraphForm = Literal["auto", "rudy", "edges", "matrix"]
 QuboForm = Literal["auto", "list", "matrix"]
@@ -198,7 +198,7 @@ def _square_table(path: PathLike) -> Patterns:
         else:
             if len(table) == table.size and table.size <= MAX_VARIABLES:
                 return table
-            failure = f"{path}: {len(table)} rows of {table.size} values"
+            failure = f"{path}: {counted(len(table), 'row')} of {counted(table.size, 'value')}"
         first_failure = first_failure or failure
     raise InputError(f"{first_failure}; a matrix is square, with at most {MAX_VARIABLES} rows")
 

@@ -13,7 +13,7 @@ from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.rows import SAMPLE, Row, is_number, margin_of, number, without_margin
 from crossbar.files.units import units_of
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 
 _SIGNS = {"+": "1", "-": "-1"}
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -186,7 +186,7 @@ class _RowReader:
             return []
         if len(header) <= self.value_columns[-1]:
             raise InputError(
-                f"{self._source}: the first row has {len(header)} cells, but row "
+                f"{self._source}: the first row has {counted(len(header), 'cell')}, but row "
                 f"{self._first.line} has {len(self._first.cells)}; every row needs the same number"
             )
         return [header[column] for column in self.value_columns]
@@ -196,7 +196,7 @@ class _RowReader:
         width = len(self._first.cells)
         if len(row.cells) != width:
             raise InputError(
-                f"{self._source}, row {row.line}: {len(row.cells)} cells, but row "
+                f"{self._source}, row {row.line}: {counted(len(row.cells), 'cell')}, but row "
                 f"{self._first.line} has {width}; every row needs the same number, so quote a "
                 "label that has spaces, and pass over a preamble with --skip"
             )

@@ -13,6 +13,7 @@ from crossbar.kicad.items import Item, Placed, Wire
 from crossbar.kicad.neurons import draw_neuron
 from crossbar.kicad.notes import draw_notes
 from crossbar.kicad.paper import Block, Paper, lay_out
+from crossbar.numeric import counted
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ def _blocks(board: Board) -> Iterator[Block]:
         neurons = board.neurons[board.network.spans[field.name]]
         kind = neurons[0].kind
         if kind != "input":
-            plural = "s" if len(neurons) > 1 else ""
-            heading = f"Field {number}: crossbar and {len(neurons)} {kind} neuron{plural}"
+            heading = f"Field {number}: crossbar and {counted(len(neurons), f'{kind} neuron')}"
             yield Block(heading, [draw_field(board, neurons)])
     inputs = [draw_neuron(board, neuron) for neuron in board.neurons if neuron.kind == "input"]
     yield Block("Input inverters", [drawing for drawing in inputs if drawing.items])

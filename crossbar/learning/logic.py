@@ -20,7 +20,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network, Training
 from crossbar.networks.schedule import Clocked
-from crossbar.numeric import Floats, require_choice
+from crossbar.numeric import Floats, counted, require_choice
 
 Gate = Literal["delay", "not", "and", "or", "and-not"]
 
@@ -65,7 +65,7 @@ def logic(equations: str) -> Network:
     Example:
         >>> network = crossbar.logic("rise(t) = a(t-1) and not a(t-2)")
         >>> network.training.summary
-        'inputs a; outputs rise; 1 hidden neurons'
+        'inputs a; outputs rise; 1 hidden neuron'
     """
     synthesis = _Synthesis(parse_equations(equations))
     if not synthesis.inputs:
@@ -87,7 +87,9 @@ def logic(equations: str) -> Network:
 
     inputs = ", ".join(input_names)
     outputs = ", ".join(neuron.name for neuron in synthesis.outputs)
-    summary = f"inputs {inputs}; outputs {outputs}; {len(synthesis.hidden)} hidden neurons"
+    summary = (
+        f"inputs {inputs}; outputs {outputs}; {counted(len(synthesis.hidden), 'hidden neuron')}"
+    )
     training = Training("logic", True, summary, (0.0,))
     return Network(fields, connections, Clocked("synchronous", stream=True), training=training)
 

@@ -11,7 +11,7 @@ from crossbar.learning.feedforward import TrainedMatrix
 from crossbar.learning.synapses import EXACT, UNSCALED, Substrate, Synapses
 from crossbar.networks.activations import LINEAR, Activation, ActivationName, activation
 from crossbar.networks.field import check_size
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 
 
 def activations_for(
@@ -102,7 +102,7 @@ class MultilayerPerceptron:
         outputs = len(matrices[-1].weights)
         if outputs != self.targets.shape[1]:
             raise InputError(
-                f"the initial network has {outputs} outputs, but these targets need "
+                f"the initial network has {counted(outputs, 'output')}, but these targets need "
                 f"{self.targets.shape[1]}"
             )
         for weights, matrix in zip(self.weights, matrices, strict=True):

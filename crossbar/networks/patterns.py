@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
-from crossbar.numeric import Bools, Floats, Ints, frozen
+from crossbar.numeric import Bools, Floats, Ints, counted, frozen
 
 LEAST_CONTRAST = 20
 """A picture whose grey levels, from 0 to 255, differ by less is all of one shade."""
@@ -62,7 +62,8 @@ class Patterns:
         if values.ndim != 2 or not values.size:
             raise InputError(f"{self.source}: expected one vector a row, not shape {values.shape}")
         if self.labels and len(self.labels) != len(values):
-            raise InputError(f"{self.source}: {len(self.labels)} labels for {len(values)} rows")
+            given = counted(len(self.labels), "label")
+            raise InputError(f"{self.source}: {given} for {counted(len(values), 'row')}")
         if self.picture and prod(self.picture) != values.shape[1]:
             raise InputError(f"{self.source}: {values.shape[1]} values do not fill {self.picture}")
         object.__setattr__(self, "values", values)

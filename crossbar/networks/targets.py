@@ -9,7 +9,7 @@ from crossbar.errors import InputError
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Bools
+from crossbar.numeric import Bools, counted
 
 Targets = PatternsLike | Sequence[str]
 
@@ -98,7 +98,7 @@ def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
 def _score_classes(trace: Trace, labels: Sequence[str]) -> Score:
     classes = trace.network.classes
     if len(labels) != len(trace.steps):
-        raise InputError(f"there are {len(trace.steps)} probes but {len(labels)} labels")
+        raise InputError(f"there are {len(trace.steps)} probes but {counted(len(labels), 'label')}")
     # Classes with names may also be given by their numbers.
     by_number = {str(number): name for number, name in enumerate(classes)}
     if set(labels) <= set(by_number) and not any(map(str.isdecimal, classes)):
@@ -122,8 +122,8 @@ def _score_outputs(trace: Trace, table: Patterns, tolerance: float) -> Score:
     if table.values.shape != outputs.shape:
         hint = "; class numbers count from 0" if table.values.shape == (count, 1) else ""
         raise InputError(
-            f"{table.source}: {len(table)} rows of {table.size}, but the outputs are "
-            f"{count} rows of {outputs.shape[1]}{hint}"
+            f"{table.source}: {counted(len(table), 'row')} of {table.size}, but the outputs are "
+            f"{counted(count, 'row')} of {outputs.shape[1]}{hint}"
         )
     coding = table.coding()
     wanted = table.coded(field.activation)

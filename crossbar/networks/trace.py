@@ -12,7 +12,7 @@ from crossbar.errors import InputError
 from crossbar.networks.decisions import has_died, read_out
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus, neurons_by_tick
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Bools, Floats, Ints, counted
 
 _CLASS_TIE = 1e-6
 """Outputs tie if they differ by less than this share of their size."""
@@ -78,7 +78,8 @@ class Trace:
     array_energy: Callable[[], Floats] | None = None
 
     def __repr__(self) -> str:
-        return f"<Trace: {len(self.steps)} probes of {self.network.size} neurons, by {self.engine}>"
+        probes = counted(len(self.steps), "probe")
+        return f"<Trace: {probes} of {self.network.size} neurons, by {self.engine}>"
 
     @classmethod
     def of_records(

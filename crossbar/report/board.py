@@ -12,6 +12,7 @@ from crossbar.boards.conditions import SIGNAL_GROUND
 from crossbar.boards.loading import OPAMP_NOISE
 from crossbar.boards.neurons import STRAY_FARADS
 from crossbar.boards.phase_margins import LOAD_FARADS
+from crossbar.numeric import counted
 from crossbar.report import recall_figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.summary import (
@@ -87,7 +88,7 @@ def _headline(result: BoardStudy) -> dict[str, str]:
     board = result.board
     hardware = board.conditions.hardware
     counts = [
-        f"{count} {_COUNTED[kind]}" if count == 1 else f"{count} {_plural(_COUNTED[kind])}"
+        counted(count, _COUNTED[kind])
         for kind, count in result.counts.items()
         if count and kind != "packages"
     ]
@@ -95,21 +96,24 @@ def _headline(result: BoardStudy) -> dict[str, str]:
     models = [
         f"your {each.role}" for each in hardware.own_models if each.model and each.role in in_use
     ]
-    parts = f"{len(result.measured)} measured resistors" if result.measured else "nominal parts"
+    parts = (
+        counted(len(result.measured), "measured resistor") if result.measured else "nominal parts"
+    )
     timing = "time constant" if board.network.schedule.free_running else "tick"
     supplies = [
         f"{engineering(amperes, 'A')} on {net}" for net, amperes in result.supply_currents.items()
     ]
     current = result.output_currents[0]
     noise = min(result.noise_margins, key=lambda each: each.margin / each.noise)
+    probes = counted(len(result.probes), "probe")
     lines = {
         "Network": describe(board.network),
         "Board": f"E{hardware.cell.series} at {100 * hardware.cell.tolerance:g}%, on "
         f"{hardware.supply}, with a {timing} of {engineering(board.time_unit, 's')}",
-        "Parts": f"{', '.join(counts)}; {result.counts['packages']} integrated circuits",
+        "Parts": f"{', '.join(counts)}; {counted(result.counts['packages'], 'integrated circuit')}",
         "Ranges": str(result.ranges),
         "Engine": f"ngspice, with {' and '.join(models) or 'the built-in models'}",
-        "Agreement": f"{result.agrees.sum()} of {len(result.probes)} probes, with {parts}",
+        "Agreement": f"{result.agrees.sum()} of {probes}, with {parts}",
         "Yield": _yield(result),
         "Phase margin": _least_phase_margin(result),
         "Output current": f"at most {engineering(current.amperes, 'A')} of "
@@ -126,16 +130,12 @@ def _headline(result: BoardStudy) -> dict[str, str]:
     return lines
 
 
-def _plural(noun: str) -> str:
-    return f"{noun}es" if noun.endswith("ch") else f"{noun}s"
-
-
 def _yield(result: BoardStudy) -> str:
     batch = result.batch
     if not batch.boards:
         return "not simulated"
     figures = batch.to_dict()
-    text = f"{batch.good} of {batch.boards} boards"
+    text = f"{batch.good} of {counted(batch.boards, 'board')}"
     text += f" ({100 * figures['yield_low']:.0f}-{100 * figures['yield_high']:.0f}%)"
     if len(batch.probes) < len(result.probes):
         text += f", on the {len(batch.probes)} hardest probes"

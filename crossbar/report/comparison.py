@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from crossbar.networks.energy import has_energy
+from crossbar.numeric import counted
 from crossbar.report import chip_figures, recall_figures, schematic
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.layers import layers_section
@@ -56,7 +57,7 @@ def _sections(result: Comparison) -> Iterator[FigureSection]:
     shown = min(len(chip.tiles), chip_figures.MOST_ARRAYS)
     yield FigureSection(
         "Conductances",
-        f"As programmed; {shown} of {len(chip.tiles)} arrays. "
+        f"As programmed; {shown} of {counted(len(chip.tiles), 'array')}. "
         "Rows are driven from the left and columns are read at the bottom.",
         chip_figures.conductance_figure(chip),
     )

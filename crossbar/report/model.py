@@ -1,5 +1,6 @@
 """The report of a converted PyTorch model."""
 
+from crossbar.numeric import counted
 from crossbar.report.document import Document
 from crossbar.report.layers import layers_section
 from crossbar.report.summary import (
@@ -24,13 +25,14 @@ def model_document(result: ModelComparison) -> Document:
 
 
 def model_headline(result: ModelComparison) -> dict[str, str]:
+    probes = counted(result.probes, "probe")
     lines = {
         "Network": printable(result.description, 100),
         "Hardware": describe_hardware(result.hardware, result.seed),
         "Ranges": str(result.ranges),
         "Mapping": mapping_text(result.mapping),
         "Engine": result.engine_name,
-        "Agreement": f"{result.agreement:.1%} {result.criterion}; {result.probes} probes",
+        "Agreement": f"{result.agreement:.1%} {result.criterion}; {probes}",
     }
     if result.ideal_accuracy is not None:
         lines["Ideal accuracy"] = f"{result.ideal_accuracy:.2%}"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crossbar.networks.schedule import Clocked
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import (
@@ -40,13 +40,14 @@ def optimum_document(result: Optimum) -> Document:
     runs = len(comparison.probes)
     latency = engineering(comparison.cost.latency.mean(), "s")
     energy = engineering(comparison.cost.total_energy.mean(), "J")
+    sweeps = counted(schedule.sweeps, "sweep")
     lines = {
         "Network": describe(comparison.network),
         "Hardware": describe_hardware(comparison.chip.hardware, comparison.chip.seed),
         "Ranges": str(comparison.chip.ranges),
         "Mapping": mapping_text(comparison.chip.mapping),
         "Engine": comparison.circuit.engine,
-        "Annealing": f"{runs} runs of {schedule.sweeps} sweeps, σ from {schedule.noise:.3g} to 0",
+        "Annealing": f"{counted(runs, 'run')} of {sweeps}, σ from {schedule.noise:.3g} to 0",
         "One run": f"{latency}, {energy}",
         f"Best {objective}": f"{result.value:.12g}",
         answer_heading: _names_that_are_on(result),
@@ -75,10 +76,11 @@ def _runs_table(result: Optimum, objective: str) -> dict[str, list[str]]:
     """A column of headings, and a column for each side."""
 
     def cells(tally: Tally) -> dict[str, str]:
+        all_runs = counted(len(result.comparison.probes), "run")
         return {
             f"Best {objective}": f"{tally.best:.12g}",
             f"Mean {objective}": f"{tally.mean:.6g}",
-            f"Found {result.target:.12g}": f"{tally.found} of {len(result.comparison.probes)} runs",
+            f"Found {result.target:.12g}": f"{tally.found} of {all_runs}",
             "Runs to solution (99 %)": str(tally.runs_to_solution or "-"),
             "Time to solution": engineering(tally.time_to_solution or np.nan, "s"),
             "Energy to solution": engineering(tally.energy_to_solution or np.nan, "J"),

@@ -13,7 +13,7 @@ from crossbar.engines.base import Waveforms
 from crossbar.networks.energy import energy_curve
 from crossbar.networks.field import Field
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Floats, Ints
+from crossbar.numeric import Floats, Ints, counted
 from crossbar.report.document import FigureSection
 from crossbar.report.summary import printable, probe_name
 from crossbar.studies.agreement import Agreement
@@ -101,7 +101,7 @@ def class_scores(trace: Trace) -> Floats:
 
 def recall_sections(result: Agreement, probes: list[int]) -> Iterator[FigureSection]:
     """Some probes, with what each side made of them."""
-    count = f"{len(probes)} of {len(result.probes)} probes."
+    count = f"{len(probes)} of {counted(len(result.probes), 'probe')}."
     if not result.network.classes:
         caption = f"{count} A red cross marks where the circuit differs from the ideal recall."
         yield FigureSection("Patterns", caption, patterns_figure(result, probes))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from crossbar.numeric import counted
 from crossbar.report import study_figures as figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.model import model_headline
@@ -50,7 +51,7 @@ def design_document(result: Design) -> Document:
     winner = result.winner
     lines = _opening_lines(result, "Starting hardware")
     lines["Target"] = (
-        f"a yield of {_percent(result.wanted_yield)}; {len(result.tried)} points tried"
+        f"a yield of {_percent(result.wanted_yield)}; {counted(len(result.tried), 'point')} tried"
     )
     if winner:
         lines["Winner"] = ", ".join(
@@ -133,7 +134,9 @@ def _closing_lines(verified: Sequence[Row], notes: Sequence[str]) -> dict[str, s
     lines = {}
     if verified:
         agreed = sum(each["agrees"] for each in verified)
-        lines["ngspice"] = f"agrees on the tightest probe of {agreed} of {len(verified)} cases"
+        lines["ngspice"] = (
+            f"agrees on the tightest probe of {agreed} of {counted(len(verified), 'case')}"
+        )
     all_notes = list(notes)
     for case in verified:
         all_notes += case["notes"]

@@ -11,7 +11,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 from crossbar.pulses.array import WritingCost
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
@@ -113,7 +113,9 @@ def headline(result: Comparison) -> dict[str, str]:
 
 
 def _agreement(result: Comparison) -> str:
-    text = f"{result.agrees.sum()} of {len(result.probes)} probes ({result.agreement:.1%})"
+    text = (
+        f"{result.agrees.sum()} of {counted(len(result.probes), 'probe')} ({result.agreement:.1%})"
+    )
     if result.follows is not None:
         text += f", {result.follows.sum()} of them tick for tick"
     if result.network.classes:
@@ -151,9 +153,8 @@ def _dynamics_lines(result: Comparison) -> dict[str, str]:
         lines["Circuit outcomes"] = _tally(result.circuit_outcomes)
     rises = int((result.energy_rises > 0).sum())
     if rises:
-        lines["Network energy"] = (
-            f"rose in {rises} circuit recalls, by {result.energy_rises.max():.3g} at most"
-        )
+        recalls = counted(rises, "circuit recall")
+        lines["Network energy"] = f"rose in {recalls}, by {result.energy_rises.max():.3g} at most"
     # Unlike nanmax and nanmin, these give no warning if every value is NaN.
     slowest = np.fmax.reduce(result.settling_times)
     margin = np.fmin.reduce(result.margins)

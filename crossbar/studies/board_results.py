@@ -24,7 +24,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Bools, Floats
+from crossbar.numeric import Bools, Floats, counted
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.intervals import yield_interval
 from crossbar.studies.netlist import Netlist
@@ -152,7 +152,7 @@ class BoardStudy(BoardRecall):
     probe_notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return f"<BoardStudy: {self.agrees.sum()} of {len(self.probes)} probes agree>"
+        return f"<BoardStudy: {self.agrees.sum()} of {counted(len(self.probes), 'probe')} agree>"
 
     @cached_property
     def netlist(self) -> Netlist:
@@ -267,7 +267,7 @@ class BoardStudy(BoardRecall):
         if overloaded := [each.part for each in self.output_currents if each.amperes > each.limit]:
             yield f"The output current is beyond the limit in {', '.join(overloaded[:5])}."
         if self.batch.failed:
-            yield f"ngspice could not solve {self.batch.failed} boards, which count as bad."
+            yield f"ngspice could not solve {self.batch.failed} of the boards. Those count as bad."
         tolerance = self.board.conditions.hardware.cell.tolerance
         is_sound = self.agrees.all() and not self.near_ties.any()
         if is_sound and 2 * self.batch.good < self.batch.boards and tolerance > 0.01:

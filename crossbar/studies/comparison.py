@@ -24,7 +24,7 @@ from crossbar.networks.patterns import Patterns
 from crossbar.networks.probes import note_on_recoding
 from crossbar.networks.targets import Score
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Bools, Floats
+from crossbar.numeric import Bools, Floats, counted
 from crossbar.studies.agreement import Agreement, differences
 from crossbar.studies.cost import DIGITAL_IS_FREE, Cost, cost
 from crossbar.studies.layer_figures import Distortion, LayerFigures, layer_figures
@@ -61,7 +61,8 @@ class Comparison(Agreement):
     recoded: tuple[int, ...] = ()
 
     def __repr__(self) -> str:
-        text = f"{self.agrees.sum()} of {len(self.probes)} probes agree, in {self.engine_name}"
+        probes = counted(len(self.probes), "probe")
+        text = f"{self.agrees.sum()} of {probes} agree, in {self.engine_name}"
         if self.ideal_score and self.circuit_score:
             text += (
                 f"; accuracy {self.circuit_score.accuracy:.1%}, "

@@ -21,7 +21,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 from crossbar.studies.cases import Study, new_study, require_native_parts
 from crossbar.studies.journal import Journal, open_journal
 from crossbar.studies.points import Point, Row
@@ -80,7 +80,7 @@ class Design:
         verdict = (
             f"the winner is {self.winner['point']}" if self.winner else "none meets the target"
         )
-        return f"<Design: {len(self.tried)} points tried; {verdict}>"
+        return f"<Design: {counted(len(self.tried), 'point')} tried; {verdict}>"
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar design --json` prints."""
@@ -181,8 +181,9 @@ def design(
             if fresh_cases
             else "Nothing met the target"
         )
+        points_tried = counted(len(tried), "point")
         notes.append(
-            f"{failed}. The best of {len(tried)} points had a yield of {tried[0]['yield']:.0%}; "
+            f"{failed}. The best of {points_tried} had a yield of {tried[0]['yield']:.0%}; "
             "try 'explain'."
         )
     elif sum(tile.target.size for tile in sample.tiles) <= NGSPICE_CELLS:

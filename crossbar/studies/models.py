@@ -11,6 +11,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.compatibility import idle_settings, plain_layer
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
+from crossbar.numeric import counted
 from crossbar.studies.cost import DIGITAL_IS_FREE, Cost
 from crossbar.studies.layer_figures import LayerFigures
 from crossbar.studies.points import BaseStudy, Case
@@ -54,7 +55,7 @@ class ModelComparison:
     engine_name = "native"
 
     def __repr__(self) -> str:
-        text = f"{self.agreement:.1%} of {self.probes} probes agree"
+        text = f"{self.agreement:.1%} of {counted(self.probes, 'probe')} agree"
         if self.circuit_accuracy is not None:
             text += f"; accuracy {self.circuit_accuracy:.1%}, ideal {self.ideal_accuracy:.1%}"
         return f"<ModelComparison: {text}>"
@@ -70,8 +71,9 @@ class ModelComparison:
         notes = [DIGITAL_IS_FREE, *self.remarks]
         if self.beyond_range:
             names = ", ".join(self.beyond_range[:_NAMES_LISTED])
+            layers = counted(len(self.beyond_range), "layer")
             notes.append(
-                f"The signals of {len(self.beyond_range)} layers go beyond their range, so the "
+                f"The signals of {layers} go beyond their range, so the "
                 f"chip may clip them ({names}); calibrate makes a chip for such inputs."
             )
         return notes

@@ -18,7 +18,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.compatibility import idle_in_a_bare_array
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Bools, Floats, Ints, counted
 from crossbar.solvers.modes import Wires
 
 MAX_NODE_VALUES = 2**26
@@ -115,7 +115,7 @@ def _columns_to_read(columns: Sequence[int] | None, count: int) -> Ints:
     read = np.arange(count) if columns is None else np.array(columns, dtype=int)
     if not read.size or read.min() < 0 or read.max() >= count:
         raise InputError(
-            f"the array has {count} columns; a command counts them from 1, Python from 0"
+            f"the array has {counted(count, 'column')}; a command counts them from 1, Python from 0"
         )
     return read
 

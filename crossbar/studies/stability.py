@@ -16,7 +16,7 @@ from crossbar.networks.network import Network
 from crossbar.networks.outcomes import at_rest
 from crossbar.networks.trace import Trace
 from crossbar.networks.transitions import MAX_ENUMERATED, fixed_points, spell
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, counted
 from crossbar.studies.compare import compare
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.subject import network_of
@@ -54,7 +54,8 @@ class Stability:
     circuit_rise: float | None
 
     def __repr__(self) -> str:
-        return f"<Stability: {len(self.attractors)} ends of {len(self.comparison.probes)} probes>"
+        ends = counted(len(self.attractors), "end")
+        return f"<Stability: {ends} of {len(self.comparison.probes)} probes>"
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar stability --json` prints."""

@@ -21,7 +21,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.targets import Targets
-from crossbar.numeric import require_not_negative
+from crossbar.numeric import counted, require_not_negative
 from crossbar.studies.cases import Study, new_study, require_native_parts
 from crossbar.studies.journal import open_journal
 from crossbar.studies.models import ModelComparison, ModelStudy, TorchModule
@@ -66,8 +66,9 @@ class Sweep:
 
     def __repr__(self) -> str:
         yields = [point["yield"] for point in self.points]
+        cases = counted(len(self.cases), "case")
         return (
-            f"<Sweep: {len(self.cases)} cases at {len(yields)} points of {', '.join(self.vary)}; "
+            f"<Sweep: {cases} at {counted(len(yields), 'point')} of {', '.join(self.vary)}; "
             f"yield {min(yields):.0%} to {max(yields):.0%}>"
         )
 

@@ -12,7 +12,7 @@ from crossbar.chips.choices import LayerMapping, NetworkMapping
 from crossbar.chips.headroom import RANGE_SLACK
 from crossbar.chips.ranges import Ranges
 from crossbar.errors import InputError
-from crossbar.numeric import require_positive
+from crossbar.numeric import counted, require_positive
 from crossbar.studies.cost import Cost, total_of
 from crossbar.studies.layer_figures import Distortion, LayerFigures
 from crossbar.studies.models import ModelComparison
@@ -163,7 +163,7 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
     recipe = by_name[next(iter(figures))].tiles.recipe
     beyond = [name for name in figures if _leaves_its_range(by_name[name], meters[name])]
     return ModelComparison(
-        description=f"{type(model).__name__}, {len(figures)} layers on tiles",
+        description=f"{type(model).__name__}, {counted(len(figures), 'layer')} on tiles",
         hardware=recipe.present_hardware,
         seed=recipe.seed,
         ranges=_ranges([by_name[name] for name in figures]),
@@ -189,7 +189,8 @@ def _remarks(model: nn.Module) -> Iterator[str]:
         )
     bypasses = [name for module in model.modules() for name in vars(module).get(BYPASSES, ())]
     if bypasses:
-        yield f"{len(bypasses)} weights pass the tiles by, such as {bypasses[0]}; see summary."
+        weights = "1 weight passes" if len(bypasses) == 1 else f"{len(bypasses)} weights pass"
+        yield f"{weights} the tiles by, such as {bypasses[0]}; see summary."
 
 
 def _cost(one_read: Cost, reads: float, watts: float) -> Cost:

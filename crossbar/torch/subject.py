@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
+from crossbar.numeric import counted
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import as_batches
 from crossbar.torch.comparison import compare_batches, exact_output
@@ -42,7 +43,7 @@ class TorchSubject:
         recipe = next(iter(by_name.values())).tiles.recipe
         self.hardware = recipe.present_hardware
         self.seed = recipe.seed
-        self.description = f"{type(model).__name__}, {len(by_name)} converted layers"
+        self.description = f"{type(model).__name__}, {counted(len(by_name), 'converted layer')}"
         self.layer_names = list(by_name)
         self.has_targets = targets is not None or batches[0].labels is not None
         # Some outputs stand for the model's code, coarsely so that any machine rounds them alike.

@@ -105,7 +105,7 @@ def test_labels(read, text, labels):
         ("", "no rows of numbers"),
         ("1,2\n3,4".encode("utf-16-le"), "no byte-order mark"),
         ("A\n#.#\n.#\n", "line 3: 2 pixels"),
-        ("A\n#.#\n.#.\nB\n###\n", "line 5: this glyph has 1 rows"),
+        ("A\n#.#\n.#.\nB\n###\n", "line 5: this glyph has 1 row,"),
         ("A\n#o#\n.#.\n###\n", "line 2: '#o#'"),
     ],
 )

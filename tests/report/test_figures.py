@@ -115,3 +115,10 @@ def test_a_result_shows_itself_in_one_line():
     for result in results:
         assert repr(result).startswith(f"<{type(result).__name__}: ")
         assert len(repr(result)) < 100
+
+
+def test_one_of_a_thing_is_singular():
+    memory = cb.hopfield([[1, -1, 1]])
+    swept = cb.sweep(memory, [[1, 1, 1]], {"wire.r": [1]}, chips=1, workers=1)
+    assert repr(swept).startswith("<Sweep: 1 case at 1 point of")
+    assert repr(cb.recall(memory, [[1, 1, 1]])).startswith("<Trace: 1 probe of 3 neurons")

@@ -19,7 +19,7 @@ from crossbar.hardware.layers import layer_key
 from crossbar.hardware.own_models import ROLES
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus
-from crossbar.numeric import Floats, Ints
+from crossbar.numeric import Floats, Ints, counted
 
 
 class _Meters:
@@ -97,8 +97,8 @@ def exported_layer(
     meters.add_nets("net", alone.neurons)
     about = [
         "* This is one layer of a network. Field 1 is its inputs, and field 2 its channels.",
-        f"* Field 1: {len(alone.inputs)} inputs, probed",
-        f"* Field 2: {len(alone.neurons)} neurons, {model.activation.shape}, read",
+        f"* Field 1: {counted(len(alone.inputs), 'input')}, probed",
+        f"* Field 2: {counted(len(alone.neurons), 'neuron')}, {model.activation.shape}, read",
     ]
     return decks.deck(
         _header(chip, len(volts), about),
@@ -155,7 +155,7 @@ def _about_network(network: Network) -> list[str]:
     lines.append("*")
     lines.append(f"* Schedule: {network.schedule}")
     for index, field in enumerate(network.fields, 1):
-        facts = [f"{field.size} neurons", field.activation.shape]
+        facts = [counted(field.size, "neuron"), field.activation.shape]
         if field.name == network.input:
             facts.append("probed")
         if field.name == network.output:
