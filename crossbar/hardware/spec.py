@@ -59,6 +59,7 @@ TABLES = (
     "pulse.down",
 )
 """The keys whose values are tables."""
+_CHANGES_SHOWN = 3
 _TAKE_WORDS = (
     "circuit.style",
     "cell.device",
@@ -113,6 +114,13 @@ class Hardware(Section):
             if isinstance(first["input"], str | int | float | None):
                 place += f" = {first['input']}"
             raise InputError(f"{place}: {_reason(error)}" if place else _reason(error)) from None
+
+    def __repr__(self) -> str:
+        changes = self.changes_in_words()
+        text = ", ".join(changes[:_CHANGES_SHOWN]) or "ideal"
+        if len(changes) > _CHANGES_SHOWN:
+            text += f" and {len(changes) - _CHANGES_SHOWN} more"
+        return f"<Hardware: {text}>"
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -268,6 +276,13 @@ class Hardware(Section):
             for key, value in self.settings().items()
             if key not in ideal or value != ideal[key]
         }
+
+    def changes_in_words(self) -> list[str]:
+        """Each of those as `key=value`."""
+        return [
+            f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+            for key, value in self.changes().items()
+        ]
 
     def set(self, settings: Mapping[str, object]) -> "Hardware":
         """A copy with some values changed, such as `{"wire.r_row": 2, "cell.g_max": "50u"}`.

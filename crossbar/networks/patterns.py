@@ -24,7 +24,7 @@ def is_ink(grey: Floats) -> Bools:
     return grey < np.where(lightest - darkest < LEAST_CONTRAST, 127.5, (darkest + lightest) / 2)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Patterns:
     """One vector a row. Accepted wherever an array is, and `np.asarray` gives the values.
 
@@ -68,6 +68,15 @@ class Patterns:
             raise InputError(f"{self.source}: {values.shape[1]} values do not fill {self.picture}")
         object.__setattr__(self, "values", values)
         object.__setattr__(self, "labels", tuple(map(str, self.labels)))
+
+    def __repr__(self) -> str:
+        text = f"{counted(len(self), 'row')} of {counted(self.size, 'value')}"
+        if self.picture:
+            height, width = self.picture
+            text += f", as pictures of {width}x{height}"
+        if self.labels:
+            text += f", with {counted(len(set(self.labels)), 'label')}"
+        return f"<Patterns: {text}>"
 
     def __len__(self) -> int:
         return len(self.values)

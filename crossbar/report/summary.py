@@ -79,12 +79,7 @@ def field_rows(network: Network) -> list[tuple[str, int, str]]:
 
 def describe_hardware(hardware: Hardware, seed: int) -> str:
     """The settings that are not ideal, and the seed."""
-    changes = hardware.changes().items()
-    settings = (
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in changes
-    )
-    return f"{', '.join(settings) or 'ideal'}; seed {seed}"
+    return f"{', '.join(hardware.changes_in_words()) or 'ideal'}; seed {seed}"
 
 
 def mapping_text(mapping: NetworkMapping) -> str:

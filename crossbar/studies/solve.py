@@ -24,7 +24,7 @@ from crossbar.solvers.modes import Wires
 MAX_NODE_VALUES = 2**26
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Solution:
     """A bare array, solved for each input.
 
@@ -41,6 +41,11 @@ class Solution:
     row_volts: Floats | None = None
     column_volts: Floats | None = None
     cell_currents: Floats | None = None
+
+    def __repr__(self) -> str:
+        inputs, columns = self.currents.shape
+        text = f"currents of {counted(columns, 'column')} for {counted(inputs, 'input')}"
+        return f"<Solution: {text}, in {self.engine}>"
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar solve --json` prints."""

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
+from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import as_batches
@@ -88,6 +89,8 @@ def _digest(parts: Any) -> str:
     """The same for the same values, whichever process holds them."""
 
     def described(value: Any) -> Any:
+        if isinstance(value, Patterns):  # its repr is only a summary
+            return value.values, value.labels
         if isinstance(value, Tensor):
             value = value.detach().double().numpy(force=True)
         if isinstance(value, np.ndarray):

@@ -199,6 +199,19 @@ def test_a_sweep_is_the_same_anywhere_and_resumes(model, tmp_path):
         sweep(workers=1, out=tmp_path / "study")
 
 
+def test_a_saved_study_knows_its_targets_by_their_values(model, tmp_path):
+    analog = cb.torch.convert(model, "ideal", calibration=X)
+    outputs = model(X).detach().numpy()
+
+    def sweep(targets):
+        options = {"targets": cb.Patterns(targets), "chips": 1, "workers": 1, "out": tmp_path}
+        return cb.sweep(analog, X, {"adc.bits": [8]}, **options)
+
+    sweep(outputs)
+    with pytest.raises(cb.InputError, match="different study"):
+        sweep(-outputs)
+
+
 def test_explain_finds_the_planted_effect(model, tmp_path):
     spec = cb.preset("realistic").set({"layer.2.adc.bits": 1})
     analog = cb.torch.convert(model, spec, calibration=X, seed=2)

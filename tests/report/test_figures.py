@@ -111,6 +111,8 @@ def test_a_result_shows_itself_in_one_line():
         cb.board(memory, boards=0),
         cb.maxcut(nx.path_graph(3), runs=2, sweeps=2),
         cb.ocr(cb.letters("TE"), networks=["olam"]),
+        cb.solve(np.full((20, 20), 1e-5), np.ones((5, 20)), nodes=True),
+        *(cb.Hardware(), cb.preset("realistic"), cb.letters("TEX")),
     )
     for result in results:
         assert repr(result).startswith(f"<{type(result).__name__}: ")
