@@ -17,6 +17,10 @@ _CLIP_AT_RMS = 2.0
 class CellErrors:
     """The quantisation and programming noise of the differential pairs that will hold the weights.
 
+    It does not use a `Device`. That needs a layout in siemens, and keeps one draw for each cell of
+    a chip, whereas a rule knows no hardware, and draws anew for every batch. So a pair is taken
+    as one normal error, close to what `cell.programming_sigma` gives the default cells.
+
     Args:
         mlp: Whose weights are disturbed.
         examples: What it is trained on.
