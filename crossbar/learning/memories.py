@@ -88,7 +88,7 @@ def hopfield(
     gain /= field.activation.half_range
     schedule = Continuous(gain, duration) if order == "continuous" else Clocked(order, sweeps)
     network = Network([field], [Connection("s", "s", weights)], schedule, labels=stored.labels)
-    return _with_storage_record(network, "hopfield", storage)
+    return _with_storage_record(network, "hopfield", storage, substrate=substrate)
 
 
 def little(
@@ -120,7 +120,7 @@ def little(
         patterns, storage=storage, threshold=threshold, external=external, substrate=substrate
     )
     network = network.with_schedule(Clocked("synchronous", sweeps))
-    return _with_storage_record(network, "little", storage)
+    return _with_storage_record(network, "little", storage, substrate=substrate)
 
 
 def bam(
@@ -186,7 +186,7 @@ def bam(
     labels = keys.labels or values.labels
     schedule = Continuous(gain, duration) if order == "continuous" else Clocked(order, sweeps)
     network = Network(fields, connections, schedule, labels=labels)
-    return _with_storage_record(network, "bam", storage)
+    return _with_storage_record(network, "bam", storage, substrate=substrate)
 
 
 def grow_bam(network: Network, new_keys: Floats, new_values: Floats) -> Network:
@@ -325,7 +325,11 @@ def _projection_weights(x: Floats, y: Floats) -> Floats:
 
 
 def _with_storage_record(
-    network: Network, rule: str, storage: str, successors: Floats | None = None
+    network: Network,
+    rule: str,
+    storage: str,
+    successors: Floats | None = None,
+    substrate: Substrate = EXACT,
 ) -> Network:
     """`network` with a training record of how many stored patterns it holds.
 
@@ -340,7 +344,8 @@ def _with_storage_record(
 
     goal = "are stable" if successors is None else "lead to the next"
     summary = f"{held} of {len(stored)} stored patterns {goal}"
-    if held < len(stored) and storage == "hebb":
+    # A chip can do only hebb storage, so the advice is not for one.
+    if held < len(stored) and storage == "hebb" and substrate is EXACT:
         summary += "; if they are correlated, projection storage holds them better"
     unconnected = _count_unconnected(network)
     if unconnected:

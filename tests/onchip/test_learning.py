@@ -355,3 +355,11 @@ def test_the_commands_take_a_trained_chip(cli):
     ]
     swept = cli.json("sweep chip.npz letters.csv --vary wire.r=1,1meg --workers 1 -o sweep")
     assert swept["points"][0]["score"] == 1 > swept["points"][1]["score"]
+
+
+@pytest.mark.parametrize("rule", [cb.hopfield, cb.little, cb.bam])
+def test_a_chip_is_not_advised_to_use_a_storage_that_it_cannot_do(rule):
+    tables = [cb.letters("EFBPR")] * (2 if rule is cb.bam else 1)
+    assert "projection" in rule(*tables).training.summary
+    result = cb.train_on_chip(rule, *tables)
+    assert "projection" not in result.chip.network.training.summary + result.ideal.training.summary
