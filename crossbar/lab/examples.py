@@ -28,7 +28,7 @@ Bits = Annotated[str, Field(pattern="^[01]+$", max_length=MAX_PIXELS)]
 """The pixels of a picture, line by line, with 1 for on."""
 
 
-class Examples(BaseModel):
+class ExampleSet(BaseModel):
     """Two-level pictures of one size, `width` pixels wide, with a label each or none."""
 
     rows: list[Bits] = Field(min_length=1, max_length=MAX_EXAMPLES)
@@ -63,12 +63,12 @@ def as_pixels(bits: str) -> list[int]:
     return [1 if bit == "1" else -1 for bit in bits]
 
 
-def built_in(name: str, text: str) -> Examples:
+def built_in(name: str, text: str) -> ExampleSet:
     """One of the small sets, or the characters of `text` in the typeface `name`."""
     if name in SMALL:
-        return Examples.of(SMALL[name])
+        return ExampleSet.of(SMALL[name])
     without_spaces = "".join(text.upper().split())
-    return Examples.of(alphabet(name, "".join(dict.fromkeys(without_spaces))))
+    return ExampleSet.of(alphabet(name, "".join(dict.fromkeys(without_spaces))))
 
 
 def require_within_limits(patterns: Patterns) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from inspect import signature
 from typing import Any, Final, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 from scipy.linalg import hadamard
 
 from crossbar.errors import InputError, unknown
-from crossbar.lab.examples import MAX_EXAMPLES, Examples
+from crossbar.lab.examples import MAX_EXAMPLES, ExampleSet
 from crossbar.lab.jobs import Job
 from crossbar.learning.adaline import adaline
 from crossbar.learning.associators import lam, olam
@@ -39,7 +38,7 @@ _ANSWER = Parameter(
     "answer",
     Literal["class", "picture"],
     "class",
-    "What comes out: the example's label, or its picture, repaired. Examples without labels "
+    "What comes out: the example's label, or its picture, repaired. ExampleSet without labels "
     "always give pictures.",
     ("class", "picture"),
 )
@@ -50,7 +49,7 @@ _CONTINUOUS = (
 
 
 @dataclass(frozen=True)
-class Method:
+class OfferedRule:
     """A rule, as the page offers it.
 
     Attributes:
@@ -93,20 +92,24 @@ class Method:
 
 _PROJECTION = {"storage": "projection"}
 _NO_CLOCK = _PROJECTION | {"order": "continuous"}
-METHODS: Final[Mapping[str, Method]] = {
+METHODS: Final[Mapping[str, OfferedRule]] = {
     # In a fixed order, the algorithm's answer is the same beside every chip.
-    "hopfield": Method(
+    "hopfield": OfferedRule(
         "Hopfield memory", hopfield, _PROJECTION | {"order": "sequential"}, _OF_NO_CLOCK
     ),
-    "continuous-hopfield": Method("Continuous Hopfield memory", hopfield, _NO_CLOCK, _OF_A_CLOCK),
-    "little": Method("Little memory", little, _PROJECTION),
-    "bam": Method("Bidirectional memory (BAM)", bam, _PROJECTION, _OF_NO_CLOCK),
-    "continuous-bam": Method("Continuous BAM", bam, _NO_CLOCK, _OF_A_CLOCK, needs_classic=True),
-    "lam": Method("Linear associator (LAM)", lam, {"answer": "class"}),
-    "olam": Method("Optimal linear associator (OLAM)", olam, {"answer": "class"}),
-    "perceptron": Method("Perceptron", perceptron, {"epochs": _EPOCHS}, needs_labels=True),
-    "adaline": Method("Adaline", adaline, {"epochs": _EPOCHS}, needs_labels=True),
-    "backprop": Method(
+    "continuous-hopfield": OfferedRule(
+        "Continuous Hopfield memory", hopfield, _NO_CLOCK, _OF_A_CLOCK
+    ),
+    "little": OfferedRule("Little memory", little, _PROJECTION),
+    "bam": OfferedRule("Bidirectional memory (BAM)", bam, _PROJECTION, _OF_NO_CLOCK),
+    "continuous-bam": OfferedRule(
+        "Continuous BAM", bam, _NO_CLOCK, _OF_A_CLOCK, needs_classic=True
+    ),
+    "lam": OfferedRule("Linear associator (LAM)", lam, {"answer": "class"}),
+    "olam": OfferedRule("Optimal linear associator (OLAM)", olam, {"answer": "class"}),
+    "perceptron": OfferedRule("Perceptron", perceptron, {"epochs": _EPOCHS}, needs_labels=True),
+    "adaline": OfferedRule("Adaline", adaline, {"epochs": _EPOCHS}, needs_labels=True),
+    "backprop": OfferedRule(
         "Back-propagation", backprop, {"hidden": (8,), "epochs": _EPOCHS}, needs_labels=True
     ),
 }
@@ -115,12 +118,12 @@ METHODS: Final[Mapping[str, Method]] = {
 class Lesson(BaseModel):
     """All that a network is made from. The same lesson always gives the same network."""
 
-    examples: Examples
+    examples: ExampleSet
     method: str = Field(max_length=100)
     settings: dict[str, str] = {}
 
 
-class Recipe(NamedTuple):
+class RuleCall(NamedTuple):
     """A lesson as a call: `rule(*tables, **settings)`."""
 
     rule: Rule
@@ -138,20 +141,20 @@ class _Interruptible(Substrate):
         self._job.check()
 
 
-def method_of(lesson: Lesson) -> Method:
+def method_of(lesson: Lesson) -> OfferedRule:
     if lesson.method not in METHODS:
         raise unknown("method", lesson.method, METHODS)
     return METHODS[lesson.method]
 
 
 def trained(lesson: Lesson, job: Job) -> Network:
-    rule, tables, settings = recipe_of(lesson)
-    if "substrate" in signature(rule).parameters:
+    rule, tables, settings = call_for(lesson)
+    if "epochs" in settings:
         settings["substrate"] = _Interruptible(job)
     return rule(*tables, **settings)
 
 
-def recipe_of(lesson: Lesson) -> Recipe:
+def call_for(lesson: Lesson) -> RuleCall:
     """Refuses settings that cannot be read, or that would keep the page waiting."""
     method = method_of(lesson)
     examples = lesson.examples.patterns()
@@ -166,10 +169,10 @@ def recipe_of(lesson: Lesson) -> Recipe:
     if settings.pop("answer", None) == "class" and has_classes:
         settings["read_as"] = "classes"
     tables = (examples, _partner_codes(examples)) if method.rule is bam else (examples,)
-    return Recipe(method.rule, tables, settings)
+    return RuleCall(method.rule, tables, settings)
 
 
-def _parsed(method: Method, typed: Mapping[str, str]) -> dict[str, Any]:
+def _parsed(method: OfferedRule, typed: Mapping[str, str]) -> dict[str, Any]:
     known = method.parameters
     settings = {}
     for name, text in typed.items():

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from crossbar.files.alphabet import TYPEFACES
 from crossbar.files.layout import TableLayout
 from crossbar.lab import controls, downloads, methods, views
-from crossbar.lab.examples import MAX_EXAMPLES, SMALL, Examples, as_bits, built_in
+from crossbar.lab.examples import MAX_EXAMPLES, SMALL, ExampleSet, as_bits, built_in
 from crossbar.lab.jobs import Job
 from crossbar.lab.messages import READING_CONTROLS, READING_PANEL
 from crossbar.lab.uploads import uploaded
-from crossbar.lab.workbench import Case, Seed, Workbench
+from crossbar.lab.workbench import RecallCase, Seed, Workbench
 from crossbar.networks.damage import Damage, damage
 from crossbar.onchip.updates import Method
 
@@ -43,16 +43,16 @@ class _Reading(BaseModel):
 
 
 class _DamageRequest(BaseModel):
-    probe: Examples
+    probe: ExampleSet
     kind: Damage
     seed: Seed
 
 
-class _NetlistRequest(Case):
+class _NetlistRequest(RecallCase):
     wires: Literal["full", "terminal"] = "terminal"
 
 
-class _LearningRequest(Case):
+class _LearningRequest(RecallCase):
     cells: str = Field(max_length=100)
     update: Method
 
@@ -164,8 +164,8 @@ def _add_downloads(app: Flask, bench: Workbench, drawing: Lock) -> None:
             return Response(downloads.board_archive(study), mimetype="application/zip")
 
 
-def _case() -> Case:
-    return Case.model_validate(request.json)
+def _case() -> RecallCase:
+    return RecallCase.model_validate(request.json)
 
 
 def _job() -> Job:

@@ -17,7 +17,7 @@ from crossbar.files.disk import split_entry
 from crossbar.files.images import IMAGES
 from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.scans import read_examples
-from crossbar.lab.examples import MAX_PIXELS, Examples, require_within_limits
+from crossbar.lab.examples import MAX_PIXELS, ExampleSet, require_within_limits
 from crossbar.lab.widths import has_a_value_too_many, likeliest_width, possible_widths
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
@@ -32,7 +32,7 @@ def uploaded(files: list[FileStorage], layout: TableLayout, entry: str) -> dict[
         entry: the sheet or the array to read, if the file has several.
 
     Returns:
-        The fields of `Examples`, their `name`, the `reading` in words, and the `widths` that the
+        The fields of `ExampleSet`, their `name`, the `reading` in words, and the `widths` that the
         user may choose from, if the file does not say.
     """
     names = _safe_names(files)
@@ -57,7 +57,7 @@ def uploaded(files: list[FileStorage], layout: TableLayout, entry: str) -> dict[
         patterns = replace(patterns, picture=(patterns.size // width, width))
     reading = patterns.reading if patterns.labels else f"{patterns.reading}, no labels"
     description = {"name": name, "reading": reading.removeprefix(", "), "widths": widths}
-    return Examples.of(patterns).model_dump() | description
+    return ExampleSet.of(patterns).model_dump() | description
 
 
 def _with_entry(file: Path, entry: str) -> str:

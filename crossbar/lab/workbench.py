@@ -25,7 +25,7 @@ from crossbar.hardware.presets import preset
 from crossbar.lab import controls, views
 from crossbar.lab.examples import Bits, as_pixels
 from crossbar.lab.jobs import Job
-from crossbar.lab.methods import Lesson, method_of, recipe_of, trained
+from crossbar.lab.methods import Lesson, call_for, method_of, trained
 from crossbar.networks.network import Network
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import ideal_recall
@@ -52,7 +52,7 @@ _KEPT = 32
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
-class Case(BaseModel):
+class RecallCase(BaseModel):
     """A network, a probe, the hardware, and the number of the chip, which is its seed."""
 
     lesson: Lesson
@@ -97,16 +97,16 @@ class Workbench:
     def train(self, lesson: Lesson, job: Job) -> dict[str, Any]:
         return views.training_view(lesson, self.network(lesson, job)) | {"id": _key_of(lesson)}
 
-    def chip(self, case: Case, job: Job) -> Chip:
+    def chip(self, case: RecallCase, job: Job) -> Chip:
         hardware = controls.hardware_at(case.sliders, case.style)
         return program(self.network(case.lesson, job), hardware, case.seed, probes=case.probes)
 
-    def recall(self, case: Case, job: Job) -> dict[str, Any]:
+    def recall(self, case: RecallCase, job: Job) -> dict[str, Any]:
         """The case in the native engine."""
         result, waves = self._native(case, job)
         return views.recall_view(result, waves, case.in_words)
 
-    def confirm(self, case: Case, job: Job) -> dict[str, Any]:
+    def confirm(self, case: RecallCase, job: Job) -> dict[str, Any]:
         """The case in ngspice, and whether that gives what the native engine gave."""
         native, _ = self._native(case, job)
         engine = Ngspice(timeout=NGSPICE_SECONDS)
@@ -133,18 +133,18 @@ class Workbench:
         view = views.recall_view(result, waves, case.in_words)
         return view | {"confirmation": f"ngspice {finding}.{wires}"}
 
-    def netlist(self, case: Case, wires: Literal["full", "terminal"], job: Job) -> Netlist:
+    def netlist(self, case: RecallCase, wires: Literal["full", "terminal"], job: Job) -> Netlist:
         chip = self.chip(case, job)
         with self._place():
             return netlist(chip, case.probes, wires=wires)
 
-    def board(self, case: Case, job: Job) -> BoardStudy:
+    def board(self, case: RecallCase, job: Job) -> BoardStudy:
         """The network as a board of stock parts, which have nothing to do with the sliders."""
         network = self.network(case.lesson, job)
         with self._place():
             return board(network, boards=BOARDS, timeout=NGSPICE_SECONDS, progress=job.check)
 
-    def learn(self, case: Case, cells: str, update: Method, job: Job) -> dict[str, Any]:
+    def learn(self, case: RecallCase, cells: str, update: Method, job: Job) -> dict[str, Any]:
         """The lesson once more, learnt by pulses to cells of that preset."""
         if cells not in controls.PULSED_CELLS:
             raise unknown("kind of cell", cells, controls.PULSED_CELLS)
@@ -153,7 +153,7 @@ class Workbench:
             raise InputError(f"the method “{method.title}” cannot learn on a chip")
         stops = _around_the_cells(case.sliders)
         hardware = preset(cells).set(controls.settings_at(stops))
-        rule, tables, settings = recipe_of(case.lesson)
+        rule, tables, settings = call_for(case.lesson)
         notes = _fit_for_a_chip(settings, len(case.lesson.examples.rows))
         with self._place():
             result = train_on_chip(
@@ -167,7 +167,7 @@ class Workbench:
             )
         return views.learning_view(result, notes)
 
-    def _native(self, case: Case, job: Job) -> tuple[Comparison, Waveforms | None]:
+    def _native(self, case: RecallCase, job: Job) -> tuple[Comparison, Waveforms | None]:
         chip = self.chip(case, job)
         engine = Native(NATIVE_SECONDS, read_noise="solved")
         probe = as_probes(chip.network, case.probes)

@@ -12,10 +12,10 @@ from own_models import PARTS
 
 import crossbar as cb
 from crossbar.lab import methods, server
-from crossbar.lab.examples import Examples, as_bits
+from crossbar.lab.examples import ExampleSet, as_bits
 from crossbar.lab.jobs import AbandonedError, Job
 from crossbar.lab.server import create_app, listen
-from crossbar.lab.workbench import Case, Workbench
+from crossbar.lab.workbench import RecallCase, Workbench
 from crossbar.spice.includes import Includes
 
 SHAPES = "Two shapes of six pixels"
@@ -61,9 +61,9 @@ def test_each_method_with_its_form_as_it_comes(client, form):
 
 @pytest.mark.parametrize("form", methods.forms(), ids=lambda form: form["name"])
 def test_the_defaults_suit_the_most_examples(form):
-    examples = Examples(rows=["01", "10"] * 250, labels=["a", "b"] * 250, width=2)
+    examples = ExampleSet(rows=["01", "10"] * 250, labels=["a", "b"] * 250, width=2)
     lesson = methods.Lesson(examples=examples, method=form["name"], settings=defaults(form))
-    assert len(methods.recipe_of(lesson).tables[0]) == 500
+    assert len(methods.call_for(lesson).tables[0]) == 500
 
 
 def test_associators_classify_labelled_examples(client):
@@ -124,7 +124,7 @@ def test_the_learning_curves_are_the_librarys(client):
 def test_a_board_is_that_of_the_command(client, tmp_path):
     case = case_for(client, "perceptron", SHAPES)
     archive = zipfile.ZipFile(io.BytesIO(client.post("/board.zip", json=case).data))
-    network = cb.perceptron(Examples(**case["lesson"]["examples"]).patterns())
+    network = cb.perceptron(ExampleSet(**case["lesson"]["examples"]).patterns())
     cb.write_board(cb.board(network, boards=0), tmp_path)
     for name in ("bom.csv", "board.kicad_sch", "board.cir"):
         assert archive.read(f"board/{name}") == (tmp_path / name).read_bytes()
@@ -133,12 +133,12 @@ def test_a_board_is_that_of_the_command(client, tmp_path):
 
 def test_abandoned_work_ends_and_leaves_its_place(client):
     bench, abandoned = Workbench(), Job(lambda: True)
-    endless = Case(**case_for(client, "perceptron", "XOR", epochs="60000"))
+    endless = RecallCase(**case_for(client, "perceptron", "XOR", epochs="60000"))
     for _ in range(6):
         with pytest.raises(AbandonedError):
             bench.train(endless.lesson, abandoned)
     with pytest.raises(AbandonedError):
-        bench.learn(Case(**case_for(client, "perceptron")), "ideal", "stochastic", abandoned)
+        bench.learn(RecallCase(**case_for(client, "perceptron")), "ideal", "stochastic", abandoned)
 
 
 @pytest.mark.parametrize("network", [cb.little, lambda x: cb.bam(x, x[:, :3])])
