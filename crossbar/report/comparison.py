@@ -41,7 +41,8 @@ def _sections(result: Comparison) -> Iterator[FigureSection]:
     if network.schedule.is_loop:
         yield FigureSection(
             "Waveforms",
-            f"{name}, from {result.circuit.engine}. The neurons that move most are in colour.",
+            f"{name}, from {result.circuit.engine}. The neurons that move most are in colour; "
+            "f1_2 is neuron 2 of field 1, as in the netlist.",
             recall_figures.waveform_figure(result, result.waveforms(probe)),
         )
     if has_energy(network):
@@ -61,11 +62,12 @@ def _sections(result: Comparison) -> Iterator[FigureSection]:
         "Rows are driven from the left and columns are read at the bottom.",
         chip_figures.conductance_figure(chip),
     )
-    yield FigureSection(
-        "Voltage lost along the wires",
-        f"{name} in its final state, with the columns at 0 V, from the native solver.",
-        chip_figures.ir_drop_figure(chip, result.circuit.take([probe]).states[0, -1]),
-    )
+    if any(array.has_ir_drop for array in chip.circuit.arrays):
+        yield FigureSection(
+            "Voltage lost along the wires",
+            f"{name} in its final state, with the columns at 0 V, from the native solver.",
+            chip_figures.ir_drop_figure(chip, result.circuit.take([probe]).states[0, -1]),
+        )
     yield FigureSection(
         "Topology", "Fields and connections.", chip_figures.topology_figure(network)
     )

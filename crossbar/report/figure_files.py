@@ -1,6 +1,7 @@
 """A figure as a vector drawing, and the numbers that it shows as a table."""
 
 import csv
+import re
 from collections.abc import Iterator
 from io import BytesIO, StringIO
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from matplotlib.container import BarContainer, ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from crossbar.report.vector_images import draw_images_as_shapes
+
 _PNG_DPI = 130
 _RASTER_DPI = 200
 _MOST_VECTOR_POINTS = 20_000
@@ -23,6 +26,8 @@ _MOST_VALUES = 2**18
 _LEGIBLE_PIXELS = 10
 _POINTS_AN_INCH = 72
 _CSS_PIXELS_AN_INCH = 100
+_AUTOMATIC_LABEL = re.compile(r"_(child|container|collection|image)\d+|_nolegend_")
+"""Matplotlib's own. Any other that starts with _ names its data, and stays out of the legend."""
 _HEADER = ("panel", "series", "x_axis", "y_axis", "x", "y", "low", "high", "value")
 
 
@@ -42,7 +47,8 @@ def png(figure: Figure) -> bytes:
 
 
 def drawing_of(figure: Figure) -> Svg:
-    """The same figure always gives the same bytes."""
+    """The same figure always gives the same bytes. This changes it, so take its data first."""
+    draw_images_as_shapes(figure)
     for ax in figure.axes:
         if sum(np.size(line.get_xdata()) for line in ax.lines) > _MOST_VECTOR_POINTS:
             for line in ax.lines:
@@ -70,7 +76,7 @@ def data_of(figure: Figure) -> str:
         labels = (_as_text(_label_of(ax, axis)) for axis in "xy")
         x_label, y_label = labels
         for series, points in _series(ax):
-            name = _as_text("" if series.startswith("_") else series)
+            name = _as_text("" if _AUTOMATIC_LABEL.fullmatch(series) else series.removeprefix("_"))
             rows += [(panel, name, x_label, y_label, *map(_cell, point)) for point in points]
     if not rows:
         return ""
@@ -108,7 +114,7 @@ def _series(ax: Axes) -> Iterator[tuple[str, Any]]:
                 str(line.get_label()),
                 zip(_named(ax.xaxis, points[:, 0]), points[:, 1], strict=True),
             )
-        elif not str(line.get_label()).startswith("_"):  # a level line across the whole panel
+        elif not _AUTOMATIC_LABEL.fullmatch(str(line.get_label())):  # a level line, right across
             yield str(line.get_label()), [(None, points[0, 1])]
     for collection in ax.collections:
         if isinstance(collection, PathCollection):

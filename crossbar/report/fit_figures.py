@@ -37,8 +37,10 @@ def levels_figure(fit: LevelFit) -> Figure:
             sigmas = _normal_quantiles(len(test.left_out))
             some = np.linspace(0, len(sigmas) - 1, min(len(sigmas), _MOST_DOTS)).round().astype(int)
             modelled = np.interp(sigmas, _normal_quantiles(len(test.modelled)), test.modelled)
-            ax.plot(_MICRO * modelled[some], sigmas[some], color=colour, linewidth=1.2)
-            ax.plot(_MICRO * test.left_out[some], sigmas[some], ".", color=colour, markersize=3)
+            level = f"level {_MICRO * test.level:.4g} µS"
+            for side, g, style in (("model", modelled, "-"), ("measured", test.left_out, ".")):
+                name = f"{side}, {level}"
+                ax.plot(_MICRO * g[some], sigmas[some], style, c=colour, lw=1.2, ms=3, label=name)
         title = f"{all_times[index]:g} s after writing" if index else "just after writing"
         ax.set(title=title, ylabel="normal quantile (σ)")
     axes[-1].set_xlabel("conductance (µS)")
@@ -55,18 +57,20 @@ def iv_figure(fit: IvFit) -> Figure:
     currents, errors = figure.subplots(1, 2)
     volts, amperes, branches = fit.points
     inside = (volts >= 1.005 * fit.law.lowest) & (volts <= 1.005 * fit.law.highest)
-    currents.semilogy(volts[~inside], np.abs(amperes[~inside]), ".", color="0.75", markersize=3)
+    beyond = volts[~inside], np.abs(amperes[~inside])
+    currents.semilogy(*beyond, ".", color="0.75", markersize=3, label="_beyond the model's range")
     currents.plot(volts[inside], np.abs(amperes[inside]), ".", color=IDEAL, ms=4, label="measured")
     for number, (branch, g) in enumerate(fit.states.items()):
         own = inside & (branches == branch)
         order = np.argsort(volts[own])
         own_volts = volts[own][order]
         modelled = fit.law.current(own_volts, np.array(g))
-        label = None if number else "model"
+        label = "_model" if number else "model"
         for side in (own_volts < 0, own_volts > 0):
             currents.plot(own_volts[side], np.abs(modelled[side]), color=CIRCUIT, label=label)
-            label = None
-        errors.plot(own_volts, 100 * (modelled / amperes[own][order] - 1), ".", markersize=4)
+            label = "_model"
+        percent = 100 * (modelled / amperes[own][order] - 1)
+        errors.plot(own_volts, percent, ".", markersize=4, label=f"branch {number + 1}")
     currents.set(xlabel="voltage (V)", ylabel="|current| (A)")
     currents.legend(frameon=False)
     errors.axhline(0, color="0.5", linewidth=0.8)
@@ -83,21 +87,14 @@ def curves_figure(fit: CurveFit, hardware: Hardware) -> Figure:
         runs = [(run.g, curve) for run, curve in both if run.direction == direction][:_MOST_RUNS]
         for number, (g, curve) in enumerate(runs):
             pulses = fit.stride * np.arange(len(g), dtype=float)
-            is_first = number == 0
-            ax.plot(
-                pulses,
-                _MICRO * g,
-                ".",
-                color=IDEAL,
-                markersize=3,
-                label="measured" if is_first else None,
-            )
-            ax.plot(
-                pulses, _MICRO * curve, color=CIRCUIT, zorder=3, label="model" if is_first else None
-            )
+            name = f"_{{}}, run {number + 1}" if number else "{}"
+            ax.plot(pulses, _MICRO * g, ".", color=IDEAL, ms=3, label=name.format("measured"))
+            ax.plot(pulses, _MICRO * curve, color=CIRCUIT, zorder=3, label=name.format("model"))
         first = runs[0][1]
         pulses, band = _simulated_band(hardware, first[0], fit.stride * (len(first) - 1), direction)
-        ax.fill_between(pulses, *(_MICRO * band), color=CIRCUIT, alpha=0.25, linewidth=0)
+        ax.fill_between(
+            pulses, *(_MICRO * band), color=CIRCUIT, alpha=0.25, linewidth=0, label="90 % of cells"
+        )
         ax.set(title=title, xlabel="pulses")
     axes[0].set_ylabel("conductance (µS)")
     axes[0].legend(frameon=False)
@@ -128,11 +125,25 @@ def tables_figure(fit: TableFit, hardware: Hardware) -> Figure:
     ):
         g = _MICRO * table[0, 1:]
         band = [np.interp([0.1, 0.9], table[1:, 0], changes) for changes in table[1:, 1:].T]
-        ax.fill_between(g, *(_MICRO * np.transpose(band)), color=colour, alpha=0.2, linewidth=0)
+        ax.fill_between(
+            g,
+            *(_MICRO * np.transpose(band)),
+            color=colour,
+            alpha=0.2,
+            linewidth=0,
+            label=f"_{name}, 80 % of changes",
+        )
         ax.plot(g, _MICRO * mean_changes(table), color=colour, label=name)
         array = PulsedArray(start, hardware)
         array.pulse(np.full(start.shape, direction))
-        ax.plot(_MICRO * start[0], _MICRO * (array.g - start)[0], ".", color=colour, markersize=2)
+        ax.plot(
+            _MICRO * start[0],
+            _MICRO * (array.g - start)[0],
+            ".",
+            color=colour,
+            markersize=2,
+            label=f"_{name}, simulated",
+        )
     ax.axhline(0, color="0.5", linewidth=0.8)
     ax.set(xlabel="conductance (µS)", ylabel="change by one pulse (µS)")
     ax.legend(frameon=False)

@@ -102,7 +102,8 @@ def _annealing_figure(result: Optimum, objective: str) -> Figure:
     ):
         values = result.objective(trace.states)  # (run, sweep)
         sweeps = np.arange(values.shape[1])
-        course.fill_between(sweeps, values.min(0), values.max(0), color=colour, alpha=0.15, lw=0)
+        ends = values.min(axis=0), values.max(axis=0)
+        course.fill_between(sweeps, *ends, color=colour, alpha=0.15, lw=0, label=f"_{side}, range")
         course.plot(sweeps, values.mean(axis=0), color=colour, linewidth=width, label=side)
         finals.append(values[:, -1])
     course.axhline(result.target, color="0.4", linestyle=":", label="solution")

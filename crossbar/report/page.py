@@ -74,13 +74,14 @@ def report_of(result: Result) -> Report:
     sections = []
     figures: dict[str, bytes] = {}
     for title, caption, figure in document.sections():
+        data = data_of(figure)
         drawing = drawing_of(figure)
         sections.append((title, caption, b64encode(drawing.svg).decode(), drawing))
         name = "-".join(re.findall("[a-z0-9]+", title.lower()))[:60]
         if f"{name}.svg" in figures:
             name += f"-{len(sections)}"
         figures[f"{name}.svg"] = drawing.svg
-        if data := data_of(figure):
+        if data:
             figures[f"{name}.csv"] = data.encode()
     tables = []
     for title, columns in (document.tables | document.details).items():

@@ -53,8 +53,11 @@ def as_image(values: Floats, picture: tuple[int, int] | None) -> Floats:
 def patterns_figure(result: Agreement, probes: list[int]) -> Figure:
     """A column for each probe: what went in, and what the algorithm and the circuit gave."""
     rows = _pattern_rows(result)
-    figure = Figure((1.1 + 0.85 * len(probes), 0.3 + 1.1 * len(rows)), layout="constrained")
-    axes = figure.subplots(len(rows), len(probes), squeeze=False)
+    shapes = [as_image(row.states[0], _picture_of(row, result)).shape for row in rows]
+    inches = [np.clip(0.8 * height / width, 0.25, 1) for height, width in shapes]
+    size = (1.1 + 0.85 * len(probes), 0.3 + sum(inches) + 0.1 * len(rows))
+    figure = Figure(size, layout="constrained")
+    axes = figure.subplots(len(rows), len(probes), squeeze=False, height_ratios=inches)
     for row_axes, row in zip(axes, rows, strict=True):
         _draw_pattern_row(list(row_axes), row, result, probes)
     for ax, probe in zip(axes[0], probes, strict=True):
@@ -132,17 +135,22 @@ def _pattern_rows(result: Agreement) -> list[_PatternRow]:
     return rows
 
 
+def _picture_of(row: _PatternRow, result: Agreement) -> tuple[int, int] | None:
+    """The (height, width) of the row's pictures, if they have one."""
+    field = row.field
+    if result.network.streams:
+        return row.states.shape[1] // field.size, field.size  # time runs down
+    if field.name == result.network.input:
+        return field.picture or result.probes.picture
+    return field.picture
+
+
 def _draw_pattern_row(
     axes: list[Axes], row: _PatternRow, result: Agreement, probes: list[int]
 ) -> None:
     """A picture for each probe, with a cross on each pixel that is out of tolerance."""
-    network = result.network
     title, field, states, reference = row
-    picture = field.picture
-    if network.streams:
-        picture = (states.shape[1] // field.size, field.size)  # time runs down
-    elif not picture and field.name == network.input:
-        picture = result.probes.picture
+    picture = _picture_of(row, result)
     signed = min(states.min(), reference.min()) < 0
     full_scales = field.scale_for(reference)[:, 0]
     for ax, probe in zip(axes, probes, strict=True):
@@ -177,11 +185,15 @@ def waveform_figure(result: Comparison, waves: Waveforms) -> Figure:
     grey = order[highlighted:_MAX_WAVEFORMS]
     for ax, volts, name in ((axes[0], waves.net, "net input"), (axes[1], waves.state, "output")):
         for neuron in grey:
-            ax.plot(waves.time, volts[:, neuron], color="0.8", lw=0.6, label=waves.names[neuron])
+            hidden = f"_{waves.names[neuron]}"
+            ax.plot(waves.time, volts[:, neuron], color="0.8", linewidth=0.6, label=hidden)
         for neuron in coloured:
             ax.plot(waves.time, volts[:, neuron], linewidth=1.3, label=waves.names[neuron])
         ax.set_ylabel(f"{name} (V)")
         ax.margins(x=0)
+    if highlighted:
+        entries = axes[0].get_legend_handles_labels()
+        figure.legend(*entries, loc="outside upper center", ncols=highlighted, frameon=False)
     axes[1].set_xlabel("time (s)")
     axes[1].xaxis.set_major_formatter(EngFormatter("s"))
     return figure

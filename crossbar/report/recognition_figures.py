@@ -48,14 +48,13 @@ def _draw_accuracies(ax: Axes, trials: Mapping[str, Trial], glyphs: str) -> None
     """A pair of bars for each trial: its ideal and its circuit's accuracy on one set."""
     names = list(trials)
     y = np.arange(len(names))
-    ideal, circuit = zip(*(trial.accuracy(glyphs) for trial in trials.values()), strict=True)
+    ideal, circuit = 100 * np.transpose([trial.accuracy(glyphs) for trial in trials.values()])
     ideal_y = y - _BAR_HEIGHT / 2
     circuit_y = ideal_y + _BAR_HEIGHT
     ax.barh(ideal_y, ideal, _BAR_HEIGHT, color=IDEAL, label="ideal")
     ax.barh(circuit_y, circuit, _BAR_HEIGHT, color=CIRCUIT, label="circuit")
     ax.set_yticks(y, map(printable, names), parse_math=False)
-    ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xticks=(0, 0.5, 1))
-    ax.set_xticklabels(["0", "50", "100"])
+    ax.set(xlim=(0, 100), ylim=(len(names) - 0.5, -0.5), xticks=(0, 50, 100))
 
 
 def accuracy_figure(result: Recognition) -> Figure:

@@ -36,10 +36,10 @@ def sweep_document(result: Sweep) -> Document:
 
     def sections() -> Iterator[FigureSection]:
         if result.vary:
-            caption = "Means over the chips. Bars are the score's σ and the yield's 95 % interval."
+            caption = "Means over the chips. Bars are their σ, and for the yield its 95 % interval."
             yield FigureSection("Curves", caption, figures.curves_figure(result))
-        if len(result.vary) > 1:
-            caption = "Means over the chips and any further keys."
+        if figures.has_heat_maps(result):
+            caption = "Means over the chips."
             yield FigureSection("Heat maps", caption, figures.heat_maps_figure(result))
 
     return Document("Sweep", lines, tables, sections, study.hardware)

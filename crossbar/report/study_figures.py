@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
-from math import ceil
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,11 @@ from crossbar.studies.sweep import Sweep
 
 Style = dict[str, Any]
 
-_IDEAL_LINE: Style = {"color": "black", "linestyle": (0, (5, 3)), "linewidth": 1}
+_IDEAL_LINE: Style = {"color": "0.8", "linewidth": 5, "zorder": 1, "solid_capstyle": "butt"}
 _LOG_SPAN = 30
 """Values that span at least this ratio get a logarithmic axis."""
 _DISTINCT_COLOURS = 10
+_MOST_HEAT_MAP_ROWS = 8
 _LINES = ("-", "--", ":", "-.")
 _MARKERS = "osD^v<>PX"
 _LEGEND_CHARACTERS = 100
@@ -43,9 +44,13 @@ def curves_figure(result: Sweep) -> Figure:
         _draw_curves(ax, result, column, label, styles)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_ylim(-0.03, 1.03)
-    x, ideals = _curves(result, "ideal_score")
-    for ideal in np.unique(ideals, axis=0):
-        score.plot(x, ideal, **_IDEAL_LINE, marker="_" if len(x) == 1 else "", label="ideal")
+    x, ideals = _curves(result, _on_grid(result, "ideal_score"))
+    if (ideals == ideals[0]).all():
+        named = {"ideal": ideals[0]}
+    else:
+        named = {f"ideal, {style['label']}": y for style, y in zip(styles, ideals, strict=True)}
+    for name, ideal in named.items():
+        score.plot(x, ideal, **_IDEAL_LINE, marker="s" if len(x) == 1 else "", label=name)
     for ax, column, label, unit in (
         (energy, "energy", "energy a probe", "J"),
         (latency, "latency", "latency", "s"),
@@ -65,11 +70,23 @@ def curves_figure(result: Sweep) -> Figure:
     return figure
 
 
+def _settings_by_key(result: Sweep) -> list[list[str]]:
+    return [[_setting(key, value) for value in values] for key, values in result.vary.items()]
+
+
+def _setting(key: str, value: object) -> str:
+    """`wire.r=100 Ω`."""
+    unit = _unit_of(key) if isinstance(value, int | float) else ""
+    return f"{printable(key, 60)}={value_text(value)} {unit}".rstrip()
+
+
+def _unit_of(key: str) -> str:
+    return "" if key == "noise" else Hardware.unit_of(key)
+
+
 def _curve_styles(result: Sweep) -> tuple[list[Style], dict[str, Style]]:
     """Each curve's style, and the legend. The second key picks the colour; the rest, the line."""
-    others = [
-        [f"{key}={value_text(each)}" for each in values] for key, values in result.vary.items()
-    ]
+    others = _settings_by_key(result)
     by_colour = others[1] if len(others) > 1 else ["circuit"]
     by_line = list(map(", ".join, product(*others[2:])))
     colours: list[Any] = [f"C{number}" for number in range(len(by_colour))]
@@ -95,10 +112,10 @@ def _curve_styles(result: Sweep) -> tuple[list[Style], dict[str, Style]]:
     return styles, legend
 
 
-def _curves(result: Sweep, column: str) -> tuple[np.ndarray, Floats]:
-    """The first key's values, in order if they are numbers; and a column as (curves, those)."""
+def _curves(result: Sweep, by_point: Floats) -> tuple[np.ndarray, Floats]:
+    """The first key's values, in order if they are numbers; and a figure as (curves, those)."""
     values = next(iter(result.vary.values()))
-    curves = _on_grid(result, column).reshape(len(values), -1)
+    curves = by_point.reshape(len(values), -1)
     if all(type(value) in (int, float) for value in values):
         order = np.argsort(values)
         return np.array(values)[order], curves[order].T
@@ -107,13 +124,13 @@ def _curves(result: Sweep, column: str) -> tuple[np.ndarray, Floats]:
 
 def _draw_curves(ax: Axes, result: Sweep, column: str, label: str, styles: list[Style]) -> None:
     """One column against the first varied key, with a curve for each setting of the others."""
-    x, curves = _curves(result, column)
-    bars: list[Any] = [None] * len(curves)
+    x, curves = _curves(result, _on_grid(result, column))
     if column == "yield":
-        low, high = (_curves(result, end)[1] for end in ("yield_low", "yield_high"))
-        bars = list(np.stack([curves - low, high - curves], axis=1))
-    elif column == "score":
-        bars = list(np.nan_to_num(_curves(result, "score_deviation")[1]))
+        ends = (_on_grid(result, end) for end in ("yield_low", "yield_high"))
+        low, high = (_curves(result, end)[1] for end in ends)
+        bars = np.stack([curves - low, high - curves], axis=1)
+    else:
+        _, bars = _curves(result, _deviations(result, column))
     for y, bar, style in zip(curves, bars, styles, strict=True):
         ax.errorbar(x, y, bar, capsize=3, markersize=4, elinewidth=0.8, **style)
     ax.set_xlabel(_with_unit(next(iter(result.vary))), parse_math=False)
@@ -122,9 +139,18 @@ def _draw_curves(ax: Axes, result: Sweep, column: str, label: str, styles: list[
         ax.set_xscale("log")
 
 
+def _deviations(result: Sweep, column: str) -> Floats:
+    """For each point, the standard deviation of a measure over the chips that have it."""
+    if column == "score":
+        return np.nan_to_num(_on_grid(result, "score_deviation"))
+    values = np.array([case[column] for case in result.cases], dtype=float)
+    by_point = (chips[~np.isnan(chips)] for chips in values.reshape(len(result.points), -1))
+    return np.array([chips.std(ddof=1) if len(chips) > 1 else 0.0 for chips in by_point])
+
+
 def _with_unit(key: str) -> str:
     """A varied key as the label of an axis."""
-    unit = "" if key == "noise" else Hardware.unit_of(key)
+    unit = _unit_of(key)
     return f"{printable(key, 60)} ({unit})" if unit else printable(key, 60)
 
 
@@ -134,22 +160,30 @@ def _on_grid(result: Sweep, column: str) -> Floats:
     return np.array([row[column] for row in result.points], dtype=float).reshape(shape)
 
 
+def has_heat_maps(result: Sweep) -> bool:
+    """Whether there are two keys for their axes, and few enough settings of any further ones."""
+    counts = [len(values) for values in result.vary.values()]
+    return len(counts) > 1 and prod(counts[2:]) <= _MOST_HEAT_MAP_ROWS
+
+
 def heat_maps_figure(result: Sweep) -> Figure:
-    """Score and yield against the first two varied keys."""
+    """Score and yield against the first two varied keys, in a row for each setting of the rest."""
     (x_key, x_values), (y_key, y_values), *_ = result.vary.items()
-    figure = Figure((9, 3.6), layout="constrained")
+    further = list(product(*_settings_by_key(result)[2:]))
+    figure = Figure((9, 0.6 + 3 * len(further)), layout="constrained")
+    axes = figure.subplots(len(further), 2, squeeze=False)
     titles = {"score": result.study.measure, "yield": "yield"}
-    for ax, (column, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
-        means = _on_grid(result, column).reshape(len(x_values), len(y_values), -1).mean(axis=2)
-        image = ax.imshow(
-            means.T, vmin=0, vmax=1, origin="lower", aspect="auto", interpolation="nearest"
-        )
-        ax.set_title(title)
-        ax.set_xlabel(_with_unit(x_key), parse_math=False)
-        ax.set_ylabel(_with_unit(y_key), parse_math=False)
-        ax.set_xticks(range(len(x_values)), [value_text(value) for value in x_values])
-        ax.set_yticks(range(len(y_values)), [value_text(value) for value in y_values])
-    figure.colorbar(image, format=PercentFormatter(1))
+    for panels, (column, title) in zip(axes.T, titles.items(), strict=True):
+        maps = _on_grid(result, column).reshape(len(x_values), len(y_values), -1).T
+        for ax, means, settings in zip(panels, maps, further, strict=True):
+            image = ax.imshow(means, vmin=0, vmax=1, origin="lower", aspect="auto")
+            ax.set_title("\n".join((title, *settings)), parse_math=False)
+            ax.set_xlabel(_with_unit(x_key), parse_math=False)
+            ax.set_ylabel(_with_unit(y_key), parse_math=False)
+            ax.set_xticks(range(len(x_values)), [value_text(value) for value in x_values])
+            ax.set_yticks(range(len(y_values)), [value_text(value) for value in y_values])
+    for row in axes:
+        figure.colorbar(image, ax=row[-1], format=PercentFormatter(1))
     return figure
 
 
@@ -187,8 +221,15 @@ def trade_offs_figure(result: Design) -> Figure:
     good = [row for row in result.tried if row["yield"] >= result.wanted_yield]
     bad = [row for row in result.tried if row not in good]
     _scatter(ax, bad, "misses the target", marker="x", color="0.6")
-    _scatter(ax, good, "meets it", color=IDEAL)
-    _scatter(ax, result.front, "on the front", s=130, facecolors="none", edgecolors=CIRCUIT)
+    _scatter(ax, good, "meets the target", color=IDEAL)
+    _scatter(
+        ax,
+        result.front,
+        "on the front",
+        s=130,
+        facecolors="none",
+        edgecolors=CIRCUIT,
+    )
     if result.winner:
         _scatter(ax, [result.winner], "the winner", marker="*", s=220, color=WRONG)
     ax.set(xlabel="energy a probe (J)", ylabel="demand (0 for the easiest choices)")
@@ -199,8 +240,11 @@ def trade_offs_figure(result: Design) -> Figure:
 
 
 def _scatter(ax: Axes, rows: Sequence[Row], label: str, **style: Any) -> None:
+    """One entry of the legend. In the figure's data, each point has its settings and its yield."""
     solved = [row for row in rows if row["energy"]]
     if solved:
-        energies = [row["energy"] for row in solved]
-        demands = [row["demand"] for row in solved]
-        ax.scatter(energies, demands, label=label, **style)
+        ax.scatter([], [], label=label, **style)
+    for row in solved:
+        settings = ", ".join(_setting(key, value) for key, value in row["point"].items())
+        name = f"_{label}: {settings}; yield {row['yield']:.3g}"
+        ax.scatter(row["energy"], row["demand"], label=name, **style)

@@ -1,12 +1,16 @@
 import csv
+from io import BytesIO
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from PIL import Image
 
 import crossbar as cb
+from crossbar.report.figure_files import drawing_of, png
 
 INPUTS = np.random.default_rng(0).normal(size=(20, 4))
 NETWORK = cb.perceptron(INPUTS, np.where(INPUTS[:, 0] > 0, "=1+1", "b"))
@@ -45,6 +49,12 @@ def test_a_sweep_draws_every_curve_and_judges_chips_by_the_ideal():
     assert {row["x_axis"] for row in curves} == {"wire.r (Ω)"}
     scores = [point["score"] for point in result.points]
     assert_allclose(sorted(float(row["y"]) for row in curves), sorted(scores))
+    bars = [row for row in drawn(result, "curves") if row["y_axis"].startswith("energy")]
+    energies = np.reshape([case["energy"] for case in result.cases], (-1, 2))
+    spreads = sorted(float(row["high"]) - float(row["y"]) for row in bars)
+    assert_allclose(spreads, sorted(energies.std(axis=1, ddof=1)), atol=1e-8 * energies.max())
+    cells = [row for row in drawn(result, "heat-maps") if row["panel"].startswith("accuracy")]
+    assert_allclose(sorted(float(row["value"]) for row in cells), sorted(scores))
 
 
 def test_the_ideal_score_falls_with_the_probes_noise():
@@ -53,6 +63,33 @@ def test_the_ideal_score_falls_with_the_probes_noise():
     ideal = [point["ideal_score"] for point in result.points]
     assert ideal[0] == 1 > ideal[1]
     assert_allclose(ideal, [point["score"] for point in result.points])
+
+
+def test_each_point_of_a_design_has_its_settings():
+    choices = {"cell.levels": [2, 64], "wire.r": [5, 1]}
+    result = cb.design(NETWORK, INPUTS, "ideal", choices=choices, chips=2, workers=1)
+    series = " ".join(row["series"] for row in drawn(result, "trade-offs"))
+    assert all(f"cell.levels={n}, wire.r={r} Ω" in series for n in (2, 64) for r in (1, 5))
+
+
+def test_percentages_are_in_the_unit_of_their_axis():
+    result = cb.ocr(cb.letters("TEX"), networks=["olam"])
+    rows = [row for row in drawn(result, "accuracy") if row["panel"] == "training"]
+    assert {(row["x_axis"], row["x"]) for row in rows} == {("right (%)", "100")}
+
+
+@pytest.mark.parametrize("origin", ["upper", "lower"])
+def test_a_heat_map_is_shapes_that_look_like_its_image(origin):
+    figure = Figure((3, 2), dpi=100)
+    values = np.ma.masked_greater(np.random.default_rng(0).integers(0, 5, (4, 6)), 3)
+    figure.add_axes((0, 0, 1, 1)).imshow(values, origin=origin, interpolation="nearest")
+
+    def middles():
+        return np.asarray(Image.open(BytesIO(png(figure))))[32::65, 32::65].astype(int)
+
+    before = middles()
+    assert b"<image" not in drawing_of(figure).svg
+    assert_allclose(middles(), before, atol=1)
 
 
 def test_a_cut_is_drawn_at_its_value():
