@@ -14,7 +14,8 @@ from crossbar.files.units import is_units_row
 
 LABEL_NAMES = ("label", "labels", "class", "species", "letter", "category", "name")
 INDEX_NAME = re.compile(r"|unnamed: \d+|index|id|row|#", re.I)
-_LINES_CORNER = re.compile(r"(wl|bl|word ?line|bit ?line|row)s? ?[/\\]", re.I)
+_LINES = "([wbs]l|(word|bit|source) ?line|row|col|column)s?"
+_LINES_CORNER = re.compile(rf"{_LINES} ?[/\\] ?{_LINES}", re.I)
 _MEANT_AS_NUMBER = re.compile(
     r"[-+.\[(]*\d.*|#[A-Z/0]+[!?]?|[-+?]*|n/?a|nan|null|none|open|short|o\.?l|ovfl?|overflow|err(or)?",
     re.I,
@@ -98,7 +99,8 @@ def _first_with_values(rows: list[list[str]], last: list[str]) -> int:
     last_has_words = expected < len(last)
     for index, cells in enumerate(rows):
         numbers = _number_count(cells)
-        as_wide = len(cells) == len(last) and numbers >= max(expected - 1, 1)
+        over_an_index = 0 if cells[0] else 1  # pandas leaves that cell of its header empty
+        as_wide = len(cells) == len(last) and numbers >= max(expected - 1 - over_an_index, 1)
         labelled = last_has_words and numbers >= expected
         if is_number(cells[0]) or as_wide or labelled:
             return index
@@ -211,7 +213,7 @@ def _is_numbered_header(rows: list[Row], layout: TableLayout, source: str) -> bo
     from_1 = _counts_from(1, numbers)
     if not cells[0]:
         return from_0 or not is_number(second[0]) or _counts_rows(rows[1:], starts=(0, 1), fewest=2)
-    if _has_corner(cells) and "/" not in second[0]:
+    if (from_0 or from_1) and _has_slash(cells[0]) and not _has_slash(second[0]):  # such as WL/BL
         return True
 
     below = {number(cell) for row in rows[1:] for cell in row.cells if is_number(cell)}
@@ -224,12 +226,16 @@ def _is_numbered_header(rows: list[Row], layout: TableLayout, source: str) -> bo
     return False
 
 
-def _has_corner(names: list[str]) -> bool:
-    """Whether a header's first cell names both the rows and the columns, as WL/BL does."""
-    if not names or "/" not in names[0].replace("\\", "/"):
-        return False
+def _has_slash(cell: str) -> bool:
+    return "/" in cell or "\\" in cell
+
+
+def _has_corner(names: list[str], data: list[Row]) -> bool:
+    """Whether the first name is that of rows and columns, and not a quantity and its unit."""
+    if _LINES_CORNER.fullmatch(names[0]):
+        return True
     is_numbered = any(_counts_from(start, names[1:]) for start in (0, 1))
-    return is_numbered or bool(_LINES_CORNER.match(names[0]))
+    return _has_slash(names[0]) and is_numbered and _counts_rows(data, starts=(0, 1), fewest=2)
 
 
 def _counts_from(start: int, cells: list[str]) -> bool:
@@ -300,7 +306,8 @@ def _index_columns(
             is_index = _identifies_rows(data, column)
         else:
             is_leading = column == len(index)
-            names_rows = bool(INDEX_NAME.fullmatch(name)) or (column == 0 and _has_corner(names))
+            is_corner = column == 0 and _has_corner(names, data)
+            names_rows = is_corner or bool(INDEX_NAME.fullmatch(name))
             is_index = name == "name" or (is_leading and names_rows)
         if is_index and column != label:
             index.append(column)
