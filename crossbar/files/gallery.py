@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.files.disk import writing
+from crossbar.files.disk import write_bytes
 
 FOLDERS = ("models", "circuits", "examples")
 _PACKAGE = Path(__file__).parents[1]
@@ -25,8 +25,7 @@ def copy_gallery(folder: Path) -> Copied:
     for name, source in _gallery_files().items():
         target = folder / name
         if not target.exists():
-            with writing(target) as file:
-                file.write(source.read_bytes())
+            write_bytes(target, source.read_bytes())
             copied.written.append(target)
         elif not target.is_file() or target.read_bytes() != source.read_bytes():
             copied.kept.append(target)

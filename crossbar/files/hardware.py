@@ -39,10 +39,12 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
     text = read_text(path, _MAX_BYTES)
     try:
         settings: dict[str, object] = {}
+        set_by: dict[str, str] = {}
         for name, value in _flattened(tomllib.loads(text)):
             for key in hardware_keys(name):
+                earlier = set_by.setdefault(key, name)
                 if settings.setdefault(key, value) != value:
-                    raise InputError(f"{key} is set twice")
+                    raise InputError(f"{key} is set twice, as {earlier} and as {name}")
         if not settings:
             raise InputError("it holds no settings")
         start = hardware.set(preset_settings(str(settings.pop("preset", "ideal"))))

@@ -46,7 +46,7 @@ def lam(
         inputs: Keys, one a row.
         targets: The value or class label of each key. Without them, each key recalls itself.
         output: Linear outputs are the weighted sums, and show how the keys leak into each other.
-            Try threshold, which rounds them to the targets' two levels.
+            Threshold rounds them to the targets' two levels; try it where the answers are pictures.
         read_as: Whether a column of whole numbers holds class labels or values.
 
     Example:
@@ -78,7 +78,7 @@ def olam(
         ridge: Gives up exact recall for smaller weights, which forgive more in the probes and in
             the cells. Try 1 to 10 for letters. It is λ in W = YXᵀ(XXᵀ + λI)⁻¹.
         output: Linear outputs are the weighted sums, and show how the keys leak into each other.
-            Try threshold, which rounds them to the targets' two levels.
+            Threshold rounds them to the targets' two levels; try it where the answers are pictures.
         read_as: Whether a column of whole numbers holds class labels or values.
 
     Example:

@@ -58,7 +58,7 @@ def backprop(
     Args:
         inputs: One example a row.
         targets: Targets or class labels. By default, the inputs' labels.
-        hidden: The neurons in each hidden layer; one layer of 32 unless given. More can learn more,
+        hidden: The neurons in each hidden layer; default is one layer of 32. More can learn more,
             but make a larger circuit. Try 4 for XOR, or two layers, as 16+8.
         activation: The hidden neurons' curve. By default logistic for binary targets, else
             tanh(net/2). Try relu.

@@ -156,8 +156,8 @@ def bam(
         y_threshold: Thresholds V.
         x_external: External inputs I.
         y_external: External inputs J.
-        self_weight: A weight from each neuron to itself. Above 0, neurons cling to their state;
-            try 0.2.
+        self_weight: A weight from each neuron to itself. Above 0, neurons cling to their state,
+            right or wrong. Try 0.2 to see the probe's errors stay.
         sweeps: The most rounds, in each of which every neuron updates once. Try 1 to see the first.
         gain: How steeply a neuron switches in a continuous recall. Try 0.5: with too little, the
             loop dies away.

@@ -15,6 +15,10 @@ from crossbar.networks.network import Network
 Rule = Callable[..., Network]
 
 _WORDS_FOR_NONE = ("", "none", "default")
+_REASONS = {
+    "int_parsing": "it must be a whole number, in digits",
+    "float_parsing": "it must be a number, such as 0.5",
+}
 _QUOTED_LENGTH = 40
 """An error message quotes this many characters of a value."""
 
@@ -36,6 +40,7 @@ class Parameter:
 
     def parse(self, value: object) -> Any:
         """The value that was given or typed. Sizes are typed as `16+8`, or 0 for none."""
+        given = str(value)[:_QUOTED_LENGTH]
         if isinstance(value, str):
             value = value.strip().lower()
             if value in _WORDS_FOR_NONE and self.default is None:
@@ -43,18 +48,19 @@ class Parameter:
         if self.takes_sizes and isinstance(value, str | int):
             sizes = str(value).replace(",", "+").split("+")
             value = [size for size in sizes if size != "0"]
-        checked = self._validated(value)
+        checked = self._validated(value, given)
         if self.takes_sizes and checked is not None:
             return tuple(checked)
         return checked
 
-    def _validated(self, value: object) -> Any:
+    def _validated(self, value: object, given: str) -> Any:
         try:
             adapter = TypeAdapter(self.annotation, config=ConfigDict(allow_inf_nan=False))
             return adapter.validate_python(value)
         except ValidationError as error:
-            reason = error.errors()[0]["msg"].replace("Input should", "it must")
-            raise InputError(f"{self.name} = {str(value)[:_QUOTED_LENGTH]}: {reason}") from None
+            first = error.errors()[0]
+            reason = _REASONS.get(first["type"]) or first["msg"].replace("Input should", "it must")
+            raise InputError(f"{self.name} = {given}: {reason}") from None
 
 
 def parameters(rule: Rule) -> dict[str, Parameter]:
