@@ -33,13 +33,13 @@ class Slider(NamedTuple):
     """One control of the hardware.
 
     Attributes:
-        keys: the hardware keys that it sets, all to the same value.
+        key: the hardware key that it sets.
         stops: its values in SI units, from the ideal one to the worst.
         spell: writes a value as its label.
     """
 
     title: str
-    keys: tuple[str, ...]
+    key: str
     stops: tuple[float, ...]
     spell: Callable[[float], str]
     help: str
@@ -52,7 +52,7 @@ def _percent(share: float) -> str:
 SLIDERS: Final[Mapping[str, Slider]] = {
     "wire": Slider(
         "Wire resistance",
-        ("wire.r_row", "wire.r_col"),
+        "wire.r",
         (0, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4),
         lambda ohms: engineering(ohms, "Ω"),
         "Ohms between neighbouring cells. The current loses voltage along the wires (IR drop), so "
@@ -60,28 +60,28 @@ SLIDERS: Final[Mapping[str, Slider]] = {
     ),
     "error": Slider(
         "Device error",
-        ("cell.programming_sigma",),
+        "cell.programming_sigma",
         (0, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1),
         _percent,
         "Each cell misses its target by a random share of it; this is one standard deviation.",
     ),
     "levels": Slider(
         "Conductance levels",
-        ("cell.levels",),
+        "cell.levels",
         (0, 256, 128, 64, 32, 16, 8, 6, 4, 3, 2),
         lambda count: f"{count:g}" if count else "any",
         "A cell takes only so many values between 10 and 100 µS, and weights are rounded to them.",
     ),
     "gain": Slider(
         "Amplifier gain",
-        ("amplifier.gain",),
+        "amplifier.gain",
         (1e9, 1e6, 1e5, 1e4, 3e3, 1e3, 300, 100, 30, 10, 3),
         lambda gain: engineering(gain, "").strip(),
         "With too little open-loop gain, an amplifier no longer holds its column at 0 V.",
     ),
     "offset": Slider(
         "Amplifier offset",
-        ("amplifier.offset_sigma",),
+        "amplifier.offset_sigma",
         (0, 1e-5, 1e-4, 3e-4, 1e-3, 2e-3, 5e-3, 1e-2, 2e-2, 5e-2, 0.1),
         lambda volts: engineering(volts, "V"),
         "Each amplifier and comparator sees a small random voltage that is not there; this is "
@@ -100,7 +100,7 @@ def settings_at(stops: Mapping[str, int]) -> dict[str, object]:
         if not 0 <= stop < len(slider.stops):
             raise InputError(f"the slider {name} has no stop {stop}")
         if stop:  # the first is ideal
-            settings |= dict.fromkeys(slider.keys, slider.stops[stop])
+            settings[slider.key] = slider.stops[stop]
     return settings
 
 

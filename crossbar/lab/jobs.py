@@ -1,4 +1,4 @@
-"""Long work, which ends as soon as no page waits for it any more."""
+"""Long work, which ends at its next check once no page waits for it any more."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

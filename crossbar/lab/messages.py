@@ -5,7 +5,7 @@ line, and the page has other controls for them, or none.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 READING_PANEL = "How to read the file"
@@ -23,6 +23,7 @@ READING_CONTROLS: Final[Mapping[str, str]] = {
 _READING_OPTION = re.compile(rf"--({'|'.join(READING_CONTROLS)})\b(?: or --no-\1)?")
 _ONE_ENTRY = re.compile(r"name one, as .*")
 _NOT_ON_THE_PAGE = re.compile(r"(?<!\S)--[a-z]|'crossbar |pip install")
+_OF_THE_LIBRARY = re.compile(r"\b[a-z]+\.[a-z_]+\b|summary")
 
 
 def in_page_words(message: str) -> str:
@@ -36,3 +37,9 @@ def in_page_words(message: str) -> str:
 
 def _with_controls(clause: str) -> str:
     return _READING_OPTION.sub(lambda found: f"“{READING_CONTROLS[found[1]]}”", clause)
+
+
+def notes_in_page_words(notes: Iterable[str]) -> list[str]:
+    """A result's notes, but for those on settings and summaries that the page does not have."""
+    causes = (note.partition("; ")[0].removesuffix(".") for note in notes)
+    return [f"{cause}." for cause in causes if not _OF_THE_LIBRARY.search(cause)]

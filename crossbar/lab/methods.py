@@ -21,7 +21,7 @@ from crossbar.learning.synapses import Substrate
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.numeric import Ints
-from crossbar.report.methods import METHODS as EXPLANATIONS
+from crossbar.report.methods import METHODS
 
 _EPOCHS = 500
 MAX_PRESENTATIONS = _EPOCHS * MAX_EXAMPLES
@@ -31,14 +31,18 @@ _SMALLEST_NUMBER = 1e-9
 _LARGEST_NUMBER = 1e6
 _MAX_HIDDEN_NEURONS = 128
 _MAX_HIDDEN_LAYERS = 3
+_MAX_PAIRS = 63
+"""Of a BAM, whose codes need a neuron more than there are pairs."""
 
+_NOT_OFFERED = ("continuous", "step", "sign")
+"""The continuous memories are methods of their own, and a step has no gradient to learn from."""
 _OF_A_CLOCK = ("order", "sweeps")
 _OF_NO_CLOCK = ("gain", "duration")
 _ANSWER = Parameter(
     "answer",
     Literal["class", "picture"],
     "class",
-    "What comes out: the example's label, or its picture, repaired. ExampleSet without labels "
+    "What comes out: the example's label, or its picture, repaired. Examples without labels "
     "always give pictures.",
     ("class", "picture"),
 )
@@ -76,23 +80,22 @@ class OfferedRule:
 
     @property
     def help(self) -> str:
-        return _CONTINUOUS if self.is_continuous else EXPLANATIONS[self.rule.__name__]
+        return _CONTINUOUS if self.is_continuous else METHODS[self.rule.__name__]
 
     @property
     def parameters(self) -> dict[str, Parameter]:
         """Those of its form."""
         shown = {"answer": _ANSWER} if "answer" in self.defaults else {}
         for name, parameter in parameters(self.rule).items():
-            # The continuous memories are methods of their own, and labels are always classes.
-            choices = tuple(each for each in parameter.choices if each != "continuous")
-            if name not in (*self.hidden, "read_as"):
+            choices = tuple(each for each in parameter.choices if each not in _NOT_OFFERED)
+            if name not in (*self.hidden, "read_as"):  # labels are always classes here
                 shown[name] = replace(parameter, choices=choices)
         return shown
 
 
 _PROJECTION = {"storage": "projection"}
 _NO_CLOCK = _PROJECTION | {"order": "continuous"}
-METHODS: Final[Mapping[str, OfferedRule]] = {
+OFFERED: Final[Mapping[str, OfferedRule]] = {
     # In a fixed order, the algorithm's answer is the same beside every chip.
     "hopfield": OfferedRule(
         "Hopfield memory", hopfield, _PROJECTION | {"order": "sequential"}, _OF_NO_CLOCK
@@ -142,16 +145,22 @@ class _Interruptible(Substrate):
 
 
 def method_of(lesson: Lesson) -> OfferedRule:
-    if lesson.method not in METHODS:
-        raise unknown("method", lesson.method, METHODS)
-    return METHODS[lesson.method]
+    if lesson.method not in OFFERED:
+        raise unknown("method", lesson.method, OFFERED)
+    return OFFERED[lesson.method]
 
 
 def trained(lesson: Lesson, job: Job) -> Network:
     rule, tables, settings = call_for(lesson)
-    if "epochs" in settings:
+    if "epochs" in parameters(rule):
         settings["substrate"] = _Interruptible(job)
-    return rule(*tables, **settings)
+    network = rule(*tables, **settings)
+    if network.schedule.is_loop and not any(link.weights.any() for link in network.connections):
+        raise InputError(
+            "these examples leave the memory with no weights, as there are too many for their "
+            "pixels; use fewer examples, or a method that classifies, such as back-propagation"
+        )
+    return network
 
 
 def call_for(lesson: Lesson) -> RuleCall:
@@ -188,6 +197,11 @@ def _parsed(method: OfferedRule, typed: Mapping[str, str]) -> dict[str, Any]:
 
 def _partner_codes(examples: Patterns) -> Ints:
     """Orthogonal partners for a BAM's examples, which disturb each other least; one a row."""
+    if len(examples) > _MAX_PAIRS:
+        raise InputError(
+            f"a BAM here holds up to {_MAX_PAIRS} examples, not {len(examples)}; use fewer, or a "
+            "method that classifies, such as back-propagation"
+        )
     next_power_of_two = 2 ** len(examples).bit_length()
     return hadamard(next_power_of_two)[1 : len(examples) + 1]  # row 0 is all ones
 
@@ -211,7 +225,7 @@ def _check_limits(settings: Mapping[str, Any], example_count: int) -> None:
 def forms() -> list[dict[str, Any]]:
     """For each method: its name, title and help, and the fields of its form."""
     found = []
-    for name, method in METHODS.items():
+    for name, method in OFFERED.items():
         fields = [
             {
                 "name": key,

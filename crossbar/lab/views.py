@@ -59,9 +59,9 @@ def _achievement(lesson: Lesson, network: Network) -> str:
         # An associator's own summary counts exact outputs, which a class does not need.
         right = np.sum(np.array(recall(network, examples).classes) == np.array(examples.labels))
         return f"{right} of {len(examples)} examples are classified correctly"
-    if any(link.bidirectional for link in network.connections):
+    if network.schedule.latched and any(link.bidirectional for link in network.connections):
         right = sum(each.kind == "stored" for each in outcomes(recall(network, examples)))
-        return f"{summary}; {right} of the examples find a pair without its code"
+        return f"{summary}; shown only their pictures, {right} end in a stored pair"
     return summary
 
 
@@ -73,8 +73,15 @@ def _obstacle_to_a_board(network: Network) -> str:
     return ""
 
 
-def recall_view(result: Comparison, waves: Waveforms | None, case: str) -> dict[str, Any]:
-    """Everything that the page shows of the first probe; `case` says what was simulated."""
+def recall_view(
+    result: Comparison, waves: Waveforms | None, case: str, label: str | None
+) -> dict[str, Any]:
+    """Everything that the page shows of the first probe.
+
+    Args:
+        case: what was simulated, in words.
+        label: the probe's, if it is known.
+    """
     chip = result.chip
     engine = result.circuit.engine
     sides = {side: _side(result, trace) for side, trace, _ in result.sides}
@@ -86,7 +93,7 @@ def recall_view(result: Comparison, waves: Waveforms | None, case: str) -> dict[
         "engine": engine,
         "case": f"{case}. Solved by {'the native engine' if engine == 'native' else engine}.",
         "agrees": bool(result.agrees[0]),
-        "verdict": _verdict(result),
+        "verdict": _verdict(result) + _note_on_the_class(result, label),
         "ranges": str(chip.ranges),
         **sides,
         "waves": waves and _waves(result, waves),
@@ -130,6 +137,13 @@ def _verdict(result: Comparison) -> str:
         which = "pixels and bits of the code" if result.network.restores_probe else "pixels"
         return f"The circuit differs from the algorithm in {wrong} of {count} {which}."
     return "The pictures are the same, but the two do not go through the same cycle of states."
+
+
+def _note_on_the_class(result: Comparison, label: str | None) -> str:
+    """A circuit can be faithful to an algorithm that is wrong."""
+    if label is None or not result.network.classes or result.ideal.classes[0] == label:
+        return ""
+    return f" But the algorithm itself is wrong: this example is labelled {printable(label)}."
 
 
 def _side(result: Comparison, trace: Trace) -> dict[str, Any]:

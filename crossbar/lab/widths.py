@@ -1,18 +1,23 @@
 """How wide the pictures in a table are, when each has been strung out into one row.
 
-The edges of a stroke go on from one line of a picture to the next. So the steps between
-neighbouring pixels of a row repeat after one width, and their autocorrelation has a peak there.
-Pixels are ±1, (patterns, pixels).
+At the right width, the pixels above and before a pixel predict it best. So the widths are ranked
+by the bits that a compressor with that context would need. Pixels are ±1, (patterns, pixels).
 """
 
-from math import isqrt, sqrt
+from math import isqrt, log, sqrt
 
 import numpy as np
+from scipy.special import betaln
 
 from crossbar.numeric import Floats
 
-_CLEAR = 1.5
-"""Standard deviations, of the peaks that random pixels give."""
+_CONTEXT = ((0, 1), (1, 1), (1, 0), (1, -1))
+"""The neighbours that come before a pixel, as (lines up, columns to the left)."""
+_SHORTEST_SIDE = 3
+_MOST_OBLONG = 3
+"""The long side over the short one, of the shapes that are tried."""
+_CLEAR_SAVING = 0.8
+"""Bits, over the square root of the pixels in all. Random patterns seldom reach it."""
 
 
 def possible_widths(size: int) -> list[int]:
@@ -20,31 +25,44 @@ def possible_widths(size: int) -> list[int]:
 
 
 def likeliest_width(pixels: Floats) -> int:
-    """If the pixels do not tell, it is the nearest to an upright square, or else one row."""
+    """If no usual shape fits, it is the nearest to an upright square, or else one row."""
     size = pixels.shape[1]
-    peak, width = _highest_peak(pixels, size)
-    if peak > _CLEAR:
-        return width
+    if usual := _usual_widths(size):
+        return min(usual, key=lambda width: _bits_a_pixel(pixels, width))
     squarest = max(width for width in possible_widths(size) if width <= isqrt(size))
     return squarest if squarest > 1 else size
 
 
 def has_a_value_too_many(pixels: Floats) -> bool:
-    """Whether the rows clearly look more like pictures of one pixel less."""
+    """Whether the rows clearly look more like pictures without their first or last value."""
     size = pixels.shape[1]
-    with_all, _ = _highest_peak(pixels, size)
-    with_one_less, _ = _highest_peak(pixels, size - 1)
-    return with_one_less > with_all + _CLEAR
+    with_all = min(_bits_a_pixel(pixels, width) for width in [size, *_usual_widths(size)])
+    savings = [
+        with_all - _bits_a_pixel(shorter, width)
+        for shorter in (pixels[:, 1:], pixels[:, :-1])
+        for width in _usual_widths(size - 1)
+    ]
+    return max(savings, default=0) * sqrt(pixels.size) > _CLEAR_SAVING
 
 
-def _highest_peak(pixels: Floats, size: int) -> tuple[float, int]:
-    """Its height in standard deviations, and its width, among the pictures of `size` pixels."""
-    steps = np.diff(pixels, axis=1)
-    peaks = [(0.0, size)]
+def _usual_widths(size: int) -> list[int]:
+    widths = []
     for width in possible_widths(size):
-        if min(width, size // width) < 3 or not steps.any():
-            continue
-        products = steps[:, :-width] * steps[:, width:]
-        by_chance = sqrt(1.5 / products.size)  # neighbouring steps share a pixel, hence not 1
-        peaks.append((products.mean() / np.mean(steps**2) / by_chance, width))
-    return max(peaks)
+        short, long = sorted((width, size // width))
+        if short >= _SHORTEST_SIDE and long <= _MOST_OBLONG * short:
+            widths.append(width)
+    return widths
+
+
+def _bits_a_pixel(pixels: Floats, width: int) -> float:
+    """By the Krichevsky-Trofimov estimator, in each context."""
+    pictures = (pixels > 0).reshape(len(pixels), -1, width).astype(int)
+    height = pictures.shape[1]
+    framed = np.pad(pictures, ((0, 0), (1, 0), (1, 1)))
+    contexts = np.zeros_like(pictures)
+    for up, left in _CONTEXT:
+        contexts = 2 * contexts + framed[:, 1 - up : 1 - up + height, 1 - left : 1 - left + width]
+    counts = np.bincount((2 * contexts + pictures).ravel(), minlength=2 ** (len(_CONTEXT) + 1))
+    off, on = counts.reshape(-1, 2).T
+    nats = np.sum(betaln(0.5, 0.5) - betaln(off + 0.5, on + 0.5))
+    return float(nats / log(2) / pictures.size)

@@ -25,6 +25,7 @@ from crossbar.hardware.presets import preset
 from crossbar.lab import controls, views
 from crossbar.lab.examples import Bits, as_pixels
 from crossbar.lab.jobs import Job
+from crossbar.lab.messages import notes_in_page_words
 from crossbar.lab.methods import Lesson, call_for, method_of, trained
 from crossbar.networks.network import Network
 from crossbar.networks.probes import as_probes
@@ -66,6 +67,14 @@ class RecallCase(BaseModel):
         return [as_pixels(self.probe)]
 
     @property
+    def label(self) -> str | None:
+        """That of the probe, if it is one of the examples and has only one."""
+        examples = self.lesson.examples
+        pairs = zip(examples.rows, examples.labels, strict=False)
+        labels = {label for row, label in pairs if row == self.probe}
+        return labels.pop() if len(labels) == 1 else None
+
+    @property
     def in_words(self) -> str:
         circuit = "classic circuit" if self.style == "classic" else "TIA circuit"
         return f"Chip {self.seed}: {circuit}, {controls.stops_in_words(self.sliders)}"
@@ -86,7 +95,7 @@ class Workbench:
             if key in self._networks:
                 self._networks.move_to_end(key)
                 return self._networks[key]
-        with self._place():
+        with self._place(job):
             network = trained(lesson, job)
         with self._networks_lock:
             self._networks[key] = network
@@ -99,12 +108,13 @@ class Workbench:
 
     def chip(self, case: RecallCase, job: Job) -> Chip:
         hardware = controls.hardware_at(case.sliders, case.style)
-        return program(self.network(case.lesson, job), hardware, case.seed, probes=case.probes)
+        network = self.network(case.lesson, job)
+        return program(network, hardware, case.seed, probes=case.probes, timeout=NATIVE_SECONDS)
 
     def recall(self, case: RecallCase, job: Job) -> dict[str, Any]:
         """The case in the native engine."""
         result, waves = self._native(case, job)
-        return views.recall_view(result, waves, case.in_words)
+        return views.recall_view(result, waves, case.in_words, case.label)
 
     def confirm(self, case: RecallCase, job: Job) -> dict[str, Any]:
         """The case in ngspice, and whether that gives what the native engine gave."""
@@ -119,7 +129,7 @@ class Workbench:
                 "fewer pixels, or download the netlist and run it yourself"
             )
         waves = None
-        with self._place(), job.ngspice(NGSPICE_SECONDS) as session:
+        with self._place(job), job.ngspice(NGSPICE_SECONDS) as session:
             if chip.network.schedule.is_loop:
                 trace, waves = engine.watch(session, chip, stimulus)
             else:
@@ -130,18 +140,18 @@ class Workbench:
         )
         wires = " It was given the wires as their exact equivalent." if trace.notes else ""
         result = replace(native, circuit=trace, engine=engine)
-        view = views.recall_view(result, waves, case.in_words)
+        view = views.recall_view(result, waves, case.in_words, case.label)
         return view | {"confirmation": f"ngspice {finding}.{wires}"}
 
     def netlist(self, case: RecallCase, wires: Literal["full", "terminal"], job: Job) -> Netlist:
         chip = self.chip(case, job)
-        with self._place():
+        with self._place(job):
             return netlist(chip, case.probes, wires=wires)
 
     def board(self, case: RecallCase, job: Job) -> BoardStudy:
         """The network as a board of stock parts, which have nothing to do with the sliders."""
         network = self.network(case.lesson, job)
-        with self._place():
+        with self._place(job):
             return board(network, boards=BOARDS, timeout=NGSPICE_SECONDS, progress=job.check)
 
     def learn(self, case: RecallCase, cells: str, update: Method, job: Job) -> dict[str, Any]:
@@ -155,7 +165,7 @@ class Workbench:
         hardware = preset(cells).set(controls.settings_at(stops))
         rule, tables, settings = call_for(case.lesson)
         notes = _fit_for_a_chip(settings, len(case.lesson.examples.rows))
-        with self._place():
+        with self._place(job):
             result = train_on_chip(
                 rule,
                 *tables,
@@ -165,7 +175,7 @@ class Workbench:
                 progress=job.check,
                 **settings,
             )
-        return views.learning_view(result, notes)
+        return views.learning_view(result, notes + notes_in_page_words(result.notes))
 
     def _native(self, case: RecallCase, job: Job) -> tuple[Comparison, Waveforms | None]:
         chip = self.chip(case, job)
@@ -181,13 +191,15 @@ class Workbench:
         except SimulationError as error:
             cause = str(error).partition(";")[0]
             raise SimulationError(f"{cause}; move the sliders back") from None
-        return Comparison(chip, probe, ideal_recall(chip.network, stimulus), trace, engine), waves
+        ideal = ideal_recall(chip.network, stimulus, NATIVE_SECONDS)
+        return Comparison(chip, probe, ideal, trace, engine), waves
 
     @contextmanager
-    def _place(self) -> Iterator[None]:
+    def _place(self, job: Job) -> Iterator[None]:
         if not self._places.acquire(timeout=_PATIENCE):
             raise InputError(f"{MAX_JOBS} long jobs are running already; cancel one, or wait")
         try:
+            job.check()
             yield
         finally:
             self._places.release()
@@ -207,7 +219,10 @@ def _fit_for_a_chip(settings: dict[str, Any], example_count: int) -> list[str]:
     settings.pop("seed", None)  # the chip's number takes its place
     if settings.get("storage", "hebb") != "hebb":
         settings["storage"] = "hebb"
-        notes.append("A chip can store only by Hebb's rule, so both curves are that rule's.")
+        notes.append(
+            "A chip can store only by Hebb's rule, so both curves are that rule's, which fails on "
+            "pictures as alike as letters. A perceptron shows more learning."
+        )
     most_epochs = ON_CHIP_PRESENTATIONS // example_count
     if settings.get("epochs", 0) > most_epochs:
         settings["epochs"] = most_epochs

@@ -154,7 +154,7 @@ def test_no_refused_action_loses_anything(lab):
     refused = {
         "ragged.csv, row 2": lambda: upload(lab, "ragged.csv", "A,1,0,1\nB,1,0\nC,0,1,1"),
         "are too many": lambda: upload(lab, "many.csv", "1,0\n" * 501),
-        "it must be a valid integer": lambda: train(lab, "little", sweeps="many"),
+        "it must be a whole number": lambda: train(lab, "little", sweeps="many"),
         "between a billionth and": lambda: train(lab, "perceptron", rate="1e308"),
         "diverged": lambda: train(lab, "adaline", rate="50"),
     }
@@ -171,6 +171,8 @@ def test_no_refused_action_loses_anything(lab):
     lab.select_option("#set", "plain")
     lab.fill("#text", "AB?")
     expect(lab.get_by_role("alert")).to_contain_text("no glyph for '?'")
+    lab.click("#train")
+    expect(lab.get_by_role("alert")).to_contain_text("in the box give no examples")
     lab.select_option("#set", label="glyphs.csv")
     expect(lab.locator("#count")).to_contain_text("3 examples")
     assert place(lab) == before
@@ -207,6 +209,19 @@ def test_a_reload_and_a_restart_come_back_to_the_same_place(page):
         new_tab.once("dialog", lambda question: question.accept())
         new_tab.click("#forget")
         expect(new_tab.locator("#circuit p")).to_have_text("stored C")
+
+
+def test_an_older_tab_does_not_take_a_newer_ones_work(lab, address):
+    newer = open_lab(lab.context.new_page(), address)
+    with_glyphs(newer, "little")
+    newer.fill("#seed", "7")
+    newer.fill("#seed", "")
+    before = place(newer)
+    newer.close()
+    open_lab(lab, address)
+    assert place(open_lab(lab.context.new_page(), address)) == before
+    slide(lab, "gain", 1)
+    expect(open_lab(lab.context.new_page(), address).locator("#own")).to_have_text("glyphs.csv")
 
 
 def test_a_slow_recall_shows_that_the_verdict_is_out_of_date(lab):

@@ -61,9 +61,37 @@ def test_each_method_with_its_form_as_it_comes(client, form):
 
 @pytest.mark.parametrize("form", methods.forms(), ids=lambda form: form["name"])
 def test_the_defaults_suit_the_most_examples(form):
-    examples = ExampleSet(rows=["01", "10"] * 250, labels=["a", "b"] * 250, width=2)
+    count = 62 if "bam" in form["name"] else 500
+    labels = ["a", "b"] * (count // 2)
+    examples = ExampleSet(rows=["01", "10"] * (count // 2), labels=labels, width=2)
     lesson = methods.Lesson(examples=examples, method=form["name"], settings=defaults(form))
-    assert len(methods.call_for(lesson).tables[0]) == 500
+    assert len(methods.call_for(lesson).tables[0]) == count
+
+
+@pytest.mark.parametrize(
+    ("method", "message"), [("little", "no weights"), ("continuous-bam", "up to 63 examples")]
+)
+def test_a_memory_of_far_too_many_examples_is_refused(client, method, message):
+    rows = [f"{number:07b}" for number in range(100)]
+    lesson = {"examples": {"rows": rows, "width": 7}, "method": method}
+    assert message in client.post("/train", json=lesson).json["error"]
+
+
+def test_the_verdict_says_when_the_algorithm_itself_is_wrong(client):
+    case = case_for(client, "perceptron", "XOR")
+    examples = case["lesson"]["examples"]
+    views = [client.post("/recall", json=case | {"probe": row}).json for row in examples["rows"]]
+    says = [view["ideal"]["says"].removeprefix("class ") for view in views]
+    is_wrong = [said != label for said, label in zip(says, examples["labels"], strict=True)]
+    assert any(is_wrong)
+    assert ["itself is wrong" in view["verdict"] for view in views] == is_wrong
+
+
+def test_learning_passes_on_the_librarys_warnings(client):
+    case = case_for(client, "perceptron", epochs="5")
+    view = client.post("/learn", json=case | {"cells": "ideal", "update": "tiki-taka"}).json
+    assert "never reached some weights" in " ".join(view["notes"])
+    assert "pulse.law" not in " ".join(view["notes"])
 
 
 def test_associators_classify_labelled_examples(client):
@@ -132,13 +160,19 @@ def test_a_board_is_that_of_the_command(client, tmp_path):
 
 
 def test_abandoned_work_ends_and_leaves_its_place(client):
-    bench, abandoned = Workbench(), Job(lambda: True)
+    def abandoned():
+        """A job whose page hangs up once it has begun."""
+        return Job(iter([False, False, True]).__next__)
+
+    bench = Workbench()
     endless = RecallCase(**case_for(client, "perceptron", "XOR", epochs="60000"))
     for _ in range(6):
         with pytest.raises(AbandonedError):
-            bench.train(endless.lesson, abandoned)
+            bench.train(endless.lesson, abandoned())
     with pytest.raises(AbandonedError):
-        bench.learn(RecallCase(**case_for(client, "perceptron")), "ideal", "stochastic", abandoned)
+        bench.learn(
+            RecallCase(**case_for(client, "perceptron")), "ideal", "stochastic", abandoned()
+        )
 
 
 @pytest.mark.parametrize("network", [cb.little, lambda x: cb.bam(x, x[:, :3])])
@@ -194,7 +228,8 @@ def test_it_listens_on_loopback_and_says_if_the_port_is_taken(monkeypatch):
     [
         ("backprop", {"epochs": "999999"}, "at most 83,333"),
         ("backprop", {"hidden": "9000"}, "hidden can be at most"),
-        ("backprop", {"rate": "fast"}, "rate = fast: it must be a valid number"),
+        ("backprop", {"rate": "fast"}, "rate = fast: it must be a number, such as"),
+        ("backprop", {"hidden": "4.5"}, "hidden = 4.5: it must be a whole number"),
         ("perceptron", {"rate": "nan"}, "finite"),
         ("adaline", {"rate": "50"}, "diverged; lower the learning rate"),
         ("hopfield", {"sweeps": "5000"}, "at most 50 here"),

@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,7 +95,43 @@ def test_labels_that_look_like_pixels_are_asked_about(upload):
     assert len(upload(file, label="none")["rows"][0]) == 36
 
 
+@pytest.mark.parametrize("typeface", ["plain", "bold", "square", "serif", "round"])
+def test_the_digits_of_each_typeface_get_their_width(typeface):
+    framed = cb.alphabet(typeface, "0123456789").values.reshape(10, 9, 7)
+    for pictures in (framed, framed[:, 1:-1, 1:-1]):
+        for turned in (pictures, pictures.transpose(0, 2, 1)):
+            assert likeliest_width(turned.reshape(10, -1)) == turned.shape[2]
+
+
+def test_labels_as_other_programs_save_them(upload):
+    labels = np.array([7, 1, 7, 0])
+    np.savetxt(text := io.BytesIO(), np.c_[labels, 255 * UPRIGHT])
+    frame = pd.DataFrame(UPRIGHT)
+    for files in (
+        {"p.txt": text.getvalue()},
+        {"p.npz": archive(X=UPRIGHT, y=labels)},
+        {"p.csv": frame.set_index(labels).to_csv().encode()},
+        {"p.csv": frame.assign(label=labels).to_csv().encode()},
+    ):
+        found = upload(files)
+        assert (found["labels"], found["rows"]) == (["7", "1", "7", "0"], as_rows(UPRIGHT))
+    assert upload({"xor.csv": b"a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0"})["labels"] == list("0110")
+    for names, wanted in (("a_1 a(2) b-1", "a a b"), ("sign_1 sign_2", "sign_1 sign_2")):
+        found = upload({f"{name}.png": image(60) for name in names.split()})
+        assert found["labels"] == wanted.split()
+
+
+@pytest.mark.parametrize(("labels", "column"), [([], 0), ([], -1), ([[5, 6, 7, 8]], 9)])
+def test_a_slip_is_refused_at_its_place_and_is_no_label(upload, labels, column):
+    pixels = UPRIGHT.copy()
+    pixels[2, column] = 7
+    place = f"row 3, column {column % 35 + 1 + len(labels)} is 7"
+    assert place in upload(table(*labels, pixels))["error"]
+
+
 def test_one_array_of_several_can_be_named(upload):
+    several = {"p.npz": archive(x=UPRIGHT, y=list("TEXL"), z=np.eye(2))}
+    assert upload(several, entry="x", label="y")["labels"] == list("TEXL")
     file = {"xy.npz": archive(x=UPRIGHT, y=np.eye(4))}
     assert upload(file)["error"] == (
         "xy.npz: it holds the arrays x, y; name one as “Sheet or array” "

@@ -10,6 +10,8 @@ export class Bench {
   /** The `key` of the case whose results are on show. */
   #shown = null;
   #confirming = null;
+  /** Of the recalls of the present network. */
+  #recalls = new AbortController();
   #confirmed = new KeptResult("confirmed");
 
   /** `onChange` hears of each change of the case, and `onView` of each result that is shown. */
@@ -36,7 +38,7 @@ export class Bench {
       slider.addEventListener("input", () => this.#changed());
       label();
     }
-    this.seed = $("#seed").validity.valid ? $("#seed").valueAsNumber : 0;
+    this.seed = $("#seed").valueAsNumber;
   }
 
   /** All that the server needs for a recall. */
@@ -52,13 +54,15 @@ export class Bench {
     return { ...this.case, lesson: this.network.id };
   }
 
-  /** Takes a trained network. The probe stays unless the examples are new. */
+  /** Takes a trained network. The probe stays unless all the examples are new. */
   load(lesson, network) {
     const { rows, width } = lesson.examples;
-    const probe = same(rows, work.lesson?.examples.rows) ? work.probe : rows[0];
+    const probe = rows.some((row) => work.lesson?.examples.rows.includes(row)) ? work.probe : rows[0];
     if (network.id !== this.network?.id) {
       this.#shown = null;
       clearResults();
+      this.#recalls.abort();
+      this.#recalls = new AbortController();
     }
     work.lesson = lesson;
     this.network = network;
@@ -116,8 +120,9 @@ export class Bench {
   #recall = latest(async () => {
     const key = this.key;
     const confirmed = this.#confirmed.value;
+    const { signal } = this.#recalls;
     try {
-      const view = same(confirmed?.key, key) ? confirmed.view : await post("recall", this.case);
+      const view = same(confirmed?.key, key) ? confirmed.view : await post("recall", this.case, signal);
       // While a slider is dragged, each answer is better than the one before it.
       if (key.lesson === this.network.id) this.#show(view, key);
     } catch (error) {

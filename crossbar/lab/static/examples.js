@@ -2,9 +2,7 @@
 
 import { $, guarded, post } from "./page.js";
 import { thumbnail } from "./pixels.js";
-import { saveWork, work } from "./work.js";
-
-const UPLOAD = "upload";
+import { UPLOAD, keepUpload, saveWork, work } from "./work.js";
 
 export class ExamplePicker {
   #files = [];
@@ -21,16 +19,20 @@ export class ExamplePicker {
       this.#inTurn(() => this.#upload());
     };
     $("#width").onchange = ({ target }) => {
-      work.upload = { ...work.upload, width: Number(target.value) };
+      keepUpload({ ...work.upload, width: Number(target.value) });
       this.#accept(UPLOAD, work.upload);
     };
     $("#text").value = work.text;
     this.#show();
   }
 
-  /** Resolves once every change that has been asked for is done or refused. */
-  get ready() {
-    return this.#turn;
+  /** Waits for the changes that have been asked for. The controls must then name the examples on show. */
+  async ready() {
+    await this.#turn;
+    const set = $("#set").value;
+    if (this.#takesText(set) && (set !== work.set || $("#text").value !== work.text)) {
+      throw new Error("the characters in the box give no examples; use A to Z and 0 to 9");
+    }
   }
 
   chooseSet() {
@@ -77,11 +79,12 @@ export class ExamplePicker {
       });
       form.append("files", new Blob([contents]), file.name);
     }
-    work.upload = await post("upload", form).catch((error) => {
+    const upload = await post("upload", form).catch((error) => {
       if (error.message.includes($("#reading summary").textContent)) $("#reading").open = true;
       throw error;
     });
-    this.#accept(UPLOAD, work.upload);
+    keepUpload(upload);
+    this.#accept(UPLOAD, upload);
   }
 
   #accept(set, { rows, labels, width }) {

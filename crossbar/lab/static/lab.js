@@ -21,7 +21,7 @@ const bench = new Bench(
 const downloads = new Downloads(bench);
 const learning = new ChipLearning(bench);
 const examples = new ExamplePicker(() => trainer.show(), (bits, width) => bench.pick(bits, width));
-const trainer = new Trainer(() => examples.ready, (lesson, network) => bench.load(lesson, network));
+const trainer = new Trainer(() => examples.ready(), (lesson, network) => bench.load(lesson, network));
 
 $("#forget").onclick = guarded(() => {
   if (!confirm("Forget your upload and all your settings?")) return;

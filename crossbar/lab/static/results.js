@@ -71,7 +71,8 @@ export function showResults(view) {
 
 export function showSchematic({ image, width, leastWidth, caption }) {
   $("#schematic img").src = image;
-  Object.assign($("#schematic img").style, { maxWidth: `${width}px`, minWidth: `${leastWidth}px` });
+  $("#schematic img").style.maxWidth = `${width}px`;
+  $("#schematic img").style.setProperty("--legible", `${leastWidth}px`);
   $("#schematic figcaption").textContent = caption;
   $("#schematic figure").hidden = false;
   $("#schematic").classList.remove("redrawing");

@@ -6,6 +6,8 @@
 import { all, showError } from "./page.js";
 
 const PREFIX = "crossbar-lab-1:";
+/** The name of the set that the user has uploaded. */
+export const UPLOAD = "upload";
 const stores = () => [sessionStorage, localStorage];
 
 /** A browser may refuse storage, or have no room. The page then works on, but must say so. */
@@ -33,11 +35,26 @@ export const work = {
   set: "plain", text: "CHIP", examples: null, upload: null, lesson: null, probe: "", damages: 0, controls: {},
   ...read("work"),
 };
+// An upload that is not on show is kept apart, so that work in another tab cannot displace it.
+work.upload ??= read(UPLOAD);
+
+function write(name, value) {
+  const text = JSON.stringify(value);
+  stored(() => {
+    // A tab that has only been reloaded must not take the latest place from another.
+    if (sessionStorage.getItem(PREFIX + name) === text) return;
+    for (const store of stores()) store.setItem(PREFIX + name, text);
+  });
+}
 
 export function saveWork() {
-  work.controls = Object.fromEntries(all("[data-kept]").map((control) => [control.id, control.value]));
-  const text = JSON.stringify(work);
-  stored(() => stores().forEach((store) => store.setItem(PREFIX + "work", text)));
+  for (const control of all("[data-kept]:valid")) work.controls[control.id] = control.value;
+  write("work", { ...work, upload: work.set === UPLOAD ? work.upload : null });
+}
+
+export function keepUpload(upload) {
+  work.upload = upload;
+  write(UPLOAD, upload);
 }
 
 export function restoreControls() {
