@@ -229,7 +229,7 @@ def test_a_slow_recall_shows_that_the_verdict_is_out_of_date(lab):
     lab.route("**/recall", lambda route: held.append(route), times=1)
     lab.fill("#slider-wire", "16")
     expect(lab.locator("#stale")).to_have_text(re.compile("Out of date.*Solving"))
-    expect(lab.locator("#stale")).to_have_css("opacity", "1")
+    expect(lab.locator("#verdict")).to_have_css("opacity", "0.35")
     expect(lab.locator("#case")).to_contain_text("ideal parts")
     held[0].continue_()
     settled(lab)

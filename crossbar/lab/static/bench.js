@@ -5,10 +5,14 @@ import { Pad } from "./pixels.js";
 import { clearResults, showResults, showSchematic } from "./results.js";
 import { KeptResult, saveWork, work } from "./work.js";
 
+/** An answer that comes sooner than this replaces the last one unannounced, so that the page does not flicker. */
+const PATIENCE_MS = 200;
+
 export class Bench {
   network = null;
   /** The `key` of the case whose results are on show. */
   #shown = null;
+  #staleTimer = null;
   #confirming = null;
   /** Of the recalls of the present network. */
   #recalls = new AbortController();
@@ -103,14 +107,20 @@ export class Bench {
       this.confirmation.cancel();
     }
     $("#bench").ariaBusy = true;
-    this.#markIfStale("Solving…");
+    this.#markIfStaleSoon();
     $("#schematic").classList.add("redrawing");
     this.onChange();
     this.#recall();
   }
 
+  #markIfStaleSoon() {
+    this.#staleTimer ??= setTimeout(() => this.#markIfStale(), PATIENCE_MS);
+  }
+
   /** Results that are not those of the present case are greyed, and say so. */
-  #markIfStale(reason) {
+  #markIfStale(reason = "Solving…") {
+    clearTimeout(this.#staleTimer);
+    this.#staleTimer = null;
     const isStale = !same(this.#shown, this.key);
     $("#bench").classList.toggle("stale", isStale);
     const warning = this.#shown ? "Out of date: this result is for earlier settings." : "";
@@ -134,7 +144,8 @@ export class Bench {
   #show(view, key) {
     this.#shown = key;
     showResults(view);
-    this.#markIfStale("Solving…");
+    if (same(key, this.key)) this.#markIfStale();
+    else this.#markIfStaleSoon();
     if (view.confirmation && same(key, this.key)) $("#confirmed").textContent = view.confirmation;
     $("#wait").textContent = `It will take ${view.waits.confirm}.`;
     this.onView(view);

@@ -1,7 +1,7 @@
 // Line plots in SVG, quick enough to follow a slider.
 
 export const IDEAL = "#1f5fa8", CIRCUIT = "#e08214";
-const WIDTH = 300, HEIGHT = 180, LEFT = 56, RIGHT = 22, TOP = 8, BOTTOM = 34;
+const WIDTH = 300, HEIGHT = 180, LEFT = 62, RIGHT = 22, TOP = 8, BOTTOM = 34;
 const PREFIXES = { "-9": "n", "-6": "µ", "-3": "m" };
 
 function shape(name, attributes, text = "") {
