@@ -7,7 +7,7 @@ import pytest
 import torch
 from cases import hardware
 from distributed import LocalCluster
-from manual import ROOT, TORCH_PAGE, linked_clone, run, run_docstrings, snippets
+from manual import ROOT, TORCH_PAGE, run, run_docstrings, snippets
 from safetensors.torch import load_file, save_file
 from sklearn.datasets import make_blobs
 from torch import nn
@@ -225,10 +225,7 @@ def test_explain_finds_the_planted_effect(model, tmp_path):
 
 
 def test_the_manual_and_the_docstrings(tmp_path):
-    run(
-        [sys.executable, "-W", "error", "-c", snippets(TORCH_PAGE, "python")],
-        linked_clone(tmp_path),
-    )
+    run([sys.executable, "-W", "error", "-c", snippets(TORCH_PAGE, "python")], tmp_path)
     modules = [
         f"crossbar.torch.{path.stem}" for path in (ROOT / "crossbar/torch").glob("[a-z]*.py")
     ]
