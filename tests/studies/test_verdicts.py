@@ -27,7 +27,7 @@ def test_a_loop_that_has_died_is_not_its_probe(engine, tmp_path):
     assert [each.kind for each in result.circuit_outcomes] == ["died", "died"]
     assert (result.agreement, result.circuit_score.accuracy) == (0, 0)
     assert "died away" in result.notes[-1]
-    assert "died away" in recall_view(result, None)["verdict"]
+    assert "died away" in recall_view(result, None, case="", label=None)["verdict"]
     printed = plain_ngspice(cb.netlist(CONTINUOUS, THREE, wires(1e5)), tmp_path)
     assert np.abs(printed).max() < 1e-3
     assert_array_equal(np.sign(printed), result.circuit.outputs)
