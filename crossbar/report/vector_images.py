@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.path import Path
 
-_MOST_CELLS = 20_000
+_MOST_CELLS = 10_000
 """Of one image. More would make a file that no editor opens."""
 _SEAM_POINTS = 0.2
 """An outline this wide closes the hairlines that viewers leave between shapes."""
