@@ -16,14 +16,17 @@ from crossbar.files.disk import split_entry
 from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.scans import read_examples
 from crossbar.lab.examples import MAX_PIXELS, require_within_limits
-from crossbar.lab.widths import has_a_value_too_many
+from crossbar.lab.widths import has_a_value_too_many, needs_every_value
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
 _TARGET_NAMES = ("y", "target", "output", "digit")
 _MOST_SLIPS = 0.02
 """The share of the pixels that may be mistyped, and the labels beside them still be found."""
-_COPY_NUMBER = re.compile(r"[ _-]*(\(\d+\)|(?<=[ _-])\d+)$")
+_FEW_SLIPS = 3
+"""So many values in a column that are no pixels may be mistyped ones. The pictures then decide."""
+_COPY_NUMBER = re.compile(r" ?\(\d+\)$")
+_SERIAL_NUMBER = re.compile(r"[ _-]\d+$")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+e[-+]\d+")
 
 
@@ -35,7 +38,7 @@ def read_labelled(path: Path, layout: TableLayout, entry: str) -> Patterns:
         patterns = _from_file(_with_entry(path, entry), layout)
     require_within_limits(patterns)
     if path.is_dir():
-        patterns = _without_copy_numbers(patterns)
+        patterns = _naming_lookalikes(patterns if layout.label else _without_numbers(patterns))
     # NumPy's savetxt writes the label 7 as 7.000000000000000000e+00.
     labels = [f"{float(x):.15g}" if _SCIENTIFIC.fullmatch(x) else x for x in patterns.labels]
     return replace(_on_two_levels(patterns), labels=tuple(labels))
@@ -52,7 +55,7 @@ def _from_archive(file: Path, layout: TableLayout, entry: str) -> Patterns:
     arrays = array_entries(file)
     label = layout.label
     if label is None and len(arrays) == 2:
-        vectors = [name for name, read in arrays.items() if np.squeeze(read()).ndim == 1]
+        vectors = [name for name, read in arrays.items() if _is_a_column(read())]
         label = vectors[0] if len(vectors) == 1 and vectors[0] != entry else None
     if label is None or label not in arrays:
         return _from_file(_with_entry(file, entry), layout)
@@ -64,6 +67,10 @@ def _from_archive(file: Path, layout: TableLayout, entry: str) -> Patterns:
         raise InputError(f"{patterns.source}: {label} has not one label for each of its pictures")
     names = tuple(np.char.strip(labels.astype(str)).tolist())
     return replace(patterns, labels=names, reading=f"labels from the array {label}")
+
+
+def _is_a_column(array: np.ndarray) -> bool:
+    return array.ndim > 0 and array.shape[0] == np.prod(array.shape)
 
 
 def _from_file(path: str, layout: TableLayout) -> Patterns:
@@ -126,8 +133,10 @@ def _are_labels(values: Floats, end: int, levels: Floats) -> bool:
     strays = int(np.sum(~np.isin(column, levels)))
     if not strays or (column != column.round()).any():
         return False
-    # One alone may be a slip of the finger.
-    return strays > 1 or has_a_value_too_many(np.where(values == levels.max(), 1.0, -1.0))
+    if strays > _FEW_SLIPS:
+        return True
+    pixels = np.where(values == levels.max(), 1.0, -1.0)
+    return has_a_value_too_many(pixels) if strays == 1 else not needs_every_value(pixels)
 
 
 def _counts_up(labels: tuple[str, ...]) -> bool:
@@ -156,7 +165,28 @@ def _on_two_levels(patterns: Patterns) -> Patterns:
         raise InputError(f"{error}; if a column holds labels, give it as --label") from None
 
 
-def _without_copy_numbers(images: Patterns) -> Patterns:
-    """`A_1` and `A (2)` are both an A, unless that would leave only one label."""
+def _without_numbers(images: Patterns) -> Patterns:
+    """`A` and `A (2)` get one label. So do `A_1` and `A_2`, if every name is numbered so."""
     labels = tuple(_COPY_NUMBER.sub("", name) or name for name in images.labels)
-    return replace(images, labels=labels) if 1 < len(set(labels)) < len(labels) else images
+    if labels == images.labels and all(map(_SERIAL_NUMBER.search, labels)):
+        labels = tuple(_SERIAL_NUMBER.sub("", name) or name for name in labels)
+    if not 1 < len(set(labels)) < len(labels):
+        return images
+    reading = f"{images.reading}, labelled by their names without the numbers"
+    return replace(images, labels=labels, reading=reading)
+
+
+def _naming_lookalikes(images: Patterns) -> Patterns:
+    """Cropping and stretching suits characters, but makes the same block of any two bars."""
+    if images.grey:  # they have kept their size
+        return images
+    first_label: dict[bytes, str] = {}
+    for pixels, label in zip(images.values, images.labels, strict=True):
+        other = first_label.setdefault(pixels.tobytes(), label)
+        if other != label:
+            reading = (
+                f"{images.reading}. Cropped to their ink and stretched, {other} and {label} are "
+                f"the same picture; images of up to {MAX_PIXELS} pixels are kept as they are"
+            )
+            return replace(images, reading=reading)
+    return images

@@ -35,14 +35,22 @@ def likeliest_width(pixels: Floats) -> int:
 
 def has_a_value_too_many(pixels: Floats) -> bool:
     """Whether the rows clearly look more like pictures without their first or last value."""
-    size = pixels.shape[1]
-    with_all = min(_bits_a_pixel(pixels, width) for width in [size, *_usual_widths(size)])
-    savings = [
-        with_all - _bits_a_pixel(shorter, width)
-        for shorter in (pixels[:, 1:], pixels[:, :-1])
-        for width in _usual_widths(size - 1)
-    ]
-    return max(savings, default=0) * sqrt(pixels.size) > _CLEAR_SAVING
+    fill_a_picture = bool(_usual_widths(pixels.shape[1] - 1))
+    return fill_a_picture and _saving_without_an_end(pixels) > _CLEAR_SAVING
+
+
+def needs_every_value(pixels: Floats) -> bool:
+    """Whether they clearly look less so."""
+    return _saving_without_an_end(pixels) < -_CLEAR_SAVING
+
+
+def _saving_without_an_end(pixels: Floats) -> float:
+    def least_bits(rows: Floats) -> float:
+        size = rows.shape[1]
+        return min(_bits_a_pixel(rows, width) for width in [size, *_usual_widths(size)])
+
+    shorter = min(least_bits(pixels[:, 1:]), least_bits(pixels[:, :-1]))
+    return (least_bits(pixels) - shorter) * sqrt(pixels.size)
 
 
 def _usual_widths(size: int) -> list[int]:

@@ -221,7 +221,11 @@ def test_an_older_tab_does_not_take_a_newer_ones_work(lab, address):
     open_lab(lab, address)
     assert place(open_lab(lab.context.new_page(), address)) == before
     slide(lab, "gain", 1)
-    expect(open_lab(lab.context.new_page(), address).locator("#own")).to_have_text("glyphs.csv")
+    third = open_lab(lab.context.new_page(), address)
+    expect(third.locator("#own")).to_have_text("glyphs.csv")
+    upload(lab, "other.csv", "A,1,0\nB,0,1")
+    expect(lab.locator("#own")).to_have_text("other.csv")
+    expect(open_lab(third, address).locator("#own")).to_have_text("glyphs.csv")
 
 
 def test_a_slow_recall_shows_that_the_verdict_is_out_of_date(lab):

@@ -45,10 +45,10 @@ def archive(**arrays):
     return file.getvalue()
 
 
-def image(height):
-    pixels = np.full((80, 60), 255, np.uint8)
-    pixels[10:height, 10:50] = 0
-    Image.fromarray(pixels).save(file := io.BytesIO(), "png")
+def image(letter):
+    """One of the `UPRIGHT` letters, large."""
+    pixels = np.kron(np.pad(UPRIGHT[letter].reshape(7, 5), 1), np.ones((10, 10)))
+    Image.fromarray((255 - 255 * pixels).astype(np.uint8)).save(file := io.BytesIO(), "png")
     return file.getvalue()
 
 
@@ -56,7 +56,7 @@ def test_a_table_and_images(upload):
     found = upload({"../../mine.csv": b"A;1;0;1;0\nB;0;0;1;1"})
     assert (found["name"], found["width"], found["widths"]) == ("mine.csv", 2, [1, 2, 4])
     assert (found["labels"], found["rows"]) == (["A", "B"], ["1010", "0011"])
-    images = upload({"b.png": image(70), "a.png": image(60)})
+    images = upload({"b.png": image(0), "a.png": image(1)})
     assert (images["width"], images["widths"], images["labels"]) == (7, [], ["a", "b"])
 
 
@@ -116,9 +116,32 @@ def test_labels_as_other_programs_save_them(upload):
         found = upload(files)
         assert (found["labels"], found["rows"]) == (["7", "1", "7", "0"], as_rows(UPRIGHT))
     assert upload({"xor.csv": b"a,b,y\n0,0,0\n0,1,1\n1,0,1\n1,1,0"})["labels"] == list("0110")
-    for names, wanted in (("a_1 a(2) b-1", "a a b"), ("sign_1 sign_2", "sign_1 sign_2")):
-        found = upload({f"{name}.png": image(60) for name in names.split()})
-        assert found["labels"] == wanted.split()
+    assert upload({"p.npz": archive(X=UPRIGHT[:1], y=[3])})["labels"] == ["3"]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        ("a_1 a_2 b-1", "a a b"),
+        ("d_1 d_2 d_2(2)", "d_1 d_2 d_2"),
+        ("d_1 d_2 d_3", "d_1 d_2 d_3"),
+        ("d_1 d_2 plus", "d_1 d_2 plus"),
+    ],
+)
+def test_images_share_a_label_only_if_their_numbers_count_copies(upload, names, labels):
+    files = {f"{name}.png": image(k) for k, name in enumerate(names.split())}
+    assert sorted(upload(files)["labels"]) == labels.split()
+    assert sorted(upload(files, label="name")["labels"]) == names.split()
+
+
+def test_images_that_scaling_makes_alike_are_named(upload):
+    assert "a and b are the same" in upload({"a.png": image(0), "b.png": image(0)})["reading"]
+
+
+def test_two_slips_in_the_first_column_are_no_labels(upload):
+    pixels = UPRIGHT.copy()
+    pixels[1:3, 0] = 11, 2
+    assert "row 2, column 1 is 11" in upload(table(pixels))["error"]
 
 
 @pytest.mark.parametrize(("labels", "column"), [([], 0), ([], -1), ([[5, 6, 7, 8]], 9)])

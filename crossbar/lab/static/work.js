@@ -37,6 +37,7 @@ export const work = {
 };
 // An upload that is not on show is kept apart, so that work in another tab cannot displace it.
 work.upload ??= read(UPLOAD);
+if (work.upload) stored(() => sessionStorage.setItem(PREFIX + UPLOAD, JSON.stringify(work.upload)));
 
 function write(name, value) {
   const text = JSON.stringify(value);
