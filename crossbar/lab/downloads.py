@@ -9,6 +9,7 @@ from crossbar.chips.chip import Chip
 from crossbar.files.chips import save_chip
 from crossbar.files.hardware import hardware_toml
 from crossbar.files.networks import write_network
+from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.report.board_folder import write_board
 from crossbar.studies.board_results import BoardStudy
@@ -27,9 +28,9 @@ def chip_file(chip: Chip) -> bytes:
         return Path(folder, "chip.npz").read_bytes()
 
 
-def hardware_file(chip: Chip) -> str:
-    reminder = f"# The workbench showed chip {chip.seed} of this hardware: give --seed {chip.seed}."
-    return f"{reminder}\n{hardware_toml(chip.hardware)}"
+def hardware_file(hardware: Hardware, seed: int) -> str:
+    reminder = f"# The workbench showed chip {seed} of this hardware: give --seed {seed}."
+    return f"{reminder}\n{hardware_toml(hardware)}"
 
 
 def board_archive(study: BoardStudy) -> bytes:

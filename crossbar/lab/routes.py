@@ -155,7 +155,8 @@ def _add_downloads(app: Flask, bench: Workbench, drawing: Lock) -> None:
 
     @app.post("/hardware.toml")
     def hardware() -> Response:
-        return Response(downloads.hardware_file(bench.chip(_case(), _job())), mimetype="text/plain")
+        case = _case()
+        return Response(downloads.hardware_file(case.hardware, case.seed), mimetype="text/plain")
 
     @app.post("/board.zip")
     def board() -> Response:

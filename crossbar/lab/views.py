@@ -27,13 +27,15 @@ from crossbar.onchip.result import OnChipTraining
 from crossbar.report import schematic
 from crossbar.report.figure_files import drawing_of
 from crossbar.report.learning_figures import measure_name
-from crossbar.report.recall_figures import ranked_by_swing
+from crossbar.report.recall_figures import class_scores, ranked_by_swing
 from crossbar.report.summary import describe, engineering, printable, writing_text
 from crossbar.studies.comparison import Comparison
 
 _POINTS = 800
 _CURVES = 32
 _BRIEF_SECONDS = 10
+_CODE_WIDTH = 8
+"""The bits of a BAM's code that are drawn in one line."""
 
 
 def training_view(lesson: Lesson, network: Network) -> dict[str, Any]:
@@ -150,9 +152,7 @@ def _side(result: Comparison, trace: Trace) -> dict[str, Any]:
     network = result.network
     view: dict[str, Any] = {}
     if network.classes:
-        scores = trace.outputs[0]
-        middle = network[network.output].activation.middle
-        scores = np.r_[2 * middle - scores, scores] if len(scores) == 1 else scores
+        scores = class_scores(trace)[0]
         names = map(printable, network.classes)
         view["scores"] = list(zip(names, scores.round(4).tolist(), strict=True))
         view["says"] = f"class {printable(trace.classes[0] or 'unclear')}"
@@ -176,10 +176,9 @@ def _picture(result: Comparison, trace: Trace, field: Field, wrong: np.ndarray) 
         pixels = trace.states[0, -1, result.network.spans[field.name]]
     has_died = result.ideal.died[0] or result.circuit.died[0]
     is_marked = trace is result.circuit and not has_died
-    code_width = min(field.size, max(8, field.size // 16))
     return {
         "pixels": pixels.round(4).tolist(),
-        "width": field.picture[1] if field.picture else code_width,
+        "width": field.picture[1] if field.picture else min(field.size, _CODE_WIDTH),
         "differs": np.flatnonzero(wrong).tolist() if is_marked else [],
     }
 

@@ -22,6 +22,7 @@ from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.engine import Ngspice
 from crossbar.errors import InputError, SimulationError, unknown
 from crossbar.hardware.presets import preset
+from crossbar.hardware.spec import Hardware
 from crossbar.lab import controls, views
 from crossbar.lab.examples import Bits, as_pixels
 from crossbar.lab.jobs import Job
@@ -67,6 +68,10 @@ class RecallCase(BaseModel):
         return [as_pixels(self.probe)]
 
     @property
+    def hardware(self) -> Hardware:
+        return controls.hardware_at(self.sliders, self.style)
+
+    @property
     def label(self) -> str | None:
         """That of the probe, if it is one of the examples and has only one."""
         examples = self.lesson.examples
@@ -107,7 +112,7 @@ class Workbench:
         return views.training_view(lesson, self.network(lesson, job)) | {"id": _key_of(lesson)}
 
     def chip(self, case: RecallCase, job: Job) -> Chip:
-        hardware = controls.hardware_at(case.sliders, case.style)
+        hardware = case.hardware  # a bad slider is refused before any training
         network = self.network(case.lesson, job)
         return program(network, hardware, case.seed, probes=case.probes, timeout=NATIVE_SECONDS)
 
