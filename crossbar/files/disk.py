@@ -85,6 +85,12 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
+def require_folder(path: Path) -> None:
+    """Refuse a path that cannot become a folder to write in."""
+    if path.exists() and not path.is_dir():
+        raise InputError(f"cannot write to {path}: it is a file; name a folder")
+
+
 def write_bytes(path: PathLike, contents: bytes) -> None:
     """Write a file whole or not at all."""
     with writing(path) as file:

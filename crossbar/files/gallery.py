@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crossbar.errors import InputError
-from crossbar.files.disk import write_bytes
+from crossbar.files.disk import require_folder, write_bytes
 
 FOLDERS = ("models", "circuits", "examples")
 _PACKAGE = Path(__file__).parents[1]
@@ -19,8 +18,7 @@ class Copied(NamedTuple):
 
 def copy_gallery(folder: Path) -> Copied:
     """Copy the `FOLDERS` into `folder`. No file that is there already is replaced."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"cannot write to {folder}: it is a file; name a folder")
+    require_folder(folder)
     copied = Copied([], [])
     for name, source in _gallery_files().items():
         target = folder / name

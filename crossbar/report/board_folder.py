@@ -6,7 +6,7 @@ from pathlib import Path
 from crossbar.boards.board import Board
 from crossbar.errors import InputError
 from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
-from crossbar.files.disk import PathLike, write_text
+from crossbar.files.disk import PathLike, require_folder, write_text
 from crossbar.files.manifest import Manifest, write_manifest
 from crossbar.kicad.project import project_files
 from crossbar.report.page import report_of, write_figures
@@ -53,8 +53,7 @@ def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False
 
 def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
     """Refuse a folder in which a user's work would be lost. Returns the files to leave alone."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"cannot write to {folder}: it is a file; name a folder")
+    require_folder(folder)
     manifest = Manifest(folder)
     design = _design_files(board)
     kept = []
