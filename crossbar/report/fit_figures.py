@@ -87,9 +87,13 @@ def curves_figure(fit: CurveFit, hardware: Hardware) -> Figure:
         runs = [(run.g, curve) for run, curve in both if run.direction == direction][:_MOST_RUNS]
         for number, (g, curve) in enumerate(runs):
             pulses = fit.stride * np.arange(len(g), dtype=float)
-            name = f"_{{}}, run {number + 1}" if number else "{}"
-            ax.plot(pulses, _MICRO * g, ".", color=IDEAL, ms=3, label=name.format("measured"))
-            ax.plot(pulses, _MICRO * curve, color=CIRCUIT, zorder=3, label=name.format("model"))
+            measured = "measured"
+            model = "model"
+            if number:  # only the first run is in the legend
+                measured = f"_measured, run {number + 1}"
+                model = f"_model, run {number + 1}"
+            ax.plot(pulses, _MICRO * g, ".", color=IDEAL, markersize=3, label=measured)
+            ax.plot(pulses, _MICRO * curve, color=CIRCUIT, zorder=3, label=model)
         first = runs[0][1]
         pulses, band = _simulated_band(hardware, first[0], fit.stride * (len(first) - 1), direction)
         ax.fill_between(

@@ -141,8 +141,6 @@ def _draw_curves(ax: Axes, result: Sweep, column: str, label: str, styles: list[
 
 def _deviations(result: Sweep, column: str) -> Floats:
     """For each point, the standard deviation of a measure over the chips that have it."""
-    if column == "score":
-        return np.nan_to_num(_on_grid(result, "score_deviation"))
     values = np.array([case[column] for case in result.cases], dtype=float)
     by_point = (chips[~np.isnan(chips)] for chips in values.reshape(len(result.points), -1))
     return np.array([chips.std(ddof=1) if len(chips) > 1 else 0.0 for chips in by_point])
@@ -222,14 +220,7 @@ def trade_offs_figure(result: Design) -> Figure:
     bad = [row for row in result.tried if row not in good]
     _scatter(ax, bad, "misses the target", marker="x", color="0.6")
     _scatter(ax, good, "meets the target", color=IDEAL)
-    _scatter(
-        ax,
-        result.front,
-        "on the front",
-        s=130,
-        facecolors="none",
-        edgecolors=CIRCUIT,
-    )
+    _scatter(ax, result.front, "on the front", s=130, facecolors="none", edgecolors=CIRCUIT)
     if result.winner:
         _scatter(ax, [result.winner], "the winner", marker="*", s=220, color=WRONG)
     ax.set(xlabel="energy a probe (J)", ylabel="demand (0 for the easiest choices)")

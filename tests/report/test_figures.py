@@ -55,6 +55,13 @@ def test_a_sweep_draws_every_curve_and_judges_chips_by_the_ideal():
     assert_allclose(spreads, sorted(energies.std(axis=1, ddof=1)), atol=1e-8 * energies.max())
     cells = [row for row in drawn(result, "heat-maps") if row["panel"].startswith("accuracy")]
     assert_allclose(sorted(float(row["value"]) for row in cells), sorted(scores))
+    at = {(row["x"], row["y"], row["panel"].split("=")[1]): float(row["value"]) for row in cells}
+    for point in result.points:
+        place = tuple(f"{value:g}" for value in point["point"].values())
+        assert at[place] == pytest.approx(point["score"])
+    score_bars = [float(row["high"]) - float(row["y"]) for row in curves]
+    deviations = [point["score_deviation"] for point in result.points]
+    assert_allclose(sorted(score_bars), sorted(deviations), atol=1e-8)
 
 
 def test_the_ideal_score_falls_with_the_probes_noise():
