@@ -17,6 +17,10 @@ class SimulationError(CrossbarError, RuntimeError):
     """An engine is missing, ran out of time or found no solution."""
 
 
+class ResourceError(SimulationError):
+    """The machine ran out of time or lacks a tool, which says nothing about the circuit."""
+
+
 def unknown(what: str, given: object, known: Iterable[str]) -> InputError:
     """The error for a name outside a fixed set, with the nearest right one."""
     names = list(known)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.errors import SimulationError
+from crossbar.errors import ResourceError, SimulationError
 from crossbar.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
 from crossbar.threads import STOP_FLAG, keep_freed_memory, thread_count, workers
 
@@ -55,7 +55,7 @@ def runnable_builds() -> list[Build]:
     try:
         compile_missing(COMPILED, builds())
     except OSError as error:
-        raise SimulationError(
+        raise ResourceError(
             f"the solver's kernels could not be compiled, so install the package again: {error}"
         ) from None
     baseline = load(builds()[0])
