@@ -14,6 +14,7 @@ from crossbar.circuit.parts import CLAMP
 from crossbar.circuit.timing import ticks_in_use, ticks_per_draw
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.engines.native.classic_dynamics import ClassicDynamics
+from crossbar.engines.native.integrator import Rails
 from crossbar.engines.native.transimpedance_dynamics import TransimpedanceDynamics
 from crossbar.engines.native.unknowns import LayerDynamics, Unknowns
 from crossbar.networks.stimulus import Stimulus
@@ -45,6 +46,7 @@ class AmplifierDynamics:
 
     Attributes:
         size: the number of unknowns.
+        rails: the op-amps' clamps.
         is_affine: whether [rates, nets] = [unknowns, outputs] @ `gains` + `constant` exactly. If
             not, that is the small-signal circuit.
     """
@@ -64,7 +66,7 @@ class AmplifierDynamics:
         self.size = len(places)
         self._omega = np.array(places.omega) * circuit.time_unit
         self._slew = np.array(places.slew) * circuit.time_unit
-        self._limit = np.array(places.limit)
+        self.rails = Rails(np.array(places.limit), CLAMP * self._omega)
         self._rate_per_drive = np.where(self._omega, self._omega, circuit.time_unit)
         self.is_affine = all(
             path.array.stack.is_linear and not (path.drivers.dac or path.adc)
@@ -80,9 +82,10 @@ class AmplifierDynamics:
         self.gains = table[:-1] - self.constant
 
     def slope(self, unknowns: Floats, outputs: Floats, small_signal: bool) -> tuple[Floats, Floats]:
-        """The unknowns' rates and the net volts, for (..., size) and (..., neurons).
+        """The unknowns' rates without the clamps, and the net volts.
 
         Args:
+            unknowns, outputs: (..., size) and (..., neurons).
             small_signal: leave out nonlinear cells and converters, as for a Jacobian. Otherwise
                 a circuit that has any takes a single moment, and not a batch.
         """
@@ -95,18 +98,12 @@ class AmplifierDynamics:
             rates = response.rates[0]
             nets = response.nets[0]
         # This is the inner loop of every transient, and np.clip is several times slower.
-        slewed = np.minimum(np.maximum(rates, -self._slew), self._slew)
-        beyond_rail = unknowns - np.minimum(np.maximum(unknowns, -self._limit), self._limit)
-        return slewed - self._omega * CLAMP * beyond_rail, nets
-
-    def at_rail(self, unknowns: Floats) -> bool:
-        """Whether any amplifier is clamped."""
-        return bool((np.abs(unknowns[: self.size]) > self._limit).any())
+        return np.minimum(np.maximum(rates, -self._slew), self._slew), nets
 
     def stays_linear(self, unknowns: Floats, interval: float) -> bool:
         """Whether a smooth run, (moments, size), keeps well clear of rails and slew limits."""
         is_slow = 2 * np.abs(np.diff(unknowns, axis=0)) < self._slew * interval
-        return bool(is_slow.all() and (np.abs(unknowns) < 0.98 * self._limit).all())
+        return bool(is_slow.all() and (np.abs(unknowns) < 0.98 * self.rails.limit).all())
 
     def respond(self, unknowns: Floats, outputs: Floats, small_signal: bool = False) -> Evaluation:
         """The response to unknowns (batch, size) and outputs (batch, neurons)."""

@@ -108,7 +108,7 @@ class Transient(ABC):
                 )
             return slope(unknowns, time, small_signal)
 
-        return integrate(timed, amplifiers.at_rail, start, times, max_step, self._resolution)
+        return integrate(timed, amplifiers.rails, start, times, max_step, self._resolution)
 
     def _loaded(self, outputs: Floats) -> Floats:
         """The amplifiers' unknowns at the end of loading, with the neurons held at these volts."""
