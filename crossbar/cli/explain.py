@@ -10,13 +10,14 @@ from crossbar.cli.options import (
     EngineOptions,
     Json,
     LiteralProbes,
+    Overwrite,
     RealisticOptions,
     Report,
     Seed,
     Start,
     TargetsFile,
 )
-from crossbar.cli.output import check_output, present
+from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.studies.explain import explain
@@ -37,6 +38,7 @@ def command(
     literal: LiteralProbes = False,
     limits: EngineOptions = EngineOptions(),
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Rank the effects that make the circuit differ from the ideal.
@@ -48,8 +50,8 @@ def command(
     """
     subject = open_subject(model, hardware, seed, start, literal)
     spec = subject.hardware
-    if report:
-        check_output(report, model, probes, targets, calibration, *hardware.files(spec))
+    read = [model, probes, targets, calibration, *hardware.files(spec)]
+    writer = checked_writer(report=report, inputs=read, overwrite=overwrite)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("effects") as progress:
@@ -63,4 +65,4 @@ def command(
             seed=subject.seed,
             progress=progress,
         )
-    present(result, inputs, json, report=report)
+    present(result, inputs, json, report=report, writer=writer)

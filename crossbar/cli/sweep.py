@@ -11,17 +11,17 @@ from crossbar.cli.options import (
     Json,
     LiteralProbes,
     Out,
+    Overwrite,
     Seed,
     Start,
     TargetsFile,
     Vary,
     WorkerOptions,
 )
-from crossbar.cli.output import present
+from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
-from crossbar.report.page import write_report
 from crossbar.studies.sweep import sweep
 
 
@@ -44,6 +44,7 @@ def command(
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Find recall, yield, energy and latency over many chips and settings.
@@ -53,11 +54,19 @@ def command(
         probes: One probe a row.
         out: The folder for the tables and the report. The same command resumes in it.
         chips: Chips for each combination of values; 20 by default, or 1 of a saved chip.
-        criterion: A chip counts towards the yield if its recall or accuracy is at least this;
-            by default, 95 % of the algorithm's own.
+        criterion: A chip counts towards the yield if its score is at least this; by default,
+            95 % of the algorithm's own, or more where one answer is very common.
         verify: Check this many cases in ngspice, the tightest margins first.
     """
     subject = open_subject(model, hardware, seed, start, literal)
+    report = out / "report.html"
+    writer = checked_writer(
+        out / "cases.csv",
+        out / "points.csv",
+        report=report,
+        inputs=[model, probes, targets, calibration, *hardware.files(subject.hardware)],
+        overwrite=overwrite,
+    )
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
@@ -78,7 +87,8 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_csv(result.cases, out / "cases.csv")
-    write_csv(result.points, out / "points.csv")
-    write_report(result, out / "report.html")
-    present(result, inputs, json, f"In {out}: cases.csv, points.csv and report.html")
+    write_csv(result.cases, out / "cases.csv", overwrite=overwrite)
+    write_csv(result.points, out / "points.csv", overwrite=overwrite)
+    present(
+        result, inputs, json, f"In {out}: cases.csv, points.csv and report.html", report, writer
+    )

@@ -6,12 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.networks.answers import (
+    ON_THE_CLASS,
+    TAKEN_AS_CLASSES,
+    above,
+    blind_score,
+    decision_threshold,
+    is_one_hot,
+    look_like_logits,
+    refuse_soft_labels,
+)
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, counted
 
 Targets = PatternsLike | Sequence[str]
+
+_EVERY_BIT = "on every bit"
 
 
 def as_table(targets: Targets, count: int) -> Patterns:
@@ -65,6 +77,24 @@ def with_targets(
     return network, targets
 
 
+def with_guessed_classes(ideal: Trace) -> Trace:
+    """An ideal recall without targets, with numbered classes if it gives imported logits."""
+    network = ideal.network
+    output = network[network.output]
+    may_classify = _is_imported(network) and not (network.classes or output.axes)
+    if not (may_classify and output.size != network[network.input].size):  # as an autoencoder's is
+        return ideal
+    if not look_like_logits(ideal.outputs):
+        return ideal
+    classifier = replace(network, classes=tuple(map(str, range(output.size))))
+    return ideal.with_network(classifier).with_notes([TAKEN_AS_CLASSES])
+
+
+def _is_imported(network: Network) -> bool:
+    """Whether it was trained elsewhere, so that nothing says what its outputs were fitted to."""
+    return network.training is not None and network.training.rule == "import"
+
+
 @dataclass(frozen=True)
 class Score:
     """A recall against its targets.
@@ -72,27 +102,36 @@ class Score:
     Attributes:
         right: (probes,).
         rms_error: of the outputs, in their own units; None for class labels.
+        criterion: what it takes to be right, in words.
+        blind: the accuracy of always giving the commonest answer; 0 for analog targets.
     """
 
     right: Bools
     rms_error: float | None
+    criterion: str
+    blind: float
 
     @property
     def accuracy(self) -> float:
         return float(self.right.mean())
 
 
-def score(trace: Trace, targets: Targets, tolerance: float = 0.05) -> Score:
+def score(
+    trace: Trace, targets: Targets, tolerance: float = 0.05, ideal: Trace | None = None
+) -> Score:
     """Which probes `trace` got right.
 
     Right is the labelled class; or the largest output, for one-hot targets; or the right side
-    of the middle, for other two-level ones; or else within `tolerance` of the full scale.
+    of a threshold, for other two-level ones; or else within `tolerance` of the full scale.
+
+    Args:
+        ideal: the algorithm's recall, if `trace` is a circuit's. Its outputs set that threshold.
     """
     count = len(trace.steps)
     labels = class_labels(targets, count, two_level_too=True) if trace.network.classes else ()
     if labels:
         return _score_classes(trace, labels)
-    return _score_outputs(trace, as_table(targets, count), tolerance)
+    return _score_outputs(trace, ideal or trace, as_table(targets, count), tolerance)
 
 
 def _score_classes(trace: Trace, labels: Sequence[str]) -> Score:
@@ -109,10 +148,11 @@ def _score_classes(trace: Trace, labels: Sequence[str]) -> Score:
             f"the network was not trained on the label {min(strange)!r}; its classes are "
             f"{listed[:200]}"
         )
-    return Score(np.array(trace.classes, dtype=object) == np.array(labels, dtype=object), None)
+    right = np.array(trace.classes, dtype=object) == np.array(labels, dtype=object)
+    return Score(right & ~trace.unstable, None, ON_THE_CLASS, blind_score(np.array(labels)))
 
 
-def _score_outputs(trace: Trace, table: Patterns, tolerance: float) -> Score:
+def _score_outputs(trace: Trace, ideal: Trace, table: Patterns, tolerance: float) -> Score:
     network = trace.network
     field = network[network.output]
     outputs = trace.outputs
@@ -127,14 +167,37 @@ def _score_outputs(trace: Trace, table: Patterns, tolerance: float) -> Score:
         )
     coding = table.coding()
     wanted = table.coded(field.activation)
-    is_one_hot = table.size > 1 and ((wanted > 0).sum(axis=1) == 1).all()
     if field.activation.two_level:
         right = (outputs == wanted).all(axis=1)
+        criterion = _EVERY_BIT
     elif not coding.two_level:
+        if _is_imported(network):
+            refuse_soft_labels(ideal.outputs, wanted)
         right = (np.abs(outputs - wanted) <= tolerance * field.scale_for(wanted)).all(axis=1)
-    elif is_one_hot:
+        criterion = _within(tolerance)
+    elif is_one_hot(wanted, axis=1):
         right = outputs.argmax(axis=1) == wanted.argmax(axis=1)
+        criterion = ON_THE_CLASS
     else:
-        middle = field.activation.middle if field.activation.bounded else coding.middle
-        right = ((outputs > middle) == (wanted > 0)).all(axis=1)
-    return Score(right & ~trace.died, float(np.sqrt(np.mean((outputs - wanted) ** 2))))
+        if field.activation.bounded:
+            threshold = field.activation.middle
+        elif _is_imported(network):
+            threshold = decision_threshold(ideal.outputs, wanted)
+        else:
+            threshold = coding.middle
+        right = ((outputs > threshold) == (wanted > 0)).all(axis=1)
+        criterion = above(threshold, table.size)
+    rms_error = float(np.sqrt(np.mean((outputs - wanted) ** 2)))
+    blind = blind_score(wanted) if coding.two_level else 0.0
+    return Score(right & ~trace.died & ~trace.unstable, rms_error, criterion, blind)
+
+
+def agreement_criterion(network: Network, tolerance: float = 0.05) -> str:
+    """What it takes for two recalls of a probe to agree, in words."""
+    if network.classes:
+        return ON_THE_CLASS
+    return _EVERY_BIT if network[network.output].activation.two_level else _within(tolerance)
+
+
+def _within(tolerance: float) -> str:
+    return f"within {100 * tolerance:g}% of full scale"

@@ -25,17 +25,17 @@ def model_document(result: ModelComparison) -> Document:
 
 
 def model_headline(result: ModelComparison) -> dict[str, str]:
-    probes = counted(result.probes, "probe")
+    samples = counted(result.probes, "sample")
     lines = {
-        "Network": printable(result.description, 100),
+        "Model": printable(result.description, 100),
         "Hardware": describe_hardware(result.hardware, result.seed),
         "Ranges": str(result.ranges),
         "Mapping": mapping_text(result.mapping),
         "Engine": result.engine_name,
-        "Agreement": f"{result.agreement:.1%} {result.criterion}; {probes}",
+        "Agreement": f"{result.agreement:.1%} {result.criterion}; {samples}",
     }
     if result.ideal_accuracy is not None:
-        lines["Ideal accuracy"] = f"{result.ideal_accuracy:.2%}"
+        lines["Ideal accuracy"] = f"{result.ideal_accuracy:.2%} {result.criterion}"
         lines["Circuit accuracy"] = f"{result.circuit_accuracy:.2%}"
     lines["Output error"] = f"{100 * result.relative_error:.3g}% of the outputs' rms"
     return lines | cost_lines(result.cost) | {"Note": " ".join(result.notes)}

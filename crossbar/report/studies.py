@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from crossbar.numeric import counted
+from crossbar.numeric import counted, engineering
 from crossbar.report import study_figures as figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.model import model_headline
 from crossbar.report.summary import (
     describe,
     describe_hardware,
-    engineering,
     headline,
     layer_table,
     mapping_text,
@@ -19,20 +18,22 @@ from crossbar.report.summary import (
 from crossbar.studies.design import Design
 from crossbar.studies.explain import Explanation
 from crossbar.studies.models import ModelComparison, ModelStudy
-from crossbar.studies.points import BaseStudy, Row
+from crossbar.studies.points import Row, is_unfinished
 from crossbar.studies.sweep import Sweep
 
 
 def sweep_document(result: Sweep) -> Document:
     """The score, yield and cost at each point of a sweep."""
     study = result.study
-    failed = [case for case in result.cases if case["status"] != "ok"]
+    failed = [case for case in result.cases if case["status"].startswith("failed")]
     lines = _opening_lines(result, "Hardware")
     lines["Cases"] = f"{len(result.cases)}, of which {len(failed)} failed to solve"
+    if unfinished := sum(map(is_unfinished, result.cases)):
+        lines["Cases"] += f" and {unfinished} did not finish"
     if failed:
         lines["First failure"] = printable(failed[0]["status"], 300)
     lines |= _closing_lines(result.verified, result.notes)
-    tables = {"Points": _points_table(result.points, study)}
+    tables = {"Points": _points_table(result.points)}
 
     def sections() -> Iterator[FigureSection]:
         if result.vary:
@@ -61,11 +62,11 @@ def design_document(result: Design) -> Document:
         lines["On fresh chips"] = f"yield {_yield(winner)} of {winner['chips']}, {energy} a probe"
     lines |= _closing_lines(result.verified, result.notes)
     if result.front:
-        tables = {"Trade-off front": _points_table(result.front, study)}
+        tables = {"Trade-off front": _points_table(result.front)}
     else:
-        tables = {"Points": _points_table(result.tried, study)}
+        tables = {"Points": _points_table(result.tried)}
     if winner:
-        tables = {"The winner, on fresh chips": _points_table([winner], study)} | tables
+        tables = {"The winner, on fresh chips": _points_table([winner])} | tables
 
     def sections() -> Iterator[FigureSection]:
         caption = "Every point tried. Demand is 0 for the easiest choices."
@@ -82,7 +83,7 @@ def explanation_document(result: Explanation) -> Document:
     failures = result.failures
     whole = result.comparison
     lines = model_headline(whole) if isinstance(whole, ModelComparison) else headline(whole)
-    lines["Loss"] = _percent(result.loss)
+    lines["Loss"] = f"{_percent(result.loss)} of {result.measure}"
     tables = {
         "Causes": {
             "Effect": [each.effect for each in causes],
@@ -116,16 +117,17 @@ def explanation_document(result: Explanation) -> Document:
 def _opening_lines(result: Sweep | Design, hardware_heading: str) -> dict[str, str]:
     """What was studied."""
     study = result.study
-    return {
-        "Network": study.subject.description
-        if isinstance(study, ModelStudy)
-        else describe(study.network),
+    if isinstance(study, ModelStudy):
+        subject = {"Model": study.subject.description}
+    else:
+        subject = {"Network": describe(study.network)}
+    return subject | {
         hardware_heading: describe_hardware(study.hardware, study.seed),
         "Ranges": str(result.ranges),
         "Mapping": mapping_text(result.mapping),
         "Engine": "native",
-        f"Ideal {study.measure}": _percent(result.ideal_score),
-        "A good chip": f"{study.measure} of at least {_percent(result.criterion)}",
+        f"Ideal {result.measure.name}": _percent(result.ideal_score),
+        "A good chip": f"{result.measure} of at least {_percent(result.criterion)}",
     }
 
 
@@ -133,10 +135,12 @@ def _closing_lines(verified: Sequence[Row], notes: Sequence[str]) -> dict[str, s
     """What ngspice made of the cases that it checked, and every note once."""
     lines = {}
     if verified:
-        agreed = sum(each["agrees"] for each in verified)
+        verdicts = [each["agrees"] for each in verified if each["agrees"] is not None]
         lines["ngspice"] = (
-            f"agrees on the tightest probe of {agreed} of {counted(len(verified), 'case')}"
+            f"agrees on the tightest probe of {sum(verdicts)} of {counted(len(verdicts), 'case')}"
         )
+        if len(verdicts) < len(verified):
+            lines["ngspice"] += f"; {len(verified) - len(verdicts)} not checked"
     all_notes = list(notes)
     for case in verified:
         all_notes += case["notes"]
@@ -155,14 +159,15 @@ def _quantity(value: float | None, unit: str) -> str:
 
 def _yield(row: Row) -> str:
     """The yield with its confidence interval, such as `90% (70-97)`."""
-    return f"{row['yield']:.0%} ({100 * row['yield_low']:.0f}-{100 * row['yield_high']:.0f})"
+    share = "unknown" if row["yield"] is None else f"{row['yield']:.0%}"
+    return f"{share} ({100 * row['yield_low']:.0f}-{100 * row['yield_high']:.0f})"
 
 
-def _points_table(rows: Sequence[Row], study: BaseStudy) -> dict[str, list[str]]:
+def _points_table(rows: Sequence[Row]) -> dict[str, list[str]]:
     """A column for each varied key, and then what was measured."""
     table = {key: [value_text(row["point"][key]) for row in rows] for key in rows[0]["point"]}
     return table | {
-        study.measure.capitalize(): [_percent(row["score"]) for row in rows],
+        rows[0]["measure"].capitalize(): [_percent(row["score"]) for row in rows],
         "σ": [_percent(row["score_deviation"]) for row in rows],
         "Yield (95 %)": [_yield(row) for row in rows],
         "Energy": [_quantity(row["energy"], "J") for row in rows],

@@ -16,8 +16,9 @@ from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
 from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG
 from crossbar.report.summary import printable, value_text
-from crossbar.studies.design import Design
+from crossbar.studies.design import Design, meets
 from crossbar.studies.explain import Explanation
+from crossbar.studies.models import ModelStudy
 from crossbar.studies.points import Row
 from crossbar.studies.sweep import Sweep
 
@@ -40,7 +41,7 @@ def curves_figure(result: Sweep) -> Figure:
     columns = max(min(_LEGEND_CHARACTERS // (8 + max(map(len, legend))), 4), 1)
     figure = Figure((9, 6.2 + 0.22 * ceil(len(legend) / columns)), layout="constrained")
     score, yields, energy, latency = figure.subplots(2, 2).flat
-    for ax, column, label in ((score, "score", result.study.measure), (yields, "yield", "yield")):
+    for ax, column, label in ((score, "score", result.measure.name), (yields, "yield", "yield")):
         _draw_curves(ax, result, column, label, styles)
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_ylim(-0.03, 1.03)
@@ -51,8 +52,9 @@ def curves_figure(result: Sweep) -> Figure:
         named = {f"ideal, {style['label']}": y for style, y in zip(styles, ideals, strict=True)}
     for name, ideal in named.items():
         score.plot(x, ideal, **_IDEAL_LINE, marker="s" if len(x) == 1 else "", label=name)
+    one_input = "sample" if isinstance(result.study, ModelStudy) else "probe"
     for ax, column, label, unit in (
-        (energy, "energy", "energy a probe", "J"),
+        (energy, "energy", f"energy a {one_input}", "J"),
         (latency, "latency", "latency", "s"),
     ):
         _draw_curves(ax, result, column, f"{label} ({unit})", styles)
@@ -170,7 +172,7 @@ def heat_maps_figure(result: Sweep) -> Figure:
     further = list(product(*_settings_by_key(result)[2:]))
     figure = Figure((9, 0.6 + 3 * len(further)), layout="constrained")
     axes = figure.subplots(len(further), 2, squeeze=False)
-    titles = {"score": result.study.measure, "yield": "yield"}
+    titles = {"score": result.measure.name, "yield": "yield"}
     for panels, (column, title) in zip(axes.T, titles.items(), strict=True):
         maps = _on_grid(result, column).reshape(len(x_values), len(y_values), -1).T
         for ax, means, settings in zip(panels, maps, further, strict=True):
@@ -197,7 +199,7 @@ def causes_figure(result: Explanation) -> Figure:
     if has_loss:
         axes[0].barh(y + 0.2, alone, height=0.4, color=CIRCUIT, label="loss alone")
         axes[0].barh(y - 0.2, won_back, height=0.4, color=IDEAL, label="won back without it")
-        axes[0].set_xlabel("share of the probes")
+        axes[0].set_xlabel(str(result.measure))
         figure.legend(loc="outside upper left", ncols=2, frameon=False)
     distortions = [cause.distortion for cause in causes]
     bars = axes[-1].barh(y, distortions, height=0.5, color="0.5", label="distortion alone")
@@ -216,8 +218,8 @@ def trade_offs_figure(result: Design) -> Figure:
     """Every point that was tried, by its energy and by how much it demands of the hardware."""
     figure = Figure((9, 4.2), layout="constrained")
     ax = figure.subplots()
-    good = [row for row in result.tried if row["yield"] >= result.wanted_yield]
-    bad = [row for row in result.tried if row not in good]
+    good = [row for row in result.tried if meets(row, result.wanted_yield)]
+    bad = [row for row in result.tried if row not in good and not row["unfinished"]]
     _scatter(ax, bad, "misses the target", marker="x", color="0.6")
     _scatter(ax, good, "meets the target", color=IDEAL)
     _scatter(ax, result.front, "on the front", s=130, facecolors="none", edgecolors=CIRCUIT)

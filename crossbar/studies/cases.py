@@ -17,18 +17,25 @@ from crossbar.errors import InputError
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
+from crossbar.networks.answers import blind_score
 from crossbar.networks.calibration import as_samples
 from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import TIMEOUT, ideal_outputs, recall
-from crossbar.networks.targets import Targets, score, with_targets
+from crossbar.networks.targets import (
+    Targets,
+    agreement_criterion,
+    score,
+    with_guessed_classes,
+    with_targets,
+)
 from crossbar.networks.trace import Trace
 from crossbar.numeric import random_stream
 from crossbar.studies.compare import compare_chip
 from crossbar.studies.comparison import ENGINES_AGREE, FIT_AGREES, Comparison, engine_difference
-from crossbar.studies.points import BaseStudy, Case, Point, Row, naming, settings_of
+from crossbar.studies.points import BaseStudy, Case, Measure, Point, Row, naming, settings_of
 from crossbar.studies.subject import check_nothing_overrides, network_of
 
 _IDEAL_RUNS = 50
@@ -41,6 +48,7 @@ class Study(BaseStudy):
 
     Attributes:
         given_chip: the user's own chip, whose cells every case then has.
+        measure: what a case's score is.
         ideal: a feedforward network's ideal outputs, which are the same for every chip.
     """
 
@@ -49,14 +57,11 @@ class Study(BaseStudy):
     targets: Targets | None
     hardware: Hardware
     seed: int
+    measure: Measure
     calibration: Patterns | None = None
     timeout: float = TIMEOUT
     given_chip: Chip | None = None
     ideal: Trace | None = None
-
-    @property
-    def measure(self) -> str:
-        return "recall" if self.targets is None else "accuracy"
 
     @property
     def layer_names(self) -> list[str]:
@@ -113,7 +118,7 @@ class Study(BaseStudy):
         seed = self._seed_of(number)
         noise = point.get("noise", 0.0)
         probes = _with_noise(self.probes, noise, seed)
-        ideal = None if noise else self.ideal
+        ideal = ideal_outputs(self.network, probes) if noise and self.ideal else self.ideal
         return compare_chip(
             self.chip(point, seed), probes, self.targets, Native(self.timeout), ideal=ideal
         )
@@ -208,17 +213,23 @@ def new_study(
     network, targets = with_targets(network_of(subject), patterns, targets)
     if isinstance(subject, Chip):
         check_nothing_overrides(subject, hardware, seed, calibration)
-        chip = subject.with_network(network)
-        study = Study(network, patterns, targets, chip.hardware, chip.seed, None, timeout, chip)
+        spec, seed = subject.hardware, subject.seed
     else:
-        samples = None if calibration is None else as_samples(network, calibration)
-        spec = as_hardware(usual_hardware if hardware is None else hardware)
-        study = Study(network, patterns, targets, spec, seed or 0, samples, timeout)
-    if not network.schedule.is_loop:
-        study = replace(study, ideal=ideal_outputs(network, patterns))
+        spec, seed = as_hardware(usual_hardware if hardware is None else hardware), seed or 0
+    samples = None if calibration is None else as_samples(network, calibration)
+    ideal = None if network.schedule.is_loop else ideal_outputs(network, patterns)
     if targets is not None:
-        score(study.ideal or recall(network, patterns, seed=study.seed, timeout=timeout), targets)
-    return study
+        exact = score(ideal or recall(network, patterns, seed=seed, timeout=timeout), targets)
+        measure = Measure("accuracy", exact.criterion, exact.blind)
+    elif ideal:
+        ideal = with_guessed_classes(ideal)
+        network = ideal.network
+        blind = blind_score(np.array(ideal.classes, dtype=str)) if network.classes else 0.0
+        measure = Measure("agreement", agreement_criterion(network), blind)
+    else:
+        measure = Measure("recall", agreement_criterion(network))
+    chip = subject.with_network(network) if isinstance(subject, Chip) else None
+    return Study(network, patterns, targets, spec, seed, measure, samples, timeout, chip, ideal)
 
 
 def require_native_parts(sample: Chip) -> None:

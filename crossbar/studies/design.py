@@ -24,7 +24,7 @@ from crossbar.networks.targets import Targets
 from crossbar.numeric import Floats, counted
 from crossbar.studies.cases import Study, new_study, require_native_parts
 from crossbar.studies.journal import Journal, open_journal
-from crossbar.studies.points import Point, Row
+from crossbar.studies.points import Measure, Point, Row, is_unfinished
 from crossbar.studies.workers import Workers
 from crossbar.studies.yields import (
     Folder,
@@ -33,7 +33,9 @@ from crossbar.studies.yields import (
     confirmed,
     grid,
     notes_on_study,
+    notes_on_the_yield,
     summarise,
+    usual_criterion,
 )
 
 EXHAUSTIVE = 64
@@ -76,6 +78,11 @@ class Design:
     ranges: Ranges
     mapping: NetworkMapping
 
+    @property
+    def measure(self) -> Measure:
+        """What the score is."""
+        return self.study.measure
+
     def __repr__(self) -> str:
         verdict = (
             f"the winner is {self.winner['point']}" if self.winner else "none meets the target"
@@ -85,7 +92,7 @@ class Design:
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar design --json` prints."""
         target = {
-            "measure": self.study.measure,
+            **self.measure.to_dict(),
             "ideal_score": self.ideal_score,
             "criterion": self.criterion,
             "yield": self.wanted_yield,
@@ -133,7 +140,8 @@ def design(
         choices: values by key, each list from the easiest to build to the hardest. By default,
             the usual choices for tile size, levels, converter bits, gain, range and clock.
         fixed: keys that the usual choices must leave as `hardware` has them.
-        criterion: by default, 99 % of the algorithm's own score.
+        criterion: by default, 99 % of the algorithm's own score, or more where one answer is
+            very common.
         chips: for each point; by default 20, or just the chip that is given. The winner is
             confirmed on twice as many fresh ones.
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
@@ -157,7 +165,7 @@ def design(
     require_native_parts(sample)
     ideal_score = study.ideal_score(sample, chips)
     if criterion is None:
-        criterion = _USUAL_SHARE * ideal_score
+        criterion = usual_criterion(_USUAL_SHARE, ideal_score, study.measure)
 
     plan = {"design": options, "chips": chips, "target": [criterion, wanted_yield]}
     with (
@@ -174,21 +182,19 @@ def design(
     if winner:
         sample = study.sample_chip([winner["point"]])
     notes = notes_on_study(study, sample, probes, has_copies=True)
+    notes += notes_on_the_yield(criterion, study.measure, search.unfinished)
     verified = []
-    if winner is None:
-        failed = (
-            "Nothing met the target again on fresh chips"
-            if fresh_cases
-            else "Nothing met the target"
-        )
-        points_tried = counted(len(tried), "point")
+    if search.unfinished:
+        notes.append("Points with such cases were passed over, and one of them may be the best.")
+    elif winner is None:
+        again = " again on fresh chips" if fresh_cases else ""
         notes.append(
-            f"{failed}. The best of {points_tried} had a yield of {tried[0]['yield']:.0%}; "
-            "try 'explain'."
+            f"Nothing met the target{again}. The best of {counted(len(tried), 'point')} had a "
+            f"yield of {tried[0]['yield']:.0%}; try 'explain'."
         )
-    elif sum(tile.target.size for tile in sample.tiles) <= NGSPICE_CELLS:
+    if winner and sum(tile.target.size for tile in sample.tiles) <= NGSPICE_CELLS:
         verified = confirmed(study, fresh_cases, _VERIFIED_CASES, engine, progress)
-    else:
+    elif winner:
         notes.append(f"With over {NGSPICE_CELLS} cells, the winner was not run in ngspice.")
     return Design(
         study=study,
@@ -256,7 +262,7 @@ def _most_generous(options: Options) -> dict[str, Any]:
 
 @dataclass(eq=False)
 class _Search:
-    """Measures points, and keeps a row for each."""
+    """Measures points, and keeps a row for each. A point whose yield is unknown cannot win."""
 
     study: Study
     options: Options
@@ -267,6 +273,7 @@ class _Search:
     pool: Workers
     journal: Journal
     progress: Progress
+    unfinished: list[Row] = field(default_factory=list)
     _tried: dict[tuple[Any, ...], Row] = field(default_factory=dict)
 
     def explore(self, skip_unsettled: bool) -> None:
@@ -296,11 +303,11 @@ class _Search:
         """The cheapest point that also meets the target on fresh chips, and the last such cases."""
         cases: Sequence[Row] = []
         for row in self.ranked():
-            if row["yield"] < self.wanted_yield:
+            if not meets(row, self.wanted_yield):
                 break
             cases = self._cases([row["point"]], range(self.chips, 3 * self.chips))
             fresh = self._summary(cases)
-            if fresh["yield"] >= self.wanted_yield:
+            if meets(fresh, self.wanted_yield):
                 return fresh, cases
         return None, cases
 
@@ -315,7 +322,11 @@ class _Search:
 
     def _cases(self, points: Sequence[Point], chip_numbers: range) -> list[Row]:
         cases = list(product(points, chip_numbers))
-        return self.pool.rows(self.study, cases, self.journal, self.progress)
+        rows = self.pool.rows(self.study, cases, self.journal, self.progress)
+        self.unfinished += [
+            row for row in filter(is_unfinished, rows) if row not in self.unfinished
+        ]
+        return rows
 
     def _summary(self, cases: Sequence[Row]) -> Row:
         """A point's row. Its demand is how far along their lists its values are, on average."""
@@ -324,20 +335,25 @@ class _Search:
             values.index(point[key]) / max(len(values) - 1, 1)
             for key, values in self.options.items()
         ]
-        return summarise(cases, self.criterion, self.ideal_score) | {
+        return summarise(cases, self.study.measure, self.criterion, self.ideal_score) | {
             "demand": sum(places) / len(places)
         }
 
     def _rank(self, row: Row) -> tuple[float, ...]:
         """Lower is better: by cost if it meets the target, else by how near it comes."""
-        if row["yield"] < self.wanted_yield:
-            return 1, -row["yield"], -(row["score"] or 0), -row["demand"]
+        if not meets(row, self.wanted_yield):
+            return 1, -(row["yield"] or 0), -(row["score"] or 0), -row["demand"]
         return 0, round(log(row["energy"] or 1e-300) / _SAME_ENERGY), row["demand"]
 
     def _settles(self, point: Point) -> bool:
         if not self.study.network.schedule.latched:
             return True
         return is_always_settled(self.study.chip(point, self.study.seed).circuit)
+
+
+def meets(row: Row, wanted_yield: float) -> bool:
+    """Whether a point is known to have that yield."""
+    return row["yield"] is not None and bool(row["yield"] >= wanted_yield)
 
 
 def _pareto_front(rows: Sequence[Row]) -> list[Row]:

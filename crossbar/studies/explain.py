@@ -17,13 +17,14 @@ from crossbar.networks.batches import batch_size
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
-from crossbar.networks.targets import Targets
+from crossbar.networks.targets import Targets, agreement_criterion
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
 from crossbar.studies.compare import compare, compare_chip
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.effects import GIVEN_CELLS, Removal, effects_of_all, removing
 from crossbar.studies.models import ModelComparison, ModelStudy, TorchModule
+from crossbar.studies.points import Measure
 
 Result = TypeVar("Result", Comparison, ModelComparison)
 
@@ -74,6 +75,16 @@ class Explanation:
     causes: list[Cause]
     failures: list[Failure]
 
+    @property
+    def measure(self) -> Measure:
+        """What is lost."""
+        whole = self.comparison
+        if isinstance(whole, ModelComparison):
+            return whole.measure
+        if whole.ideal_score:
+            return Measure("accuracy", whole.ideal_score.criterion)
+        return Measure("agreement", agreement_criterion(whole.network, whole.tolerance))
+
     def __repr__(self) -> str:
         worst = f"; the worst effect is {self.causes[0].effect}" if self.causes else ""
         return f"<Explanation: a loss of {self.loss:.1%}{worst}>"
@@ -82,6 +93,7 @@ class Explanation:
         """What `crossbar explain --json` prints."""
         return {
             "engine": self.comparison.engine_name,
+            **self.measure.to_dict(),
             "loss": self.loss,
             "causes": list(map(asdict, self.causes)),
             "failures": list(map(asdict, self.failures)),

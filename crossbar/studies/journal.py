@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
@@ -15,7 +16,7 @@ import numpy as np
 
 from crossbar.devices.base import Device
 from crossbar.devices.fingerprint import fingerprint
-from crossbar.errors import InputError
+from crossbar.errors import InputError, ResourceError
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
@@ -24,10 +25,10 @@ from crossbar.networks.patterns import Patterns
 from crossbar.spice.subcircuit import Subcircuit
 from crossbar.studies.cases import Study
 from crossbar.studies.models import ModelStudy
-from crossbar.studies.points import MEASURES, Case, Row
+from crossbar.studies.points import MEASURES, Case, Row, is_unfinished
 
 NAME = "cases.jsonl"
-VERSION = 5
+VERSION = 6
 """Raised whenever a release changes the result of any case."""
 _CHECKED = ".checked"
 """Holds the header of today's study, once an older journal has been found to give its results."""
@@ -43,6 +44,10 @@ _ADDED_IN_VERSION = {
 }
 """The attributes that the header of an earlier version's journal does not cover."""
 _SAME_RESULT = 1e-6
+_MACHINE_FAILURE = re.compile(
+    "failed: .*(did not end within|MemoryError|Unable to allocate|could not be compiled)"
+)
+"""Up to version 5, an unfinished case was saved with such a status."""
 
 
 class Journal:
@@ -63,7 +68,7 @@ class Journal:
 
 
 class _SavedJournal(Journal):
-    """A file with a line that identifies the study, then a line for each row."""
+    """A file with a line that identifies the study, then a line for each finished case."""
 
     def __init__(self, file: BinaryIO, headers: Mapping[int, bytes]) -> None:
         super().__init__()
@@ -76,14 +81,19 @@ class _SavedJournal(Journal):
         if first not in headers.values():
             # A kill can cut the first line short too.
             if not any(header.startswith(first) for header in headers.values()):
-                raise InputError(f"{self._folder} holds a different study; name another folder")
+                raise InputError(
+                    f"{self._folder} holds a different study, or one that another release set up "
+                    "differently; name another folder"
+                )
             first = self._header
             self._end = 0
             self._write(first)
         for number, line in enumerate(file, 2):
             if line.endswith(b"\n"):  # a kill can cut the last line short
                 try:
-                    super().add([json.loads(line)])
+                    row = json.loads(line)
+                    if not _MACHINE_FAILURE.match(row["status"]):
+                        super().add([row])
                 except (ValueError, LookupError, TypeError):
                     raise InputError(
                         f"{file.name}, line {number}: damaged; delete that line"
@@ -96,7 +106,8 @@ class _SavedJournal(Journal):
 
     def add(self, rows: list[Row]) -> None:
         super().add(rows)
-        self._write("".join(json.dumps(row) + "\n" for row in rows).encode())
+        finished = (row for row in rows if not is_unfinished(row))
+        self._write("".join(json.dumps(row) + "\n" for row in finished).encode())
 
     def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
         """An earlier release's cases are run again, once, and must come out as they were saved."""
@@ -104,6 +115,11 @@ class _SavedJournal(Journal):
             return
         for rows in run([(row["point"], row["chip"]) for row in self._rows.values()]):
             for row in rows:
+                if is_unfinished(row):
+                    raise ResourceError(
+                        f"the cases that an earlier release saved in {self._folder} must be "
+                        f"checked, and one is {row['status']}"
+                    )
                 if not _same_result(row, self._rows[_key((row["point"], row["chip"]))]):
                     raise InputError(
                         f"{self._folder} holds this study as an earlier release ran it, and it "

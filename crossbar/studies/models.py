@@ -14,7 +14,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.numeric import counted
 from crossbar.studies.cost import DIGITAL_IS_FREE, Cost
 from crossbar.studies.layer_figures import LayerFigures
-from crossbar.studies.points import BaseStudy, Case
+from crossbar.studies.points import BaseStudy, Case, Measure
 
 SUBJECT = "crossbar_subject"
 """The attribute of a converted model that holds the class of its `ModelSubject`."""
@@ -26,13 +26,14 @@ class ModelComparison:
     """A converted model on its chips, beside the exact one.
 
     Attributes:
-        agreement: the share of answers that are the exact model's: its class if the targets are
-            classes, and else its outputs within the tolerance.
+        probes: the number of samples.
+        agreement: the share of answers that are the exact model's.
         ideal_accuracy, circuit_accuracy: None without targets.
         relative_error: the rms error of the outputs over the rms of the exact ones.
-        cost: the mean for one probe, with the layers read one after another.
+        cost: the mean for one sample, with the layers read one after another.
         beyond_range: the layers whose inputs or outputs left the range that they are made for.
-        criterion: what agreement means here, in words.
+        criterion: what it takes for an answer to agree or to be right, in words.
+        blind_score: the accuracy, or else the agreement, of always giving the commonest answer.
         remarks: what else a reader should know of this model.
     """
 
@@ -50,15 +51,22 @@ class ModelComparison:
     cost: Cost
     beyond_range: list[str]
     criterion: str
+    blind_score: float
     remarks: list[str]
 
     engine_name = "native"
 
     def __repr__(self) -> str:
-        text = f"{self.agreement:.1%} of {counted(self.probes, 'probe')} agree"
+        text = f"{counted(self.probes, 'sample')}, {self.agreement:.1%} agree {self.criterion}"
         if self.circuit_accuracy is not None:
             text += f"; accuracy {self.circuit_accuracy:.1%}, ideal {self.ideal_accuracy:.1%}"
         return f"<ModelComparison: {text}>"
+
+    @property
+    def measure(self) -> Measure:
+        """What a study of this model takes as a chip's score."""
+        name = "agreement" if self.ideal_accuracy is None else "accuracy"
+        return Measure(name, self.criterion, self.blind_score)
 
     @property
     def notes(self) -> list[str]:
@@ -81,6 +89,7 @@ class ModelComparison:
     def to_dict(self) -> dict[str, Any]:
         return {
             "engine": self.engine_name,
+            "judged": self.criterion,
             "agreement": self.agreement,
             "ideal_accuracy": self.ideal_accuracy,
             "circuit_accuracy": self.circuit_accuracy,
@@ -107,7 +116,6 @@ class ModelSubject(Protocol):
     seed: int
     description: str
     layer_names: list[str]
-    has_targets: bool
     identity: str
 
     def check(self, hardware: Hardware) -> None:
@@ -151,10 +159,6 @@ class ModelStudy(BaseStudy):
         subject: ModelSubject = kinds[0](model, inputs, targets, calibration)
         spec = subject.hardware if hardware is None else as_hardware(hardware)
         return cls(subject, spec, subject.seed if seed is None else seed, timeout)
-
-    @property
-    def measure(self) -> str:
-        return "accuracy" if self.subject.has_targets else "recall"
 
     @property
     def layer_names(self) -> list[str]:

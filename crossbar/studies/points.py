@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from crossbar.engines.ngspice.opamp_bench import measured_amplifier
-from crossbar.errors import CrossbarError, InputError
+from crossbar.errors import CrossbarError, InputError, ResourceError
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
@@ -22,6 +22,28 @@ Case = tuple[Point, int]
 Row = dict[str, Any]
 
 MEASURES = ("score", "agreement", "margin", "energy", "latency")
+UNFINISHED = "unfinished"
+"""How the status of a case begins if the machine ran out of time or memory for it."""
+
+
+class Measure(NamedTuple):
+    """What a study's score is.
+
+    Attributes:
+        name: such as accuracy.
+        judged: what it takes for one answer to count, such as "on the class".
+        blind: the score of a chip that always gives the commonest answer; 0 if that is unknown.
+    """
+
+    name: str
+    judged: str
+    blind: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.judged}"
+
+    def to_dict(self) -> Row:
+        return {"measure": self.name, "judged": self.judged}
 
 
 class BaseStudy(ABC):
@@ -30,11 +52,6 @@ class BaseStudy(ABC):
     hardware: Hardware
     seed: int
     timeout: float
-
-    @property
-    @abstractmethod
-    def measure(self) -> str:
-        """What a case's score is."""
 
     @abstractmethod
     def measures(self, case: Case) -> dict[str, float]:
@@ -76,12 +93,18 @@ class BaseStudy(ABC):
         try:
             measures = self.measures(case)
         except (CrossbarError, MemoryError, np.linalg.LinAlgError) as error:
+            kind = UNFINISHED if isinstance(error, ResourceError | MemoryError) else "failed"
             reason = str(error) or type(error).__name__
-            return dict.fromkeys(MEASURES) | {"status": f"failed: {reason}"}
+            return dict.fromkeys(MEASURES) | {"status": f"{kind}: {reason}"}
         row: Row = {
             name: None if np.isnan(value) else float(value) for name, value in measures.items()
         }
         return row | {"status": "ok"}
+
+
+def is_unfinished(row: Row) -> bool:
+    """Whether a case has no result, so that its chip is neither good nor bad."""
+    return bool(row["status"].startswith(UNFINISHED))
 
 
 def naming(case: Case) -> Row:

@@ -25,7 +25,7 @@ from crossbar.numeric import counted, require_not_negative
 from crossbar.studies.cases import Study, new_study, require_native_parts
 from crossbar.studies.journal import open_journal
 from crossbar.studies.models import ModelComparison, ModelStudy, TorchModule
-from crossbar.studies.points import Point, Row
+from crossbar.studies.points import Measure, Point, Row
 from crossbar.studies.workers import Workers
 from crossbar.studies.yields import (
     MAX_CASES,
@@ -35,7 +35,9 @@ from crossbar.studies.yields import (
     confirmed,
     grid,
     notes_on_study,
+    notes_on_the_yield,
     summarise,
+    usual_criterion,
 )
 
 _USUAL_SHARE = 0.95
@@ -47,14 +49,17 @@ class Sweep:
     """The results of a sweep.
 
     Attributes:
+        measure: what the score is.
         ideal_score: the algorithm's own, on the probes as they are given.
         cases: a row for each point and chip: `point`, `chip`, `status` and the measures.
-        points: a row for each point; with its mean measures and its yield.
+        points: a row for each point; with its mean measures and its yield, which is None
+            while the machine has left any of its cases unfinished.
         verified: a row for each case that was run again in ngspice.
     """
 
     study: Study | ModelStudy
     vary: dict[str, list[Any]]
+    measure: Measure
     ideal_score: float
     criterion: float
     cases: list[Row]
@@ -67,16 +72,17 @@ class Sweep:
     def __repr__(self) -> str:
         yields = [point["yield"] for point in self.points]
         cases = counted(len(self.cases), "case")
+        span = "not yet known" if None in yields else f"{min(yields):.0%} to {max(yields):.0%}"
         return (
             f"<Sweep: {cases} at {counted(len(yields), 'point')} of {', '.join(self.vary)}; "
-            f"yield {min(yields):.0%} to {max(yields):.0%}>"
+            f"yield {span}>"
         )
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar sweep --json` prints."""
         return {
             "engine": "native",
-            "measure": self.study.measure,
+            **self.measure.to_dict(),
             "ideal_score": self.ideal_score,
             "criterion": self.criterion,
             "points": self.points,
@@ -116,7 +122,7 @@ def sweep(
         chips: for each combination; by default 20, or just the chip that is given.
         calibration: typical inputs that set the chips' ranges; by default the network's own serve.
         criterion: a chip counts towards the yield if its score is at least this. By default that
-            is 95 % of the algorithm's own.
+            is 95 % of the algorithm's own, or more where one answer is very common.
         verify: how many cases to check in `verifier`, the tightest margins first.
         verifier: that engine. Its `timeout` also limits each of the study's own transients.
         out: a folder that keeps finished cases, so that the same call resumes.
@@ -146,9 +152,16 @@ def sweep(
     _require_an_effect(study, points[0])
     _require_one_way_of_writing(study, points)
     if isinstance(study, ModelStudy):
-        sample, notes = _survey_of_a_model(study, points)
+        comparison, notes = _survey_of_a_model(study, points)
+        measure, ranges, mapping = comparison.measure, comparison.ranges, comparison.mapping
+        by_noise = {0: 1.0 if comparison.ideal_accuracy is None else comparison.ideal_accuracy}
     else:
         sample, notes = _survey(study, points, probes, has_copies=chips > 1)
+        measure, ranges, mapping = study.measure, sample.ranges, sample.mapping
+        noises = {0, *values.get("noise", ())}
+        by_noise = {noise: study.ideal_score(sample, chips, noise) for noise in noises}
+    if criterion is None:
+        criterion = usual_criterion(_USUAL_SHARE, by_noise[0], measure)
 
     plan = {"sweep": values, "chips": chips}
     with (
@@ -156,38 +169,24 @@ def sweep(
         Workers(workers, scheduler) as pool,
     ):
         cases = pool.rows(study, list(product(points, range(chips))), journal, progress)
-    by_noise = {
-        noise: _ideal_score(study, sample, chips, noise) for noise in {0, *values.get("noise", ())}
-    }
-    if criterion is None:
-        criterion = _USUAL_SHARE * by_noise[0]
     summaries = [
-        summarise(group, criterion, by_noise[group[0]["point"].get("noise", 0)])
+        summarise(group, measure, criterion, by_noise[group[0]["point"].get("noise", 0)])
         for group in by_point(cases, chips)
     ]
     verified = confirmed(study, cases, verify, engine, progress) if isinstance(study, Study) else []
     return Sweep(
-        study,
-        values,
-        by_noise[0],
-        criterion,
-        cases,
-        summaries,
-        verified,
-        notes,
-        sample.ranges,
-        sample.mapping,
+        study=study,
+        vary=values,
+        measure=measure,
+        ideal_score=by_noise[0],
+        criterion=criterion,
+        cases=[case | measure.to_dict() for case in cases],
+        points=summaries,
+        verified=verified,
+        notes=notes + notes_on_the_yield(criterion, measure, cases),
+        ranges=ranges,
+        mapping=mapping,
     )
-
-
-def _ideal_score(
-    study: Study | ModelStudy, sample: Chip | ModelComparison, chips: int, noise: float
-) -> float:
-    if isinstance(study, Study):
-        assert isinstance(sample, Chip)
-        return study.ideal_score(sample, chips, noise)
-    assert isinstance(sample, ModelComparison)
-    return 1.0 if sample.ideal_accuracy is None else sample.ideal_accuracy
 
 
 def _require_an_effect(study: Study | ModelStudy, point: Point) -> None:
@@ -214,7 +213,7 @@ def _require_one_way_of_writing(study: Study | ModelStudy, points: Sequence[Poin
 
 def _survey(
     study: Study, points: Sequence[Point], probes: PatternsLike, has_copies: bool
-) -> tuple[Chip | ModelComparison, list[str]]:
+) -> tuple[Chip, list[str]]:
     """Refuse points that have no circuit. Returns a sample of the chips, and the study's notes."""
     specs = [study.hardware_at(point) for point in points]
     names = study.layer_names
@@ -235,7 +234,7 @@ def _survey(
 
 def _survey_of_a_model(
     study: ModelStudy, points: Sequence[Point]
-) -> tuple[Chip | ModelComparison, list[str]]:
+) -> tuple[ModelComparison, list[str]]:
     """The same for a converted model. Its sample also shows whether the targets fit."""
     specs = [study.hardware_at(point) for point in points]
     for spec in specs:

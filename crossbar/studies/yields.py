@@ -11,13 +11,14 @@ from crossbar.chips.chip import Chip
 from crossbar.chips.headroom import notes_on_ranges
 from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import notes_on_the_fit
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import InputError, ResourceError, SimulationError
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import note_on_recoding, recoded_probes
 from crossbar.networks.recall import recall
+from crossbar.numeric import counted
 from crossbar.studies.cases import Study
 from crossbar.studies.intervals import yield_interval
-from crossbar.studies.points import MEASURES, BaseStudy, Point, Row
+from crossbar.studies.points import MEASURES, BaseStudy, Measure, Point, Row, is_unfinished
 
 MAX_CASES = 1_000_000
 _USUAL_CHIPS = 20
@@ -29,9 +30,42 @@ def chips_a_point(study: BaseStudy, chips: int | None, criterion: float | None) 
     """The number of chips for each point, checked along with the criterion for a good one."""
     if chips is None:
         chips = 1 if isinstance(study, Study) and study.given_chip else _USUAL_CHIPS
-    if not (1 <= chips <= MAX_CASES and 0 <= (criterion or 0) <= 1):
-        raise InputError(f"chips must be from 1 to {MAX_CASES}, and the criterion from 0 to 1")
+    if not 1 <= chips <= MAX_CASES:
+        raise InputError(f"chips must be from 1 to {MAX_CASES}")
+    if criterion is not None and not 0 < criterion <= 1:
+        raise InputError(f"the criterion must be above 0 and at most 1, not {criterion}")
     return chips
+
+
+def usual_criterion(share: float, ideal_score: float, measure: Measure) -> float:
+    """The score of a good chip: that share of the ideal one, if a blind chip falls short of it.
+
+    Where one answer is very common, a good chip keeps at least half the lead over a blind one.
+    """
+    if not ideal_score:
+        raise InputError(
+            f"the ideal {measure} is 0, so every chip would count as good; check the targets, or "
+            "leave them out to compare with the exact outputs"
+        )
+    if measure.blind >= ideal_score:
+        return share * ideal_score
+    return max(share * ideal_score, (measure.blind + ideal_score) / 2)
+
+
+def notes_on_the_yield(criterion: float, measure: Measure, cases: Sequence[Row]) -> list[str]:
+    """Why a yield may say little, or be unknown."""
+    notes = []
+    if criterion <= measure.blind < 1:
+        notes.append(
+            f"Always giving the commonest answer scores {measure.blind:.1%} and meets the "
+            "criterion, so this yield does not show that the chips work."
+        )
+    if unfinished := list(filter(is_unfinished, cases)):
+        notes.append(
+            f"The machine did not finish {counted(len(unfinished), 'case')}, so some yields are "
+            f"unknown. The next run tries again. The first was {unfinished[0]['status']}."
+        )
+    return notes
 
 
 def grid(values: Mapping[str, Sequence[Any]]) -> list[Point]:
@@ -44,15 +78,18 @@ def by_point(cases: Sequence[Row], chips: int) -> list[Sequence[Row]]:
     return [cases[start : start + chips] for start in range(0, len(cases), chips)]
 
 
-def summarise(cases: Sequence[Row], criterion: float, ideal_score: float) -> Row:
+def summarise(cases: Sequence[Row], measure: Measure, criterion: float, ideal_score: float) -> Row:
     """The chips of one point: their mean measures, smallest margin, spread and yield.
 
     `yield_low` and `yield_high` are the exact (Clopper-Pearson) 95 % interval. A case that
-    failed to solve counts against the yield.
+    failed to solve counts against the yield. While any is unfinished the yield is None, as the
+    slow chips may be the bad ones, and its interval spans whichever way those turn out.
     """
     count = len(cases)
     solved = [case for case in cases if case["status"] == "ok"]
-    summary: Row = {"point": cases[0]["point"], "chips": count, "failed": count - len(solved)}
+    unfinished = sum(map(is_unfinished, cases))
+    failed = count - len(solved) - unfinished
+    summary: Row = {"point": cases[0]["point"], "chips": count, "failed": failed}
     for name in MEASURES:
         values = [case[name] for case in solved if case[name] is not None]
         combined = min if name == "margin" else np.mean
@@ -60,15 +97,24 @@ def summarise(cases: Sequence[Row], criterion: float, ideal_score: float) -> Row
     scores = [case["score"] for case in solved]
     summary["score_deviation"] = float(np.std(scores, ddof=1)) if len(scores) > 1 else None
     good = sum(case["score"] >= criterion - 1e-12 for case in solved)
-    low, high = yield_interval(good, count)
-    summary |= {"yield": good / count, "yield_low": low, "yield_high": high}
-    return summary | {"ideal_score": ideal_score}
+    return summary | {
+        "yield": None if unfinished else good / count,
+        "yield_low": yield_interval(good, count)[0],
+        "yield_high": yield_interval(good + unfinished, count)[1],
+        "ideal_score": ideal_score,
+        "unfinished": unfinished,
+        **measure.to_dict(),
+        "criterion": criterion,
+    }
 
 
 def confirmed(
     study: Study, cases: Sequence[Row], count: int, engine: Engine, progress: Progress
 ) -> list[Row]:
-    """The `count` tightest cases, run again. Without comparators, the lowest scores go first."""
+    """The `count` tightest cases, run again. Without comparators, the lowest scores go first.
+
+    A check's `agrees` is None if the machine could not finish it.
+    """
     solved = (case for case in cases if case["status"] == "ok")
     tightest = sorted(solved, key=lambda case: (case["margin"] or 0, case["score"]))[:count]
     checks: list[Row] = []
@@ -80,7 +126,7 @@ def confirmed(
             check = {
                 "point": case["point"],
                 "chip": case["chip"],
-                "agrees": False,
+                "agrees": None if isinstance(error, ResourceError) else False,
                 "notes": [str(error)],
             }
         checks.append(check)
@@ -94,7 +140,7 @@ def notes_on_study(study: Study, sample: Chip, probes: PatternsLike, has_copies:
         sample: one of its chips.
         has_copies: whether it runs chips other than number 0.
     """
-    notes = sample.notes
+    notes = [*sample.notes, *(study.ideal.notes if study.ideal else ())]
     if sample.hardware.opamp.model:
         notes += notes_on_the_fit(sample.circuit)
     if study.given_chip and has_copies:

@@ -24,8 +24,9 @@ class Batch(NamedTuple):
 def as_batches(model: nn.Module, inputs: Any) -> Iterator[Batch]:
     """One batch, or each of an iterable of them, on the model's device.
 
-    A batch is a tensor or an array; a tuple of arguments; a mapping of keywords; or inputs and
-    their labels, as a `DataLoader` gives them. None is ever split, as any axis may be time.
+    A batch is a tensor or an array; a tuple of arguments; a mapping of keywords, which may hold
+    `labels`; or inputs and their labels, as a `DataLoader` gives them. None is ever split, as any
+    axis may be time.
     """
     is_one = _is_one_batch(model, inputs)
     if isinstance(inputs, str) or not (is_one or isinstance(inputs, Iterable)):
@@ -64,7 +65,7 @@ def _is_one_batch(model: nn.Module, inputs: Any) -> bool:
 
 def _as_batch(model: nn.Module, given: Any) -> Batch:
     if isinstance(given, Mapping):
-        return Batch((), dict(given))
+        return _from_keywords(model, dict(given))
     if isinstance(given, Tensor | np.ndarray | PackedSequence):
         return Batch((given,), {})
     is_a_sequence = isinstance(given, list | tuple) and len(given) > 0
@@ -76,6 +77,19 @@ def _as_batch(model: nn.Module, given: Any) -> Batch:
         if is_from_a_loader or _positional(model) == 1:
             return _as_batch(model, given[0])._replace(labels=given[1])
     return Batch(tuple(given), {})
+
+
+def _from_keywords(model: nn.Module, keywords: dict[str, Any]) -> Batch:
+    """A model that takes `labels` still gets them, as a decoder makes its inputs from them."""
+    parameters = signature(model.forward).parameters
+    takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values())
+    for key in ("labels", "label"):
+        # Labels that a model cannot do without are an input, as of a conditional generator.
+        is_an_input = key in parameters and parameters[key].default is Parameter.empty
+        if isinstance(keywords.get(key), Tensor | np.ndarray) and not is_an_input:
+            is_taken = key in parameters or (takes_any and key == "labels")
+            return Batch((), keywords, keywords[key] if is_taken else keywords.pop(key))
+    return Batch((), keywords)
 
 
 def _positional(model: nn.Module) -> float:

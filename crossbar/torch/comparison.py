@@ -11,18 +11,20 @@ from crossbar.analog.linear import note_on_drawn_noise
 from crossbar.chips.choices import LayerMapping, NetworkMapping
 from crossbar.chips.headroom import RANGE_SLACK
 from crossbar.chips.ranges import Ranges
-from crossbar.errors import InputError
+from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import counted, require_positive
 from crossbar.studies.cost import Cost, total_of
 from crossbar.studies.layer_figures import Distortion, LayerFigures
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import Batch, as_batches
 from crossbar.torch.bypasses import BYPASSES
+from crossbar.torch.isolation import scratch_copy, seeded_draws, snapshot
 from crossbar.torch.life import require_ranges
 from crossbar.torch.modules import Layer, layers
 from crossbar.torch.observing import observed
 from crossbar.torch.operands import Operand
-from crossbar.torch.scores import Scores, main_output, split_targets
+from crossbar.torch.outputs import Output, aligned, as_targets, main_output
+from crossbar.torch.scores import Judge, Scores, judge_for
 from crossbar.torch.tiles import Matrix
 
 _KEPT_VALUES = 2**20
@@ -85,11 +87,14 @@ def compare(
 ) -> ModelComparison:
     """Run a converted model exactly and on its chips, in evaluation mode.
 
+    Both runs start from the model's present state, and draw the same random numbers. The model,
+    the inputs and the global random generators stay as they were.
+
     Args:
         inputs: one batch, or an iterable of them such as a `DataLoader`.
-        targets: class numbers for the output's last or second axis, or right outputs. By default,
-            any labels that come with the batches.
-        tolerance: outputs agree within this share of the largest exact one.
+        targets: class numbers for the output's last or second axis; or for each output, a one-hot
+            or yes-or-no label, or a value. By default, any labels that come with the batches.
+        tolerance: values agree within this share of the largest exact one.
 
     Example:
         >>> analog = crossbar.torch.convert(torch.nn.Sequential(torch.nn.Linear(4, 3)))
@@ -100,7 +105,9 @@ def compare(
     require_positive(tolerance=tolerance)
     recipes = {layer.tiles: layer.tiles.recipe for layer in layers(model).values()}
     try:
-        return compare_batches(model, list(as_batches(model, inputs)), targets, tolerance)
+        with seeded_draws(0):  # a DataLoader draws numbers too
+            batches = list(as_batches(model, inputs))
+        return compare_batches(model, batches, targets, tolerance)
     finally:
         # Ranges that only the energy needed must not stay for other hardware.
         if not any(recipe.needs_ranges for recipe in recipes.values()):
@@ -112,35 +119,86 @@ def compare_batches(
     model: nn.Module, batches: Sequence[Batch], targets: Any, tolerance: float = 0.05
 ) -> ModelComparison:
     """The same for inputs that have been put in batches."""
-    by_name = layers(model)
-    if targets is not None and batches[0].labels is not None:
-        raise InputError("these batches have their own labels, so leave out the targets")
     require_ranges(model, batches)
+    # Each side has its own copy, as a model may keep state from one batch to the next.
+    exact_model, analog_model = scratch_copy(model), scratch_copy(model)
+    by_name = layers(model)
     meters = {name: _Meter() for name in by_name}
-    scores = Scores(tolerance)
-    for batch in batches:
+    all_targets = _checked_targets(batches, targets)
+    judge: Judge | None = None
+    distortion = Distortion()
+    samples = 0
+    for number, batch in enumerate(batches):
         recorders = {name: _Recorder() for name in by_name}
-        with observed(model, recorders):
-            ideal = main_output(model(*batch.args, **batch.kwargs))
-        with observed(model, meters):
+        with observed(exact_model, recorders):
+            exact = _run(exact_model, batch, number)
+        with observed(analog_model, meters):
             for name, meter in meters.items():
                 meter.expected = recorders[name].outputs
                 by_name[name].tiles.counters["reads"] = meter.reads
-            found = main_output(model(*batch.args, **batch.kwargs))
-        own_targets = batch.labels if targets is None else split_targets(targets, scores, ideal)
-        scores.add(ideal, found, own_targets)
-    if targets is not None and len(targets) != scores.probes:
-        raise InputError(f"there are {len(targets)} targets for {scores.probes} outputs")
-    return _comparison(model, meters, scores)
+            found = _run(analog_model, batch, number).values
+        if not (exact.values.isfinite().all() and found.isfinite().all()):
+            raise SimulationError("the model's outputs are not finite")
+        if found.shape != exact.values.shape:
+            raise SimulationError("the model's output has another shape on the chips")
+        wanted = _targets_of(batch, exact, all_targets, samples)
+        if _names_values_logits(model):
+            exact = exact._replace(is_logits=False)
+        judge = judge or judge_for(exact, wanted, tolerance)
+        judge.add(batch, exact, found, wanted)
+        for right, other in zip(exact.values, found, strict=True):
+            _add(distortion, right, other)
+        samples += len(found)
+    if all_targets is not None and len(all_targets) != samples:
+        raise InputError(f"there are {len(all_targets)} targets for {samples} outputs")
+    assert judge
+    return _comparison(model, meters, judge.scores(), distortion, samples)
 
 
-def exact_output(model: nn.Module, batch: Batch) -> Tensor:
-    """What the model gives with no tiles."""
-    with observed(model, {name: _Recorder() for name in layers(model)}):
-        return main_output(model(*batch.args, **batch.kwargs))
+def exact_output(model: nn.Module, batch: Batch, seed: int = 0) -> Tensor:
+    """What the model gives with no tiles. The seed is that of any numbers that it draws."""
+    scratch = scratch_copy(model)
+    with observed(scratch, {name: _Recorder() for name in layers(model)}):
+        return _run(scratch, batch, seed).values
 
 
-def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> ModelComparison:
+def _run(model: nn.Module, batch: Batch, seed: int) -> Output:
+    """Call the model on a copy of the batch, which it may change in place."""
+    args, kwargs = snapshot((batch.args, batch.kwargs))
+    with seeded_draws(seed):
+        return main_output(model(*args, **kwargs))
+
+
+def _checked_targets(batches: Sequence[Batch], targets: Any) -> Tensor | None:
+    """Targets that are given apart take the place of any `labels` that the model is given."""
+    if len({batch.labels is None for batch in batches}) > 1:
+        raise InputError("some of these batches have labels, and some have none")
+    if targets is None:
+        return None
+    if batches[0].labels is not None and "labels" not in batches[0].kwargs:
+        raise InputError("these batches have their own labels, so leave out the targets")
+    return as_targets(targets)
+
+
+def _targets_of(batch: Batch, exact: Output, targets: Tensor | None, start: int) -> Tensor | None:
+    """The targets of a batch whose first sample is number `start`."""
+    if targets is None:
+        return None if batch.labels is None else aligned(as_targets(batch.labels), exact, batch)
+    own = targets[start : start + len(exact.values)]
+    if len(own) < len(exact.values):
+        raise InputError(f"there are only {len(targets)} targets, and more outputs")
+    is_what_the_model_got = batch.labels is not None and own.equal(as_targets(batch.labels))
+    return aligned(own, exact if is_what_the_model_got else exact._replace(loss=None), batch)
+
+
+def _names_values_logits(model: nn.Module) -> bool:
+    """A Hugging Face model calls even a regression's outputs `logits`."""
+    return getattr(getattr(model, "config", None), "problem_type", None) == "regression"
+
+
+def _comparison(
+    model: nn.Module, meters: dict[str, _Meter], scores: Scores, error: Distortion, samples: int
+) -> ModelComparison:
     by_name = layers(model)
     figures = {}
     mappings = {}
@@ -155,7 +213,7 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
         mappings[name] = programmed.mapping
         if meter.reads > programmed.solved_reads:
             past_first_reads[name] = programmed.layer
-        cost = _cost(programmed.one_read, meter.reads / scores.probes, meter.watts / scores.probes)
+        cost = _cost(programmed.one_read, meter.reads / samples, meter.watts / samples)
         figures[name] = LayerFigures(meter.added_up.relative, meter.own.decibels, cost)
     if not figures:
         raise InputError("the model called none of its layers on tiles")
@@ -168,23 +226,24 @@ def _comparison(model: nn.Module, meters: dict[str, _Meter], scores: Scores) -> 
         seed=recipe.seed,
         ranges=_ranges([by_name[name] for name in figures]),
         mapping=NetworkMapping(mappings),
-        probes=scores.probes,
+        probes=samples,
         agreement=scores.agreement,
-        ideal_accuracy=scores.accuracy("ideal"),
-        circuit_accuracy=scores.accuracy("circuit"),
-        relative_error=scores.distortion.relative,
+        ideal_accuracy=scores.ideal_accuracy,
+        circuit_accuracy=scores.circuit_accuracy,
+        relative_error=error.relative,
         layers=figures,
         cost=total_of(costs, np.sum([each.latency for each in costs.values()], axis=0)),
         beyond_range=beyond,
         criterion=scores.criterion,
-        remarks=[*_remarks(model), *note_on_drawn_noise(past_first_reads)],
+        blind_score=scores.blind,
+        remarks=[*scores.notes, *_remarks(model), *note_on_drawn_noise(past_first_reads)],
     )
 
 
 def _remarks(model: nn.Module) -> Iterator[str]:
     if not all(getattr(module, "batch_first", True) for module in model.modules()):
         yield (
-            "A probe is an entry of the output's first axis. Without batch_first, that may be a "
+            "A sample is an entry of the output's first axis. Without batch_first, that may be a "
             "step of all the sequences, and not one sequence."
         )
     bypasses = [name for module in model.modules() for name in vars(module).get(BYPASSES, ())]
@@ -229,4 +288,4 @@ def _add(distortion: Distortion, right: Tensor, found: Tensor) -> None:
     """As `Distortion.add`, without leaving the tensors' device."""
     right = right.double()
     distortion.signal += float(right.square().sum())
-    distortion.error += float((found - right).square().sum())
+    distortion.error += float((found.double() - right).square().sum())

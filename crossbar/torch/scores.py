@@ -1,137 +1,263 @@
-"""How a model's outputs on its chips compare with the exact ones, and both with targets."""
+"""How a model's answers on its chips compare with the exact ones, and both with any targets.
 
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any, Literal
+What counts as an answer is decided from all the batches together, so their size has no say.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from crossbar.errors import InputError, SimulationError
-from crossbar.studies.layer_figures import Distortion
+from crossbar.errors import InputError
+from crossbar.networks.answers import (
+    ON_THE_CLASS,
+    TAKEN_AS_CLASSES,
+    above,
+    are_normalised,
+    blind_score,
+    decision_threshold,
+    is_one_hot,
+    look_like_logits,
+    refuse_soft_labels,
+)
+from crossbar.numeric import Floats
+from crossbar.torch.batches import Batch
+from crossbar.torch.outputs import NO_LABEL, Output
 
-_NO_LABEL = -100
-"""PyTorch's losses pass over this class."""
+_TAKEN_AS_VALUES = (
+    "There are no labels, and the outputs do not look like a trained classifier's, so they are "
+    "compared as values. For top-1 agreement, give the exact model's classes as targets."
+)
+
+Answers = Sequence[NDArray[Any]]
+"""One batch's answers, each (answers,) or (answers, labels): the exact model's, those on the
+chips, and the right ones if there are any."""
 
 
-Verdict = Literal["agreeing", "ideal", "circuit"]
-"""The chips' answer is the exact one; the exact one is right; the chips' one is right."""
+class Scores(NamedTuple):
+    """Shares of the answers.
 
-
-class Scores:
-    """Gathers the errors of one batch after another. The first axis of an output counts its probes.
-
-    With class numbers as targets, each label is one answer. Otherwise each probe is one.
+    Attributes:
+        criterion: what it takes to agree or to be right, in words.
+        ideal_accuracy, circuit_accuracy: None without targets.
+        blind: the accuracy, or else the agreement, of always giving the commonest answer.
     """
 
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
-        self._errors: defaultdict[Verdict, list[Tensor]] = defaultdict(list)
-        self._full_scale = 0.0
-        self._has_classes = False
-        self.probes = 0
-        self.distortion = Distortion()
-
-    @property
-    def criterion(self) -> str:
-        """What it takes to agree, in words."""
-        if self._has_classes:
-            return "on the class"
-        return f"within {100 * self._tolerance:g}% of the largest output"
-
-    @property
-    def agreement(self) -> float:
-        """The share of answers that are the exact model's."""
-        return self._share("agreeing")
-
-    def accuracy(self, side: Literal["ideal", "circuit"]) -> float | None:
-        return self._share(side) if side in self._errors else None
-
-    def _share(self, verdict: Verdict) -> float:
-        errors = torch.cat(self._errors[verdict])
-        if not len(errors):
-            raise InputError(f"every label is {_NO_LABEL}, which stands for none")
-        allowed = 0 if self._has_classes else self._tolerance * self._full_scale
-        return float((errors <= allowed).double().mean())
-
-    def add(self, ideal: Tensor, found: Tensor, targets: Any) -> None:
-        if not (ideal.isfinite().all() and found.isfinite().all()):
-            raise SimulationError("the model's outputs are not finite")
-        ideal, found = (torch.atleast_1d(each.cpu()) for each in (ideal, found))
-        self.probes += len(ideal)
-        self._full_scale = max(self._full_scale, float(ideal.abs().max()))
-        for exact, other in zip(ideal, found, strict=True):
-            self.distortion.add(exact.double().numpy(), other.double().numpy())
-        wanted = None if targets is None else _as_tensor(targets)
-        if wanted is not None and not wanted.is_floating_point():
-            self._has_classes = True
-            ideal, found, wanted = _classes(ideal, found, wanted.long())
-        elif wanted is not None and wanted.numel() != ideal.numel():
-            raise InputError(
-                f"targets {tuple(wanted.shape)} do not fit outputs {tuple(ideal.shape)}; classes "
-                "must be whole numbers"
-            )
-        self._errors["agreeing"].append(_largest_errors(found, ideal))
-        if wanted is not None:
-            self._errors["ideal"].append(_largest_errors(ideal, wanted))
-            self._errors["circuit"].append(_largest_errors(found, wanted))
+    criterion: str
+    agreement: float
+    ideal_accuracy: float | None = None
+    circuit_accuracy: float | None = None
+    blind: float = 0.0
+    notes: tuple[str, ...] = ()
 
 
-def _largest_errors(values: Tensor, wanted: Tensor) -> Tensor:
-    """For each entry of the first axis."""
-    errors = (values - wanted.reshape(values.shape)).abs()
-    return errors.flatten(1).amax(dim=1) if errors.dim() > 1 else errors
+class Judge(Protocol):
+    """Gathers one batch after another. The first axis of an output counts its samples."""
+
+    def add(self, batch: Batch, exact: Output, found: Tensor, targets: Any) -> None: ...
+
+    def scores(self) -> Scores: ...
 
 
-def _classes(ideal: Tensor, found: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The classes of both outputs and the labels, each (labels,)."""
-    # A language model has its classes on the last axis, and a segmentation on the second.
+def judge_for(exact: Output, targets: Tensor | None, tolerance: float) -> Judge:
+    """The judge for batches like this one."""
+    if targets is None:
+        return _WithoutTargets(tolerance)
+    if targets.numel() == exact.values.numel():
+        return _AgainstOutputs(tolerance)
+    return _AgainstClasses()
+
+
+class _AgainstClasses:
+    """For class numbers. Each label is one answer."""
+
+    def __init__(self) -> None:
+        self._answers: list[Answers] = []
+
+    def add(self, batch: Batch, exact: Output, found: Tensor, targets: Tensor) -> None:
+        axis = _class_axis(exact.values, targets)
+        labels = targets.long().ravel()
+        is_labelled = labels != NO_LABEL
+        if ((labels < 0) | (labels >= found.shape[axis]))[is_labelled].any():
+            raise InputError(f"the labels must be from 0 to {found.shape[axis] - 1}")
+        classes = (exact.values.argmax(axis).ravel(), found.argmax(axis).ravel(), labels)
+        self._answers.append([each[is_labelled].numpy() for each in classes])
+
+    def scores(self) -> Scores:
+        return _of_answers(ON_THE_CLASS, self._answers)
+
+
+def _class_axis(outputs: Tensor, labels: Tensor) -> int:
+    """A language model has its classes on the last axis, and a segmentation on the second."""
+    if labels.is_floating_point():
+        raise InputError(
+            f"targets {tuple(labels.shape)} do not fit outputs {tuple(outputs.shape)}; classes "
+            "must be whole numbers"
+        )
     axes = [
         axis
-        for axis in {1, ideal.dim() - 1}
-        if 0 < axis < ideal.dim()
-        and ideal.shape[axis] > 1
-        and ideal.select(axis, 0).squeeze().shape == wanted.squeeze().shape
+        for axis in {1, outputs.ndim - 1}
+        if 0 < axis < outputs.ndim
+        and outputs.shape[axis] > 1
+        and outputs.select(axis, 0).squeeze().shape == labels.squeeze().shape
     ]
     if len(axes) != 1:
         raise InputError(
-            f"labels {tuple(wanted.shape)} must fit outputs {tuple(ideal.shape)} that have a score "
-            "for each class along just one of their second and their last axis"
+            f"labels {tuple(labels.shape)} must fit outputs {tuple(outputs.shape)} that have a "
+            "score for each class along just one of their second and their last axis"
         )
-    (axis,) = axes
-    is_labelled = wanted.ravel() != _NO_LABEL
-    wanted = wanted.ravel()[is_labelled]
-    if ((wanted < 0) | (wanted >= ideal.shape[axis])).any():
-        raise InputError(f"the labels must be from 0 to {ideal.shape[axis] - 1}")
-    ideal, found = (each.argmax(dim=axis).ravel()[is_labelled] for each in (ideal, found))
-    return ideal, found, wanted
+    return axes[0]
 
 
-def main_output(outputs: Any) -> Tensor:
-    """The tensor among a model's outputs that it is judged by: its logits, or else its first."""
-    while not isinstance(outputs, Tensor):
-        if isinstance(outputs, Mapping):
-            names = ["logits"] if "logits" in outputs else [key for key in outputs if key != "loss"]
-            outputs = [outputs[name] for name in names]
-        if not isinstance(outputs, list | tuple) or not outputs:
-            raise InputError("the model's output holds no tensor to compare")
-        outputs = outputs[0]
-    return outputs
+class _AgainstOutputs:
+    """For a target for each output: one-hot classes, yes-or-no labels, or values."""
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._batches: list[Sequence[Floats]] = []
+
+    def add(self, batch: Batch, exact: Output, found: Tensor, targets: Tensor) -> None:
+        is_flattened = len(targets) == len(found) and min(targets.ndim, found.ndim) <= 2
+        if not (is_flattened or targets.squeeze().shape == found.squeeze().shape):
+            raise InputError(
+                f"targets {tuple(targets.shape)} do not fit outputs {tuple(found.shape)}"
+            )
+        if not targets.isfinite().all():
+            raise InputError("the targets are not finite")
+        if not found.is_floating_point():  # the model names its classes itself
+            self._tolerance = 0.0
+        shape = found.shape if found.ndim > 1 else (len(found), 1)
+        self._batches.append(
+            [_floats(each.reshape(shape)) for each in (exact.values, found, targets)]
+        )
+
+    def scores(self) -> Scores:
+        exact, _, targets = (
+            np.concatenate([each.ravel() for each in side])
+            for side in zip(*self._batches, strict=True)
+        )
+        is_labelled = targets != NO_LABEL
+        if not is_labelled.any():
+            raise _no_labels()
+        levels = set(np.unique(targets[is_labelled]).tolist())
+        if not (levels <= {0, 1} or levels <= {-1, 1}):
+            return self._of_values()
+        for axis in (-1, 1):
+            if all(is_one_hot(wanted, axis) for *_, wanted in self._batches):
+                classes = [[each.argmax(axis).ravel() for each in batch] for batch in self._batches]
+                return _of_answers(ON_THE_CLASS, classes)
+        return self._of_labels(decision_threshold(exact[is_labelled], targets[is_labelled]))
+
+    def _of_labels(self, threshold: float) -> Scores:
+        """A row of labels is one answer. In a sequence or a picture, each label is one."""
+        shapes = {wanted.shape[1:] for *_, wanted in self._batches}
+        shape, *others = shapes
+        width = shape[0] if len(shape) == 1 and not others else 1
+        answers = []
+        for batch in self._batches:
+            exact, found, wanted = (each.reshape(-1, width) for each in batch)
+            is_labelled = wanted != NO_LABEL
+            sides = (exact > threshold, found > threshold, wanted > 0)
+            answers.append([(each & is_labelled)[is_labelled.any(axis=1)] for each in sides])
+        return _of_answers(above(threshold, width), answers)
+
+    def _of_values(self) -> Scores:
+        if len({wanted.shape[1:] for *_, wanted in self._batches}) == 1:
+            exact, _, wanted = map(np.concatenate, zip(*self._batches, strict=True))
+            refuse_soft_labels(exact, wanted)
+        allowed = self._tolerance * max(np.abs(exact).max() for exact, *_ in self._batches)
+
+        def share(one: int, other: int) -> float:
+            errors = [_largest_errors(batch[one], batch[other]) for batch in self._batches]
+            return float(np.mean(np.concatenate(errors) <= allowed))
+
+        return Scores(_within(self._tolerance), share(0, 1), share(0, 2), share(1, 2))
 
 
-def split_targets(targets: Any, scores: Scores, outputs: Tensor) -> Tensor:
-    """Those of all the targets that belong to the next batch, which has these outputs."""
-    own = _as_tensor(targets)[scores.probes :][: len(torch.atleast_1d(outputs))]
-    if len(own) < len(torch.atleast_1d(outputs)):
-        raise InputError(f"there are only {len(targets)} targets, and more outputs")
-    return own
+class _WithoutTargets:
+    """A classifier must give the exact model's class, and any other model its values."""
+
+    def __init__(self, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._largest_output = 0.0
+        self._errors: list[Floats] = []
+        self._classes: list[Answers] = []
+        self._is_a_classifier = True
+        self._possible_logits: list[Floats] = []
+
+    def add(self, batch: Batch, exact: Output, found: Tensor, targets: None) -> None:
+        outputs = exact.values
+        if not found.is_floating_point():
+            self._tolerance = 0.0
+        values = _floats(outputs)
+        self._largest_output = max(self._largest_output, float(np.abs(values).max()))
+        self._errors.append(_largest_errors(values, _floats(found)))
+        if outputs.ndim < 2:
+            self._is_a_classifier = False
+            return
+        axes = (1, -1) if outputs.ndim > 3 else (-1, 1)
+        normalised = [axis for axis in axes if are_normalised(values, axis)]
+        axis = [*normalised, *axes][0]
+        self._is_a_classifier &= outputs.shape[axis] > 1 and (exact.is_logits or bool(normalised))
+        classes = [outputs.argmax(axis), found.argmax(axis)]
+        mask = batch.kwargs.get("attention_mask")
+        if isinstance(mask, Tensor) and mask.shape == classes[0].shape:
+            classes = [each[mask.cpu() != 0] for each in classes]
+        self._classes.append([each.ravel().numpy() for each in classes])
+        inputs = [
+            each for each in (*batch.args, *batch.kwargs.values()) if isinstance(each, Tensor)
+        ]
+        # An autoencoder or a denoiser gives as many values as it takes.
+        restores = any(
+            each.is_floating_point() and each.numel() == found.numel() for each in inputs
+        )
+        if outputs.ndim == 2 and outputs.shape[1] > 1 and not (restores or exact.is_logits):
+            self._possible_logits.append(values)
+
+    def scores(self) -> Scores:
+        if self._is_a_classifier:
+            return _of_answers(ON_THE_CLASS, self._classes)
+        rows = self._possible_logits
+        is_in_doubt = len(rows) == len(self._errors) and len({row.shape[1] for row in rows}) == 1
+        if is_in_doubt and look_like_logits(np.concatenate(rows)):
+            return _of_answers(ON_THE_CLASS, self._classes)._replace(notes=(TAKEN_AS_CLASSES,))
+        is_close = np.concatenate(self._errors) <= self._tolerance * self._largest_output
+        notes = (_TAKEN_AS_VALUES,) if is_in_doubt else ()
+        return Scores(_within(self._tolerance), float(is_close.mean()), notes=notes)
 
 
-def _as_tensor(targets: Any) -> Tensor:
-    if isinstance(targets, Tensor):
-        return targets.detach().cpu()
-    values = np.asarray(targets)
-    if values.dtype.kind not in "biuf" or not values.ndim:
-        raise InputError("targets are class numbers, or right outputs, for each probe")
-    return torch.tensor(values)
+def _of_answers(criterion: str, batches: Sequence[Answers]) -> Scores:
+    exact, found, *right = map(np.concatenate, zip(*batches, strict=True))
+    if not len(exact):
+        raise _no_labels()
+
+    def share(one: NDArray[Any], other: NDArray[Any]) -> float:
+        return float((one == other).reshape(len(one), -1).all(axis=1).mean())
+
+    if not right:
+        return Scores(criterion, share(exact, found), blind=blind_score(exact))
+    (wanted,) = right
+    accuracies = share(exact, wanted), share(found, wanted)
+    return Scores(criterion, share(exact, found), *accuracies, blind_score(wanted))
+
+
+def _no_labels() -> InputError:
+    return InputError(f"every label is {NO_LABEL}, which stands for none")
+
+
+def _within(tolerance: float) -> str:
+    return f"within {100 * tolerance:g}% of the largest output" if tolerance else "exactly"
+
+
+def _largest_errors(one: Floats, other: Floats) -> Floats:
+    """The largest difference in each sample, (samples,)."""
+    return np.asarray(np.abs(one - other).reshape(len(one), -1).max(axis=1))
+
+
+def _floats(values: Tensor) -> Floats:
+    """In single precision where that holds them, as a language model's outputs are many."""
+    is_short = values.is_floating_point() and values.dtype != torch.float64
+    return values.to(torch.float32 if is_short else torch.float64).numpy()

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import deepcopy
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from hashlib import sha256
+from threading import Lock
 from typing import Any
 
 import cloudpickle
@@ -20,39 +20,45 @@ from crossbar.numeric import counted
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import as_batches
 from crossbar.torch.comparison import compare_batches, exact_output
+from crossbar.torch.isolation import seeded_draws, snapshot
 from crossbar.torch.life import calibrate, checked_hardware, require_ranges
 from crossbar.torch.modules import layers
+from crossbar.torch.recipe import LayerRanges
 
 _OUTPUTS_IN_IDENTITY = 64
+_GLOBAL_GENERATORS = Lock()
+"""A worker's threads share them, so the cases of a model that samples must take turns."""
 
 
 class TorchSubject:
     """A `ModelSubject`. It holds the model as bytes, so each case has its own, on any worker."""
 
     def __init__(self, model: nn.Module, inputs: Any, targets: Any, calibration: Any) -> None:
-        model = deepcopy(model)
+        model = snapshot(model)
         if any(layer.tiles.recipe.learnt for layer in layers(model).values()):
             raise InputError(
                 "this model has learnt on its chips, and a study would program others; study a "
                 "layer's chip, or call reprogram first"
             )
-        batches = list(as_batches(model, inputs))
-        if calibration is not None:
-            calibrate(model, calibration)
-        require_ranges(model, batches)
+        with seeded_draws(0):
+            batches = snapshot(list(as_batches(model, inputs)))
+            if calibration is not None:
+                calibrate(model, calibration)
+        require_ranges(model, batches, fix=True)
         by_name = layers(model)
         recipe = next(iter(by_name.values())).tiles.recipe
         self.hardware = recipe.present_hardware
         self.seed = recipe.seed
         self.description = f"{type(model).__name__}, {counted(len(by_name), 'converted layer')}"
         self.layer_names = list(by_name)
-        self.has_targets = targets is not None or batches[0].labels is not None
+        outputs = exact_output(model, batches[0])
+        self._samples = not outputs.equal(exact_output(model, batches[0], seed=1))
         # Some outputs stand for the model's code, coarsely so that any machine rounds them alike.
-        outputs = exact_output(model, batches[0]).ravel()[:_OUTPUTS_IN_IDENTITY].bfloat16()
+        outputs = outputs.ravel()[:_OUTPUTS_IN_IDENTITY].bfloat16()
         self.identity = _digest(
             [repr(model), _weights_and_ranges(model), outputs, batches, targets]
         )
-        self._job = cloudpickle.dumps((model, batches, targets))
+        self._job = cloudpickle.dumps((model, batches, snapshot(targets)))
 
     def check(self, hardware: Hardware) -> None:
         checked_hardware(hardware, self.layer_names)
@@ -62,7 +68,7 @@ class TorchSubject:
         for layer in layers(model).values():
             recipe = layer.tiles.recipe
             layer.tiles.recipe = replace(recipe, hardware=hardware, seed=seed, age=0.0)
-        with _one_thread():
+        with _GLOBAL_GENERATORS if self._samples else nullcontext(), _one_thread():
             return compare_batches(model, batches, targets)
 
 
@@ -80,9 +86,15 @@ def _one_thread() -> Iterator[None]:
 def _weights_and_ranges(model: nn.Module) -> list[Any]:
     recipes = [layer.tiles.recipe for layer in layers(model).values()]
     ranges = [
-        (each.writes, each.saved_name, each.ranges and asdict(each.ranges)) for each in recipes
+        (each.writes, each.saved_name, each.ranges and _scales(each.ranges)) for each in recipes
     ]
     return [*model.parameters(), *model.buffers(), ranges]
+
+
+def _scales(ranges: LayerRanges) -> dict[str, Any]:
+    """What a chip is made from. The rest only says when the ranges would have to change."""
+    values = asdict(ranges)
+    return {name: values[name] for name in ("origin", "peak", "signed", "net_share", "statistics")}
 
 
 def _digest(parts: Any) -> str:

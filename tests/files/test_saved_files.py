@@ -86,7 +86,7 @@ def test_a_study_that_comes_out_the_same_goes_on(cli, monkeypatch):
     journal = Path("same/cases.jsonl")
     lines = journal.read_text().splitlines(keepends=True)
     journal.write_text("".join(lines[:5]) + lines[5][:20])
-    resumed = cli.json(f"{SAME} --workers 1 -o same")
+    resumed = cli.json(f"{SAME} --workers 1 -o same --overwrite")
     assert journal.read_text().startswith("".join(lines[:5]))
     assert len(journal.read_text().splitlines()) == len(lines)
     fresh = cli.json(f"{SAME} --workers 1 -o fresh")
@@ -102,7 +102,7 @@ def test_a_study_that_now_differs_is_kept_whole(cli):
         journal.write('{"point": {"adc')
     before = contents("changed")
     line = "sweep imported.npz x.csv --vary adc.bits=4,8 --chips 2 --workers 1 -o changed"
-    assert "comes out differently" in cli.error(line)
+    assert "comes out differently" in cli.error(f"{line} --overwrite")
     assert contents("changed") == before
 
 
