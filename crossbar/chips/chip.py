@@ -173,13 +173,7 @@ class Chip:
     def _notes_on_writing(self) -> list[str]:
         if self.writing is None:
             return []
-        pulsed = [tile.hardware for tile in self.tiles if tile.pulses is not None]
-        notes = []
-        if self.cell_origin == "programmed" and any(
-            each.compensation.writes == 1 for each in pulsed
-        ):
-            notes.append("The pulses were counted blind; compensation.writes=20 verifies them.")
-        return notes + notes_on_pulses(pulsed)
+        return notes_on_pulses([tile.hardware for tile in self.tiles if tile.pulses is not None])
 
     @cached_property
     def circuit(self) -> Circuit:

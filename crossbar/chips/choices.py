@@ -49,6 +49,8 @@ def choices_for(network: Network, link: Connection, hardware: Hardware) -> Choic
         raise InputError("mapping.gains = calibrated needs typical inputs; give --calibration")
     is_calibrated = link.peak is not None and not is_loop and mapping.gains != "worst"
     differential = hardware.adc.differential
+    # Verifying a pair lifts both its cells, which would take a line's current past its ADC's range.
+    verifies_pairs = hardware.programs_by_pulses and hardware.has_pairs and hardware.most_writes > 1
     trimmed = hardware.compensation.offset
     return Choices(
         digital=mapping.digital or skips_arrays,
@@ -56,7 +58,7 @@ def choices_for(network: Network, link: Connection, hardware: Hardware) -> Choic
         clip=mapping.clip,
         bias="digital" if (mapping.bias or usual_place) == "digital" else "rows",
         gains="calibrated" if is_calibrated else "worst",
-        differential_adcs=accelerator if differential is None else differential,
+        differential_adcs=(accelerator or verifies_pairs) if differential is None else differential,
         trimmed=accelerator if trimmed is None else trimmed,
     )
 

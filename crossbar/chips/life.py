@@ -135,7 +135,7 @@ def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> 
         if plan.measured is not None:  # that is what the writes of a built chip came to
             tile = replace(tile, written=plan.measured, pulses=None)
         elif tile.hardware.programs_by_pulses:
-            tile, cost = written_by_pulses(tile, chip.writes)
+            tile, cost = written_by_pulses(tile, plan.columns, chip.writes)
             costs.append(cost)
         else:
             tile = written_with_errors(tile, chip.writes)

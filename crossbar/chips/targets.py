@@ -23,7 +23,7 @@ def tile_targets(share: Floats, hardware: Hardware) -> Floats:
     cell = hardware.cell
     if not hardware.circuit.is_classic:
         return target_conductances(share, cell)
-    floor = cell.g_min if cell.has_floor else 0.0
+    floor = cell.g_min if cell.has_floor or hardware.programs_by_pulses else 0.0
     g = share * cell.g_max
     above_floor = np.maximum(g - floor, 0) / (cell.g_max - floor)
     targets = target_conductances(above_floor, cell.model_copy(update={"g_min": floor}))

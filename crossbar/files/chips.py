@@ -22,7 +22,7 @@ from crossbar.chips.plan import TilePlan, one_way_links
 from crossbar.chips.ranges import Ranges
 from crossbar.devices.base import Device
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, writing
+from crossbar.files.disk import PathLike
 from crossbar.files.hardware import with_tables
 from crossbar.files.networks import (
     description_in,
@@ -31,6 +31,7 @@ from crossbar.files.networks import (
     network_in,
     opened_archive,
 )
+from crossbar.files.outputs import write_file
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import as_samples
@@ -49,11 +50,14 @@ _SIDES = ("rows", "columns")
 _ROLES = ("line", "neuron", "sign")
 
 
-def save_chip(chip: Chip, path: PathLike) -> None:
+def save_chip(chip: Chip, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a chip with all its cells. `load_network` reads the same file as a network.
 
     Tables are stored in it, but a SPICE model only as its path. A device or a circuit style that
     is your own code cannot be saved.
+
+    Args:
+        overwrite: also replace a file that crossbar did not write, or that has changed since.
 
     Example:
         >>> chip = crossbar.program(crossbar.hopfield([[1, -1, 1]]), "realistic", seed=4)
@@ -101,8 +105,7 @@ def save_chip(chip: Chip, path: PathLike) -> None:
     if layout.held.tiles:
         description["held"] = asdict(layout.held)
     entries[_ENTRY] = json_entry(description)
-    with writing(path) as file:
-        np.savez_compressed(file, **entries)
+    write_file(path, lambda file: np.savez_compressed(file, **entries), overwrite)
 
 
 def _tile_entries(plan: TilePlan, tile: Tile) -> dict[str, np.ndarray]:
@@ -156,7 +159,12 @@ def load_model(path: PathLike) -> Network | Chip:
 
 
 def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
-    specified = measure_opamp(Hardware().set(with_tables(saved["hardware"], Path())))
+    settings = with_tables(saved["hardware"], Path())
+    # One write was once the default everywhere. It differs from today's only for pulses.
+    was_programmed_by_pulses = saved["cell_origin"] == "programmed" and saved["writing"]
+    if settings.get("compensation.writes") == 1 and not was_programmed_by_pulses:
+        del settings["compensation.writes"]
+    specified = measure_opamp(Hardware().set(settings))
     hardware = fast_enough(network, specified)
     own_settings = {int(index): own for index, own in saved["connection_settings"].items()}
     by_connection = hardware_by_connection(network, hardware, own_settings)

@@ -138,6 +138,7 @@ def _conditions(network: Network, hardware: Hardware) -> list[tuple[str, object,
     device = cell.adjusted_device
     graded = any(not network[source].activation.two_level for source, _ in network.graph.edges)
     comparators = any(network.activation(field.name).two_level for field in network.updating)
+    has_floor = cell.has_floor or hardware.pulse.law
     dynamic = "wire.c_row wire.c_col amplifier.bandwidth amplifier.slew_rate"
     if hardware.opamp.model:
         dynamic = "wire.c_row wire.c_col"
@@ -149,8 +150,8 @@ def _conditions(network: Network, hardware: Hardware) -> list[tuple[str, object,
         ("dac.bits dac.serial", graded, "with graded states"),
         (
             "cell.g_min",
-            not (hardware.circuit.is_classic and cell.g_min) or cell.has_floor or cell.stuck_off,
-            "for stuck cells, cell.device or cell.spread in the classic circuit",
+            not (hardware.circuit.is_classic and cell.g_min) or has_floor or cell.stuck_off,
+            "for stuck cells, cell.device, cell.spread or pulse.law in the classic circuit",
         ),
         ("cell.levels", not cell.measured, "in the targets of measured cells"),
         _scale_condition("cell.error_scale", "write", cell),
@@ -170,7 +171,7 @@ def _conditions(network: Network, hardware: Hardware) -> list[tuple[str, object,
         ("adc.energy adc.area adc.coverage adc.differential", hardware.adc.bits, "with adc.bits"),
         ("compensation.placement", cell.stuck_on or cell.stuck_off, "with stuck cells"),
         ("compensation.drift", cell.time or cell.heating != 1, "with drift or heat"),
-        ("compensation.window", hardware.compensation.writes > 1, "with compensation.writes"),
+        ("compensation.window", hardware.most_writes > 1, "with compensation.writes"),
         *_own_model_conditions(hardware, comparators),
     ]
 

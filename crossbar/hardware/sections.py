@@ -196,7 +196,9 @@ class CompensationSettings(Section):
         False, "", "Pre-distort the targets for the wires, the ends and the switches"
     )
     placement: bool = setting(False, "", "Reorder rows and columns around stuck cells")
-    writes: Count = setting(1, "", "Write-and-verify: the most writes of a cell", ge=1, le=1000)
+    writes: Count | None = setting(
+        None, "", "Write-verify: the most writes; unset, 100 by pulses and else 1", ge=1, le=1000
+    )
     window: Quantity = setting(0.01, "", "A cell passes within this share of the range", ge=0)
     drift: bool = setting(
         False, "", "Rescale each array by how far its total conductance has moved"

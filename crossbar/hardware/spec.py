@@ -59,6 +59,8 @@ TABLES = (
     "pulse.down",
 )
 """The keys whose values are tables."""
+_PULSED_WRITES = 100
+"""Enough for a cell whose write noise lets only one write in ten pass."""
 _CHANGES_SHOWN = 3
 _TAKE_WORDS = (
     "circuit.style",
@@ -130,7 +132,7 @@ class Hardware(Section):
             raise ValueError("dac.serial needs dac.bits")
         if self.compensation.wires and self.mapping.slices > 1:
             raise ValueError("compensation.wires cannot distort the digits of mapping.slices")
-        if self.cell.measured and self.compensation.writes > 1:
+        if self.cell.measured and self.most_writes > 1:
             raise ValueError("cell.measured cannot be written again; set compensation.writes=1")
         if self.tile.cols == 1:
             raise ValueError("tile.cols must be 2 or more, as a signed weight needs two columns")
@@ -159,6 +161,16 @@ class Hardware(Section):
         """Whether given weights are written by pulses. A given programming error comes first."""
         cell = self.cell
         return bool(self.pulse.law) and not (cell.measured or cell.adjusted_device.defines("write"))
+
+    @property
+    def most_writes(self) -> int:
+        """The most writes of one cell. A given programming error is that of a finished write."""
+        return self.compensation.writes or (_PULSED_WRITES if self.programs_by_pulses else 1)
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether each weight is the difference of two cells of its own."""
+        return self.mapping.scheme == "differential" and not self.circuit.is_classic
 
     @property
     def own_models(self) -> list[ModelSettings]:

@@ -27,6 +27,8 @@ def hardware_for_learning(hardware: Hardware) -> Hardware:
         if (key, value) == ("mapping.scale", "column"):
             raise InputError(f"a chip that learns has one scale for each layer; leave out {name}")
     settings: dict[str, object] = {"mapping.scale": "layer"}
+    if hardware.compensation.writes == 1:  # it asks for nothing, and older files always have it
+        settings["compensation.writes"] = None
     # Both cells of a pair conduct at a weight of zero, which would use up an ADC's codes.
     if hardware.adc.differential is None and any(
         plain_key(name) == "adc.bits" for name in hardware.changes()

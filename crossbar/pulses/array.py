@@ -34,7 +34,8 @@ class WritingCost:
         pulses: those that were meant for a cell, and so not the half-selected ones.
         time, energy: seconds, and the joules that the array took from its drivers.
         worn_out: the cells that have used up their endurance.
-        missed: the cells that write-verify left outside their window.
+        missed: the cells that write-verify left outside their window. A pair misses as one, and
+            counts twice.
     """
 
     pulses: int = 0

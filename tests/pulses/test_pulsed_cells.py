@@ -112,8 +112,9 @@ def test_write_verify_pays_pulses_for_accuracy(name):
         cb.program(network, hardware.set({"compensation.writes": n})) for n in (1, 60)
     )
     (tile,) = verified.tiles
-    missed = np.abs(tile.g - tile.target) > 0.02 * 8e-6
-    assert verified.writing.missed == missed.sum() < 0.1 * blind.writing.missed
+    errors = tile.g - tile.target
+    missed = np.abs(errors[:, ::2] - errors[:, 1::2]) > 0.02 * 8e-6
+    assert verified.writing.missed == 2 * missed.sum() < 0.1 * blind.writing.missed
     assert verified.writing.pulses == tile.pulses.sum() > blind.writing.pulses
     assert verified.writing.time > blind.writing.time > 0
     assert verified.writing.energy > blind.writing.energy > 0
@@ -132,7 +133,8 @@ def test_nominal_cells_need_no_verifying(law, style):
 
 def test_explain_blames_the_pulses():
     network = cb.hardwired([[1.0, 0.4, -0.7]], activation="linear")
-    (cause,) = cb.explain(network, [[1, 1, 1]], "pulsed-rram").causes
+    blind = cb.preset("pulsed-rram").set({"compensation.writes": 1})
+    (cause,) = cb.explain(network, [[1, 1, 1]], blind).causes
     assert (cause.effect, cause.alone, cause.without) == ("programming error", 1, 0)
 
 
