@@ -22,6 +22,8 @@ _MAX_BYTES = 2**26
 _UNITS = '# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".'
 _FROM_FILES = ("cell.spread", "cell.measured")
 """The tables that may be given as the name of a file."""
+_DEFAULTS_OF_A_LISTING = 20
+"""A file with so many keys at their defaults merely lists them, as older starter files do."""
 
 
 def read_hardware(path: PathLike) -> Hardware:
@@ -47,8 +49,9 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
                     raise InputError(f"{key} is set twice, as {earlier} and as {name}")
         if not settings:
             raise InputError("it holds no settings")
+        settings = _without_listed_defaults(settings)
         start = hardware.set(preset_settings(str(settings.pop("preset", "ideal"))))
-        # A file lists every key, so one at its preset's value asks for nothing.
+        # Repeating a value asks for nothing, whereas setting `amplifier.rail` makes it clamp.
         before = start.settings()
         changes = {
             name: value
@@ -62,6 +65,16 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
         ) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _without_listed_defaults(settings: dict[str, object]) -> dict[str, object]:
+    """A file's settings, less the defaults of a full listing, which would cancel any preset."""
+    defaults = Hardware().settings()
+    # Older listings all have one write, which is still the default for all but pulsed cells.
+    if not any(plain_key(key) == "pulse.law" for key in settings):
+        defaults["compensation.writes"] = 1
+    chosen = {key: value for key, value in settings.items() if value != defaults.get(key)}
+    return chosen if len(settings) - len(chosen) >= _DEFAULTS_OF_A_LISTING else settings
 
 
 def _flattened(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -112,11 +125,18 @@ def _is_file(name: str) -> bool:
 
 
 def hardware_toml(hardware: Hardware) -> str:
-    """Every setting with its unit and meaning, as `read_hardware` reads it."""
-    lines = [_UNITS]
+    """Every setting with its unit and meaning, as `read_hardware` reads it.
+
+    Those at their defaults are comments, so that the file cancels no preset that it is joined to.
+    """
+    lines = [
+        _UNITS,
+        "# A key behind a # is not set, and shows its default. Remove the # to set it.",
+    ]
     if isinstance(hardware.cell.device, str):
         lines.append(f"# {PRESETS[hardware.cell.device].credit}.")
-    lines += _section_lines(hardware, hardware.settings())
+    lines += ["", 'preset = "ideal"            # What the settings below are applied to']
+    lines += _section_lines(hardware, hardware.settings(), hardware.changes())
     lines += [
         "",
         '# Settings for the layers whose names fit, such as "conv*".adc.bits = 6.',
@@ -129,12 +149,16 @@ def hardware_toml(hardware: Hardware) -> str:
 
 
 def partial_toml(hardware: Hardware, keys: Collection[str], comments: Iterable[str]) -> str:
-    """The same for some keys only, below comments of one line each."""
-    lines = [*(f"# {comment}" for comment in comments), _UNITS, *_section_lines(hardware, keys)]
+    """A file that sets just these keys, below comments of one line each."""
+    lines = [*(f"# {comment}" for comment in comments), _UNITS]
+    lines += _section_lines(hardware, keys, keys)
     return "\n".join([*lines, ""])
 
 
-def _section_lines(hardware: Hardware, keys: Collection[str]) -> Iterator[str]:
+def _section_lines(
+    hardware: Hardware, keys: Collection[str], set_keys: Collection[str]
+) -> Iterator[str]:
+    """A line for each of `keys`, which is a comment unless it is one of `set_keys`."""
     for name, section in hardware:
         wanted = [(key, value) for key, value in section if f"{name}.{key}" in keys]
         if wanted:
@@ -142,7 +166,9 @@ def _section_lines(hardware: Hardware, keys: Collection[str]) -> Iterator[str]:
         for key, value in wanted:
             field = type(section).model_fields[key]
             unit = field.json_schema_extra["unit"]
-            setting = f"# {key} =" if value is None else f"{key} = {_as_toml(value)}"
+            setting = f"{key} =" if value is None else f"{key} = {_as_toml(value)}"
+            if value is None or f"{name}.{key}" not in set_keys:
+                setting = f"# {setting}"
             first, *others = setting.split("\n")
             meaning = f"{field.description} ({unit})" if unit else field.description
             yield from (f"{first:27} # {meaning}", *others)
