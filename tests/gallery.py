@@ -24,7 +24,7 @@ def generate(root):
     models = ROOT / "models"
     for name, line in TRAINED.items():
         arguments = [word.format(m=models) for word in line.split()]
-        assert main(["train", *arguments, "-o", f"{root}/models/{name}.npz"]) == 0
+        assert main(["train", *arguments, "-o", f"{root}/models/{name}.npz", "--overwrite"]) == 0
     for name, probes in NETLISTS.items():
         network = cb.load_network(root / "models" / f"{name}.npz")
         text = cb.netlist(network, cb.read_patterns(models / probes), "realistic")
@@ -35,8 +35,8 @@ def generate(root):
     result = cb.board(network, cb.read_patterns(models / "eight-neurons-probes.csv"), boards=0)
     folder = root / "circuits" / "eight-neuron-board"
     cb.write_board(result, folder, overwrite=True)
-    for name in ("report.html", ".written.json"):
-        (folder / name).unlink()
+    for path in (folder / "report.html", folder / ".written.json", root / "models/.written.json"):
+        path.unlink()
     shutil.rmtree(folder / "report-figures")
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib.metadata import version
 from io import TextIOWrapper
 from keyword import iskeyword
@@ -32,6 +32,7 @@ _COMMANDS = {
     "parts": "List every cell of a chip, with its role, its pulses and its conductance.",
     "stability": "List the attractors and basins of a small network, ideal and circuit.",
 }
+_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 _FAILED = 1
 _BAD_INPUT = 2
 _INTERRUPTED = 130
@@ -45,7 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     app = _app(names_command=bool(words) and words[0] in _COMMANDS)
     try:
-        app(words, exit_on_error=False, print_error=False)
+        # A file that goes to standard output has it to itself.
+        is_taken = any(word.rpartition("=")[2] in _STANDARD_OUTPUT for word in words)
+        with redirect_stdout(sys.stderr if is_taken else sys.stdout):
+            app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except (CrossbarError, CycloptsError) as error:
         print(f"crossbar: {error}", file=sys.stderr)

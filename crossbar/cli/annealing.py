@@ -14,11 +14,12 @@ from crossbar.cli.options import (
     HardwareOptions,
     Json,
     OptionalOut,
+    Overwrite,
     Report,
     Seed,
 )
-from crossbar.cli.output import check_output, present
-from crossbar.errors import InputError
+from crossbar.cli.output import checked_writer, present
+from crossbar.files.disk import PathLike
 from crossbar.files.networks import save_network
 from crossbar.studies.optimise import Optimum
 
@@ -48,6 +49,7 @@ class Annealing:
     hardware: HardwareOptions = field(default_factory=HardwareOptions)
     seed: Seed = 0
     limits: EngineOptions = field(default_factory=EngineOptions)
+    overwrite: Overwrite = False
     json: Json = False
 
     def solve(self, solver: Callable[..., Optimum], path: Path, summary: str) -> None:
@@ -57,10 +59,8 @@ class Annealing:
             path, summary: the problem's file, and what it held.
         """
         spec = self.hardware.resolve()
-        if self.out and self.out == self.report:
-            raise InputError("--out and --report name the same file")
-        for written in filter(None, (self.report, self.out)):
-            check_output(written, path, *self.hardware.files(spec))
+        read: list[PathLike] = [path, *self.hardware.files(spec)]
+        writer = checked_writer(self.out, report=self.report, inputs=read, overwrite=self.overwrite)
         with options.progress_bar(self.engine) as progress:
             result = solver(
                 spec,
@@ -73,7 +73,7 @@ class Annealing:
                 progress=progress,
             )
         if self.out:
-            save_network(result.comparison.network, self.out)
+            save_network(result.comparison.network, self.out, overwrite=self.overwrite)
         inputs = Inputs()
         inputs.note(path, summary)
-        present(result, inputs, self.json, report=self.report)
+        present(result, inputs, self.json, report=self.report, writer=writer)

@@ -2,21 +2,28 @@
 
 import shlex
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
-from crossbar.cli.options import Calibration, HardwareOptions, Json, LiteralProbes, Out, Start
-from crossbar.cli.output import check_output, present
+from crossbar.cli.options import (
+    Calibration,
+    HardwareOptions,
+    Json,
+    LiteralProbes,
+    Out,
+    Overwrite,
+    Start,
+)
+from crossbar.cli.output import checked_writer, present
 from crossbar.engines.ngspice.user_models import batch_command
 from crossbar.errors import InputError
 from crossbar.files.board_lists import read_resistors
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_columns
-from crossbar.report.board_folder import FILES, NETLIST, check_folder, write_board
+from crossbar.report.board_folder import FILES, NETLIST, REPORT, design_outputs, write_folder
 from crossbar.studies.board import board, designed
 from crossbar.studies.measuring import measure_opamp
 
@@ -44,8 +51,8 @@ def command(
     literal: LiteralProbes = False,
     tolerance: float = 0.05,
     timeout: float = 600.0,
-    overwrite: Annotated[bool, Parameter(negative=())] = False,
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Make a small network into a board to solder, and test that in ngspice.
@@ -61,26 +68,31 @@ def command(
         seed: Draws those boards and the update order. The design does not depend on it.
         tolerance: Analog outputs agree within this share of their full scale.
         timeout: Seconds that one ngspice run may take.
-        overwrite: Replace files in the folder, though you have changed them.
     """
     spec = measure_opamp(hardware.resolve())
-    if waveforms:
-        check_output(waveforms, model, probes, measured, calibration, *hardware.files(spec))
-        if waveforms.resolve() in ((out / name).resolve() for name in FILES):
-            raise InputError(f"{waveforms} is one of the board's own files; name another")
     network = options.open_model(model, start, literal)
     inputs = Inputs(layout)
     patterns = inputs.main(probes) if probes else None
     samples = inputs.calibration(calibration, patterns)
     # The folder and the measurements are checked before the long simulation.
     design, _ = designed(network, patterns, spec, samples, timeout)
-    check_folder(design, out, overwrite)
+    files, kept = design_outputs(design, out, overwrite)
+    if waveforms and waveforms.resolve() in ((out / name).resolve() for name in kept):
+        raise InputError(f"{waveforms} is one of the board's own files; name another")
     ohms = {}
     if measured:
         ohms = read_resistors(measured, design)
         if not ohms:
             raise InputError(f"{measured} has no measured value yet; fill in measured_ohm")
         inputs.note(measured, f"the ohms of {len(ohms)} of the resistors")
+    writer = checked_writer(
+        *files,
+        out / NETLIST,
+        waveforms,
+        report=out / REPORT,
+        inputs=[model, probes, measured, calibration, *hardware.files(spec)],
+        overwrite=overwrite,
+    )
 
     with options.progress_bar("boards") as progress:
         result = board(
@@ -95,9 +107,10 @@ def command(
             timeout=timeout,
             progress=progress,
         )
-    kept = write_board(result, out, overwrite=overwrite)
+    kept = write_folder(result, out, writer)
     if waveforms:
-        write_columns(map(result.waveform_columns, range(len(result.probes))), waveforms, "probe")
+        tables = map(result.waveform_columns, range(len(result.probes)))
+        writer.write(Output(waveforms, partial(write_columns, tables, numbered_by="probe")))
     closing = f"In {out}: {', '.join(FILES)}."
     if kept:
         closing += f" Your changes to {' and '.join(kept)} are kept."

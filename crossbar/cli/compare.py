@@ -1,6 +1,7 @@
 """`crossbar compare`."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from crossbar.cli import options
@@ -12,16 +13,17 @@ from crossbar.cli.options import (
     HardwareOptions,
     Json,
     LiteralProbes,
+    Overwrite,
     Report,
     Seed,
     Start,
     TargetsFile,
 )
-from crossbar.cli.output import check_output, present
+from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
 from crossbar.engines.base import Progress
 from crossbar.engines.native.engine import ReadNoise
-from crossbar.errors import InputError
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_columns
 from crossbar.numeric import Floats
@@ -47,6 +49,7 @@ def command(
     limits: EngineOptions = EngineOptions(),
     read_noise: ReadNoise = "auto",
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Recall probes with the algorithm and with the circuit.
@@ -62,10 +65,8 @@ def command(
     """
     subject = open_subject(model, hardware, seed, start, literal)
     spec = subject.hardware
-    for output in filter(None, (report, waveforms)):
-        check_output(output, model, probes, targets, calibration, *hardware.files(spec))
-    if report and waveforms and report.resolve() == waveforms.resolve():
-        raise InputError("--report and --waveforms name the same file; give each its own")
+    read = [model, probes, targets, calibration, *hardware.files(spec)]
+    writer = checked_writer(waveforms, report=report, inputs=read, overwrite=overwrite)
     if waveforms:
         require_waveforms(subject.network)
     inputs = Inputs(layout)
@@ -85,9 +86,10 @@ def command(
         )
     if waveforms:
         with options.progress_bar("waveforms") as progress:
-            write_columns(_each_probes_columns(result, progress), waveforms, numbered_by="probe")
+            tables = _each_probes_columns(result, progress)
+            writer.write(Output(waveforms, partial(write_columns, tables, numbered_by="probe")))
     written = " and ".join(str(path) for path in (report, waveforms) if path)
-    present(result, inputs, json, f"Wrote {written}" if written else "", report)
+    present(result, inputs, json, f"Wrote {written}" if written else "", report, writer)
 
 
 def _each_probes_columns(result: Comparison, progress: Progress) -> Iterator[dict[str, Floats]]:

@@ -9,24 +9,26 @@ from crossbar.cli.options import (
     EngineOptions,
     Json,
     Out,
+    Overwrite,
     RealisticOptions,
     Seed,
 )
-from crossbar.cli.output import print_json
+from crossbar.cli.output import checked_writer, print_json
 from crossbar.files.alphabet import letters
-from crossbar.files.disk import write_bytes, write_text
-from crossbar.files.networks import save_network
+from crossbar.files.networks import network_archive
+from crossbar.files.outputs import Contents, Output, earlier_figures
 from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.damage import damage
 from crossbar.report.figure_files import png
-from crossbar.report.page import write_report
+from crossbar.report.page import report_outputs
 from crossbar.report.recall_figures import patterns_figure
 from crossbar.report.terminal import show
 from crossbar.studies.compare import compare
-from crossbar.studies.comparison import Comparison
 from crossbar.studies.netlist import netlist
 
 _FLIPPED_SHARE = 0.12
+_ENDINGS = (".npz", ".png", ".cir", "-terminal.cir")
+"""Of each memory's files, beside its report."""
 
 
 def command(
@@ -36,6 +38,7 @@ def command(
     hardware: RealisticOptions = RealisticOptions(),
     seed: Seed = 0,
     limits: EngineOptions = EngineOptions(),
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Recall damaged letters with a Hopfield memory and a BAM, in ngspice.
@@ -55,9 +58,16 @@ def command(
             bam(stored, letters("1234"), storage="projection"),
         ),
     }
+    pages = {name: out / f"{name}.html" for name in memories}
+    writer = checked_writer(
+        *(_own_file(out / f"{name}{ending}") for name in memories for ending in _ENDINGS),
+        *pages.values(),
+        *(figure for page in pages.values() for figure in earlier_figures(page)),
+        inputs=hardware.files(spec),
+        overwrite=overwrite,
+    )
     results = {}
     for name, (title, network) in memories.items():
-        save_network(network, out / f"{name}.npz")
         if not json:
             print(f"\n{title}\n", flush=True)
         with options.progress_bar(f"{name} in {engine}") as progress:
@@ -65,10 +75,15 @@ def command(
         if not json:
             show(result)
         with options.progress_bar("report and netlists"):
-            _write_report_and_picture(result, out, name)
             first_probe_netlist = partial(netlist, network, probes.take([0]), spec, seed=seed)
-            write_text(out / f"{name}.cir", first_probe_netlist(wires="full"))
-            write_text(out / f"{name}-terminal.cir", first_probe_netlist(wires="terminal"))
+            picture = patterns_figure(result, list(range(len(probes))))
+            writer.write(
+                *report_outputs(result, pages[name]),
+                _own_file(out / f"{name}.npz", network_archive(network)),
+                _own_file(out / f"{name}.png", png(picture)),
+                _own_file(out / f"{name}.cir", first_probe_netlist(wires="full")),
+                _own_file(out / f"{name}-terminal.cir", first_probe_netlist(wires="terminal")),
+            )
         results[name] = result.to_dict()
     if json:
         print_json({"engine": engine, "out": str(out), **results})
@@ -79,7 +94,6 @@ def command(
         )
 
 
-def _write_report_and_picture(result: Comparison, folder: Path, name: str) -> None:
-    write_report(result, folder / f"{name}.html")
-    every_probe = list(range(len(result.probes)))
-    write_bytes(folder / f"{name}.png", png(patterns_figure(result, every_probe)))
+def _own_file(path: Path, contents: Contents | None = None) -> Output:
+    """A file that does not replace one of another command, such as a trained network."""
+    return Output(path, contents, "demo")

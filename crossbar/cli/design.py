@@ -13,6 +13,7 @@ from crossbar.cli.options import (
     Json,
     LiteralProbes,
     Out,
+    Overwrite,
     RealisticOptions,
     Seed,
     Start,
@@ -20,13 +21,12 @@ from crossbar.cli.options import (
     Vary,
     WorkerOptions,
 )
-from crossbar.cli.output import present
+from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
-from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
-from crossbar.report.page import write_report
 from crossbar.studies.design import design
 
 
@@ -49,6 +49,7 @@ def command(
     workers: WorkerOptions = WorkerOptions(),
     limits: EngineOptions = EngineOptions(),
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Find the cheapest hardware that is good enough.
@@ -67,6 +68,14 @@ def command(
             is confirmed on twice as many fresh ones.
     """
     subject = open_subject(model, hardware, seed, start, literal)
+    report = out / "report.html"
+    writer = checked_writer(
+        out / "hardware.toml",
+        out / "points.csv",
+        report=report,
+        inputs=[model, probes, targets, calibration, *hardware.files(subject.hardware)],
+        overwrite=overwrite,
+    )
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     with options.progress_bar("cases") as progress:
@@ -88,11 +97,11 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_csv(result.tried, out / "points.csv")
-    write_report(result, out / "report.html")
+    write_csv(result.tried, out / "points.csv", overwrite=overwrite)
     written = "points.csv and report.html"
+    winner = None  # With none, that of an earlier run is removed.
     if result.hardware:
-        origin = f"# This was designed with {result.ranges}.\n"
-        write_text(out / "hardware.toml", origin + hardware_toml(result.hardware))
+        winner = f"# This was designed with {result.ranges}.\n{hardware_toml(result.hardware)}"
         written = f"hardware.toml, {written}"
-    present(result, inputs, json, f"In {out}: {written}")
+    writer.write(Output(out / "hardware.toml", winner))
+    present(result, inputs, json, f"In {out}: {written}", report, writer)

@@ -2,18 +2,19 @@
 
 from pathlib import Path
 
-from crossbar.cli.options import Json
+from crossbar.cli.options import Json, Overwrite
 from crossbar.cli.output import print_json
 from crossbar.files.gallery import FOLDERS, copy_gallery
+from crossbar.files.outputs import Writer
 
 
-def command(folder: Path = Path(), /, *, json: Json = False) -> None:
+def command(folder: Path = Path(), /, *, overwrite: Overwrite = False, json: Json = False) -> None:
     """Copy the files that the tutorials use: models/, circuits/ and examples/.
 
     Args:
-        folder: Where to put them. A file that is there already is never replaced.
+        folder: Where to put them. A file of your own, or one that you have changed, is kept.
     """
-    written, kept = copy_gallery(folder)
+    written, kept = copy_gallery(folder, Writer(overwrite))
     if json:
         print_json({"written": list(map(str, written)), "kept": list(map(str, kept))})
         return

@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from crossbar.cli.inputs import Inputs
-from crossbar.cli.options import Json, Out, Repeated
-from crossbar.cli.output import check_output, present
+from crossbar.cli.options import Json, Out, Overwrite, Repeated
+from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.fitting.columns import seconds_in
 from crossbar.fitting.device import fit, write_device
@@ -39,7 +39,7 @@ def command(
     symmetric: Flag = False,
     skip: int = 0,
     seed: int = 0,
-    overwrite: Flag = False,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Turn measurements of cells into a device, which any command takes as --hardware.
@@ -67,13 +67,9 @@ def command(
         symmetric: Take a sweep of one polarity to hold for the other too.
         skip: Pass over this many lines at the top of each file.
         seed: Draws the readings that are left out to test the fit.
-        overwrite: Replace the TOML file, though you have edited it.
     """
     report = report or out.with_name(f"{out.stem}-fit.html")
-    for output in (out, report):
-        check_output(output, *files)
-    if report.resolve() == out.resolve():
-        raise InputError("--report and --out name the same file; give each its own")
+    writer = checked_writer(out, report=report, inputs=files, overwrite=overwrite)
     device = fit(
         *files,
         kind=kind,
@@ -97,7 +93,7 @@ def command(
     write_device(device, out, overwrite=overwrite)
     inputs = Inputs()
     inputs.lines += [printable(line, 400) for line in device.inputs]
-    present(device, inputs, json, f"Wrote {out} and {report}", report)
+    present(device, inputs, json, f"Wrote {out} and {report}", report, writer)
 
 
 def _seconds(text: str) -> float:

@@ -1,10 +1,10 @@
 """`crossbar hardware`."""
 
-from crossbar.cli.options import HardwareOptions, Json, OptionalOut
+from crossbar.cli.options import HardwareOptions, Json, OptionalOut, Overwrite
 from crossbar.cli.output import print_json
 from crossbar.errors import InputError
-from crossbar.files.disk import write_text
 from crossbar.files.hardware import hardware_toml
+from crossbar.files.outputs import Output, Writer
 from crossbar.hardware.presets import PRESETS
 
 
@@ -14,6 +14,7 @@ def command(
     *,
     out: OptionalOut = None,
     hardware: HardwareOptions = HardwareOptions(),
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """List the presets, or write a commented hardware file to start from.
@@ -27,11 +28,10 @@ def command(
         return
     if name and hardware.hardware != "ideal":
         raise InputError("name the hardware once, with or without --hardware")
-    spec = HardwareOptions(name or hardware.hardware, hardware.set).resolve()
+    chosen = HardwareOptions(name or hardware.hardware, hardware.set)
+    spec = chosen.resolve()
     if out:
-        if out.is_file():
-            raise InputError(f"{out} exists, and may hold your own settings; name a new file")
-        write_text(out, hardware_toml(spec))
+        Writer(overwrite, chosen.files(spec)).write(Output(out, hardware_toml(spec)))
     if json:
         print_json({"hardware": spec.to_dict()})
     elif out:

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from crossbar.cli.inputs import Inputs, LayoutOptions
-from crossbar.cli.options import Json, Model
-from crossbar.cli.output import check_output, print_json, saved_network_json
+from crossbar.cli.options import Json, Model, Overwrite
+from crossbar.cli.output import checked_writer, print_json, saved_network_json
 from crossbar.errors import InputError
 from crossbar.files.networks import save_network
 from crossbar.files.patterns import BY_THE_RULES
-from crossbar.importers.onnx_graph import import_onnx
+from crossbar.importers.onnx_graph import external_weights, import_onnx
 from crossbar.importers.weights import BiasPlace, Rows, from_weights, read_weights
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.network import Network
@@ -37,6 +37,7 @@ def command(
     rows: Rows | None = None,
     bias: BiasPlace | None = None,
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Turn an ONNX model, or plain weights, into a network.
@@ -55,7 +56,9 @@ def command(
         rows: Plain weights: what the rows of a matrix stand for, if the shapes do not tell.
         bias: Plain weights: each matrix holds its bias too, as its first or its last input.
     """
-    check_output(out, file, *more, calibration)
+    is_onnx = file.suffix.lower() == ".onnx"
+    read = [file, *more, calibration, mean, std, *(external_weights(file) if is_onnx else ())]
+    checked_writer(out, inputs=read, overwrite=overwrite)
     inputs = Inputs(layout)
     samples = inputs.calibration(calibration, None)
     common: dict[str, Any] = {
@@ -64,7 +67,7 @@ def command(
         "calibration": samples,
         "classes": [name.strip() for name in classes.split(",")] if classes else (),
     }
-    if file.suffix.lower() == ".onnx":
+    if is_onnx:
         if more or activation or output_activation or rows or bias:
             raise InputError("an ONNX model is one file, and has its own activations and layout")
         network = import_onnx(file, output=output, **common)
@@ -82,7 +85,7 @@ def command(
             bias=bias,
             **common,
         )
-    save_network(network, out)
+    save_network(network, out, overwrite=overwrite)
     if json:
         details = {
             "digital": network.digital_steps,

@@ -6,12 +6,21 @@ from typing import Literal
 
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
-from crossbar.cli.options import Calibration, HardwareOptions, Json, LiteralProbes, Out, Seed, Start
-from crossbar.cli.output import check_output, print_json
+from crossbar.cli.options import (
+    Calibration,
+    HardwareOptions,
+    Json,
+    LiteralProbes,
+    Out,
+    Overwrite,
+    Seed,
+    Start,
+)
+from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.user_models import batch_command
-from crossbar.files.disk import write_text
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
 from crossbar.report.summary import mapping_text
 from crossbar.studies.netlist import netlist
@@ -34,6 +43,7 @@ def command(
     sweeps: int | None = None,
     field: str | None = None,
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Write the circuit as a netlist that plain ngspice runs.
@@ -49,7 +59,8 @@ def command(
     """
     subject = open_subject(model, hardware, seed, start, literal)
     spec = subject.hardware
-    check_output(out, model, probes, calibration, *hardware.files(spec))
+    read = [model, probes, calibration, *hardware.files(spec)]
+    writer = checked_writer(out, inputs=read, overwrite=overwrite)
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
     samples = inputs.calibration(calibration, patterns)
@@ -64,7 +75,7 @@ def command(
             sweeps=sweeps,
             field=field,
         )
-    write_text(out, text)
+    writer.write(Output(out, text))
     if json:
         written = {"netlist": str(out), "probes": len(patterns), "wires": wires}
         written["command"] = batch_command(spec, shlex.quote(str(out)))

@@ -1,5 +1,6 @@
 """`crossbar ocr`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,19 +12,20 @@ from crossbar.cli.options import (
     EngineOptions,
     Json,
     OptionalOut,
+    Overwrite,
     RealisticOptions,
     Repeated,
     Seed,
 )
-from crossbar.cli.output import check_output, present
+from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
 from crossbar.files.images import is_images
 from crossbar.files.layout import TableLayout, parse_shape
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
-from crossbar.files.recognisers import INDEX, load_recognisers, save_recognisers
+from crossbar.files.recognisers import INDEX, load_recognisers, recogniser_files
 from crossbar.files.scans import fitted_images, read_examples, read_glyphs
-from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.studies.ocr import NETWORKS, ocr
@@ -53,6 +55,7 @@ def command(
     seed: Seed = 0,
     limits: EngineOptions = EngineOptions(),
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Train character recognisers, and test them and their circuits.
@@ -79,12 +82,6 @@ def command(
     """
     spec = hardware.resolve()
     simulator = limits.engine(engine)
-    folder = out
-    if not out and not load:
-        folder = _DEFAULT_FOLDER
-    if folder:
-        for name in ("report.html", INDEX, *(f"{each}.npz" for each in CLASSIFIERS)):
-            check_output(folder / name, examples, unseen, read, *hardware.files(spec))
     if load and (examples or size or typefaces):
         raise InputError("--load brings its own examples")
     names = _names(networks) if networks else []
@@ -101,6 +98,23 @@ def command(
         raise InputError("--size is for your own examples; the built-in glyphs are 7x9")
     else:
         training, held_out = _built_in_examples(typefaces)
+
+    folder = out or (None if load else _DEFAULT_FOLDER)
+    report = folder and folder / "report.html"
+    files = [INDEX, *(f"{name}.npz" for name in recognisers)]
+    loaded = [load / name for name in files] if load else []
+    planned = {}
+    # The folder that the networks came from gets only a new report.
+    if folder and not (load and folder.resolve() == load.resolve()):
+        own = examples or load
+        source = os.path.relpath(own) if own else ""
+        planned = {name: Output(folder / name, None, "ocr", source, not out) for name in files}
+    writer = checked_writer(
+        *planned.values(),
+        report=report,
+        inputs=[examples, unseen, read, *loaded, *hardware.files(spec)],
+        overwrite=overwrite,
+    )
 
     def glyphs(path: Path) -> Patterns:
         if is_images(path):
@@ -125,9 +139,11 @@ def command(
     if not folder:
         present(result, inputs, json)
         return
-    save_recognisers(result, folder)
+    if planned:
+        saved = recogniser_files(result)
+        writer.write(*(planned[name]._replace(contents=each) for name, each in saved.items()))
     closing = f"In {folder}: report.html, and the networks for --load or 'crossbar compare'"
-    present(result, inputs, json, closing, folder / "report.html")
+    present(result, inputs, json, closing, report, writer)
 
 
 def _names(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import EngineName, HardwareOptions, Repeated, Usual, progress_bar
-from crossbar.cli.output import check_output, present
+from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.files.chips import save_chip
 from crossbar.learning.parameters import Rule
@@ -65,15 +65,14 @@ def run_on_chip(
     inputs: Inputs,
     files: list[str],
     out: Path,
+    overwrite: bool,
     as_json: bool,
 ) -> None:
     """Train with the rule's `arguments`, which were read from `files`, and save the chip."""
     choice = HardwareOptions(chosen.hardware, chosen.set)
     hardware = choice.resolve()
-    for output in filter(None, (out, chosen.report)):
-        check_output(output, *files, chosen.test, chosen.test_targets, *choice.files(hardware))
-    if chosen.report and chosen.report.resolve() == out.resolve():
-        raise InputError("--report and --out name the same file; give each its own")
+    read = [*files, chosen.test, chosen.test_targets, *choice.files(hardware)]
+    writer = checked_writer(out, report=chosen.report, inputs=read, overwrite=overwrite)
     updates = Updates(
         chosen.update, chosen.train_length, chosen.auxiliary_gain, chosen.transfer_rate
     )
@@ -92,4 +91,4 @@ def run_on_chip(
         )
     save_chip(result.chip, out)
     written = " and ".join(str(path) for path in (out, chosen.report) if path)
-    present(result, inputs, as_json, f"Wrote {written}", chosen.report)
+    present(result, inputs, as_json, f"Wrote {written}", chosen.report, writer)

@@ -1,5 +1,6 @@
 """The options that the commands share, the parsing of their values, and the progress bar."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from crossbar.engines.ngspice.engine import Ngspice, WireDetail
 from crossbar.errors import InputError
 from crossbar.files.hardware import find_hardware, with_tables
 from crossbar.files.networks import load_network
+from crossbar.hardware.presets import PRESETS
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
@@ -26,6 +28,13 @@ from crossbar.networks.network import Network
 EngineName = Literal["ngspice", "native"]
 Json = Annotated[
     bool, Parameter(name="--json", negative=(), help="Print one JSON object and nothing else.")
+]
+Overwrite = Annotated[
+    bool,
+    Parameter(
+        negative=(),
+        help="Also replace files that crossbar did not write, or that have been changed since.",
+    ),
 ]
 Out = Annotated[Path, Parameter(alias="-o")]
 OptionalOut = Annotated[Path | None, Parameter(alias="-o")]
@@ -94,15 +103,20 @@ class HardwareOptions:
         return find_hardware(self.hardware).set(with_tables(self.settings(), Path()))
 
     def files(self, resolved: Hardware) -> list[str]:
-        """The files that the hardware was read from, which no output may overwrite."""
-        tables = [value for value in resolved.settings().values() if isinstance(value, Table)]
-        models = [file for each in resolved.own_models if each.model for file in each.model.files]
-        return [
-            self.hardware,
-            *self.hardware.split("+"),
-            *(table.path for table in tables),
-            *models,
-        ]
+        """The files that the hardware was read from, which no output may replace."""
+        parts = [self.hardware] if os.path.exists(self.hardware) else self.hardware.split("+")
+        files = _files_named_in(resolved)
+        for count, part in enumerate(map(str.strip, parts), 1):
+            if part.lower() not in PRESETS:
+                # A later part, or --set, may take the place of a file that this one names.
+                files += [part, *_files_named_in(find_hardware("+".join(parts[:count])))]
+        return files
+
+
+def _files_named_in(hardware: Hardware) -> list[str]:
+    tables = [value.path for value in hardware.settings().values() if isinstance(value, Table)]
+    models = [file for each in hardware.own_models if each.model for file in each.model.files]
+    return [*tables, *models]
 
 
 @dataclass(frozen=True)

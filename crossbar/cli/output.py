@@ -1,25 +1,51 @@
-"""What the commands print and write: results, reports, and the check of an output's path."""
+"""What the commands print and write: results, reports, and the check of their outputs."""
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import progress_bar
-from crossbar.errors import InputError
-from crossbar.files.disk import split_entry
+from crossbar.files.disk import PathLike, split_entry
+from crossbar.files.folders import labelled_files
+from crossbar.files.images import image_files
+from crossbar.files.outputs import Output, Writer, earlier_figures
 from crossbar.networks.network import Network
 from crossbar.report.terminal import show
 
 
+def checked_writer(
+    *outputs: Path | Output | None,
+    report: Path | None = None,
+    inputs: Iterable[PathLike | None],
+    overwrite: bool,
+) -> Writer:
+    """The writer of a command's outputs. It has refused, before any work, what it cannot write.
+
+    Args:
+        report: one more output, which has figures beside it.
+        inputs: the files and folders that the command reads.
+    """
+    writer = Writer(overwrite, [file for each in inputs if each for file in _files_read(each)])
+    planned = [each if isinstance(each, Output) else Output(each) for each in outputs if each]
+    if report:
+        planned += [Output(report), *earlier_figures(report)]
+    writer.check(*planned)
+    return writer
+
+
 def check_output(path: Path, *inputs: Path | str | None) -> None:
-    """Refuse, before any work, an output that is a folder or would overwrite an input."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder; name a file")
-    files = (split_entry(each)[0] for each in inputs if each)
-    if path.is_file() and any(os.path.exists(each) and path.samefile(each) for each in files):
-        raise InputError(f"{path} is an input too; name another file to write")
+    checked_writer(path, inputs=inputs, overwrite=False)
+
+
+def _files_read(name: PathLike) -> list[Path]:
+    """The file of an input, or the files of patterns in its folder."""
+    path, _ = split_entry(name)
+    if not os.path.isdir(path):
+        return [path]
+    return [file for file, _ in image_files(path) or labelled_files(path, lambda _: True)]
 
 
 def saved_network_json(network: Network, path: Path) -> dict[str, Any]:
@@ -29,21 +55,27 @@ def saved_network_json(network: Network, path: Path) -> dict[str, Any]:
 
 
 def present(
-    result: Any, inputs: Inputs, as_json: bool, closing: str = "", report: Path | None = None
+    result: Any,
+    inputs: Inputs,
+    as_json: bool,
+    closing: str = "",
+    report: Path | None = None,
+    writer: Writer | None = None,
 ) -> None:
     """Print a result, as JSON or for people, and write its report if one is asked for.
 
     Args:
         closing: the last line for people; by default it names the report, if there is one.
+        writer: the one that has checked `report`.
     """
     if not as_json:
         inputs.show()
         show(result)
     if report:
-        from crossbar.report.page import write_report  # matplotlib is slow to import
+        from crossbar.report.page import report_outputs  # matplotlib is slow to import
 
         with progress_bar("report"):
-            write_report(result, report)
+            (writer or Writer()).write(*report_outputs(result, report))
     if as_json:
         print_json(result.to_dict() | {"inputs": inputs.lines})
     elif closing or report:

@@ -1,13 +1,10 @@
 """`crossbar parts`."""
 
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from crossbar.cli.inputs import Inputs, LayoutOptions
-from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Seed
-from crossbar.cli.output import check_output, print_json
+from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Overwrite, Seed
+from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
 from crossbar.files.parts import field_numbers
 from crossbar.files.patterns import BY_THE_RULES
@@ -25,8 +22,8 @@ def command(
     hardware: HardwareOptions = HardwareOptions(),
     calibration: Calibration = None,
     seed: Seed = 0,
-    overwrite: Annotated[bool, Parameter(negative=())] = False,
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """List every cell of a chip, with its role, its pulses and its conductance.
@@ -35,11 +32,11 @@ def command(
         model: A network from 'crossbar train' or 'crossbar import', or a saved chip.
         probes: Those of compare. They count only if the network has no ranges.
         out: The CSV file to write.
-        overwrite: Replace that file, though it may hold your measurements.
     """
     subject = open_subject(model, hardware, seed, None)
     spec = subject.hardware
-    check_output(out, model, probes, calibration, *hardware.files(spec))
+    read = [model, probes, calibration, *hardware.files(spec)]
+    checked_writer(out, inputs=read, overwrite=overwrite)
     inputs = Inputs(layout)
     patterns = inputs.main(probes) if probes else None
     samples = inputs.calibration(calibration, patterns)

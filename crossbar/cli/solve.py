@@ -9,10 +9,11 @@ from cyclopts import Parameter
 
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
-from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json
-from crossbar.cli.output import check_output, print_json
+from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Overwrite
+from crossbar.cli.output import checked_writer, print_json
 from crossbar.errors import InputError
-from crossbar.files.disk import write_bytes
+from crossbar.files.disk import PathLike
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.files.results import write_csv
 from crossbar.files.units import in_unit
@@ -35,6 +36,7 @@ def command(
     hardware: HardwareOptions = HardwareOptions(),
     limits: EngineOptions = EngineOptions(),
     layout: LayoutOptions = BY_THE_RULES,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Find the column currents of a bare array, with the columns that are read held at 0 V.
@@ -54,8 +56,8 @@ def command(
     unused = [key for key in hardware.settings() if key not in BARE_ARRAY]
     if unused:
         raise InputError(f"{unused[0]} has no effect on a bare array; use {', '.join(BARE_ARRAY)}")
-    for path in filter(None, (nodes, picture)):
-        check_output(path, conductances, voltages, hardware.hardware)
+    files: list[PathLike] = [conductances, voltages, *hardware.files(spec)]
+    writer = checked_writer(nodes, picture, inputs=files, overwrite=overwrite)
     inputs = Inputs(layout)
     g, v = _read_array(conductances, voltages, resistances, inputs)
     read = [number - 1 for number in options.whole_numbers(columns)] if columns else None
@@ -66,9 +68,9 @@ def command(
             g, v, spec, columns=read, nodes=with_nodes, engine=simulator, progress=progress
         )
     if nodes:
-        write_csv(solution, nodes)
+        write_csv(solution, nodes, overwrite=overwrite)
     if picture:
-        _write_picture(solution, picture)
+        writer.write(Output(picture, _picture(solution)))
     if json:
         print_json(solution.to_dict() | {"inputs": inputs.lines})
         return
@@ -104,11 +106,11 @@ def _read_array(
     return g, v
 
 
-def _write_picture(solution: Solution, path: Path) -> None:
+def _picture(solution: Solution) -> bytes:
     from crossbar.report.chip_figures import nodes_figure  # matplotlib is slow to import
     from crossbar.report.figure_files import png
 
-    write_bytes(path, png(nodes_figure(solution)))
+    return png(nodes_figure(solution))
 
 
 def _print_csv(currents: Floats, comments: list[str]) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.on_chip import OnChipOptions, run_on_chip
-from crossbar.cli.output import check_output, print_json, saved_network_json
+from crossbar.cli.output import checked_writer, print_json, saved_network_json
 from crossbar.errors import InputError
 from crossbar.files.layout import TableLayout
 from crossbar.files.networks import load_network, save_network
@@ -79,7 +79,7 @@ def _as_option(parameter: inspect.Parameter) -> inspect.Parameter:
 def _command_parameters(
     parameters: Collection[inspect.Parameter], in_place: bool
 ) -> list[inspect.Parameter]:
-    """A rule's parameters with --out and --json, and the layout options if it reads a table.
+    """A rule's parameters with those of its output, and the layout options if it reads a table.
 
     Args:
         in_place: a chip can do the rule, so it gets the options for that too.
@@ -88,6 +88,7 @@ def _command_parameters(
     shown = [
         inspect.Parameter("out", keyword, annotation=options.Model),
         *map(_as_option, parameters),
+        inspect.Parameter("overwrite", keyword, default=False, annotation=options.Overwrite),
         inspect.Parameter("json", keyword, default=False, annotation=options.Json),
     ]
     if any(_reader(each) is _read_table for each in parameters):
@@ -111,6 +112,7 @@ def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
         *positional: Any,
         out: Path,
         layout: TableLayout = BY_THE_RULES,
+        overwrite: bool = False,
         json: bool = False,
         chip: OnChipOptions = _NOT_ON_CHIP,
         **settings: Any,
@@ -122,19 +124,19 @@ def _subcommand(rule: Callable[..., Network]) -> Callable[..., None]:
             if read and value is not None:
                 readers[name] = read
         files = [arguments[name] for name in readers]
-        check_output(out, *files)
+        checked_writer(out, inputs=files, overwrite=overwrite)
         inputs = Inputs(layout)
         for name, read in readers.items():
             arguments[name] = read(inputs, arguments[name])
         if chip.on_chip:
-            run_on_chip(rule, arguments, chip, inputs, files, out, json)
+            run_on_chip(rule, arguments, chip, inputs, files, out, overwrite, json)
             return
         chip.require_unused()
         if arguments.keys() - parameters.keys():
             raise InputError("--seed needs --on-chip, as this rule draws nothing")
         with options.progress_bar("training"):
             network = rule(**arguments)
-        save_network(network, out)
+        save_network(network, out, overwrite=overwrite)
         _print_result(network, out, inputs, json)
 
     shown = _command_parameters(parameters.values(), rule in ON_CHIP)

@@ -83,20 +83,3 @@ def writing(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-def require_folder(path: Path) -> None:
-    """Refuse a path that cannot become a folder to write in."""
-    if path.exists() and not path.is_dir():
-        raise InputError(f"cannot write to {path}: it is a file; name a folder")
-
-
-def write_bytes(path: PathLike, contents: bytes) -> None:
-    """Write a file whole or not at all."""
-    with writing(path) as file:
-        file.write(contents)
-
-
-def write_text(path: PathLike, text: str) -> None:
-    """Write UTF-8 text, whole or not at all."""
-    write_bytes(path, text.encode())

@@ -3,29 +3,31 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crossbar.files.disk import require_folder, write_bytes
+from crossbar.files.outputs import Output, ProtectedError, Writer
 
 FOLDERS = ("models", "circuits", "examples")
 _PACKAGE = Path(__file__).parents[1]
 
 
 class Copied(NamedTuple):
-    """The files that were written, and those of the same name that were there and differ."""
+    """The files that were written, and the user's own that were kept in their place."""
 
     written: list[Path]
     kept: list[Path]
 
 
-def copy_gallery(folder: Path) -> Copied:
-    """Copy the `FOLDERS` into `folder`. No file that is there already is replaced."""
-    require_folder(folder)
+def copy_gallery(folder: Path, writer: Writer) -> Copied:
+    """Copy the `FOLDERS` into `folder`, except for the files that `writer` must not replace."""
     copied = Copied([], [])
     for name, source in _gallery_files().items():
         target = folder / name
-        if not target.exists():
-            write_bytes(target, source.read_bytes())
+        contents = source.read_bytes()
+        if target.is_file() and target.read_bytes() == contents:
+            continue
+        try:
+            writer.write(Output(target, contents, "examples"))
             copied.written.append(target)
-        elif not target.is_file() or target.read_bytes() != source.read_bytes():
+        except ProtectedError:
             copied.kept.append(target)
     return copied
 
@@ -39,5 +41,5 @@ def _gallery_files() -> dict[Path, Path]:
     return {
         path.relative_to(top): path
         for path in paths
-        if path.is_file() and path.parent.name != "__pycache__"
+        if path.is_file() and path.parent.name != "__pycache__" and not path.name.startswith(".")
     }

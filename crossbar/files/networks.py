@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError  # noqa: N812
 
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes, writing
+from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes
+from crossbar.files.outputs import write_file
 from crossbar.networks.activations import Activation
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital, Link
@@ -26,8 +27,11 @@ VERSION = 3
 _SCHEDULES = {schedule.kind: schedule for schedule in (OnePass, Clocked, Continuous)}
 
 
-def save_network(network: Network, path: PathLike) -> None:
+def save_network(network: Network, path: PathLike, *, overwrite: bool = False) -> None:
     """Write `network` to `path`, under exactly that name.
+
+    Args:
+        overwrite: also replace a file that crossbar did not write, or that has changed since.
 
     Example:
         >>> crossbar.save_network(crossbar.hopfield([[1, -1, 1]]), "memory.npz")
@@ -35,13 +39,14 @@ def save_network(network: Network, path: PathLike) -> None:
         3
     """
     require_network(network)
-    with writing(path) as file:
-        write_network(network, file)
+    write_file(path, network_archive(network), overwrite)
 
 
-def write_network(network: Network, file: BinaryIO) -> None:
-    """Write the archive to an open file."""
+def network_archive(network: Network) -> bytes:
+    """The contents of a saved network's file."""
+    file = BytesIO()
     np.savez_compressed(file, **network_entries(network))
+    return file.getvalue()
 
 
 def network_entries(network: Network) -> dict[str, Any]:

@@ -1,19 +1,12 @@
 """A chip's parts list: a row for each cell, into which users may type their measurements."""
 
-import os
-import re
-from io import BytesIO
+from typing import IO
 
 import numpy as np
 
 from crossbar.chips.chip import Chip, Tile
-from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_bytes, write_bytes
 from crossbar.hardware.parts_list import COLUMNS
 from crossbar.numeric import Floats
-
-_OUR_HEADER = re.compile(rb"tile,row,column,([a-z_]+,)*target_S,actual_S")
-_AT_TARGET = re.compile(rb"(?:-?\d+,)+([^,]+),\1")
 
 
 def field_numbers(chip: Chip) -> dict[str, int]:
@@ -21,21 +14,12 @@ def field_numbers(chip: Chip) -> dict[str, int]:
     return {field.name: number for number, field in enumerate(chip.network.fields, 1)}
 
 
-def write_parts(chip: Chip, path: PathLike, overwrite: bool) -> None:
-    """Write the list. Without `overwrite`, a file that may hold measurements is left alone."""
-    listing = BytesIO()
-    listing.write(f"{','.join(COLUMNS)}\n".encode())
+def write_parts(chip: Chip, file: IO[bytes]) -> None:
+    """Write the list to an open file."""
+    file.write(f"{','.join(COLUMNS)}\n".encode())
     row_format = "%d," * (len(COLUMNS) - 2) + "%.12g,%.12g"
     for tile in chip.tiles:
-        np.savetxt(listing, _rows(chip, tile), row_format)
-    if os.path.isfile(path) and not overwrite:
-        existing = read_bytes(path)
-        if existing != listing.getvalue() and _may_hold_measurements(existing):
-            raise InputError(
-                f"{path} exists and may hold your measurements; name another file, or replace it "
-                "with --overwrite"
-            )
-    write_bytes(path, listing.getvalue())
+        np.savetxt(file, _rows(chip, tile), row_format)
 
 
 def _rows(chip: Chip, tile: Tile) -> Floats:
@@ -67,11 +51,3 @@ def _rows(chip: Chip, tile: Tile) -> Floats:
         tile.g,
     )
     return np.stack(values, axis=-1).reshape(-1, len(COLUMNS))
-
-
-def _may_hold_measurements(contents: bytes) -> bool:
-    """False only for an empty file, or a parts list in which every cell is at its target."""
-    if not contents:
-        return False
-    header, *rows = contents.splitlines()
-    return not (_OUR_HEADER.fullmatch(header) and all(map(_AT_TARGET.fullmatch, rows)))

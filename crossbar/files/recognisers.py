@@ -9,8 +9,8 @@ import numpy as np
 
 from crossbar.errors import InputError, unknown
 from crossbar.files.arrays import damaged
-from crossbar.files.disk import PathLike, read_text, write_text
-from crossbar.files.networks import load_network, save_network
+from crossbar.files.disk import PathLike, read_text
+from crossbar.files.networks import load_network, network_archive
 from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
@@ -28,20 +28,19 @@ class Recognisers(NamedTuple):
     unseen: Patterns | None
 
 
-def save_recognisers(result: Recognition, folder: Path) -> None:
-    """Write each network as `NAME.npz`, and an index with the glyphs as rows of # and dots."""
-    for name, network in result.networks.items():
-        save_network(network, folder / f"{name}.npz")
+def recogniser_files(result: Recognition) -> dict[str, bytes]:
+    """By file name, each network as `NAME.npz`, and an index with the glyphs as # and dots."""
+    files = {f"{name}.npz": network_archive(each) for name, each in result.networks.items()}
     index = {"version": VERSION, "networks": list(result.networks)}
     for name in ("training", "unseen"):
         if glyphs := result.glyphs.get(name):
             rows = ["".join(row) for row in np.where(glyphs.values > 0, "#", ".")]
             index[name] = {"labels": glyphs.labels, "picture": glyphs.picture, "glyphs": rows}
-    write_text(folder / INDEX, json.dumps(index, indent=1))
+    return files | {INDEX: json.dumps(index, indent=1).encode()}
 
 
 def load_recognisers(folder: PathLike, only: Sequence[str] = ()) -> Recognisers:
-    """What `save_recognisers` wrote last. If `only` names networks, the others are left out."""
+    """Those that the folder's index lists. If `only` names networks, the others are left out."""
     path = Path(folder) / INDEX
     text = read_text(path)
     with damaged(path, "list of recognisers"):

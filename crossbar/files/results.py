@@ -2,15 +2,17 @@
 
 import csv
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from io import StringIO
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
 from crossbar.chips.chip import Chip
 from crossbar.engines.base import Waveforms
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, write_text, writing
+from crossbar.files.disk import PathLike
+from crossbar.files.outputs import Contents, write_file
 from crossbar.files.parts import write_parts
 from crossbar.numeric import Floats
 from crossbar.studies.points import Row
@@ -27,30 +29,32 @@ def write_csv(
     - the moments of a loop's waveforms: the time, and the volts at each neuron's input and output;
     - a study's `cases` or `points`: each varied key, and each measure.
 
-    Users type their measurements into a chip's list. So it replaces a file that may hold some
-    only with `overwrite`.
+    Args:
+        overwrite: also replace a file that crossbar did not write, or that has changed since.
 
     Example:
         >>> crossbar.write_csv(crossbar.program(crossbar.hopfield([[1, -1]])), "parts.csv")
         >>> crossbar.read_patterns("parts.csv").header[-4:]
         ('sign', 'pulses', 'target_S', 'actual_S')
     """
+    contents: Contents
     if isinstance(table, Chip):
-        write_parts(table, path, overwrite)
+        contents = partial(write_parts, table)
     elif isinstance(table, Solution):
-        _write_nodes(table, path)
+        contents = partial(_write_nodes, table)
     elif isinstance(table, Waveforms):
-        write_columns([table.columns()], path)
+        contents = partial(write_columns, [table.columns()])
     elif isinstance(table, Sequence) and table:
-        _write_rows(table, path)
+        contents = _rows_text(table)
     else:
         raise InputError(
             "write_csv takes a chip, a solution, waveforms, or a study's cases or points"
         )
+    write_file(path, contents, overwrite)
 
 
 def write_columns(
-    tables: Iterable[Mapping[str, Floats]], path: PathLike, numbered_by: str | None = None
+    tables: Iterable[Mapping[str, Floats]], file: IO[bytes], numbered_by: str | None = None
 ) -> None:
     """Write tables of numbers one below another, under the headings of the first.
 
@@ -58,17 +62,16 @@ def write_columns(
         tables: each has the same headings, and under them columns of one length.
         numbered_by: the heading of a first column that counts the tables from 1, such as probe.
     """
-    with writing(path) as file:
-        for number, columns in enumerate(tables, 1):
-            if number == 1:
-                headings = [numbered_by, *columns] if numbered_by else columns
-                file.write(f"{','.join(headings)}\n".encode())
-            start = f"{number}," if numbered_by else ""
-            row_format = start + ",".join(["%.12g"] * len(columns))
-            np.savetxt(file, np.column_stack(list(columns.values())), row_format)
+    for number, columns in enumerate(tables, 1):
+        if number == 1:
+            headings = [numbered_by, *columns] if numbered_by else columns
+            file.write(f"{','.join(headings)}\n".encode())
+        start = f"{number}," if numbered_by else ""
+        row_format = start + ",".join(["%.12g"] * len(columns))
+        np.savetxt(file, np.column_stack(list(columns.values())), row_format)
 
 
-def _write_nodes(solution: Solution, path: PathLike) -> None:
+def _write_nodes(solution: Solution, file: IO[bytes]) -> None:
     if (
         solution.row_volts is None
         or solution.column_volts is None
@@ -76,20 +79,19 @@ def _write_nodes(solution: Solution, path: PathLike) -> None:
     ):
         raise InputError("this solution has no node voltages; solve with nodes=True")
     inputs = zip(solution.row_volts, solution.column_volts, solution.cell_currents, strict=True)
-    with writing(path) as file:
-        _write_cells(file, "input,row,column,row_V,column_V,cell_A", inputs)
+    _write_cells(file, "input,row,column,row_V,column_V,cell_A", inputs)
 
 
-def _write_rows(rows: Sequence[Row], path: PathLike) -> None:
+def _rows_text(rows: Sequence[Row]) -> str:
     flat = [row["point"] | {key: row[key] for key in row if key != "point"} for row in rows]
     text = StringIO()
     table = csv.DictWriter(text, list(flat[0]), lineterminator="\n")
     table.writeheader()
     table.writerows(flat)
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
-def _write_cells(file: BinaryIO, header: str, groups: Iterable[Sequence[Floats]]) -> None:
+def _write_cells(file: IO[bytes], header: str, groups: Iterable[Sequence[Floats]]) -> None:
     """A line for each cell of each group: their numbers, then its value in each of the maps."""
     file.write(f"{header}\n".encode())
     for number, maps in enumerate(groups, 1):

@@ -1,16 +1,15 @@
 """Several measurements as one device, and its file."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from typing import Any, TypeVar
 
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_text, write_text
+from crossbar.files.disk import PathLike
 from crossbar.files.hardware import partial_toml
+from crossbar.files.outputs import write_file
 from crossbar.fitting.curves import CurveFit, fit_curves
 from crossbar.fitting.iv import IvFit, fit_iv
 from crossbar.fitting.levels import LevelFit, fit_levels
@@ -24,7 +23,6 @@ from crossbar.hardware.spec import Hardware
 Part = LevelFit | IvFit | CurveFit | TableFit
 T = TypeVar("T")
 
-_SEAL = "# 'crossbar fit' replaces this file only while all above it is unchanged: "
 _OPTIONS_OF: Mapping[str, Sequence[str]] = {
     "iv": ("v_read", "max_volts", "symmetric"),
     "curves": ("g_range", "run"),
@@ -152,24 +150,15 @@ def _range_settings(parts: Mapping[str, Part], notes: list[str]) -> dict[str, An
 
 
 def write_device(device: DeviceFit, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write the fitted keys as a hardware file. One that you have edited needs `overwrite`.
+    """Write the fitted keys as a hardware file.
+
+    Args:
+        overwrite: also replace a file that crossbar did not write, or that has changed since.
 
     Example:
         >>> crossbar.write_device(crossbar.fit("circuits/pulse-curves.csv"), "device.toml")
         >>> crossbar.read_hardware("device.toml").pulse.law
         'table'
     """
-    if os.path.isfile(path) and not overwrite:
-        body, _, seal = read_text(path).rpartition(_SEAL)
-        if seal.strip() != _digest(body):
-            raise InputError(
-                f"{path} exists and may hold your own settings; name another file, or replace it "
-                "with --overwrite"
-            )
     comments = [f"Fitted to {part.scope}: {part.verdict}." for part in device.parts.values()]
-    body = partial_toml(device.hardware, device.keys, comments) + "\n"
-    write_text(path, f"{body}{_SEAL}{_digest(body)}\n")
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()[:12]
+    write_file(path, partial_toml(device.hardware, device.keys, comments), overwrite)

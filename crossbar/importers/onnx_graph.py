@@ -97,8 +97,16 @@ def import_onnx(
     return network if calibration is None else calibrated(network, calibration)
 
 
-def _load_model(path: PathLike) -> "ModelProto":
-    """The model in the file, with any weights that it keeps in files beside it."""
+def external_weights(path: PathLike) -> set[Path]:
+    """The files beside a model in which it keeps weights."""
+    graph = _load_model(path, with_weights=False).graph
+    tensors = [*graph.initializer, *(each.t for node in graph.node for each in node.attribute)]
+    entries = (entry for tensor in tensors for entry in tensor.external_data)
+    return {Path(path).parent / entry.value for entry in entries if entry.key == "location"}
+
+
+def _load_model(path: PathLike, with_weights: bool = True) -> "ModelProto":
+    """The model in the file, by default with any weights that it keeps in files beside it."""
     with needs_extra("onnx"):
         import onnx
         from google.protobuf.message import DecodeError
@@ -108,7 +116,8 @@ def _load_model(path: PathLike) -> "ModelProto":
         model = onnx.load_model_from_string(data)
         if not model.graph.node:
             raise DecodeError
-        onnx.load_external_data_for_model(model, str(Path(path).parent))
+        if with_weights:
+            onnx.load_external_data_for_model(model, str(Path(path).parent))
     except DecodeError:
         raise InputError(f"{path}: not an ONNX model, or a damaged one") from None
     except (OSError, ValueError, TypeError, onnx.checker.ValidationError) as error:

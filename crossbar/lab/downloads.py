@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from crossbar.chips.chip import Chip
 from crossbar.files.chips import save_chip
 from crossbar.files.hardware import hardware_toml
-from crossbar.files.networks import write_network
+from crossbar.files.networks import network_archive
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.report.board_folder import write_board
@@ -16,9 +16,7 @@ from crossbar.studies.board_results import BoardStudy
 
 
 def network_file(network: Network) -> bytes:
-    file = BytesIO()
-    write_network(network, file)
-    return file.getvalue()
+    return network_archive(network)
 
 
 def chip_file(chip: Chip) -> bytes:

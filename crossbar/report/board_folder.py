@@ -1,4 +1,4 @@
-"""The folder of a board. A file that the user has changed is never replaced unasked."""
+"""The folder of a board."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,10 +6,10 @@ from pathlib import Path
 from crossbar.boards.board import Board
 from crossbar.errors import InputError
 from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
-from crossbar.files.disk import PathLike, require_folder, write_text
-from crossbar.files.manifest import Manifest, write_manifest
+from crossbar.files.disk import PathLike
+from crossbar.files.outputs import Output, Writer, is_edited_copy
 from crossbar.kicad.project import project_files
-from crossbar.report.page import report_of, write_figures
+from crossbar.report.page import report_outputs
 from crossbar.studies.board_results import BoardStudy
 
 NETLIST = "board.cir"
@@ -23,11 +23,14 @@ FILES = (NETLIST, BILL, "board.kicad_sch", RESISTORS, REPORT)
 def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False) -> list[str]:
     """Write the netlist, the bill, the KiCad project, the list of resistors and the report.
 
-    A schematic or a list that has been edited since is left as it is if the board is still the
-    same. If not, or if the netlist has been edited, nothing is written without `overwrite`.
+    A schematic or a list that has been edited since is left as it is if the board is the same.
+
+    Args:
+        overwrite: also replace files that crossbar did not write, or that have changed since.
+            Measurements of this very board, in its list of resistors, are kept even then.
 
     Returns:
-        The names of the files that were kept for that reason.
+        The names of the edited files that were kept.
 
     Example:
         >>> result = crossbar.board(crossbar.hopfield([[1, -1, 1]]), boards=0)
@@ -39,50 +42,35 @@ def write_board(result: BoardStudy, folder: PathLike, *, overwrite: bool = False
     """
     if not isinstance(result, BoardStudy):
         raise InputError(f"write_board takes the result of board, not a {type(result).__name__}")
-    folder = Path(folder)
-    kept = check_folder(result.design, folder, overwrite)
-    report = report_of(result)
-    files = _design_files(result.design) | {NETLIST: result.netlist, REPORT: report.html}
-    for name, text in files.items():
-        if name not in kept:
-            write_text(folder / name, text)
-    write_figures(report, folder / REPORT)
-    write_manifest(folder, {name: text.encode() for name, text in files.items()})
+    return write_folder(result, Path(folder), Writer(overwrite))
+
+
+def write_folder(result: BoardStudy, folder: Path, writer: Writer) -> list[str]:
+    """Write a board's files. Returns the names of the edited files that were kept."""
+    design, kept = design_outputs(result.design, folder, writer.overwrite)
+    netlist = Output(folder / NETLIST, result.netlist)
+    writer.write(*design, netlist, *report_outputs(result, folder / REPORT))
     return kept
 
 
-def check_folder(board: Board, folder: Path, overwrite: bool) -> list[str]:
-    """Refuse a folder in which a user's work would be lost. Returns the files to leave alone."""
-    require_folder(folder)
-    manifest = Manifest(folder)
-    design = _design_files(board)
-    kept = []
-    for name in (*design, NETLIST, REPORT):
-        path = folder / name
-        fresh = design[name].encode() if name in design else None
-        if not manifest.is_edited(name, fresh):
-            continue
-        # What would be written now is what was written before, so the edits still apply.
-        if (fresh and manifest.wrote(name, fresh)) or (name == RESISTORS and _lists(path, board)):
-            kept.append(name)
-        elif not overwrite:
-            raise InputError(
-                f"{path} has been changed, and may hold your work; name another folder, or replace "
-                "it with --overwrite"
-            )
-    # Measurements of this very board outlast even --overwrite.
-    return [name for name in kept if name == RESISTORS or not overwrite]
+def design_outputs(board: Board, folder: Path, overwrite: bool) -> tuple[list[Output], list[str]]:
+    """The files that need no simulation: those to write, and the names of those to keep.
+
+    Users fill in the list and lay out the schematic. While the board is the same, they need
+    no new ones.
+    """
+    texts = {BILL: bill_of_materials(board), RESISTORS: resistor_list(board)} | project_files(board)
+    kept = [
+        name
+        for name, text in texts.items()
+        if (name == RESISTORS and _has_measurements(folder / name, board))
+        or (not overwrite and is_edited_copy(folder / name, text))
+    ]
+    return [Output(folder / name, texts[name]) for name in texts if name not in kept], kept
 
 
-def _design_files(board: Board) -> dict[str, str]:
-    """Those that depend on no simulation."""
-    lists = {BILL: bill_of_materials(board), RESISTORS: resistor_list(board)}
-    return lists | project_files(board)
-
-
-def _lists(path: Path, board: Board) -> bool:
-    """Whether the file is a list of this board's resistors."""
+def _has_measurements(path: Path, board: Board) -> bool:
+    """Whether the file holds measured values of this board's resistors."""
     with suppress(InputError):
-        read_resistors(path, board)
-        return True
+        return bool(read_resistors(path, board))
     return False

@@ -2,14 +2,13 @@
 
 import re
 from base64 import b64encode
-from itertools import count
-from pathlib import Path
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crossbar.files.disk import PathLike, read_bytes, write_bytes, write_text
-from crossbar.files.manifest import Manifest, write_manifest
+from crossbar.files.disk import PathLike
+from crossbar.files.outputs import Output, Writer, earlier_figures, figure_folder, is_stream
+from crossbar.files.record import FIGURE
 from crossbar.report.figure_files import data_of, drawing_of
 from crossbar.report.reports import Result, document_of
 
@@ -21,11 +20,13 @@ class Report(NamedTuple):
     figures: dict[str, bytes]
 
 
-def write_report(result: Result, path: PathLike) -> None:
+def write_report(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
     """Write one HTML file that needs no other. A loop's waveforms cost one more simulation.
 
-    Beside NAME.html, the folder NAME-figures gets each figure as SVG, and its numbers as CSV. One
-    that has been edited since stays if the figure is the same, and else becomes FIGURE.edited.svg.
+    Beside NAME.html, the folder NAME-figures gets each figure as SVG, and its numbers as CSV.
+
+    Args:
+        overwrite: also replace files that crossbar did not write, or that have changed since.
 
     Example:
         >>> network = crossbar.load_network("models/xor.npz")
@@ -36,34 +37,18 @@ def write_report(result: Result, path: PathLike) -> None:
         >>> {"conductances.svg", "conductances.csv"} < set(os.listdir("xor-figures"))
         True
     """
+    Writer(overwrite).write(*report_outputs(result, path))
+
+
+def report_outputs(result: Result, path: PathLike) -> list[Output]:
+    """The page and its figures, with the removal of an earlier report's other figures."""
     report = report_of(result)
-    write_text(path, report.html)
-    write_figures(report, Path(path))
-
-
-def write_figures(report: Report, page: Path) -> None:
-    """Put its figures beside the file that holds its page, unless that is a pipe or a device."""
-    if not (report.figures and page.is_file()):
-        return
-    folder = page.with_name(f"{page.stem}-figures")
-    manifest = Manifest(folder)
-    for name, contents in report.figures.items():
-        if manifest.is_edited(name, contents):
-            if manifest.wrote(name, contents):  # the figure is the same, so the edits still apply
-                continue
-            _set_aside(folder / name)
-        write_bytes(folder / name, contents)
-    for path in manifest.untouched_files():
-        if path.name not in report.figures:
-            path.unlink()
-    write_manifest(folder, report.figures)
-
-
-def _set_aside(path: Path) -> None:
-    """Copy a user's file to a name that is free, and that no figure has."""
-    marks = (".edited" if number == 1 else f".edited-{number}" for number in count(1))
-    copies = (path.with_stem(path.stem + mark) for mark in marks)
-    write_bytes(next(each for each in copies if not each.exists()), read_bytes(path))
+    page = Output(path, report.html)
+    if is_stream(path):
+        return [page]
+    figures = {figure_folder(path) / name: each for name, each in report.figures.items()}
+    stale = [each for each in earlier_figures(path) if each.path not in figures]
+    return [page, *(Output(name, each, FIGURE) for name, each in figures.items()), *stale]
 
 
 def report_of(result: Result) -> Report:

@@ -33,7 +33,7 @@ def test_parts_never_erases_measurements_unasked(cli):
     cb.save_network(cb.hopfield(THREE), "model")
     cli("parts model -o parts.csv")
     command = "parts model --hardware breadboard -o parts.csv"
-    cli(command)  # a list of cells that are all at their targets holds no measurement
+    cli(command)
     cli(command)
     drawn = Path("parts.csv").read_text()
     typed = drawn.rstrip().rpartition(",")[0] + ",9.87e-05\n"

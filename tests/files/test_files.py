@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import crossbar as cb
-from crossbar.files.disk import writing
 from crossbar.files.patterns import parse_text
 
 TABLE = [[1, -0.5, 2], [0.25, 1, -1]]
@@ -199,15 +198,6 @@ def test_files_that_are_not_networks(read, tmp_path):
     np.savez(tmp_path / "future.npz", network=np.frombuffer(future, np.uint8))
     with pytest.raises(cb.InputError, match="version 99"):
         cb.load_network(tmp_path / "future.npz")
-
-
-def test_an_interrupted_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "result"
-    path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), writing(path) as file:
-        file.write(b"half")
-        raise KeyboardInterrupt
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_the_commands_take_a_fitted_device(levels_file, cli):
 
     cli(f"fit {levels_file} -o device.toml --seed 1")
     Path("device.toml").write_text(Path("device.toml").read_text() + "[wire]\nr_row = 2\n")
-    assert "your own settings" in cli.error(f"fit {levels_file} -o device.toml")
+    assert "may hold your work" in cli.error(f"fit {levels_file} -o device.toml")
     assert cb.read_hardware("device.toml").wire.r_row == 2
 
 

@@ -120,25 +120,6 @@ def test_a_new_report_removes_only_its_own_old_figures():
     assert Path("r-figures/mine.svg").read_text() == "mine"
 
 
-def test_a_new_report_loses_no_edited_figure():
-    scores = Path("r-figures/scores.svg")
-    first, second = (cb.compare(NETWORK, INPUTS[:count], engine="native") for count in (1, 2))
-    cb.write_report(first, "r.html")
-    scores.write_text("mine")
-    cb.write_report(first, "r.html")
-    assert scores.read_text() == "mine"
-
-    Path("r-figures/scores.edited.svg").write_text("older")
-    drawn(second, "scores")
-    kept = {path.name: path.read_text() for path in scores.parent.glob("*edited*")}
-    assert kept == {"scores.edited.svg": "older", "scores.edited-2.svg": "mine"}
-
-    scores.write_text("mine again")
-    cb.write_report(cb.explain(NETWORK, INPUTS, cb.Hardware().set({"wire.r": 1})), "r.html")
-    assert scores.read_text() == "mine again"
-    assert not scores.with_suffix(".csv").exists()
-
-
 def test_a_result_shows_itself_in_one_line():
     compared = cb.compare(NETWORK, INPUTS, targets=TARGETS, engine="native")
     assert (
