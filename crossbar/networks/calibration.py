@@ -50,7 +50,9 @@ def _calibrated(network: Network, samples: PatternsLike, seed: int, gains: bool)
         return network
     stimulus = _thinned(network, stimulus)
     different = len({probe.tobytes() for probe in stimulus.probes})
-    if different < FEWEST_SAMPLES:
+    # The few patterns that a rule was given, or a loop starts from, are not all that it will meet.
+    are_typical = gains and not network.schedule.is_loop
+    if different < FEWEST_SAMPLES and not are_typical:
         return network
     states = sample_states(network, stimulus)
     connections = []

@@ -12,8 +12,17 @@ from crossbar.errors import InputError
 from crossbar.numeric import Floats, frozen, random_stream
 
 FEWEST_SAMPLES = 12
-"""Statistics of fewer different samples would say little, and would give the samples away."""
-_MOST_FACTORS = 8
+"""With fewer different samples, the inputs share one mean and one spread. Figures for each input
+would say little, and would give the samples away."""
+_POOLED_MARGIN = 1.2
+"""By this factor, later sums may pass the largest of so few samples."""
+_POOLED_LEVEL = 0.15
+"""The share by which the mean level of a sample's inputs is then taken to vary."""
+_FEWEST_SUMS = 100
+"""Fewer sums, over all rows and outputs, do not show how far the tails go."""
+_LEAST_TAIL = 3.5
+"""The deviations that get room in any case, where the samples or the sums are few."""
+MOST_FACTORS = 8
 _SAMPLES_A_FACTOR = 4
 _POWER_ITERATIONS = 3
 _MOST_COLUMNS = 4096
@@ -63,6 +72,19 @@ class Statistics:
         variance = self.spread**2 @ weights**2 + ((self.factors @ weights) ** 2).sum(axis=0)
         return self.mean @ weights, np.sqrt(variance)
 
+    def tails_spanning(self, weights: Floats, sums: Floats) -> Floats:
+        """(2,): the deviations below and above the columns' means that just span some sums.
+
+        Args:
+            weights: (inputs, columns).
+        """
+        mean, deviation = self.of_sums(weights)
+        varying = deviation > 0
+        if not varying.any():
+            return np.full(2, USUAL_TAIL)
+        distances = np.array([mean - sums.min(), sums.max() - mean])
+        return (distances[:, varying] / deviation[varying]).min(axis=1)
+
 
 def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
     """The statistics of `inputs`, (rows, inputs).
@@ -71,35 +93,46 @@ def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
         weights: (outputs, inputs), whose columns of cells the tails are fitted to.
         samples: the number of different samples that the rows came from.
     """
-    mean = inputs.mean(axis=0)
-    centred = (inputs - mean) / np.sqrt(len(inputs))
-    count = min(_MOST_FACTORS, samples // _SAMPLES_A_FACTOR, inputs.shape[1])
-    factors = _principal_factors(centred, count)
-    left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
-    spread = np.sqrt(np.maximum(left_over, 0))
+    are_few = samples < FEWEST_SAMPLES
+    gaussian = _pooled(inputs) if are_few else _by_input(inputs, samples)
 
     # Real data has tails of its own, so they are fitted on the usual layouts of the cells.
-    gaussian = Statistics(mean, spread, factors, np.zeros(2))
     weights = weights[:: ceil(len(weights) / _MOST_COLUMNS)]
     unit = weights.T / (np.abs(weights).max() or 1.0)
     pairs = np.maximum(np.hstack([unit, -unit]), 0)
     offset = (unit + 1) / 2
     layouts = pairs, pairs + OFF_CELL, offset + OFF_CELL
-    tails = [_tails(gaussian, inputs, cells) for cells in layouts]
     by_column = unit / np.maximum(np.abs(unit).max(axis=0), SMALLEST_COLUMN_SCALE)
-    differences = [_tails(gaussian, inputs, cells) for cells in (unit, by_column)]
-    return Statistics(mean, spread, factors, np.max(tails, axis=0), np.max(differences, axis=0))
+
+    def longest_tails(*of_cells: Floats) -> Floats:
+        tails = np.max([gaussian.tails_spanning(each, inputs @ each) for each in of_cells], axis=0)
+        if are_few:
+            return np.maximum(_POOLED_MARGIN * tails, _LEAST_TAIL)
+        return (
+            np.maximum(tails, _LEAST_TAIL) if len(inputs) * len(weights) < _FEWEST_SUMS else tails
+        )
+
+    return replace(
+        gaussian, tails=longest_tails(*layouts), difference_tails=longest_tails(unit, by_column)
+    )
 
 
-def _tails(statistics: Statistics, inputs: Floats, cells: Floats) -> Floats:
-    """The deviations below and above the columns' means that just span all their sums."""
-    mean, deviation = statistics.of_sums(cells)
-    sums = inputs @ cells
-    varying = deviation > 0
-    if not varying.any():
-        return np.full(2, USUAL_TAIL)
-    distances = np.array([mean - sums.min(), sums.max() - mean])
-    return (distances[:, varying] / deviation[varying]).min(axis=1)
+def _by_input(inputs: Floats, samples: int) -> Statistics:
+    """A mean and a spread for each of the inputs, (rows, inputs), with no tails yet."""
+    mean = inputs.mean(axis=0)
+    centred = (inputs - mean) / np.sqrt(len(inputs))
+    count = min(MOST_FACTORS, samples // _SAMPLES_A_FACTOR, inputs.shape[1])
+    factors = _principal_factors(centred, count)
+    left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
+    return Statistics(mean, np.sqrt(np.maximum(left_over, 0)), factors, np.zeros(2))
+
+
+def _pooled(inputs: Floats) -> Statistics:
+    """One mean and one spread for all of the inputs, (rows, inputs), with no tails yet."""
+    mean = np.full(inputs.shape[1], inputs.mean())
+    # Samples that are constant show no spread, though later ones will have some.
+    spread = np.maximum(inputs.std(), np.abs(mean) / 2)
+    return Statistics(mean, spread, _POOLED_LEVEL * mean[None], np.zeros(2))
 
 
 def _principal_factors(centred: Floats, count: int) -> Floats:
