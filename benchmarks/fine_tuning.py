@@ -71,6 +71,7 @@ def main(folder):
     report("on 10 chips")
     start = time.perf_counter()
     train(analog, *training, steps=250, rate=1e-2)
+    crossbar.torch.calibrate(analog, training[0][:1000])
     report(f"after {time.perf_counter() - start:.0f} s of fine-tuning")
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from crossbar.torch.modules import AnalogModule
+from crossbar.torch.modules import AnalogModule, uncompiled
 from crossbar.torch.tiles import Matrix
 
 _PROJECTIONS = ["q", "k", "v"]
@@ -32,6 +32,7 @@ class AnalogMultiheadAttention(AnalogModule, nn.MultiheadAttention):
             return Matrix(getattr(self, f"{key}_proj_weight"), bias)
         return Matrix(self.in_proj_weight.chunk(3)[third], bias)
 
+    @uncompiled
     def forward(
         self,
         query: Tensor,
@@ -43,7 +44,7 @@ class AnalogMultiheadAttention(AnalogModule, nn.MultiheadAttention):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        projected = [self.reader("q")(query), self.reader("k")(key), self.reader("v")(value)]
+        projected = [self.product(query, "q"), self.product(key, "k"), self.product(value, "v")]
         swaps_axes = self.batch_first and query.dim() == 3
         if swaps_axes:
             projected = [each.transpose(0, 1) for each in projected]

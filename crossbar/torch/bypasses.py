@@ -7,8 +7,9 @@ from warnings import warn
 
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakTensorKeyDictionary
 
-from crossbar.torch.modules import layers
+from crossbar.torch.modules import layers, uncompiled
 
 BYPASSES = "crossbar_bypasses"
 """The attribute of a converted model that holds its known `Bypasses`."""
@@ -16,6 +17,7 @@ Bypasses = dict[str, str]
 """By the name of a weight or a layer, how it passes the tiles by."""
 
 OWN_CODE = "used by code that cannot be converted"
+QUANTIZED = "quantized already"
 NEVER_CALLED = "converted, but never called"
 
 _PRODUCTS = frozenset(
@@ -23,6 +25,8 @@ _PRODUCTS = frozenset(
     | {"mm", "bmm", "mv", "addmm", "addmv", "baddbmm", "grouped_mm", "_grouped_mm"}
     | {f"{kind}{rank}d" for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)}
 )
+_LIKE_ANOTHER = frozenset({"to", "type_as", "expand_as", "view_as", "reshape_as"})
+"""They take only a type or a shape from their second tensor."""
 _UNREGISTERED = "(a parameter that the model has not registered)"
 
 
@@ -31,16 +35,23 @@ def is_a_matrix(weight: Tensor) -> bool:
 
 
 class BypassWatch(TorchFunctionMode):
-    """Sees every product that a model works out while this is entered."""
+    """Sees every product that a model works out while this is entered.
+
+    A tensor that is computed from weights alone, such as their norm, counts as those weights.
+    """
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
-        self._model = model
         self._tiles = {name: layer.tiles for name, layer in layers(model).items()}
-        weights = chain(model.named_parameters(), model.named_buffers())
-        self._names = {id(weight): name for name, weight in weights}
+        # For each weight, and each tensor that came of weights alone, the matrices behind it.
+        self._registered = {
+            id(weight): (name,) if is_a_matrix(weight) else ()
+            for name, weight in chain(model.named_parameters(), model.named_buffers())
+        }
+        self._computed = WeakTensorKeyDictionary()
         self._found: Bypasses = {}
 
+    @uncompiled
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -49,23 +60,46 @@ class BypassWatch(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         kwargs = kwargs or {}
-        is_a_product = getattr(func, "__name__", "") in _PRODUCTS
-        if is_a_product and not any(tiles.is_reading for tiles in self._tiles.values()):
-            for operand in _tensors([*args, *kwargs.values()]):
-                weight = operand if operand._base is None else operand._base  # as of a transpose
-                is_a_weight = id(weight) in self._names or isinstance(weight, nn.Parameter)
-                if is_a_weight and is_a_matrix(weight):
-                    self._found[self._names.get(id(weight), _UNREGISTERED)] = OWN_CODE
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        results = list(_tensors([result]))
+        if not results or any(tiles.is_reading for tiles in self._tiles.values()):
+            return result
+        name = getattr(func, "__name__", "")
+        operands = list(_tensors(args[:1] if name in _LIKE_ANOTHER else [*args, *kwargs.values()]))
+        sources = [self._matrices_behind(operand) for operand in operands]
+        if operands and None not in sources:
+            behind = tuple(dict.fromkeys(each for some in sources for each in some or ()))
+            for each in results:
+                self._computed[each] = behind
+            return result
+        if name in _PRODUCTS:
+            for operand, some in zip(operands, sources, strict=True):
+                if some and is_a_matrix(operand):
+                    self._found |= dict.fromkeys(some, OWN_CODE)
+        for each in results:  # as one may have been changed in place
+            self._computed.pop(each, None)
+        return result
 
-    def report(self) -> None:
+    def _matrices_behind(self, tensor: Tensor) -> tuple[str, ...] | None:
+        """The names of the matrices that a tensor came of. None if more than weights went in."""
+        if tensor in self._computed:
+            return tuple(self._computed[tensor])
+        weight = tensor if tensor._base is None else tensor._base  # as of a transpose
+        if id(weight) in self._registered:
+            return self._registered[id(weight)]
+        if isinstance(weight, nn.Parameter):
+            return (_UNREGISTERED,) if is_a_matrix(weight) else ()
+        return None
+
+    def report(self, model: nn.Module) -> None:
         """Keep with the model what was seen, and warn of what it had not shown before."""
-        known: Bypasses = vars(self._model).get(BYPASSES, {})
-        found = {name: reason for name, reason in known.items() if reason == OWN_CODE} | self._found
+        known: Bypasses = vars(model).get(BYPASSES, {})
+        found = {name: reason for name, reason in known.items() if reason != NEVER_CALLED}
+        found |= self._found
         for name, tiles in self._tiles.items():
             if not (tiles.was_read or tiles.recipe.is_digital):
                 found[name] = NEVER_CALLED
-        vars(self._model)[BYPASSES] = found
+        vars(model)[BYPASSES] = found
         warn_of({name: reason for name, reason in found.items() if name not in known})
 
 

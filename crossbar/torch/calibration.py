@@ -1,4 +1,4 @@
-"""Finding a layer's ranges from the inputs that the exact model gives it."""
+"""Finding a layer's ranges from its inputs: once from samples, or batch by batch as it runs."""
 
 from dataclasses import replace
 from typing import Literal
@@ -8,14 +8,24 @@ import torch
 from torch import Tensor
 
 from crossbar.errors import InputError
-from crossbar.networks.statistics import FEWEST_SAMPLES, summarised
-from crossbar.numeric import random_stream
+from crossbar.networks.statistics import Statistics, summarised
+from crossbar.numeric import Floats, random_stream
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import LayerRanges
-from crossbar.torch.tiles import Matrix
 
 _TYPICAL_ROWS = 2048
 _EXTREME_ROWS = 8
+_INPUTS, _TOTALS, _NETS = range(3)
+"""The rows of `LayerRanges.extents`."""
+_ROUNDING = 1e-4
+_HEADROOM = 1.1
+"""An extent is widened by this much more than a batch needs, as a new chip takes time to make."""
+_MANY_READS = 32
+_TOO_WIDE = 2.5
+"""Extents that are so many times a batch's are dropped."""
+_TOO_WIDE_FOR_FEW_READS = 10.0
+_SAME_WEIGHTS = 1e-2
+"""Of their sketch. Half precision rounds by less."""
 
 
 class _Largest:
@@ -35,53 +45,145 @@ class _Largest:
 
 
 class RangeFinder:
-    """An `Observer`. The peaks are those of all rows, and the statistics those of a sample."""
+    """Gathers a layer's reads. The peaks are of all rows, and the statistics of a sample."""
 
-    exact = True
-    metered = False
-
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self) -> None:
         self._rng = random_stream(0, "calibration rows")
-        self._lowest = 0.0
-        self._highest = 0.0
-        self._net_peak = 0.0
+        self._extents = np.zeros((3, 2))
         self._typical = _Largest(_TYPICAL_ROWS)
         # The tails of the statistics are fitted to the rows with the largest sums.
         self._largest_outputs = _Largest(_EXTREME_ROWS)
         self._largest_currents = _Largest(_EXTREME_ROWS)
 
-    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
-        if not outputs.isfinite().all():
-            raise InputError(
-                f"layer {self._name}: its calibration inputs or weights are not finite"
-            )
-        if matrix.bias is not None:
-            outputs = outputs - inputs.by_channel(matrix.bias)
-        nets = outputs.abs().amax(dim=1).ravel()
+    def add(self, inputs: Operand, nets: Tensor) -> None:
+        """Take in some reads, with their exact outputs less any bias."""
+        if not nets.isfinite().all():
+            raise InputError("its calibration inputs or weights are not finite")
         rows = inputs.by_line().T
-        self._lowest = min(self._lowest, float(rows.min()))
-        self._highest = max(self._highest, float(rows.max()))
-        self._net_peak = max(self._net_peak, float(nets.max()))
+        totals = rows.sum(dim=1)
+        self._extents = _union(self._extents, _extents_of(rows, totals, nets))
         self._typical.add(rows, torch.from_numpy(self._rng.random(len(rows))))
-        self._largest_outputs.add(rows, nets)
-        self._largest_currents.add(rows, rows.sum(dim=1).abs())
+        self._largest_outputs.add(rows, nets.abs().amax(dim=1).ravel())
+        self._largest_currents.add(rows, totals.abs())
 
-    def ranges(
-        self, matrix: Matrix, origin: Literal["calibration", "probes"]
-    ) -> LayerRanges | None:
-        """None if the layer was never read."""
-        if not len(self._typical.rows):
-            return None
+    def statistics(self, weights: Floats) -> Statistics:
+        """The statistics of the inputs so far, with tails for weights (outputs, inputs)."""
         kept = (self._typical, self._largest_outputs, self._largest_currents)
         different = {row.tobytes(): row for each in kept for row in each.rows.numpy()}
-        statistics = None
-        weights = matrix.weight.detach().float().numpy(force=True)
-        if len(different) >= FEWEST_SAMPLES:
-            statistics = summarised(
-                np.array(list(different.values()), float), weights, len(different)
-            )
-        peak = max(-self._lowest, self._highest)
-        ranges = LayerRanges(origin, peak, self._lowest < 0, 1.0, statistics)
-        reach = ranges.reach(weights)  # 0 for weights that start at zero
-        return replace(ranges, net_share=self._net_peak / reach) if reach else ranges
+        return summarised(np.array(list(different.values()), float), weights, len(different))
+
+    def ranges(
+        self, weight: Tensor, origin: Literal["calibration", "probes"]
+    ) -> LayerRanges | None:
+        """The ranges of all that was added, not yet fixed. None if the layer was never read."""
+        if not len(self._typical.rows):
+            return None
+        weights = _as_array(weight)
+        return _ranges(origin, self._extents, self.statistics(weights), weights)
+
+
+@torch.no_grad()
+def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> LayerRanges | None:
+    """Ranges that suit a batch of inputs: the given object if it does, and else new ones.
+
+    Ranges widen so that nothing is clipped, and start anew if they are far too wide. The result
+    depends on the arguments alone, so a model that is saved and loaded goes on alike.
+    """
+    if not inputs.reads:
+        return ranges
+    dtype = torch.promote_types(weight.dtype, torch.float32)
+    weight = weight.to(dtype)
+    pieces = inputs.holding(inputs.values.to(dtype)).pieces(sum(weight.shape))
+    with_totals = torch.cat([weight, torch.ones_like(weight[:1])])
+    needed = np.zeros((3, 2))
+    for piece in pieces:
+        sums = piece.times(with_totals, None)
+        needed = _union(needed, _extents_of(piece.values, sums[:, -1], sums[:, :-1]))
+    if ranges and not np.isfinite(needed).all():
+        return ranges
+
+    extents = needed
+    if ranges and ranges.extents is not None:
+        is_beyond = np.abs(needed) > (1 + _ROUNDING) * np.abs(ranges.extents)
+        widened = np.where(is_beyond, _HEADROOM * needed, ranges.extents)
+        if not _are_too_wide(widened, needed, inputs.reads):
+            if not is_beyond.any():
+                return ranges
+            extents = widened
+
+    finder = RangeFinder()
+    for piece in pieces:
+        finder.add(piece, piece.times(weight, None))
+    weights = _as_array(weight)
+    statistics = finder.statistics(weights)
+    if extents is not needed:
+        statistics = _spanning(statistics, extents, weights)
+    return _ranges("probes", extents, statistics, weights)
+
+
+def fixed(ranges: LayerRanges, weight: Tensor, bias: Tensor | None) -> LayerRanges:
+    """The same ranges, which hold for as long as the layer has these weights."""
+    return replace(ranges, is_fixed=True, sketch=_sketch(weight, bias))
+
+
+def are_for_other_weights(ranges: LayerRanges, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether the weights have changed, by more than rounding, since the ranges were fixed."""
+    if ranges.sketch is None:
+        return False
+    now = _sketch(weight, bias)
+    if now.shape != ranges.sketch.shape:
+        return True
+    return bool(np.linalg.norm(now - ranges.sketch) > _SAME_WEIGHTS * np.linalg.norm(now))
+
+
+def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
+    """The outputs for a few arbitrary inputs, and the bias: a short stand-in for a layer."""
+    weights = _as_array(weight)
+    probes = random_stream(0, "sketch").standard_normal((weights.shape[1], 4), np.float32)
+    outputs = (weights @ probes).ravel().astype(float)
+    return outputs if bias is None else np.r_[outputs, _as_array(bias)]
+
+
+def _as_array(values: Tensor) -> Floats:
+    return values.detach().float().numpy(force=True)
+
+
+def _extents_of(*values: Tensor) -> Floats:
+    return np.array([[float(end) for end in each.aminmax()] for each in values])
+
+
+def _union(first: Floats, second: Floats) -> Floats:
+    return np.c_[np.minimum(first[:, 0], second[:, 0]), np.maximum(first[:, 1], second[:, 1])]
+
+
+def _are_too_wide(extents: Floats, needed: Floats, reads: int) -> bool:
+    if not needed[_INPUTS].any():  # zeros say nothing of the size of a signal
+        return False
+    is_too_wide = np.ptp(extents, axis=1) > _TOO_WIDE * np.ptp(needed, axis=1)
+    if reads >= _MANY_READS:
+        return bool(is_too_wide[_INPUTS] or is_too_wide[_NETS])
+    return bool(np.ptp(extents[_INPUTS]) > _TOO_WIDE_FOR_FEW_READS * np.ptp(needed[_INPUTS]))
+
+
+def _spanning(statistics: Statistics, extents: Floats, weights: Floats) -> Statistics:
+    """One batch's statistics, with tails that also reach the sums of the batches before it."""
+    of_totals = statistics.tails_spanning(np.ones((weights.shape[1], 1)), extents[_TOTALS])
+    of_nets = statistics.tails_spanning(weights.T, extents[_NETS])
+    return replace(
+        statistics,
+        tails=np.maximum(statistics.tails, of_totals),
+        difference_tails=np.maximum(statistics.for_differences.tails, of_nets),
+    )
+
+
+def _ranges(
+    origin: Literal["calibration", "probes"],
+    extents: Floats,
+    statistics: Statistics,
+    weights: Floats,
+) -> LayerRanges:
+    peak, _, net_peak = map(float, np.abs(extents).max(axis=1))
+    signed = bool(extents[_INPUTS, 0] < 0)
+    ranges = LayerRanges(origin, peak, signed, 1.0, statistics, is_fixed=False, extents=extents)
+    reach = ranges.reach(weights)  # 0 for weights that start at zero
+    return replace(ranges, net_share=net_peak / reach) if reach else ranges

@@ -1,8 +1,8 @@
 """Converting a model, and saying what became of each of its weights."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -12,8 +12,16 @@ from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.studies.models import SUBJECT
 from crossbar.torch import attention, convolutions, recurrent
-from crossbar.torch.bypasses import BYPASSES, NEVER_CALLED, OWN_CODE, is_a_matrix, warn_of
+from crossbar.torch.bypasses import (
+    BYPASSES,
+    NEVER_CALLED,
+    OWN_CODE,
+    QUANTIZED,
+    is_a_matrix,
+    warn_of,
+)
 from crossbar.torch.first_call import FirstCall
+from crossbar.torch.isolation import snapshot
 from crossbar.torch.life import (
     Model,
     calibrate,
@@ -43,6 +51,7 @@ _ANALOG: dict[type[nn.Module], type[AnalogModule]] = {
 }
 _LOOK_UPS = (nn.Embedding, nn.EmbeddingBag)
 _NORMALISATIONS = (nn.LayerNorm, nn.RMSNorm)
+_DIFFER_IN_TRAINING = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _HARMLESS = ("reset_parameters", "extra_repr")
 """What a subclass may define without changing what it computes."""
 _ROOT = "model"
@@ -64,7 +73,7 @@ def convert(
 
     Args:
         calibration: typical inputs, which set the ranges: one batch, or an iterable of them such as
-            a `DataLoader`. Without them, hardware that needs ranges takes the first batch's.
+            a `DataLoader`. Without them, the ranges follow the inputs that the model is given.
         seed: draws the chips.
         fresh_errors: in training mode, run each forward pass on other chips.
 
@@ -80,11 +89,14 @@ def convert(
         raise InputError("this model has been converted already; see reprogram")
     if any(map(nn.parameter.is_lazy, model.parameters())):
         raise InputError("this model has lazy modules; run it once before converting it")
-    analog = _copy_of(model)
+    analog = snapshot(model)
     by_name = {}
     for path, module in list(analog.named_modules()):
         if isinstance(module, nn.TransformerEncoder):
             module.use_nested_tensor = False  # which only PyTorch's own kernels take
+        if isinstance(module, nn.TransformerEncoderLayer):
+            # This turns off its fused kernel, which would take the weights and pass the tiles by.
+            module.activation_relu_or_gelu = 0
         if converted := _converted(module):
             keys = converted.matrix_keys()
             for key in keys:
@@ -94,25 +106,41 @@ def convert(
         raise InputError("the model has no linear, convolution, recurrent or attention layer")
 
     spec = checked_hardware(hardware, list(by_name))
+    training_moves_inputs = _training_moves_inputs(analog)
+    peers = []
     for name, (module, key) in by_name.items():
-        tiles = Tiles(Recipe(name, spec, checked_seed(seed)), fresh_errors)
+        outputs, inputs = module.present_matrix(key).weight.shape
+        tiles = Tiles(Recipe(name, spec, checked_seed(seed)), (outputs, inputs), fresh_errors)
+        peers.append(tiles)
+        tiles.peers = peers
+        tiles.training_moves_inputs = training_moves_inputs
         module.tiles[key] = tiles.train(module.training)
     FirstCall(analog)
-    bypasses = {name: reason for name, reason in _other_parameters(analog) if reason == OWN_CODE}
+    bypasses = {
+        name: why for name, why in _other_parameters(analog) if why in (OWN_CODE, QUANTIZED)
+    }
     vars(analog).update({SUBJECT: TorchSubject, BYPASSES: bypasses})
     warn_of(bypasses)
     return analog if calibration is None else calibrate(analog, calibration)
 
 
-def _copy_of(model: Model) -> Model:
-    # Pruning and the older weight_norm leave computed tensors on a module, which deepcopy refuses.
-    computed = {
-        id(value): value.detach().clone()
-        for module in model.modules()
-        for value in vars(module).values()
-        if isinstance(value, Tensor) and not value.is_leaf
-    }
-    return deepcopy(model, computed)
+def _modules_on_tiles(model: nn.Module) -> set[nn.Module]:
+    """The converted modules, and the parametrizations that compute their weights."""
+    found: set[nn.Module] = set()
+    for module in model.modules():
+        if isinstance(module, AnalogModule):
+            found.add(module)
+            if parametrize.is_parametrized(module):
+                found.update(module.get_submodule("parametrizations").modules())
+    return found
+
+
+def _training_moves_inputs(model: nn.Module) -> bool:
+    """Whether training may change a layer's inputs though no weight on tiles has changed."""
+    return any(
+        isinstance(module, _DIFFER_IN_TRAINING) or list(module.parameters(recurse=False))
+        for module in set(model.modules()) - _modules_on_tiles(model)
+    )
 
 
 def _converted(module: nn.Module) -> AnalogModule | None:
@@ -122,7 +150,8 @@ def _converted(module: nn.Module) -> AnalogModule | None:
     if analog_class is None or "forward" in vars(module):
         return None
     if parametrize.is_parametrized(module):
-        _fix_parametrized_weights(module)
+        analog_class = _parametrized_class(analog_class, module)
+        module.register_load_state_dict_pre_hook(_take_plain_weights)
     module.__class__ = analog_class
     assert isinstance(module, AnalogModule)
     module.tiles = nn.ModuleDict().train(module.training)
@@ -142,19 +171,39 @@ def _analog_class(kind: type[nn.Module]) -> type[AnalogModule] | None:
     return None
 
 
-def _fix_parametrized_weights(module: nn.Module) -> None:
-    """Replace the weights that a parametrization computes by plain parameters."""
+def _parametrized_class(analog_class: type[AnalogModule], module: nn.Module) -> type[AnalogModule]:
+    """A subclass with a property for each parametrized tensor, as PyTorch makes one.
+
+    PyTorch's own class is shared with the user's model, and refuses to go to a study's workers.
+    """
     assert isinstance(module.parametrizations, nn.ModuleDict)
-    values = {name: getattr(module, name).detach() for name in module.parametrizations}
-    is_trained = {
-        name: any(parameter.requires_grad for parameter in originals.parameters())
-        for name, originals in module.parametrizations.items()
+    properties = {
+        name: property(partial(_parametrized, name), partial(_assign_parametrized, name))
+        for name in module.parametrizations
     }
+    return type(f"Parametrized{analog_class.__name__}", (analog_class,), properties)
+
+
+def _parametrized(name: str, module: Any) -> Any:
+    return module.parametrizations[name]()
+
+
+def _assign_parametrized(name: str, module: Any, value: Tensor) -> None:
+    module.parametrizations[name].right_inverse(value)
+
+
+def _take_plain_weights(module: Any, state: dict[str, Any], prefix: str, *_: Any) -> None:
+    """Before a load. Format 2 saved a parametrized weight as a plain one, which it then stays."""
+    names = list(module.parametrizations) if parametrize.is_parametrized(module) else []
+    has_tiles = any(key.startswith(f"{prefix}tiles.") for key in state)
+    if not (has_tiles and names and all(prefix + name in state for name in names)):
+        return
+    values = {name: getattr(module, name) for name in names}
+    is_trained = any(each.requires_grad for each in module.parametrizations.parameters())
     del module.parametrizations
-    # The class that computes them is shared with the user's model, so it must stay as it is.
     module.__class__ = type(module).__bases__[0]
     for name, value in values.items():
-        module.register_parameter(name, nn.Parameter(value, is_trained[name]))
+        module.register_parameter(name, nn.Parameter(value.detach().clone(), is_trained))
 
 
 @dataclass(frozen=True)
@@ -210,11 +259,14 @@ def summary(model: nn.Module) -> Summary:
 
 def _other_parameters(model: nn.Module) -> Iterator[tuple[str, str]]:
     """Those of the modules that were not converted, each with the reason."""
+    on_tiles = _modules_on_tiles(model)
     for path, module in model.named_modules():
+        if _is_quantized(module):
+            yield path, "a look-up table" if hasattr(module, "num_embeddings") else QUANTIZED
         for name, parameter in module.named_parameters(path, recurse=False):
             # One with an axis for the batch is added, as a table of positions is.
             may_multiply = is_a_matrix(parameter) and len(parameter) > 1
-            if isinstance(module, AnalogModule):
+            if module in on_tiles:
                 if name.endswith(("bias_k", "bias_v")):
                     yield name, "a further key or value"
             elif isinstance(module, _LOOK_UPS):
@@ -223,3 +275,11 @@ def _other_parameters(model: nn.Module) -> Iterator[tuple[str, str]]:
                 yield name, OWN_CODE
             else:
                 yield name, "not a matrix product"
+
+
+def _is_quantized(module: nn.Module) -> bool:
+    """Such a layer of PyTorch's has no parameters, and a method that unpacks its weights."""
+    unpack = getattr(type(module), "weight", None) or getattr(type(module), "get_weight", None)
+    return callable(unpack) and any(
+        kind.__module__.startswith("torch.ao.") for kind in type(module).__mro__
+    )

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from crossbar.analog.groups import Summing, groups_of
 from crossbar.analog.linear import LinearLayer
@@ -94,11 +93,14 @@ class ThroughCells(torch.autograd.Function):
         return tuple(matrix.detach() for matrix in layer.matrices)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         (normalised,) = ctx.saved_tensors
+        keeps_graph = torch.is_grad_enabled()  # for a gradient of this gradient
+        if not keeps_graph:
+            normalised = normalised.detach().requires_grad_()
         with torch.enable_grad():
-            return _weight_gradient(normalised, ctx.layer, ctx.chip(), gradients), None, None
+            gradient = _weight_gradient(normalised, ctx.layer, ctx.chip(), gradients, keeps_graph)
+        return gradient, None, None
 
 
 class Refused(torch.autograd.Function):
@@ -118,7 +120,11 @@ class Refused(torch.autograd.Function):
 
 
 def _weight_gradient(
-    normalised: Tensor, layer: LinearLayer, chip: Chip, gradients: Sequence[Tensor]
+    normalised: Tensor,
+    layer: LinearLayer,
+    chip: Chip,
+    gradients: Sequence[Tensor],
+    keeps_graph: bool,
 ) -> Tensor:
     (circuit,) = chip.circuit.layers.values()
     assert isinstance(circuit, TransimpedanceLayer)
@@ -129,7 +135,7 @@ def _weight_gradient(
     for tiles in _batches(chip.tiles):
         plans = [chip.layout.tiles[tile.number] for tile in tiles]
         places = [_weights_of(plan, normalised.device) for plan in plans]
-        weights = [normalised.detach()[place].T.double().requires_grad_() for place in places]
+        weights = [normalised[place].T.double() for place in places]
         g = torch.stack([_conductances(*each) for each in zip(tiles, plans, weights, strict=True)])
         own = [tias[tile.number] for tile in tiles]
         v_sensed, r_input = np.stack([tia_thevenin(each, np.zeros(len(each))) for each in own], 1)
@@ -142,7 +148,7 @@ def _weight_gradient(
             on_device(g.device, v_sensed),
         )
         incoming = torch.stack([by_current.pop(tile.number) for tile in tiles])
-        by_weight = torch.autograd.grad(transfers, weights, incoming)
+        by_weight = torch.autograd.grad(transfers, weights, incoming, create_graph=keeps_graph)
         for place, gradient in zip(places, by_weight, strict=True):
             total.index_put_(place, gradient.T.to(total.dtype), accumulate=True)
     return total

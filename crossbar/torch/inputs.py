@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from crossbar.errors import InputError, unknown
 from crossbar.numeric import Floats
 from crossbar.torch.batches import as_batches
-from crossbar.torch.life import require_ranges
+from crossbar.torch.isolation import scratch_copy, snapshot
 from crossbar.torch.modules import layers
 from crossbar.torch.observing import observed
 from crossbar.torch.operands import Operand
@@ -28,13 +28,12 @@ def layer_inputs(model: nn.Module, name: str, inputs: Any) -> Floats:
     by_name = layers(model)
     if name not in by_name:
         raise unknown("layer", name, by_name)
-    batches = list(as_batches(model, inputs))
-    if any(layer.tiles.recipe.needs_ranges for layer in by_name.values()):
-        require_ranges(model, batches)
+    scratch = scratch_copy(model)
     collectors = {each: _InputCollector(keeps=each == name) for each in by_name}
-    with observed(model, collectors):
-        for batch in batches:
-            model(*batch.args, **batch.kwargs)
+    with observed(scratch, collectors):
+        for batch in as_batches(model, inputs):
+            args, kwargs = snapshot((batch.args, batch.kwargs))
+            scratch(*args, **kwargs)
     if not collectors[name].rows:
         raise InputError(f"the model never called layer {name}")
     return torch.cat(collectors[name].rows).double().numpy(force=True)

@@ -6,7 +6,7 @@ from numbers import Real
 from operator import index
 from typing import Any, Literal, TypeVar
 
-from torch import nn
+from torch import Tensor, nn
 
 from crossbar.errors import InputError
 from crossbar.hardware.compatibility import check_compatible, plain_layer
@@ -16,9 +16,12 @@ from crossbar.numeric import require_not_negative
 from crossbar.studies.measuring import measure_opamp
 from crossbar.torch.batches import Batch, as_batches
 from crossbar.torch.bypasses import BypassWatch
-from crossbar.torch.calibration import RangeFinder
+from crossbar.torch.calibration import RangeFinder, fixed
+from crossbar.torch.isolation import scratch_copy, seeded_draws, snapshot
 from crossbar.torch.modules import layers
 from crossbar.torch.observing import observed
+from crossbar.torch.operands import Operand
+from crossbar.torch.tiles import Matrix
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -26,9 +29,12 @@ Model = TypeVar("Model", bound=nn.Module)
 def calibrate(model: Model, samples: Any, *, training: bool = False) -> Model:
     """Set each layer's ranges and gains from what the exact model gives it for typical inputs.
 
+    They stay fixed until the model is trained or gets other weights. From then on they follow the
+    inputs, as do those of a model that was never calibrated.
+
     Args:
         samples: one batch, or an iterable of them such as a `DataLoader`.
-        training: run the model in training mode, as one that is yet to be trained needs.
+        training: run the model in training mode.
 
     Example:
         >>> analog = crossbar.torch.convert(torch.nn.Sequential(torch.nn.Linear(2, 1)), "realistic")
@@ -36,33 +42,73 @@ def calibrate(model: Model, samples: Any, *, training: bool = False) -> Model:
         >>> crossbar.torch.layers(analog)["0"].chip.network["x"].peak
         3.0
     """
-    find_ranges(model, as_batches(model, samples), "calibration", training)
+    find_ranges(model, as_batches(model, samples), "calibration", training=training, fix=True)
     return model
+
+
+def require_ranges(model: nn.Module, batches: Iterable[Batch], *, fix: bool = False) -> None:
+    """Give each layer whose ranges are not fixed those of the batches that are to judge it."""
+    _release_stale_ranges(model)
+    if not all(layer.tiles.has_fixed_ranges for layer in layers(model).values()):
+        find_ranges(model, batches, "probes", fix=fix)
+
+
+def _release_stale_ranges(model: nn.Module) -> None:
+    for layer in layers(model).values():
+        layer.tiles.notice_new_weights(layer.matrix)
 
 
 def find_ranges(
     model: nn.Module,
     batches: Iterable[Batch],
     origin: Literal["calibration", "probes"],
+    *,
     training: bool = False,
+    fix: bool = False,
 ) -> None:
-    """Calibrate on those batches. A layer that they do not reach keeps its ranges."""
-    by_name = layers(model)
-    finders = {name: RangeFinder(name) for name in by_name}
-    watch = BypassWatch(model)
-    with observed(model, finders, training), watch:
+    """Calibrate on those batches. A layer that they do not reach keeps its ranges.
+
+    Args:
+        origin: probes replace no ranges that are fixed.
+        fix: the ranges do not follow later inputs.
+    """
+    _release_stale_ranges(model)
+    chosen = {
+        name: layer
+        for name, layer in layers(model).items()
+        if origin == "calibration" or not layer.tiles.has_fixed_ranges
+    }
+    scratch = scratch_copy(model)
+    observers = {name: _Calibrator(name in chosen) for name in layers(model)}
+    watch = BypassWatch(scratch)
+    with seeded_draws(0), observed(scratch, observers, training):
         for batch in batches:
-            model(*batch.args, **batch.kwargs)
-    for name, layer in by_name.items():
-        if ranges := finders[name].ranges(layer.matrix, origin):
+            args, kwargs = snapshot((batch.args, batch.kwargs))  # which the model may change
+            with watch:
+                scratch(*args, **kwargs)
+    for name, layer in chosen.items():
+        finder = observers[name].finder
+        assert finder
+        matrix = layer.matrix
+        if ranges := finder.ranges(matrix.weight, origin):
+            ranges = fixed(ranges, *matrix) if fix else ranges
             layer.tiles.recipe = replace(layer.tiles.recipe, ranges=ranges)
-    watch.report()
+    watch.report(model)
 
 
-def require_ranges(model: nn.Module, batches: Iterable[Batch]) -> None:
-    """Give a model that has no ranges those of its probes."""
-    if not any(layer.tiles.recipe.ranges for layer in layers(model).values()):
-        find_ranges(model, batches, "probes")
+class _Calibrator:
+    """An `Observer` of the exact model, which may hand a layer's reads to a `RangeFinder`."""
+
+    exact = True
+    metered = False
+
+    def __init__(self, finds_ranges: bool) -> None:
+        self.finder = RangeFinder() if finds_ranges else None
+
+    def __call__(self, matrix: Matrix, inputs: Operand, outputs: Tensor, watts: float) -> None:
+        if self.finder:
+            bias = 0.0 if matrix.bias is None else inputs.by_channel(matrix.bias)
+            self.finder.add(inputs, outputs - bias)
 
 
 def reprogram(

@@ -4,13 +4,30 @@ A module is converted by giving it a subclass of its own class. So it keeps its 
 names and any ties between them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
+import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import InputError
 from crossbar.torch.tiles import Linear, Matrix, Tiles
+
+_WEIGHT_HOOKS = (BasePruningMethod, SpectralNorm, WeightNorm)
+"""They compute a weight before each call, so between calls it may be out of date."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def uncompiled(function: Function) -> Function:
+    """Makes `torch.compile` step round a function, as it cannot trace the making of a chip."""
+    return cast(Function, torch.compiler.disable(function))
 
 
 class AnalogModule(nn.Module):
@@ -29,9 +46,30 @@ class AnalogModule(nn.Module):
         """One of its matrices, made of its present parameters."""
         raise NotImplementedError
 
-    def reader(self, key: str = "weight") -> Linear:
-        """The product with one of them, on its chip."""
-        return self.tiles_of(key).reader(self.matrix(key))
+    def present_matrix(self, key: str) -> Matrix:
+        """The same between calls. A weight that is computed is what evaluation mode would use."""
+        hooks = [
+            hook for hook in self._forward_pre_hooks.values() if isinstance(hook, _WEIGHT_HOOKS)
+        ]
+        if not (hooks or parametrize.is_parametrized(self)):
+            return self.matrix(key)
+        modes = {module: module.training for module in self.modules()}
+        try:
+            self.eval()  # in training mode, each look at a spectral norm moves its estimate
+            for hook in hooks:
+                hook(self, ())
+            return self.matrix(key)
+        finally:
+            for module, was_training in modes.items():
+                module.training = was_training
+
+    def product(self, inputs: Tensor, key: str = "weight") -> Tensor:
+        """The product with one of its matrices, on its chip."""
+        return self.tiles_of(key).product(self.matrix(key), inputs)
+
+    def reader(self, key: str, expected: Callable[[], Tensor]) -> Linear:
+        """A function for several such products on one chip; see `Tiles.reader`."""
+        return self.tiles_of(key).reader(self.matrix(key), expected)
 
     def tiles_of(self, key: str) -> Tiles:
         tiles = self.tiles[key]
@@ -43,8 +81,9 @@ class AnalogLinear(AnalogModule, nn.Linear):
     def matrix(self, key: str) -> Matrix:
         return Matrix(self.weight, self.bias)
 
+    @uncompiled
     def forward(self, input: Tensor) -> Tensor:
-        return self.reader()(input)
+        return self.product(input)
 
 
 class AnalogTransposedLinear(AnalogModule):
@@ -56,8 +95,9 @@ class AnalogTransposedLinear(AnalogModule):
     def matrix(self, key: str) -> Matrix:
         return Matrix(self.weight.T, self.bias)
 
+    @uncompiled
     def forward(self, x: Tensor) -> Tensor:
-        return self.reader()(x)
+        return self.product(x)
 
 
 @dataclass(frozen=True)
@@ -73,7 +113,7 @@ class Layer:
 
     @property
     def matrix(self) -> Matrix:
-        return self.module.matrix(self.key)
+        return self.module.present_matrix(self.key)
 
     @property
     def chip(self) -> Chip:

@@ -1,4 +1,4 @@
-"""Running a model while observers watch its layers, and leaving it as it was."""
+"""Running a model while observers watch its layers."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,27 +16,28 @@ def observed(
 ) -> Iterator[None]:
     """Meanwhile there are no gradients, and the reads count from 0, so their noise is repeatable.
 
+    The model's modes are restored afterwards. To keep its other state, give a `scratch_copy`.
+
     Args:
         observers: by the name of each layer.
         training: the mode that the model is in meanwhile.
     """
     modes = {module: module.training for module in model.modules()}
-    # Training moves the statistics of batch normalisation, and its dropout draws random numbers.
-    buffers = [(buffer, buffer.clone()) for buffer in model.buffers()] if training else []
     tiles = {name: layer.tiles for name, layer in layers(model).items()}
     counters = {name: each.counters for name, each in tiles.items()}
     try:
-        model.train(training)
+        if not (training and model.training):  # whose frozen parts stay frozen
+            model.train(training)
         for name, each in tiles.items():
             each.observer = observers[name]
             each.counters = counters[name] | {"reads": 0}
-        with torch.no_grad(), torch.random.fork_rng(devices=[], enabled=training):
+        with torch.no_grad():
             yield
     finally:
-        for buffer, before in buffers:
-            buffer.copy_(before)
+        # From the top down, and through `train`, in which a module may do more than set its flag.
         for module, was_training in modes.items():
-            module.training = was_training
+            if module.training != was_training:
+                module.train(was_training)
         for name, each in tiles.items():
             each.observer = None
             each.counters = counters[name]

@@ -95,7 +95,7 @@ class Programmed:
             outputs, watts = self._by_matrices(inputs, first, matrices)
             growth = inputs.by_channel(scales / scales.detach() - 1)
             added = inputs.by_channel(beside)
-            moved = (outputs - added).detach() * growth + (added - added.detach())
+            moved = (outputs - added.detach()) * growth + (added - added.detach())
             return (outputs + moved).to(inputs.values.dtype), watts
 
         return read

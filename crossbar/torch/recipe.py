@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,13 +12,15 @@ import numpy as np
 from crossbar.chips.chip import Chip
 from crossbar.chips.life import age, fabricate, write_cells
 from crossbar.chips.mapping import map_network
+from crossbar.devices.base import Device
+from crossbar.devices.fingerprint import fingerprint
 from crossbar.errors import InputError
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
-from crossbar.networks.statistics import USUAL_TAIL, Statistics
+from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, random_stream
 from crossbar.onchip.design import Reach, learning_chip, trained_chip
 from crossbar.onchip.hardware import hardware_for_learning
@@ -27,21 +30,31 @@ from crossbar.spice.subcircuit import Subcircuit
 INPUTS = "x"
 OUTPUTS = "y"
 """The fields of a layer's network."""
-VERSION = 2
-"""Of the format in a `state_dict`. Version 1 has no learnt cells."""
+VERSION = 3
+"""Of the format in a `state_dict`. Version 1 has no learnt cells. Up to version 2, all ranges are
+fixed, and a table, a device or a part's model is known by its name alone."""
+_WRITES = "compensation.writes"
+_BYTES_A_NUMBER = 26
+"""The longest float in JSON, with its comma and a bracket."""
+_BYTES_OF_FIELDS = 4096
+"""Room for the names and the single values of a saved layer."""
 _SAME_WEIGHT = 1e-2
 """Of a weight. Half precision rounds by less."""
 
 
 @dataclass(frozen=True)
 class LayerRanges:
-    """What calibration found.
+    """The signals that a layer's chip is made for.
 
     Attributes:
-        origin: the user's samples, or else the first batch that the model was given.
+        origin: the user's samples, or else the inputs that the model was run on.
         peak, signed: the largest magnitude of an input, and whether any was negative.
         net_share: the largest magnitude of an output without the bias, over the weights' `reach`.
             So the amplifiers' gains follow the weights as those change.
+        is_fixed: calibration set them for the model as it now is. Others follow the inputs.
+        extents: (3, 2), the lowest and the highest of an input, of the total of one read's inputs,
+            and of an output without the bias. Each pair includes zero.
+        sketch: a few sums of the weights for which they were fixed.
     """
 
     origin: Literal["calibration", "probes"]
@@ -49,6 +62,9 @@ class LayerRanges:
     signed: bool
     net_share: float
     statistics: Statistics | None
+    is_fixed: bool = True
+    extents: Floats | None = None
+    sketch: Floats | None = None
 
     def reach(self, weight: Floats) -> float:
         """About the largest output that weights (outputs, inputs) give for such inputs."""
@@ -141,7 +157,11 @@ class Recipe:
     def is_digital(self) -> bool:
         return self.own_hardware.mapping.digital
 
-    @property
+    @cached_property
+    def has_read_noise(self) -> bool:
+        return self.own_hardware.cell.adjusted_device.defines("read_noise")
+
+    @cached_property
     def needs_ranges(self) -> bool:
         """Whether the size of its signals matters. On linear parts with no offsets it does not."""
         own = self.own_hardware
@@ -159,8 +179,7 @@ class Recipe:
         ranges = self.ranges
         if ranges is None and self.needs_ranges:
             raise InputError(
-                "it has no ranges; call calibrate with inputs that reach it, if need be with "
-                "training=True, or set its mapping.digital"
+                "it has no ranges yet; run or calibrate the model on inputs that reach it"
             )
         outputs, inputs = weight.shape
         source = Field(INPUTS, inputs)
@@ -194,11 +213,16 @@ class Recipe:
         rng = random_stream(self.seed, "layer", self.saved_name or self.name, draw)
         return int(rng.integers(2**63))
 
-    def saved(self, counters: dict[str, int]) -> bytes:
-        """As JSON, with the layer's `counters`."""
+    def saved(self, counters: dict[str, int], shape: tuple[int, int]) -> bytes:
+        """As JSON, with the layer's `counters`.
+
+        Tools that average or shard a `state_dict` need entries of a constant size, so it is padded
+        to a length that only the hardware, the weights' `shape` and any learnt cells decide.
+        """
         state = {
             "version": VERSION,
             "hardware": self._settings,
+            "contents": self._contents,
             "seed": self.seed,
             "saved_name": self.saved_name or self.name,
             "ranges": self.ranges and asdict(self.ranges),
@@ -207,7 +231,11 @@ class Recipe:
             "learnt": self.learnt and asdict(self.learnt),
             "counters": counters,
         }
-        return json.dumps(state, default=lambda values: np.asarray(values).tolist()).encode()
+        outputs, inputs = shape
+        of_ranges = (2 + MOST_FACTORS) * inputs + 5 * outputs
+        of_cells = _as_json(state["learnt"]).count(b",")
+        room = _BYTES_OF_FIELDS + _BYTES_A_NUMBER * (of_ranges + of_cells)
+        return _as_json(state).ljust(room)
 
     def loaded(self, data: bytes) -> tuple["Recipe", dict[str, int]]:
         """The recipe and the counters that were `saved`, which must be of the same hardware."""
@@ -215,11 +243,20 @@ class Recipe:
             state = json.loads(data)
             if state["version"] > VERSION:
                 raise InputError("a later release saved it; upgrade crossbar-sim")
-            self._require_settings(state["hardware"])
+            recipe = self
+            own = self.own_hardware
+            # Up to version 2, pulsed cells were by default written once, and those chips stay.
+            if (
+                _WRITES not in state["hardware"]
+                and own.most_writes > 1
+                and not own.compensation.writes
+            ):
+                recipe = replace(self, hardware=self.hardware.set({_WRITES: 1}))
+            recipe._require_settings(state["hardware"], state.get("contents", {}))
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
             learnt = LearntCells.from_json(**state["learnt"]) if state.get("learnt") else None
-            return replace(self, ranges=ranges, learnt=learnt, **kept), state["counters"]
+            return replace(recipe, ranges=ranges, learnt=learnt, **kept), state["counters"]
         except InputError:
             raise
         except (ValueError, LookupError, TypeError):
@@ -230,23 +267,53 @@ class Recipe:
         """Those that are not ideal. A file is known by its name alone, as it may have moved."""
         own = self.own_hardware
         as_text = own.to_dict()
-        return {
+        settings = {
             key: Path(as_text[key]).name if isinstance(value, Table | Subcircuit) else as_text[key]
             for key, value in own.changes().items()
+            if key != _WRITES
         }
+        return settings | ({_WRITES: own.most_writes} if own.most_writes > 1 else {})
 
-    def _require_settings(self, saved: dict[str, Any]) -> None:
+    @property
+    def _contents(self) -> dict[str, str]:
+        """By setting, a digest of what each table or part's model holds, or each device does."""
+        own = self.own_hardware
+        digests = {}
+        for key, value in own.changes().items():
+            if isinstance(value, Subcircuit):
+                digests[key] = value.digest
+            elif isinstance(value, Table):
+                digests[key] = sha256(_as_json(value.values)).hexdigest()
+            elif isinstance(value, Device):
+                g_ends = [own.cell.g_min, own.cell.g_max]
+                samples = fingerprint(value, g_ends, [own.array.v_read], [own.cell.time])
+                digests[key] = sha256(_as_json(samples)).hexdigest()
+        return digests
+
+    def _require_settings(self, saved: dict[str, Any], saved_contents: dict[str, str]) -> None:
         own = self._settings
+        contents = self._contents
         for key in sorted(saved.keys() | own.keys()):
-            if saved.get(key) != own.get(key):
+            is_same = saved.get(key) == own.get(key)
+            has = own.get(key, "the default")
+            if key in saved_contents and key in contents:
+                has = f"{has} with other contents" if is_same else has
+                is_same = saved_contents[key] == contents[key]
+            if not is_same:
                 raise InputError(
                     f"it was saved with {key} = {saved.get(key, 'its default')}, and this model "
-                    f"has {own.get(key, 'the default')}; convert with the hardware that it had, "
-                    "load it, and give any other hardware to reprogram"
+                    f"has {has}; convert with the hardware that it had, load it, and give any "
+                    "other hardware to reprogram"
                 )
 
 
+def _as_json(value: Any) -> bytes:
+    text = json.dumps(value, separators=(",", ":"), default=lambda each: np.asarray(each).tolist())
+    return text.encode()
+
+
 def _ranges(statistics: dict[str, Any] | None, **others: Any) -> LayerRanges:
+    others |= {name: np.array(each) for name, each in others.items() if isinstance(each, list)}
     if statistics is None:
         return LayerRanges(statistics=None, **others)
     arrays = {name: np.array(values) for name, values in statistics.items()}

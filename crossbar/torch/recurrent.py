@@ -3,6 +3,8 @@
 A state here is a tuple of tensors (batch, size): the hidden state, and for an LSTM its cell.
 """
 
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -10,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
-from crossbar.torch.modules import AnalogModule
-from crossbar.torch.tiles import Matrix
+from crossbar.torch.modules import AnalogModule, uncompiled
+from crossbar.torch.tiles import Linear, Matrix
 
 State = tuple[Tensor, ...]
 
@@ -54,12 +56,13 @@ class _Cell(_Recurrent, nn.RNNCellBase):
     def matrix_keys(self) -> list[str]:
         return ["ih", "hh"]
 
+    @uncompiled
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         if hx is None:
             zeros = input.new_zeros(*input.shape[:-1], self.hidden_size)
             hx = (zeros, zeros) if self._is_lstm else zeros
         state = tuple(hx) if self._is_lstm else (hx,)
-        state = self._step(self.reader("ih")(input), self.reader("hh")(state[0]), state)
+        state = self._step(self.product(input, "ih"), self.product(state[0], "hh"), state)
         return state if self._is_lstm else state[0]
 
 
@@ -68,6 +71,7 @@ class _Sequence(_Recurrent, nn.RNNBase):
         weights = (name for name in self._flat_weights_names if name.startswith("weight_"))
         return [name.removeprefix("weight_") for name in weights]
 
+    @uncompiled
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         state = None
         if hx is not None:
@@ -133,16 +137,44 @@ class _Sequence(_Recurrent, nn.RNNBase):
         self, suffix: str, data: Tensor, batch_sizes: list[int], state: State
     ) -> tuple[Tensor, State]:
         """The same for one layer in one direction."""
-        from_inputs = torch.split(self.reader(f"ih_{suffix}")(data), batch_sizes)
-        read_hidden = self.reader(f"hh_{suffix}")
-        project = self.reader(f"hr_{suffix}") if self.proj_size else None
-        steps = range(len(batch_sizes))
+        from_inputs = torch.split(self.product(data, f"ih_{suffix}"), batch_sizes)
+        run = partial(self._steps, from_inputs, state, suffix.endswith("reverse"))
+        keys = {kind: f"{kind}_{suffix}" for kind in (["hh", "hr"] if self.proj_size else ["hh"])}
+
+        @cache
+        @torch.no_grad()
+        def exact_inputs() -> dict[str, list[Tensor]]:
+            """What each matrix is given over the steps, so that one chip can serve them all."""
+            given: dict[str, list[Tensor]] = {kind: [] for kind in keys}
+            matrices = {kind: self.present_matrix(key) for kind, key in keys.items()}
+
+            def exact(kind: str, inputs: Tensor) -> Tensor:
+                given[kind].append(inputs)
+                return functional.linear(inputs, *matrices[kind])
+
+            run({kind: partial(exact, kind) for kind in keys})
+            return given
+
+        def expected(kind: str) -> Tensor:
+            return torch.cat(exact_inputs()[kind])
+
+        return run({kind: self.reader(key, partial(expected, kind)) for kind, key in keys.items()})
+
+    def _steps(
+        self,
+        from_inputs: Sequence[Tensor],
+        state: State,
+        in_reverse: bool,
+        products: Mapping[str, Linear],
+    ) -> tuple[Tensor, State]:
+        """The same, given the `products` with the hidden matrix `hh` and any projection `hr`."""
+        steps = range(len(from_inputs))
         outputs = {}
-        for step in reversed(steps) if suffix.endswith("reverse") else steps:
-            running = batch_sizes[step]
+        for step in reversed(steps) if in_reverse else steps:
+            running = len(from_inputs[step])
             before = tuple(part[:running] for part in state)
-            hidden, *cell = self._step(from_inputs[step], read_hidden(before[0]), before)
-            outputs[step] = project(hidden) if project else hidden
+            hidden, *cell = self._step(from_inputs[step], products["hh"](before[0]), before)
+            outputs[step] = products["hr"](hidden) if self.proj_size else hidden
             after = zip((outputs[step], *cell), state, strict=True)
             state = tuple(torch.cat([new, old[running:]]) for new, old in after)
         return torch.cat([outputs[step] for step in steps]), state

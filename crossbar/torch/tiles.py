@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any, NamedTuple, Protocol
+from threading import RLock
+from typing import Any, NamedTuple, Protocol, Self
 from warnings import warn
 
 import torch
@@ -12,13 +14,15 @@ from torch import Tensor, nn
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import CrossbarError, InputError
+from crossbar.torch.calibration import are_for_other_weights, following
 from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
-from crossbar.torch.programmed import Programmed
+from crossbar.torch.programmed import Programmed, Read
 from crossbar.torch.recipe import Recipe
+from crossbar.torch.replays import Call, CallLog, is_repeated_pass
 
 _FAR = 3.0
-"""An input of so many times the first batch's peak gets a warning."""
+"""An input of so many times the calibrated peak gets a warning."""
 
 Linear = Callable[[Tensor], Tensor]
 """(..., inputs) → (..., outputs)."""
@@ -61,14 +65,18 @@ class Tiles(nn.Module):
     """It has no parameters. It programs its chip anew whenever it is given other weights.
 
     Args:
+        shape: (outputs, inputs).
         fresh_errors: in training mode, each call is on another chip.
 
     Attributes:
         was_read, is_reading: whether it ever was, and whether it is now.
         learner: does its reads in training mode, while an optimiser pulses its cells.
+        peers: the tiles of all the model's layers. A change to one moves the inputs of others.
+        training_moves_inputs: the model has more to train than its tiles' weights, or has dropout
+            or running statistics.
     """
 
-    def __init__(self, recipe: Recipe, fresh_errors: bool) -> None:
+    def __init__(self, recipe: Recipe, shape: tuple[int, int], fresh_errors: bool) -> None:
         super().__init__()
         self.recipe = recipe
         self.learner: Learner | None = None
@@ -76,9 +84,14 @@ class Tiles(nn.Module):
         self.observer: Observer | None = None
         self.was_read = False
         self.is_reading = False
+        self.peers = [self]
+        self.training_moves_inputs = False
         # The reads so far pick the read noise, and the training calls the fresh chips.
         self.counters = {"reads": 0, "draws": 0}
+        self._shape = shape
         self._kept: tuple[Recipe, Matrix, Programmed] | None = None
+        self._calls = CallLog()
+        self._lock = RLock()
 
     def keep_learnt_cells(self) -> None:
         """Bring the recipe up to date with any learner. That is too slow to do at every step."""
@@ -90,78 +103,175 @@ class Tiles(nn.Module):
         self.keep_learnt_cells()
         self.learner = None
 
-    def reader(self, matrix: Matrix) -> Linear:
-        """A function for any number of products with the matrix, all on one chip."""
-        read = self.operand_reader(matrix)
+    @property
+    def has_fixed_ranges(self) -> bool:
+        return bool(self.recipe.ranges and self.recipe.ranges.is_fixed)
+
+    def notice_new_weights(self, matrix: Matrix) -> None:
+        """Drop a chip that was made of other weights, and release ranges that were set for them."""
+        if self._kept and self._kept[0] is self.recipe and matrix.equals(self._kept[1]):
+            return
+        self._kept = None
+        ranges = self.recipe.ranges
+        if ranges and ranges.is_fixed and are_for_other_weights(ranges, *matrix):
+            self._release_ranges()
+
+    def _release_ranges(self) -> None:
+        """Let the whole model's ranges follow its inputs, as it is no longer as calibrated."""
+        for each in self.peers:
+            ranges = each.recipe.ranges
+            if ranges and ranges.is_fixed:
+                each.recipe = replace(each.recipe, ranges=replace(ranges, is_fixed=False))
+
+    def product(self, matrix: Matrix, inputs: Tensor) -> Tensor:
+        """What `functional.linear` gives, on the chip."""
+        return self.reader(matrix, lambda: inputs)(inputs)
+
+    def reader(self, matrix: Matrix, expected: Callable[[], Tensor]) -> Linear:
+        """A function for any number of products with the matrix, all on one chip.
+
+        Args:
+            expected: gives about all the inputs of those products. It is called only where they
+                are needed, as by ranges that follow them.
+        """
         channels, size = matrix.weight.shape
 
-        def linear(inputs: Tensor) -> Tensor:
+        def as_rows(inputs: Tensor) -> Rows:
             if inputs.shape[-1] != size:
                 raise InputError(
                     f"layer {self.recipe.name} takes {size} real numbers, not shape "
                     f"{tuple(inputs.shape)}"
                 )
-            if inputs.ndim == 2:
-                return read(Rows(inputs))
-            return read(Rows(inputs.reshape(-1, size))).reshape(*inputs.shape[:-1], channels)
+            return Rows(inputs if inputs.ndim == 2 else inputs.reshape(-1, size))
+
+        read = self.operand_reader(matrix, lambda: as_rows(expected()))
+
+        def linear(inputs: Tensor) -> Tensor:
+            outputs = read(as_rows(inputs))
+            return outputs if inputs.ndim == 2 else outputs.reshape(*inputs.shape[:-1], channels)
 
         return linear
 
-    def operand_reader(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
+    def operand_reader(
+        self, matrix: Matrix, expected: Callable[[], Operand]
+    ) -> Callable[[Operand], Tensor]:
         """The same for any `Operand` of the right size."""
-        observer = self.observer
-        if self.learner and not self.learner.holds(matrix.weight):
-            self.stop_learning()
-        if self.learner and self.training and not observer:
-            return partial(self._learning_read, self.learner, matrix)
-        read = None
-        in_pieces = bool(observer)
-        if not (self.recipe.is_digital or (observer and observer.exact)):
-            with self.named_errors():
-                programmed = self.programmed(matrix, bool(observer and observer.metered))
-                read = programmed.reader(*matrix)
-            in_pieces |= not programmed.is_one_product
+        with self._reading():
+            read = self._prepared_read(matrix, expected)
 
-        def read_piece(inputs: Operand) -> Tensor:
-            if read is None or not inputs.reads:
-                outputs, watts = inputs.times(*matrix), 0.0
-            else:
-                if not observer:
-                    self._warn_if_far_out_of_range(inputs.values)
-                # Half precision would add errors that are not the circuit's.
-                with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
-                    outputs, watts = read(inputs, self.counters["reads"])
-                self.counters["reads"] += inputs.reads
-            if observer and inputs.reads:
-                observer(matrix, inputs.holding(inputs.values.detach()), outputs.detach(), watts)
-            return outputs
-
-        def read_all(inputs: Operand) -> Tensor:
+        def checked_read(inputs: Operand) -> Tensor:
             if not inputs.values.is_floating_point():
                 raise InputError(
                     f"layer {self.recipe.name} takes real numbers, not {inputs.values.dtype}"
                 )
             self.was_read = True
-            self.is_reading = True
-            try:
-                if inputs.values.is_cpu and not in_pieces:
-                    return read_piece(inputs)
-                return torch.cat(
-                    [read_piece(each) for each in inputs.pieces(sum(matrix.weight.shape))]
-                )
-            finally:
-                self.is_reading = False
+            with self._reading():
+                return read(inputs)
 
-        return read_all
+        return checked_read
+
+    def _prepared_read(
+        self, matrix: Matrix, expected: Callable[[], Operand]
+    ) -> Callable[[Operand], Tensor]:
+        observer = self.observer
+        if observer and observer.exact:
+            return partial(self._read, matrix, None)
+        self.notice_new_weights(matrix)
+        if self.training and self.training_moves_inputs and self.has_fixed_ranges:
+            self._release_ranges()
+        if self.recipe.is_digital:
+            return partial(self._read, matrix, None)
+        if self.learner and not self.learner.holds(matrix.weight):
+            self.stop_learning()
+        has_draws = self.recipe.has_read_noise or (self.training and self.fresh_errors)
+        if self.learner and self.training and not observer:
+            if self.recipe.has_read_noise and is_repeated_pass():
+                raise InputError(
+                    f"layer {self.recipe.name} learns on a chip whose read noise cannot be "
+                    "repeated; turn gradient checkpointing off"
+                )
+            return partial(self._learning_read, self.learner, matrix)
+        if has_draws and is_repeated_pass():
+            return self._as_at_call(matrix, expected())._chip_read(matrix)
+
+        expected = cache(expected)
+        self._follow(matrix, expected)
+        if self.recipe.needs_ranges and not self.recipe.ranges:  # the first batch is empty
+            return partial(self._read, matrix, None)
+        if has_draws and (self.training or torch.is_grad_enabled()):
+            self._calls.add(
+                matrix.weight, expected().values, Call(self.recipe, dict(self.counters))
+            )
+        return self._chip_read(matrix)
+
+    def _follow(self, matrix: Matrix, expected: Callable[[], Operand]) -> None:
+        """Suit the ranges to the inputs, unless they are fixed or do not matter."""
+        ranges = self.recipe.ranges
+        # A comparison is of one chip, whose ranges have been set for all its batches.
+        are_held = ranges and (ranges.is_fixed or self._is_metered)
+        if are_held or not self.recipe.needs_ranges:
+            return
+        inputs = expected()
+        with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
+            suited = following(ranges, matrix.weight, inputs)
+        if suited is not ranges:
+            self.recipe = replace(self.recipe, ranges=suited)
+
+    @property
+    def _is_metered(self) -> bool:
+        return bool(self.observer and self.observer.metered)
+
+    def _as_at_call(self, matrix: Matrix, inputs: Operand) -> Self:
+        """A copy of these tiles as they were when they were first given these inputs."""
+        earlier = copy(self)
+        with self.named_errors():
+            earlier.recipe, earlier.counters = self._calls.take(matrix.weight, inputs.values)
+        earlier._kept = self._kept
+        return earlier
+
+    def _chip_read(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
+        with self.named_errors():
+            programmed = self._programmed(matrix, self._is_metered)
+            read = programmed.reader(*matrix)
+        return partial(self._read, matrix, read, in_pieces=not programmed.is_one_product)
+
+    def _read(
+        self, matrix: Matrix, read: Read | None, inputs: Operand, in_pieces: bool = False
+    ) -> Tensor:
+        """The outputs from `read`, or else the exact ones."""
+        if inputs.values.is_cpu and not (in_pieces or self.observer):
+            return self._read_piece(matrix, read, inputs)
+        pieces = inputs.pieces(sum(matrix.weight.shape))
+        return torch.cat([self._read_piece(matrix, read, each) for each in pieces])
+
+    def _read_piece(self, matrix: Matrix, read: Read | None, inputs: Operand) -> Tensor:
+        observer = self.observer
+        if read is None or not inputs.reads:
+            outputs, watts = inputs.times(*matrix), 0.0
+        else:
+            if not observer:
+                self._warn_if_far_out_of_range(inputs.values)
+            # Half precision would add errors that are not the circuit's.
+            with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
+                outputs, watts = read(inputs, self.counters["reads"])
+            self.counters["reads"] += inputs.reads
+        if observer and inputs.reads:
+            with self.named_errors():
+                observer(matrix, inputs.holding(inputs.values.detach()), outputs.detach(), watts)
+        return outputs
 
     def _learning_read(self, learner: Learner, matrix: Matrix, inputs: Operand) -> Tensor:
-        self.was_read = True
-        self.is_reading = True
-        try:
-            with self.named_errors():
-                return learner.read(inputs, *matrix) if inputs.reads else inputs.times(*matrix)
-        finally:
-            self.is_reading = False
+        with self.named_errors():
+            return learner.read(inputs, *matrix) if inputs.reads else inputs.times(*matrix)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        with self._lock:
+            self.is_reading = True
+            try:
+                yield
+            finally:
+                self.is_reading = False
 
     def chip(self, matrix: Matrix) -> Chip:
         """The chip that it reads in evaluation mode."""
@@ -173,26 +283,25 @@ class Tiles(nn.Module):
 
     # What is made in inference mode could not be kept for training.
     @torch.inference_mode(False)
-    def programmed(self, matrix: Matrix, metered: bool) -> Programmed:
-        """The chip for these weights, which is the one from before if nothing has changed."""
+    def _programmed(self, matrix: Matrix, metered: bool) -> Programmed:
+        """The chip for these weights. `notice_new_weights` has dropped any for others."""
         self.keep_learnt_cells()
         draw = None
         if self.training and self.fresh_errors:
             draw = self.counters["draws"]
             self.counters["draws"] += 1
         elif self._kept:
-            recipe, before, programmed = self._kept
-            is_same = recipe is self.recipe and matrix.equals(before)
-            if is_same and (programmed.is_metered or not metered):
+            recipe, _, programmed = self._kept
+            if recipe is self.recipe and (programmed.is_metered or not metered):
                 return programmed
         self._kept = None  # to free it first
-        copy = matrix.copy()
-        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, copy, draw)
+        own = matrix.copy()
+        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, own, draw)
         if self.training:  # the way back needs it again
             make_chip = cache(make_chip)
-        programmed = Programmed(make_chip, copy.weight.device, copy.weight.dtype, metered)
+        programmed = Programmed(make_chip, own.weight.device, own.weight.dtype, metered)
         if draw is None:
-            self._kept = (self.recipe, copy, programmed)
+            self._kept = (self.recipe, own, programmed)
         return programmed
 
     @property
@@ -204,12 +313,22 @@ class Tiles(nn.Module):
     def get_extra_state(self) -> Tensor:
         """Bytes in a tensor, which any way of saving a `state_dict` takes."""
         self.keep_learnt_cells()
-        return torch.frombuffer(bytearray(self.recipe.saved(self.counters)), dtype=torch.uint8)
+        saved = self.recipe.saved(self.counters, self._shape)
+        return torch.frombuffer(bytearray(saved), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
         with self.named_errors():
             self.recipe, self.counters = self.recipe.loaded(state.numpy(force=True).tobytes())
         self.learner = None
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
+        if f"{prefix}_extra_state" not in state:  # a plain model's, which brings no ranges
+            self._release_ranges()
+        super()._load_from_state_dict(state, prefix, *args)
+
+    def _replicate_for_data_parallel(self) -> Self:
+        """All replicas read the one chip in turn. A copy's ranges would be thrown away with it."""
+        return self
 
     def extra_repr(self) -> str:
         return "digital" if self.recipe.is_digital else "analog"
@@ -217,15 +336,22 @@ class Tiles(nn.Module):
     def __getstate__(self) -> dict[str, Any]:
         """A copy programs its own chip, and needs an optimiser of its own."""
         self.keep_learnt_cells()
-        return vars(self) | {"_kept": None, "learner": None}
+        return vars(self) | {"_kept": None, "learner": None, "_calls": CallLog(), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=RLock())
 
     def _warn_if_far_out_of_range(self, inputs: Tensor) -> None:
-        """Nobody chose the ranges of a first batch, which may have been a dummy."""
         ranges = self.recipe.ranges
-        if ranges and ranges.origin == "probes" and inputs.abs().max() > _FAR * ranges.peak:
+        if not (ranges and ranges.is_fixed and self.recipe.needs_ranges):
+            return
+        lowest, highest = map(float, inputs.detach().aminmax())
+        has_no_negative_codes = self.recipe.own_hardware.dac.bits and not ranges.signed
+        least = -ranges.peak * (1 / _FAR if has_no_negative_codes else _FAR)
+        if lowest < least or highest > _FAR * ranges.peak:
             warn(
-                "inputs go far beyond the ranges of the model's first batch, and are clipped; give "
-                "typical inputs to crossbar.torch.calibrate",
+                "inputs go far beyond the ranges that the model was calibrated for, and may be "
+                "clipped; give typical inputs to crossbar.torch.calibrate",
                 stacklevel=2,
             )
 
