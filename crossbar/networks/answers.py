@@ -23,8 +23,8 @@ _ROUNDING = 0.01
 """Probabilities in half precision add up to 1 within this."""
 _FEWEST_SAMPLES = 10
 """With fewer samples, values can look like logits by chance."""
-_LEAST_LEAD = 0.5
-"""A trained classifier's largest logit usually leads the next by more than this."""
+_LEAST_LEAD = 1.0
+"""A trained classifier's largest logit usually leads by more, and standardised values by less."""
 _MANY_CLASSES = 10
 _CLEAR_LEAD = 0.8
 """In standard deviations. The largest of ten or more normal values leads by under 0.5."""
@@ -54,8 +54,8 @@ def look_like_logits(outputs: Floats) -> bool:
     samples, count = outputs.shape
     if samples < _FEWEST_SAMPLES or count < 2 or np.median(_leads(outputs)) < _LEAST_LEAD:
         return False
-    # The two variances are equal for unrelated values. A few may also cancel by chance.
-    competing = min(0.1 * (count - 1), 0.3)
+    # The two variances are equal for unrelated values, though a pair often cancels by chance.
+    competing = 0.2 if count == 2 else 0.4
     if outputs.sum(axis=1).var() < competing * outputs.var(axis=0).sum():
         return True
     centred = outputs - outputs.mean(axis=0)

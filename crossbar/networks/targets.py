@@ -82,9 +82,7 @@ def with_guessed_classes(ideal: Trace) -> Trace:
     network = ideal.network
     output = network[network.output]
     may_classify = _is_imported(network) and not (network.classes or output.axes)
-    if not (may_classify and output.size != network[network.input].size):  # as an autoencoder's is
-        return ideal
-    if not look_like_logits(ideal.outputs):
+    if not (may_classify and look_like_logits(ideal.outputs)):
         return ideal
     classifier = replace(network, classes=tuple(map(str, range(output.size))))
     return ideal.with_network(classifier).with_notes([TAKEN_AS_CLASSES])

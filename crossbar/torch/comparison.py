@@ -1,6 +1,7 @@
 """A converted model beside the exact one: its accuracy, and each layer's error and cost."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -87,7 +88,7 @@ def compare(
 ) -> ModelComparison:
     """Run a converted model exactly and on its chips, in evaluation mode.
 
-    Both runs start from the model's present state, and draw the same random numbers. The model,
+    Both runs start from the model's present state, and draw the same random numbers. That state,
     the inputs and the global random generators stay as they were.
 
     Args:
@@ -116,9 +117,18 @@ def compare(
 
 
 def compare_batches(
-    model: nn.Module, batches: Sequence[Batch], targets: Any, tolerance: float = 0.05
+    model: nn.Module,
+    batches: Sequence[Batch],
+    targets: Any,
+    tolerance: float = 0.05,
+    may_sample: bool = True,
 ) -> ModelComparison:
-    """The same for inputs that have been put in batches."""
+    """The same for inputs that have been put in batches.
+
+    Args:
+        may_sample: if not, the global random generators are left alone, so threads may call this.
+    """
+    draws = seeded_draws if may_sample else nullcontext
     require_ranges(model, batches)
     # Each side has its own copy, as a model may keep state from one batch to the next.
     exact_model, analog_model = scratch_copy(model), scratch_copy(model)
@@ -130,13 +140,13 @@ def compare_batches(
     samples = 0
     for number, batch in enumerate(batches):
         recorders = {name: _Recorder() for name in by_name}
-        with observed(exact_model, recorders):
-            exact = _run(exact_model, batch, number)
-        with observed(analog_model, meters):
+        with observed(exact_model, recorders), draws(number):
+            exact = _run(exact_model, batch)
+        with observed(analog_model, meters), draws(number):
             for name, meter in meters.items():
                 meter.expected = recorders[name].outputs
                 by_name[name].tiles.counters["reads"] = meter.reads
-            found = _run(analog_model, batch, number).values
+            found = _run(analog_model, batch).values
         if not (exact.values.isfinite().all() and found.isfinite().all()):
             raise SimulationError("the model's outputs are not finite")
         if found.shape != exact.values.shape:
@@ -155,18 +165,17 @@ def compare_batches(
     return _comparison(model, meters, judge.scores(), distortion, samples)
 
 
-def exact_output(model: nn.Module, batch: Batch, seed: int = 0) -> Tensor:
-    """What the model gives with no tiles. The seed is that of any numbers that it draws."""
+def exact_output(model: nn.Module, batch: Batch) -> Tensor:
+    """What the model gives with no tiles."""
     scratch = scratch_copy(model)
     with observed(scratch, {name: _Recorder() for name in layers(model)}):
-        return _run(scratch, batch, seed).values
+        return _run(scratch, batch).values
 
 
-def _run(model: nn.Module, batch: Batch, seed: int) -> Output:
+def _run(model: nn.Module, batch: Batch) -> Output:
     """Call the model on a copy of the batch, which it may change in place."""
     args, kwargs = snapshot((batch.args, batch.kwargs))
-    with seeded_draws(seed):
-        return main_output(model(*args, **kwargs))
+    return main_output(model(*args, **kwargs))
 
 
 def _checked_targets(batches: Sequence[Batch], targets: Any) -> Tensor | None:

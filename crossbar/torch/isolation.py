@@ -1,5 +1,6 @@
 """Running a model without touching the caller's tensors, module state or random numbers."""
 
+import pickle
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ def scratch_copy(model: Model) -> Model:
 @contextmanager
 def seeded_draws(seed: int) -> Iterator[None]:
     """Seeds the global generators of PyTorch, NumPy and Python, and restores them afterwards."""
-    generators = [torch.default_generator, *torch.cuda.default_generators]
+    generators = _generators()
     states = [generator.get_state() for generator in generators]
     numpy_state = np.random.get_state()  # noqa: NPY002
     python_state = random.getstate()
@@ -65,3 +66,13 @@ def seeded_draws(seed: int) -> Iterator[None]:
             generator.set_state(state)
         np.random.set_state(numpy_state)  # noqa: NPY002
         random.setstate(python_state)
+
+
+def random_state() -> bytes:
+    """A value that changes whenever one of those generators draws a number."""
+    states = [generator.get_state().tolist() for generator in _generators()]
+    return pickle.dumps((states, np.random.get_state(), random.getstate()))  # noqa: NPY002
+
+
+def _generators() -> list[torch.Generator]:
+    return [torch.default_generator, *torch.cuda.default_generators]

@@ -199,7 +199,7 @@ class _WithoutTargets:
             self._is_a_classifier = False
             return
         axes = (1, -1) if outputs.ndim > 3 else (-1, 1)
-        normalised = [axis for axis in axes if are_normalised(values, axis)]
+        normalised = [axis for axis in axes if not exact.is_logits and are_normalised(values, axis)]
         axis = [*normalised, *axes][0]
         self._is_a_classifier &= outputs.shape[axis] > 1 and (exact.is_logits or bool(normalised))
         classes = [outputs.argmax(axis), found.argmax(axis)]
@@ -207,14 +207,7 @@ class _WithoutTargets:
         if isinstance(mask, Tensor) and mask.shape == classes[0].shape:
             classes = [each[mask.cpu() != 0] for each in classes]
         self._classes.append([each.ravel().numpy() for each in classes])
-        inputs = [
-            each for each in (*batch.args, *batch.kwargs.values()) if isinstance(each, Tensor)
-        ]
-        # An autoencoder or a denoiser gives as many values as it takes.
-        restores = any(
-            each.is_floating_point() and each.numel() == found.numel() for each in inputs
-        )
-        if outputs.ndim == 2 and outputs.shape[1] > 1 and not (restores or exact.is_logits):
+        if outputs.ndim == 2 and outputs.shape[1] > 1 and not exact.is_logits:
             self._possible_logits.append(values)
 
     def scores(self) -> Scores:

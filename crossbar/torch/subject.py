@@ -20,7 +20,7 @@ from crossbar.numeric import counted
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import as_batches
 from crossbar.torch.comparison import compare_batches, exact_output
-from crossbar.torch.isolation import seeded_draws, snapshot
+from crossbar.torch.isolation import random_state, seeded_draws, snapshot
 from crossbar.torch.life import calibrate, checked_hardware, require_ranges
 from crossbar.torch.modules import layers
 from crossbar.torch.recipe import LayerRanges
@@ -51,8 +51,10 @@ class TorchSubject:
         self.seed = recipe.seed
         self.description = f"{type(model).__name__}, {counted(len(by_name), 'converted layer')}"
         self.layer_names = list(by_name)
-        outputs = exact_output(model, batches[0])
-        self._samples = not outputs.equal(exact_output(model, batches[0], seed=1))
+        with seeded_draws(0):
+            before = random_state()
+            outputs = exact_output(model, batches[0])
+            self._samples = random_state() != before
         # Some outputs stand for the model's code, coarsely so that any machine rounds them alike.
         outputs = outputs.ravel()[:_OUTPUTS_IN_IDENTITY].bfloat16()
         self.identity = _digest(
@@ -69,7 +71,7 @@ class TorchSubject:
             recipe = layer.tiles.recipe
             layer.tiles.recipe = replace(recipe, hardware=hardware, seed=seed, age=0.0)
         with _GLOBAL_GENERATORS if self._samples else nullcontext(), _one_thread():
-            return compare_batches(model, batches, targets)
+            return compare_batches(model, batches, targets, may_sample=self._samples)
 
 
 @contextmanager

@@ -91,7 +91,8 @@ def test_a_study_that_comes_out_the_same_goes_on(cli, monkeypatch):
     assert len(journal.read_text().splitlines()) == len(lines)
     fresh = cli.json(f"{SAME} --workers 1 -o fresh")
     for ours, theirs in zip(resumed["points"], fresh["points"], strict=True):
-        assert ours.pop("point") == theirs.pop("point")
+        for words in ("point", "measure", "judged"):
+            assert ours.pop(words) == theirs.pop(words)
         assert ours == pytest.approx(theirs, rel=1e-9, abs=0)
     monkeypatch.delattr(BaseStudy, "run")  # its cases are checked only once
     cli(f"{SAME} --workers 1 -o same")

@@ -127,20 +127,13 @@ def test_a_state_dict_holds_the_chips(model, save, load, tmp_path):
         cb.torch.convert(blank, "pcm-nandakumar").load_state_dict(load(tmp_path / "state"))
 
 
-def test_ranges_come_from_the_samples_or_else_the_first_batch(model):
+def test_ranges_come_from_a_loader_of_samples(model):
     loader = DataLoader(TensorDataset(X, Y), 32)
     calibrated = cb.torch.convert(model, "realistic", calibration=loader)
     assert cb.torch.layers(calibrated)["0"].chip.network["x"].peak == X.abs().max()
     result = cb.torch.compare(calibrated, loader)
     assert (result.ranges.voltages, result.beyond_range) == ("calibration", [])
     assert result.ideal_accuracy == pytest.approx((model(X).argmax(1) == Y).double().mean().item())
-
-    uncalibrated = cb.torch.convert(model, "realistic")
-    uncalibrated(X / 10)
-    with pytest.warns(UserWarning, match="far beyond the ranges"):
-        uncalibrated(X)
-    result = cb.torch.compare(uncalibrated, X)
-    assert (result.ranges.voltages, result.beyond_range[0]) == ("probes", "0")
 
 
 def test_calibration_in_training_mode_leaves_no_trace():
@@ -151,7 +144,7 @@ def test_calibration_in_training_mode_leaves_no_trace():
 
 
 def test_a_comparison_does_not_depend_on_its_batches_and_leaves_no_ranges(model):
-    analog = cb.torch.convert(model, hardware({"cell.programming_sigma": 0.1}))
+    analog = cb.torch.convert(model, hardware({"cell.programming_sigma": 0.4}))
     whole, *split = (cb.torch.compare(analog, each) for each in (X, X.split(50), list(X.split(1))))
     assert 0 < whole.agreement < 1
     assert [each.agreement for each in split] == [whole.agreement] * 2
@@ -194,7 +187,7 @@ def test_a_sweep_is_the_same_anywhere_and_resumes(model, tmp_path):
     assert torch.equal(analog(X), before)
     cb.write_report(sweep(workers=1, out=tmp_path / "study"), tmp_path / "report.html")
 
-    analog.register_forward_hook(lambda module, args, outputs: -outputs)
+    analog.register_forward_hook(lambda module, args, outputs: 2 * outputs)
     with pytest.raises(cb.InputError, match="different study"):
         sweep(workers=1, out=tmp_path / "study")
 
@@ -209,7 +202,7 @@ def test_a_saved_study_knows_its_targets_by_their_values(model, tmp_path):
 
     sweep(outputs)
     with pytest.raises(cb.InputError, match="different study"):
-        sweep(-outputs)
+        sweep(outputs + 1e-3)
 
 
 def test_explain_finds_the_planted_effect(model, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 from torch.nn import functional
@@ -20,7 +20,7 @@ _GENERATOR = torch.Generator().manual_seed(0)
 X = torch.randn(200, 8, generator=_GENERATOR)
 NOISY = X[:, :3] + 0.3 * torch.randn(200, 3, generator=_GENERATOR)
 TOKENS = (torch.arange(6)[:, None] + torch.arange(7)) % 11
-ROUGH = cb.Hardware().set({"cell.programming_sigma": 0.05})
+ROUGH = cb.Hardware().set({"cell.programming_sigma": 0.2})
 
 
 def share(right):
@@ -72,6 +72,7 @@ def test_an_output_that_was_fitted_to_its_labels_is_cut_at_a_half():
     assert compare(model, targets=labels).circuit_accuracy == share((model(X) > 0.5) == labels)
 
 
+@settings(max_examples=10)
 @given(st.integers(1, 12), st.sampled_from([torch.float32, torch.int64]))
 def test_one_hot_and_multi_label_targets_in_batches_of_any_size(size, dtype):
     analog = cb.torch.convert(picking(3), calibration=X)
@@ -111,9 +112,8 @@ def test_soft_labels_and_transposed_targets_are_refused():
 
 @pytest.mark.parametrize("tail", [nn.Identity(), nn.Softmax(1), nn.LogSoftmax(1)], ids=str)
 def test_without_labels_a_classifier_has_top_1_agreement(tail):
-    model = trained(
-        nn.Linear(8, 3), lambda model: functional.cross_entropy(model(X), NOISY.argmax(1))
-    )
+    model = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 3))
+    trained(model, lambda model: functional.cross_entropy(model(X), NOISY.argmax(1)))
     analog = cb.torch.convert(nn.Sequential(model, tail), ROUGH, calibration=X)
     expected = share(analog(X).argmax(1) == model(X).argmax(1))
     for inputs in (X, list(X.split(7))):

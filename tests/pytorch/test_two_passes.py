@@ -33,6 +33,16 @@ class Sampling(Base):
         return self.layer(x + torch.randn_like(x) + offset)
 
 
+class SamplingPictures(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Conv2d(3, 8, 3)
+
+    def forward(self, x):
+        means = self.layer(x)
+        return means + torch.randn_like(means)
+
+
 class Stateful(Base):
     def forward(self, x):
         self.calls += 1
@@ -64,6 +74,12 @@ def test_ideal_hardware_gives_no_error_and_nothing_changes(kind):
     assert torch.equal(x, original)
     assert random_states() == states
     assert (analog.calls, len(analog.memory)) == (0, 1)
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_draws_fall_on_the_same_pixels(layout):
+    x = torch.randn(4, 3, 8, 8).contiguous(memory_format=layout)
+    assert cb.torch.compare(cb.torch.convert(SamplingPictures()), x).relative_error < 1e-5
 
 
 def test_state_carries_over_from_batch_to_batch_as_in_pytorch():

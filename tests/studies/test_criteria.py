@@ -53,7 +53,7 @@ def test_one_logit_from_onnx(tmp_path):
     graph = helper.make_graph([product], "logit", [tensor("x", 6)], [tensor("y", 1)], [weights])
     opsets = [helper.make_opsetid("", 17)]
     save(helper.make_model(graph, opset_imports=opsets, ir_version=9), tmp_path / "logit.onnx")
-    result = compare(cb.from_onnx(tmp_path / "logit.onnx"), LOGITS[:, 0] > 0)
+    result = compare(cb.import_onnx(tmp_path / "logit.onnx"), LOGITS[:, 0] > 0)
     assert result.circuit_score.accuracy == 1
     assert result.to_dict()["judged"] == "on the label, with yes above 0"
 
