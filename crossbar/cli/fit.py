@@ -9,6 +9,7 @@ from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import Json, Out, Overwrite, Repeated
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
+from crossbar.files.outputs import is_stream
 from crossbar.fitting.columns import seconds_in
 from crossbar.fitting.device import fit, write_device
 from crossbar.fitting.options import Kind
@@ -68,7 +69,8 @@ def command(
         skip: Pass over this many lines at the top of each file.
         seed: Draws the readings that are left out to test the fit.
     """
-    report = report or out.with_name(f"{out.stem}-fit.html")
+    if not report and not is_stream(out):
+        report = out.parent / f"{out.stem}-fit.html"
     writer = checked_writer(out, report=report, inputs=files, overwrite=overwrite)
     device = fit(
         *files,
@@ -93,7 +95,8 @@ def command(
     write_device(device, out, overwrite=overwrite)
     inputs = Inputs()
     inputs.lines += [printable(line, 400) for line in device.inputs]
-    present(device, inputs, json, f"Wrote {out} and {report}", report, writer)
+    written = " and ".join(str(path) for path in (out, report) if path)
+    present(device, inputs, json, f"Wrote {written}", report, writer)
 
 
 def _seconds(text: str) -> float:

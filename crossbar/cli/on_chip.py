@@ -89,6 +89,6 @@ def run_on_chip(
             progress=progress,
             **arguments,
         )
-    save_chip(result.chip, out)
+    save_chip(result.chip, out, overwrite=overwrite)
     written = " and ".join(str(path) for path in (out, chosen.report) if path)
     present(result, inputs, as_json, f"Wrote {written}", chosen.report, writer)

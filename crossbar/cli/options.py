@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -107,9 +107,13 @@ class HardwareOptions:
         parts = [self.hardware] if os.path.exists(self.hardware) else self.hardware.split("+")
         files = _files_named_in(resolved)
         for count, part in enumerate(map(str.strip, parts), 1):
-            if part.lower() not in PRESETS:
-                # A later part, or --set, may take the place of a file that this one names.
-                files += [part, *_files_named_in(find_hardware("+".join(parts[:count])))]
+            if part.lower() in PRESETS or not os.path.isfile(part):
+                continue
+            files.append(part)
+            # A later part, or --set, may have taken the place of a file that this one names.
+            if self.set or count < len(parts):
+                with suppress(InputError):
+                    files += _files_named_in(find_hardware("+".join(parts[:count])))
         return files
 
 

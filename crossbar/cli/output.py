@@ -36,10 +36,6 @@ def checked_writer(
     return writer
 
 
-def check_output(path: Path, *inputs: Path | str | None) -> None:
-    checked_writer(path, inputs=inputs, overwrite=False)
-
-
 def _files_read(name: PathLike) -> list[Path]:
     """The file of an input, or the files of patterns in its folder."""
     path, _ = split_entry(name)

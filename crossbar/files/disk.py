@@ -1,12 +1,8 @@
-"""Opening users' files, and writing ours whole or not at all."""
+"""Opening users' files."""
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from secrets import token_hex
-from typing import BinaryIO
 
 from crossbar.errors import InputError
 
@@ -61,25 +57,3 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
     if "\0" in text:
         raise InputError(f"{path}: not text, or UTF-16 with no byte-order mark; save it as UTF-8")
     return text
-
-
-@contextmanager
-def writing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
-    try:
-        if Path(path).exists() and not Path(path).is_file():
-            # A device or a pipe cannot be replaced, and a folder must not be.
-            with open(path, "wb") as file:
-                yield file
-            return
-        target = Path(path).resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{token_hex(6)}.partial")
-        try:
-            with open(partial, "xb") as file:
-                yield file
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -121,7 +121,7 @@ class Writer:
             if not os.access(folder, os.W_OK):
                 raise InputError(f"cannot write {path}: the folder {folder} is read-only")
             if target.name == NAME:
-                raise InputError(f"cannot write {path}: that name is the folder's record's")
+                raise InputError(f"cannot write {path}: that name is kept for the folder's record")
             if target in targets:
                 raise InputError(f"two outputs name the same file, {path}; give each its own")
             targets.add(target)
@@ -185,10 +185,10 @@ def earlier_figures(page: PathLike) -> list[Output]:
 def is_stream(path: PathLike) -> bool:
     """Whether `path` is a pipe, a device or an open descriptor, which cannot be replaced."""
     is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-    return is_special or descriptor_of(path) is not None
+    return is_special or _descriptor(path) is not None
 
 
-def descriptor_of(path: PathLike) -> int | None:
+def _descriptor(path: PathLike) -> int | None:
     """The open file that a name such as /dev/stdout stands for."""
     found = _DESCRIPTOR.fullmatch(os.fspath(path))
     if not found:
@@ -197,7 +197,7 @@ def descriptor_of(path: PathLike) -> int | None:
 
 
 def _open_stream(path: PathLike) -> IO[bytes]:
-    descriptor = descriptor_of(path)
+    descriptor = _descriptor(path)
     if descriptor is None:
         return open(path, "wb")
     sys.stdout.flush()

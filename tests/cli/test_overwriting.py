@@ -164,6 +164,10 @@ def test_a_name_that_a_command_chooses_replaces_no_trained_network(cli):
     assert cli.json("examples --overwrite") == {"written": ["models/xor.npz"], "kept": []}
 
 
+def test_a_device_that_goes_to_a_stream_has_no_report_beside_it(cli):
+    assert cli(f"fit curves.csv -o {os.devnull}").endswith(f"Wrote {os.devnull}\n")
+
+
 def test_a_file_on_standard_output_has_it_to_itself(cli):
     Path("log").write_text("# before\n")
     with open("log", "a") as log:

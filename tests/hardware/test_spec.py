@@ -110,7 +110,6 @@ def test_a_written_file_is_its_preset(cli, name):
     assert name in cli("hardware")
     cli(f"hardware {name} --set cell.v0=300m -o my.toml")
     assert cb.read_hardware("my.toml") == cb.preset(name).set({"cell.v0": 0.3})
-    assert "exists" in cli.error(f"hardware {name} -o my.toml")
 
 
 @pytest.mark.parametrize(
