@@ -18,7 +18,8 @@ from crossbar.boards.models import model_lines
 from crossbar.boards.neurons import STRAY_FARADS
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.retries import with_retries
-from crossbar.engines.ngspice.session import Session
+from crossbar.engines.ngspice.session import Aids, Session
+from crossbar.engines.ngspice.starts import resting_volts, start_lines
 from crossbar.numeric import Floats
 
 LOAD_FARADS = 50e-12
@@ -54,8 +55,12 @@ def phase_margins(board: Board, session: Session) -> list[PhaseMargin]:
         if part.package is catalogue.OPAMP and part.role != "spare"
     ]
     stages = {part: _stage(board, part) for part in opamps}
+    hardware = board.conditions.hardware
+    start = []
+    if hardware.opamp.model:
+        start = start_lines(["Xopamp.Xpart"], resting_volts(hardware, session), hardware)
     by_stage = {
-        stage: _margin(*with_retries(partial(_loop_gain, board, stage), session)[0])
+        stage: _margin(*with_retries(partial(_loop_gain, board, stage, start), session)[0])
         for stage in dict.fromkeys(stages.values())
     }
     margins = [PhaseMargin(part.name, part.role, *by_stage[stages[part]]) for part in opamps]
@@ -81,9 +86,13 @@ def _in_parallel(board: Board, net: str, besides: str) -> float:
     return 1 / siemens if siemens else _OPEN
 
 
-def _loop_gain(board: Board, stage: Stage, session: Session) -> tuple[Floats, NDArray[Any]]:
+def _loop_gain(
+    board: Board, stage: Stage, start: list[str], session: Session
+) -> tuple[Floats, NDArray[Any]]:
     """Frequencies, and the gain round the loop, which a source in series with the output opens."""
-    session.load(decks.deck(model_lines({catalogue.OPAMP}, board.conditions), _lines(board, stage)))
+    model = model_lines({catalogue.OPAMP}, board.conditions)
+    session.load(decks.deck(model, _lines(board, stage), start))
+    session.set_aids(Aids.STEPPING)
     session.run()
     hertz, volts = session.vectors(["out", "fed"])
     return hertz, -volts[:, 0] / volts[:, 1]

@@ -43,6 +43,7 @@ _FILE_PARAMETER = re.compile(r"(?<![a-z])(wave|in|out|root)?file ?=|pwl[ (]+file
 _ODD_CHARACTER = re.compile(r"[^ -~]|[\"`\\$;]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?[a-z]*")
 _IS_DATA = "and a model file is data"
+COMMAND_IN_A_COMMENT = f"ngspice would run this comment as a command, {_IS_DATA}; delete the line"
 
 
 def check_harmless(statement: Statement) -> None:
@@ -70,6 +71,8 @@ def check_harmless(statement: Statement) -> None:
 
 def check_usable(statement: Statement) -> None:
     """Refuse, in a statement that ngspice is to get, all but plain analog elements and models."""
+    if statement.text.startswith("*"):
+        raise statement.refusal(COMMAND_IN_A_COMMENT)
     if odd := _ODD_CHARACTER.search(statement.text):
         raise statement.refusal(f"the character {odd[0]!a} is not allowed here; delete it")
     if statement.keyword == ".model":

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.spice.allowed import OPTIONS, device_options
+from crossbar.spice.allowed import COMMAND_IN_A_COMMENT, OPTIONS, device_options
 from crossbar.spice.statements import Statement
 
 MAX_ELEMENTS = 100_000
@@ -31,11 +31,14 @@ class Definition(NamedTuple):
 
     Attributes:
         kind: its dot-command.
+        surplus_end: a later `.ends` that closes nothing, with elements before it. Those may be
+            the rest of this subcircuit.
     """
 
     kind: str
     name: str
     statements: tuple[Statement, ...]
+    surplus_end: Statement | None = None
 
 
 class Library:
@@ -51,7 +54,7 @@ class Library:
             if statement.keyword in OPTIONS:
                 self.options |= device_options(statement)
         others = [statement for statement in statements if statement.keyword not in OPTIONS]
-        self._definitions = list(_definitions(others))
+        self._definitions = _definitions(others)
         self.subcircuits: dict[str, Definition] = {}
         self._by_name: dict[str, list[int]] = defaultdict(list)
         for index, definition in enumerate(self._definitions):
@@ -75,6 +78,12 @@ class Library:
         sizes: dict[Statement, int] = {}
         _count_elements(self.subcircuits[name], self.subcircuits, (), sizes)
         subcircuits = [each for each in self.subcircuits.values() if each.statements[0] in sizes]
+        for subcircuit in subcircuits:
+            if subcircuit.surplus_end:
+                raise subcircuit.surplus_end.refusal(
+                    f"this .ends has no .subckt, so {subcircuit.name} may have ended too early; "
+                    "delete one .ends, or the lines between the two"
+                )
         pending = list(subcircuits)
         indices: set[int] = set()
         while pending:
@@ -185,29 +194,40 @@ def _subcircuit(block: list[Statement]) -> Definition:
     return Definition(".subckt", name, tuple(block))
 
 
-def _definitions(statements: Sequence[Statement]) -> Iterator[Definition]:
+def _definitions(statements: Sequence[Statement]) -> list[Definition]:
+    """What the statements define. A title or a test bench is in no subcircuit, and is left out."""
+    definitions: list[Definition] = []
+    last_subcircuit = None
+    has_strays = False
     for block in _blocks(statements):
         statement = block[0]
         keyword = statement.keyword
         if keyword == ".subckt":
-            yield _subcircuit(block)
+            last_subcircuit = len(definitions)
+            has_strays = False
+            definitions.append(_subcircuit(block))
         elif keyword == ".param":
-            yield from _parameters(statement)
+            definitions += _parameters(statement)
         elif keyword in (".model", ".func") and len(words := _WORD.findall(statement.text)) > 1:
-            yield Definition(keyword, _BIN.sub("", words[1]), (statement,))
+            definitions.append(Definition(keyword, _BIN.sub("", words[1]), (statement,)))
+        elif keyword == ".ends":
+            if has_strays and last_subcircuit is not None:
+                cut_short = definitions[last_subcircuit]
+                definitions[last_subcircuit] = cut_short._replace(surplus_end=statement)
+        elif keyword.startswith("*"):
+            raise statement.refusal(COMMAND_IN_A_COMMENT)
+        elif keyword.startswith("."):
+            raise statement.refusal(f"{keyword} is incomplete, or belongs in a .subckt; delete it")
         else:
-            raise statement.refusal(
-                "this lies outside any .subckt; delete a test bench, and start a comment with *"
-            )
+            has_strays = True
+    return definitions
 
 
 def _parameters(statement: Statement) -> Iterator[Definition]:
     """A definition for each assignment in a `.param` statement."""
     found = list(_ASSIGNED.finditer(statement.text))
-    if not found:
-        raise statement.refusal("write .param NAME=VALUE")
-    ends = [each.start() for each in found[1:]] + [len(statement.text)]
-    for assignment, end in zip(found, ends, strict=True):
+    starts = [each.start() for each in found] + [len(statement.text)]
+    for assignment, end in zip(found, starts[1:], strict=True):
         text = f".param {statement.text[assignment.start() : end].rstrip(' ,')}"
         yield Definition(".param", assignment[1], (statement._replace(text=text),))
 

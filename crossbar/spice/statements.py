@@ -39,17 +39,13 @@ class Statement(NamedTuple):
 
 
 def split_statements(text: str, file: str) -> Iterator[Statement]:
-    """The statements of a file. Its first line is no title, as in any included file."""
+    """The statements of a file. A title is one too, as an included file need not have one."""
     pieces: list[str] = []
     first_line = 0
     for number, raw in enumerate(_LINE_END.split(text.translate(_PLAIN)), 1):
         line = raw.strip()
-        if _COMMAND_IN_A_COMMENT.match(line):
-            raise Statement(line, file, number).refusal(
-                "ngspice would run this comment as a command, and a model file is data; "
-                "delete the line"
-            )
-        line = _without_comment(line)
+        if not _COMMAND_IN_A_COMMENT.match(line):  # that stays a statement, to be refused
+            line = _without_comment(line)
         if not line:
             continue
         if line.startswith("+"):
@@ -78,4 +74,8 @@ def _without_comment(line: str) -> str:
 
 def _joined(pieces: list[str], file: str, line: int) -> Statement:
     text = " ".join(" ".join(pieces).split())
-    return Statement(text if _NAMES_A_FILE.match(text) else text.lower(), file, line)
+    if _NAMES_A_FILE.match(text):
+        return Statement(text, file, line)
+    text = re.sub(r"^\.params ", ".param ", text.lower())
+    # ngspice reads no further than `.ends`, so a name or a comment may touch it.
+    return Statement(".ends" if text.startswith(".ends") else text, file, line)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crossbar.spice.allowed import check_harmless, check_usable
+from crossbar.spice.dialects import plain_spice
 from crossbar.spice.includes import Includes, resolved
 from crossbar.spice.library import (
     Definition,
@@ -91,12 +92,12 @@ def read_subcircuit(
     for definition in needed:
         if definition.kind != ".subckt":
             key = f"{definition.kind} {definition.name}"
-            shared[key] = (*shared.get(key, ()), _line(definition.statements[0], names))
+            shared[key] = (*shared.get(key, ()), *_lines(definition, names))
     return Subcircuit(
         name=chosen,
         netlist_name=names[chosen],
         pins=tuple(header(library.subcircuits[chosen].statements[0])[1]),
-        lines=tuple(_line(each, names) for block in subcircuits for each in block.statements),
+        lines=tuple(line for each in subcircuits for line in _lines(each, names)),
         shared=shared,
         options=library.options,
         parameters=frozenset(parameter_names(library.subcircuits[chosen])),
@@ -118,12 +119,16 @@ def _netlist_names(subcircuits: list[Definition], prefix: str) -> dict[str, str]
     return names
 
 
+def _lines(definition: Definition, names: Mapping[str, str]) -> Iterator[str]:
+    for statement in definition.statements:
+        for plain in plain_spice(statement):
+            yield _line(plain, names)
+
+
 def _line(statement: Statement, names: Mapping[str, str]) -> str:
     """The statement as ngspice gets it. It is checked in this last form."""
     text = statement.text
-    if statement.keyword == ".ends":
-        text = ".ends"
-    elif statement.keyword == ".subckt":
+    if statement.keyword == ".subckt":
         text = with_name(statement, names[header(statement)[0]])
     elif name := instance_of(statement):
         text = with_name(statement, names.get(name, name))  # unknown only where it is never used

@@ -20,6 +20,7 @@ from crossbar.boards.runs import neuron_nets, run_bench
 from crossbar.chips.ranges import Ranges, with_voltage_ranges
 from crossbar.chips.ties import tie_band
 from crossbar.engines.base import Progress, quiet
+from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.session import NoSolutionError, Session, in_parallel
 from crossbar.engines.ngspice.user_models import compatibility_mode
 from crossbar.errors import InputError
@@ -97,7 +98,11 @@ def board(
             f"these probes take {bench.lengths.sum():.0f} ticks or time constants, and a board's "
             f"bench up to {MAX_TICKS}; give fewer"
         )
-    with Session(timeout, compatibility_mode(design.conditions.hardware)) as session:
+    measured = design.conditions.hardware
+    with (
+        naming_unreadable_models(measured),
+        Session(timeout, compatibility_mode(measured)) as session,
+    ):
         run = run_bench(bench, Sample(), list(design.nets), session)
         margins = phase_margins(built, session)
     nominal = BoardRecall(patterns, ideal, run.trace(), run, tolerance)

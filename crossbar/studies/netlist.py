@@ -13,6 +13,7 @@ from crossbar.engines.ngspice.effort import circuit_seconds, layer_seconds
 from crossbar.engines.ngspice.elements import MAX_VALUES
 from crossbar.engines.ngspice.engine import Ngspice
 from crossbar.engines.ngspice.export import exported_chip, exported_layer
+from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.printed import printed_values
 from crossbar.engines.ngspice.pyspice_circuit import to_pyspice, with_analysis
 from crossbar.engines.ngspice.user_models import compatibility_mode
@@ -72,7 +73,9 @@ class Netlist(str):
         """
         text = self if circuit is None else with_analysis(circuit, self)
         mode = compatibility_mode(self.hardware)
-        values, notes = printed_values(text, mode, timeout, retry=bool(self.hardware.own_models))
+        retry = bool(self.hardware.own_models)
+        with naming_unreadable_models(self.hardware):
+            values, notes = printed_values(text, mode, timeout, retry)
         printed = Printed(values)
         printed.notes = notes
         return printed

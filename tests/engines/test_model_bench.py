@@ -63,7 +63,7 @@ BENCH = ["Vp p 0 1", "Vcc vcc 0 12", "Vee vee 0 -12", "X1 p 0 vcc vee out user_o
 
 
 def test_a_mode_applies_in_the_library_and_on_the_command_line(tmp_path):
-    with pytest.raises(cb.InputError, match=r"cannot read.*opamp\.mode"):
+    with pytest.raises(cb.InputError, match=r"cannot read.*set opamp\.mode to ps"):
         measured_amplifier(from_text(tmp_path, PSPICE))
     hardware = from_text(tmp_path, PSPICE, {"opamp.mode": "ps"})
     netlist = deck(definitions(hardware, ["opamp"]), BENCH)

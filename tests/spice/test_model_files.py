@@ -47,6 +47,11 @@ def inside(line):
         DIVIDER.encode("utf-8-sig"),
         DIVIDER.encode("utf-16"),
         DIVIDER.replace("R2 b 0 1k", "  R2\tb ; to ground\n* between\n\n+ 0 $ more\n +1k // end"),
+        "Resistive divider, rev. A\n" + DIVIDER,
+        DIVIDER.replace(".ENDS Half/NS", ".ENDS* the next part follows"),
+        DIVIDER.replace(".param", ".params") + ".ends\n",
+        DIVIDER + "V1 in 0 1\nX1 in out Half/NS\n",
+        ".subckt damaged a\n.ends\nR1 a 0 1\n.ends\n" + DIVIDER,
         "*" + "#" * 40 + "\n*$\n" + DIVIDER + ".model unused d\n.subckt other\n.ends\n",
     ],
 )
@@ -117,8 +122,9 @@ def test_a_control_block_is_refused_where_it_would_not_be_used_too(place, tmp_pa
         read(tmp_path, DIVIDER + place.format(".control\necho hello\n.endc"), name="half/ns")
 
 
-def test_an_unused_digital_part_does_not_spoil_a_library(tmp_path):
-    assert read(tmp_path, DIVIDER + inside("U1 inv a b"), name="half/ns").lines == LINES
+@pytest.mark.parametrize("line", ["U1 inv a b", "*# R2 a b 1"])
+def test_an_unused_part_does_not_spoil_a_library(line, tmp_path):
+    assert read(tmp_path, DIVIDER + inside(line), name="half/ns").lines == LINES
 
 
 KIT = """\
@@ -170,8 +176,10 @@ def test_only_what_a_subcircuit_needs_is_kept_from_a_corner(tmp_path):
         (DIVIDER, None, "half", "has no subcircuit 'half'.*half/ns"),
         (DIVIDER + inside(""), None, None, "defines 2 subcircuits"),
         ("", None, None, "defines no subcircuit"),
-        ("V1 a 0 1\n" + DIVIDER, None, None, "line 1: this lies outside any .subckt"),
+        (inside(".ends\nR2 a b 1"), None, None, "line 5: this .ends has no .subckt, so part"),
+        (".if (1)\n" + DIVIDER + ".endif", None, None, "line 1: .if .* belongs in a .subckt"),
         (".subckt open a\nR1 a 0 1", None, None, "line 1: this .subckt has no .ends"),
+        ("*# echo hello\n" + DIVIDER, None, None, "line 1: ngspice would run this comment"),
         ("+ 1k", None, None, "line 1: this \\+ continues no line"),
         (".include part.lib", None, None, "line 1: part.lib would include itself"),
         (".include gone.lib", None, None, "line 1: .*gone.lib: No such file"),
@@ -220,6 +228,7 @@ def test_spacing_case_and_continuation_change_nothing(data):
 
 
 PIECES = [*FORBIDDEN, *UNUSABLE, ".subckt s a", ".ends", ".end", "R3 a b 1", ".param", ".model"]
+PIECES += ["I1 a b tbl(0 0 1 1)", "B1 a b v=table(", "1,2,3)", " noiseless", "L1 a b 1 Rser=", "1"]
 PIECES += [
     "x",
     "+",

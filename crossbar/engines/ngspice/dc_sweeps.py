@@ -1,6 +1,6 @@
 """Many inputs to one static circuit, as DC sweeps in parallel ngspice processes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -9,6 +9,7 @@ import numpy as np
 
 from crossbar.engines.base import Progress, quiet
 from crossbar.engines.ngspice import decks
+from crossbar.engines.ngspice.continuation import CheckedSweep
 from crossbar.engines.ngspice.effort import DC_SWEEP_LENGTH
 from crossbar.engines.ngspice.runs import Runs
 from crossbar.engines.ngspice.session import Session
@@ -33,13 +34,15 @@ class DcSweeps:
 
     def count(self, inputs: int) -> int:
         """The number of sweeps that so many inputs are split into."""
+        if "comparator" in self.runs.models:  # one with hysteresis would remember the input before
+            return inputs
         to_use_all_workers = min(self.runs.workers, ceil(inputs / _SHORTEST_SWEEP))
         longest = min(DC_SWEEP_LENGTH, ceil(_NOISY_VALUES / max(self.noisy_cells, 1)))
         return max(ceil(inputs / longest), to_use_all_workers)
 
     def run(
         self,
-        elements: Callable[[Ints], Iterable[str]],
+        elements: Callable[[Ints], Sequence[str]],
         nodes: Sequence[str],
         volts: Floats,
         vectors: Sequence[str],
@@ -52,11 +55,15 @@ class DcSweeps:
         """
 
         def job(inputs: Ints, session: Session) -> Floats:
-            sweep = decks.dc_sweep_lines(nodes, volts[inputs], self.runs.models)
+            sweep = decks.dc_sweep_lines(nodes, volts[inputs])
             session.load(decks.deck(elements(inputs), sweep, decks.save_lines(vectors)))
             session.run()
             return session.sample(vectors, np.arange(1.0, len(inputs) + 1))
 
         groups = np.array_split(np.arange(len(volts)), self.count(len(volts)))
+        if self.runs.models:
+            checked = CheckedSweep(self.runs, elements, nodes, volts, vectors)
+            solves = [partial(checked.solve, inputs) for inputs in groups]
+            return np.concatenate(self.runs.noted_results(solves, progress))
         jobs = [partial(job, inputs) for inputs in groups]
         return np.concatenate(self.runs.results(jobs, progress))

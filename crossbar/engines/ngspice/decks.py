@@ -12,7 +12,7 @@ from crossbar.circuit.timing import finest_volts, is_always_settled
 from crossbar.engines.ngspice.arrays import array_lines
 from crossbar.engines.ngspice.elements import resistor_line
 from crossbar.engines.ngspice.formulas import DEFINITIONS
-from crossbar.engines.ngspice.stimuli import Timeline, swept_sources
+from crossbar.engines.ngspice.stimuli import REST, Timeline, ramped_sources, swept_sources
 from crossbar.engines.ngspice.subcircuits import CAPACITANCE
 from crossbar.errors import InputError
 from crossbar.networks.stimulus import Stimulus
@@ -23,6 +23,12 @@ TITLE = "* crossbar-sim netlist"
 BARE_ARRAY_NAME = "a1"
 _OWN_MODEL_TOLERANCES = "reltol=1e-4 vntol=1e-6 abstol=1e-10"
 """Makers' models have gains of millions inside, and do not converge to our usual tolerances."""
+OWN_MODEL_DC_OPTIONS = "reltol=1e-4 vntol=1e-6 abstol=1e-6 itl1=500 itl2=200"
+"""Amperes flow inside makers' models, through microohms, and their rounding errors alone can exceed
+a lower `abstol`. Whether they do depends on the order of the pivots. The volts decide the accuracy.
+"""
+OWN_MODEL_STEPS = 16
+"""From rest to an input."""
 
 
 def deck(*sections: Iterable[str]) -> str:
@@ -55,11 +61,16 @@ def dc_sweep_lines(
     nodes: Sequence[str], volts: Floats, models: OwnModels = BUILT_IN
 ) -> Iterator[str]:
     """Sources and a DC sweep that present the rows of `volts`, (inputs, nodes)."""
-    yield from swept_sources(nodes, volts)
-    tolerances = _OWN_MODEL_TOLERANCES if models else "reltol=1e-7 vntol=1e-10 abstol=1e-14"
-    yield f"\n.options klu {tolerances} itl1=500 itl2=200"
     # `.meas` cannot read the first or last point of a sweep, so there is a spare at each end.
-    yield f".dc Vindex 0 {len(volts) + 1} 1"
+    if models:
+        yield from ramped_sources(nodes, volts)
+        yield "Vindex index 0 1"
+        yield f"\n.options klu {OWN_MODEL_DC_OPTIONS}"
+        yield f".dc Vindex {REST} {len(volts) + REST} {REST / OWN_MODEL_STEPS}"
+    else:
+        yield from swept_sources(nodes, volts)
+        yield "\n.options klu reltol=1e-7 vntol=1e-10 abstol=1e-14 itl1=500 itl2=200"
+        yield f".dc Vindex 0 {len(volts) + 1} 1"
 
 
 def probe_inputs(circuit: Circuit, stimulus: Stimulus) -> tuple[list[str], Floats]:

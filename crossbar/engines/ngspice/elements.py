@@ -148,6 +148,8 @@ class Elements:
             case DifferentialAdc():
                 code = _code(part.quantiser, f"(v({pins[0]}) - {number(part.gain)}*v({pins[1]}))")
                 yield f"B{name} {pins[2]} 0 V = {number(part.quantiser.step)}*{code}"
+            case VoltageSource() if self._own_models and self._time_unit is None:
+                yield f"B{name} {pins[0]} 0 V = v(level)*({number(part.volts)})"  # as the inputs
             case VoltageSource():
                 yield f"V{name} {pins[0]} 0 {number(part.volts)}"
             case ArrayPart():

@@ -7,7 +7,7 @@ from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
 
-from crossbar.errors import SimulationError
+from crossbar.errors import ResourceError
 
 INSTALL = (
     "install it (Debian, Ubuntu: apt install ngspice libngspice0; Fedora: dnf install ngspice "
@@ -29,7 +29,7 @@ def library_path() -> str:
         return str(path) if path.exists() or os.sep in given else given
     found = _first_in(_usual_folders()) or find_library("ngspice")
     if not found:
-        raise SimulationError(f"ngspice's shared library was not found; {INSTALL}")
+        raise ResourceError(f"ngspice's shared library was not found; {INSTALL}")
     return found
 
 
@@ -37,7 +37,7 @@ def has_klu() -> bool:
     """Whether the installed ngspice, if any, has the KLU solver. This starts no ngspice."""
     try:
         return _was_built_with_klu(library_path())
-    except (SimulationError, OSError):
+    except (ResourceError, OSError):
         return False
 
 

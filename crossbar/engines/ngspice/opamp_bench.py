@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossbar.engines.ngspice import decks
+from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.retries import with_retries
-from crossbar.engines.ngspice.session import NoSolutionError, Session, UnreadableError
+from crossbar.engines.ngspice.session import Aids, NoSolutionError, Session
+from crossbar.engines.ngspice.starts import opamp_instances, resting_volts, start_lines
 from crossbar.engines.ngspice.syntax import number
 from crossbar.engines.ngspice.user_models import compatibility_mode, definitions, supply_lines
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import InputError, ResourceError, SimulationError
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.hardware.spec import Hardware
@@ -43,7 +45,8 @@ def measured_amplifier(hardware: Hardware, timeout: float = 120.0) -> MeasuredAm
     """
     if hardware.opamp.model is None:
         raise InputError("there is no op-amp to measure; set opamp.model")
-    with Session(timeout, compatibility_mode(hardware)) as session:
+    mode = compatibility_mode(hardware)
+    with naming_unreadable_models(hardware), Session(timeout, mode) as session:
         bench = _Bench(hardware, session)
         lowest, highest, loaded_gain, offset, input_current = bench.at_dc()
         rail = min(-lowest, highest)
@@ -73,6 +76,7 @@ class _Bench:
     def __init__(self, hardware: Hardware, session: Session) -> None:
         self._hardware = hardware
         self._session = session
+        self._resting_volts = resting_volts(hardware, session)
 
     def at_dc(self) -> tuple[float, float, float, float, float]:
         """The lowest and highest output, the gain into the load, the offset and the input current.
@@ -151,18 +155,25 @@ class _Bench:
     def _run(
         self, lines: list[str], vectors: Sequence[str], end: float
     ) -> tuple[Floats, NDArray[Any]]:
-        """The points of an analysis that must reach `end`, and the vectors there."""
+        """The points of the analysis in the last line, which must reach `end`, and the vectors."""
+        analysis = lines[-1].split()[0]
+        opamps = [each.name for each in opamp_instances(lines)]
         netlist = decks.deck(
             definitions(self._hardware, ["opamp"]),
             supply_lines(self._hardware.supply),
             lines,
-            [".options method=gear reltol=1e-5 vntol=1e-9 itl1=500 itl2=200"],
+            [] if analysis == ".tran" else start_lines(opamps, self._resting_volts, self._hardware),
+            [".options method=gear reltol=1e-5 vntol=1e-9 abstol=1e-9 itl1=500 itl2=200"],
             decks.save_lines(vectors),
         )
 
         def job(session: Session) -> tuple[Floats, NDArray[Any]]:
             session.load(netlist)
-            session.run()
+            if analysis == ".dc":
+                session.run_from_guess(Aids.ALL, Aids.STEPPING)
+            else:  # only a transient recovers from a start that has not settled
+                session.set_aids(Aids.ALL if analysis == ".tran" else Aids.STEPPING)
+                session.run()
             points, values = session.vectors(vectors)
             if points[-1] < end * (1 - 1e-9):
                 raise NoSolutionError("ngspice stopped before the end of the analysis")
@@ -172,13 +183,12 @@ class _Bench:
             result, _ = with_retries(job, self._session)
         except NoSolutionError as error:
             raise SimulationError(f"{self._subject} cannot be measured: {error}") from None
-        except UnreadableError as error:
-            remedy = (
-                "if it was written for PSpice, LTspice or HSPICE, set opamp.mode to ps, lt or hs"
-            )
-            if self._hardware.opamp.mode:
-                remedy = "it may use what only its own simulator has, so try its maker's original"
-            raise InputError(f"{self._subject}: {error}; {remedy}") from None
+        except ResourceError:
+            raise ResourceError(
+                f"{self._subject} cannot be measured: ngspice did not finish its {analysis} in "
+                "time. It may oscillate at a gain of 2, as a current-feedback op-amp does with no "
+                "feedback resistor; try another part"
+            ) from None
         return result
 
     @property

@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from crossbar.engines.ngspice.retries import with_retries
-from crossbar.engines.ngspice.session import NoSolutionError, Session
+from crossbar.engines.ngspice.session import Aids, NoSolutionError, Session
 
 _ASKED = re.compile(r"(?im)^\.meas\w* \w+ (\w+)")
 _PRINTED = re.compile(r"(?m)^(\w+)\s*=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)")
@@ -14,13 +14,14 @@ def printed_values(
     netlist: str, mode: str | None, timeout: float, retry: bool
 ) -> tuple[dict[str, float], tuple[str, ...]]:
     """The value of each `.meas` by its name, and a note if that took a retry."""
-    job = partial(_run, netlist)
+    job = partial(_run, netlist, Aids.STEPPING if retry and "\n.dc " in netlist else Aids.ALL)
     with Session(timeout, mode) as session:
         return with_retries(job, session) if retry else (job(session), ())
 
 
-def _run(netlist: str, session: Session) -> dict[str, float]:
+def _run(netlist: str, aids: Aids, session: Session) -> dict[str, float]:
     session.load(netlist)
+    session.set_aids(aids)
     printed = dict(_PRINTED.findall(session.run()))
     names = [name.lower() for name in _ASKED.findall(netlist)]
     for name in names:

@@ -7,11 +7,14 @@ from typing import TypeVar
 
 from crossbar.circuit.own_models import BUILT_IN, OwnModels
 from crossbar.engines.base import Progress, quiet
+from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.retries import with_retries
 from crossbar.engines.ngspice.session import Session, in_parallel
 from crossbar.engines.ngspice.user_models import compatibility_mode
 
 T = TypeVar("T")
+Noted = tuple[T, tuple[str, ...]]
+"""A result, and notes on what it took."""
 
 
 @dataclass(eq=False)
@@ -23,6 +26,7 @@ class Runs:
     Attributes:
         notes: of each retry that a job has needed so far, once.
         session: a process to run all jobs in, so that many small ones need not each start one.
+        resting_volts: those inside the user's op-amp at rest, by node, once a job has found them.
     """
 
     workers: int
@@ -30,6 +34,7 @@ class Runs:
     models: OwnModels = BUILT_IN
     notes: list[str] = field(default_factory=list)
     session: Session | None = None
+    resting_volts: dict[str, float] | None = None
 
     @property
     def mode(self) -> str | None:
@@ -42,8 +47,14 @@ class Runs:
         """Those of the jobs, in order."""
         if not self.models:
             return self._run(jobs, progress)
-        retried = [partial(with_retries, job) for job in jobs]
-        outcomes = self._run(retried, progress)
+        return self.noted_results([partial(with_retries, job) for job in jobs], progress)
+
+    def noted_results(
+        self, jobs: Sequence[Callable[[Session], Noted[T]]], progress: Progress = quiet
+    ) -> list[T]:
+        """The results of jobs that make their own retries, in order."""
+        with naming_unreadable_models(self.models.hardware):
+            outcomes = self._run(jobs, progress)
         for _, notes in outcomes:
             self.notes += [note for note in notes if note not in self.notes]
         return [result for result, _ in outcomes]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
+from enum import Enum
 from multiprocessing import Pipe
 from pathlib import Path
 from queue import SimpleQueue
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 
 from crossbar.engines.base import Progress
 from crossbar.engines.ngspice.library import INSTALL, library_path
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import InputError, ResourceError, SimulationError
 from crossbar.numeric import Floats
 
 T = TypeVar("T")
@@ -28,10 +29,29 @@ T = TypeVar("T")
 # A floating node gives plausible numbers and only a "singular matrix" warning.
 _FATAL = re.compile(r"singular matrix|too small|aborted|fatal|\berror\b", re.IGNORECASE)
 _ASIDE = re.compile(r"note|warning|$", re.IGNORECASE)
+_IGNORED_PARAMETER = re.compile(r"unrecognized parameter \((.*?)\)", re.IGNORECASE)
+_IGNORED_ELEMENT = re.compile(r"'(.*)' (?:is not a valid|could not be set up).*ignored")
+_MODEL_AT_ISSUE = re.compile(r"\.model (?:\S*:)?(\S+)")
+
+
+class Aids(Enum):
+    """What ngspice tries where Newton's method fails, as the arguments of its `optran`.
+
+    Stepping, of gmin and then of the sources, starts afresh and may end in any solution. With
+    `ALL`, its default, it at last passes off the end of a 10 µs transient as one, settled or not.
+    """
+
+    NONE = "1 0 0 0 0 0"
+    STEPPING = "1 1 1 0 0 0"
+    ALL = "1 1 1 100n 10u 0"
 
 
 class UnreadableError(SimulationError):
     """ngspice could not make a circuit of the netlist."""
+
+
+class IgnoredError(UnreadableError):
+    """ngspice would leave a parameter or an element out, and simulate another circuit."""
 
 
 class NoSolutionError(SimulationError):
@@ -88,6 +108,7 @@ class Session:
     def _start_process(self) -> None:
         self._started = False
         self._loaded = False
+        self._aids = Aids.ALL
         self._connection, child = Pipe()
         worker = Path(__file__).with_name("worker.py")
         one_thread = {"OMP_THREAD_LIMIT": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -118,6 +139,7 @@ class Session:
         self._call("load_circuit", self.rewrite(netlist) if self.rewrite else netlist)
         self._loaded = True
         self._started = False
+        self.set_aids(Aids.ALL)
 
     def run(self, until: float | None = None) -> str:
         """Run the analysis, or go on with it: to its end, or to just past `until` seconds.
@@ -131,6 +153,30 @@ class Session:
         printed = self._call("exec_command", "resume" if self._started else "run")
         self._started = True
         return str(printed)
+
+    def run_from_guess(self, first: Aids, later: Aids) -> None:
+        """Run a DC sweep whose first point is only a guess, for the rest to start from.
+
+        Args:
+            first, later: the aids for that point, and for all others.
+        """
+        self.set_aids(first)
+        self._call("exec_command", "stop after 1")
+        self._call("exec_command", "run")
+        self._call("exec_command", "delete all")
+        self.set_aids(later)
+        self._call("exec_command", "resume")
+        self._started = True
+
+    def set_aids(self, aids: Aids) -> None:
+        """Choose those for the netlist that is loaded."""
+        if aids is not self._aids:
+            self._call("exec_command", f"optran {aids.value}")
+            self._aids = aids
+
+    def last_volts(self) -> dict[str, float]:
+        """The volts on every node that was saved, at the last point of the analysis."""
+        return dict(self._call("last_volts"))
 
     def sample(self, names: Sequence[str], at: Floats) -> Floats:
         """The named vectors, (points, names), at the given times or sweep values."""
@@ -165,7 +211,7 @@ class Session:
             self._connection.send((method, arguments))
             if not self._connection.poll(max(self._deadline - time.monotonic(), 0)):
                 self.kill()
-                raise SimulationError(
+                raise ResourceError(
                     f"ngspice did not finish a run within {self._timeout:g} s; "
                     "raise --timeout, or use --engine native"
                 )
@@ -175,16 +221,44 @@ class Session:
         complaints = [
             line.removeprefix("stderr ").strip() for line in log if line.startswith("stderr ")
         ]
+        if _solved_by_gmin_stepping(log):
+            complaints = [line for line in complaints if "singular matrix" not in line]
         if fatal := [line for line in complaints if _FATAL.search(line)]:
             if method == "load_circuit":
                 details = " ".join([line for line in complaints if not _ASIDE.match(line)][:4])
                 raise UnreadableError(f"ngspice cannot read the netlist: {details[:400]}")
-            raise NoSolutionError(f"ngspice found no solution: {fatal[0]}")
+            reasons = [
+                line for line in complaints if line.startswith("doAnalyses") or line in fatal
+            ]
+            raise NoSolutionError(f"ngspice found no solution: {reasons[0]}")
+        if ignored := _ignored([line.partition(" ")[2].strip() for line in log]):
+            raise IgnoredError(f"ngspice would ignore {ignored}")
         if isinstance(result, Exception):
             if "cannot load library" in str(result):
-                raise SimulationError(f"ngspice's library {self._library} does not load; {INSTALL}")
+                raise ResourceError(f"ngspice's library {self._library} does not load; {INSTALL}")
             raise SimulationError(f"ngspice failed: {complaints[-1] if complaints else result}")
         return result
+
+
+def _solved_by_gmin_stepping(log: Sequence[str]) -> bool:
+    """That ends with no added conductance, so a matrix was singular only on the way there."""
+    text = "\n".join(log)
+    return "gmin stepping completed" in text and "Starting source stepping" not in text
+
+
+def _ignored(log: Sequence[str]) -> str:
+    """In words, the parameters and elements that ngspice says it has left out."""
+    found: dict[str, None] = {}
+    model = ""
+    for line in log:
+        if named := _MODEL_AT_ISSUE.match(line):
+            model = f" of the .model {named[1]}"
+        elif parameter := _IGNORED_PARAMETER.search(line):
+            found[f"{parameter[1]}{model}"] = None
+        elif element := _IGNORED_ELEMENT.search(line):
+            return f"the element {element[1][:80]!r}"
+    more = " and more" if len(found) > 8 else ""
+    return f"the parameter {', '.join(list(found)[:8])}{more}" if found else ""
 
 
 def in_parallel(

@@ -23,6 +23,8 @@ from crossbar.numeric import Floats, Ints
 
 Points = Iterable[tuple[float, float]]
 """The corners of a waveform: ticks and volts."""
+REST = 0.5
+"""The volts on node `index` at which ramped inputs are zero, as they are each volt further on."""
 
 
 def swept_sources(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
@@ -31,6 +33,15 @@ def swept_sources(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
     yield "Vindex index 0 1"
     for node, values in zip(nodes, volts.T, strict=True):
         yield f"Binput_{node} {node} 0 V = {by_index(values.tolist())}"
+
+
+def ramped_sources(nodes: Sequence[str], volts: Floats) -> Iterator[str]:
+    """The same inputs, which fall to zero between one and the next. Node `index` has no source."""
+    yield "\n* Inputs. Node 'index' presents input K at K volts. Halfway between two, all signals"
+    yield "* are zero, so that no solution starts from that of the input before."
+    yield f"Blevel level 0 V = v(index) < {REST} ? 0 : abs(2*(v(index) - floor(v(index))) - 1)"
+    for node, values in zip(nodes, volts.T, strict=True):
+        yield f"Binput_{node} {node} 0 V = v(level)*{by_index(values.tolist())}"
 
 
 class Timeline:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.features import Feature, features_of
 from crossbar.engines.ngspice.syntax import number
+from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.hardware.own_models import ROLES, ModelSettings, SupplySettings
 from crossbar.hardware.pins import GROUND, OPEN
 from crossbar.hardware.spec import Hardware
@@ -10,7 +13,7 @@ from crossbar.spice.subcircuit import Subcircuit
 
 SUPPLIES = "vcc vee"
 """The nodes that `supply_lines` drives."""
-_WRAPPER_PINS = {
+WRAPPER_PINS = {
     "opamp": "plus minus vcc vee out",
     "comparator": "plus minus vcc vee out",
     "access": "drain source vcc vee",
@@ -55,6 +58,20 @@ def batch_command(hardware: Hardware, file: str = "FILE") -> str:
     return f"ngspice -D ngbehavior={mode} -b {file}" if mode else f"ngspice -b {file}"
 
 
+def notes_on_input_current(circuit: Circuit) -> list[str]:
+    """A sentence that names the op-amp's input current, if that is large enough to count."""
+    opamp = circuit.own_models.hardware.amplifier_in_use
+    if not isinstance(opamp, MeasuredAmplifier) or Feature.INPUT_CURRENT not in features_of(
+        circuit
+    ):
+        return []
+    ohms = max(layer.largest_feedback for layer in circuit.layers.values())
+    return [
+        f"The input current of opamp.model, {opamp.input_current * 1e6:.3g} µA, puts "
+        f"{opamp.input_current * ohms:.3g} V on a feedback resistor of {ohms / 1e3:.3g} kΩ."
+    ]
+
+
 def supply_lines(supply: SupplySettings) -> Iterator[str]:
     """The sources of the nodes `vcc` and `vee`. Node 0 is the signal ground."""
     negative, positive = supply.rails
@@ -66,7 +83,7 @@ def supply_lines(supply: SupplySettings) -> Iterator[str]:
 
 
 def _wrapper(settings: ModelSettings, model: Subcircuit, supply: SupplySettings) -> Iterator[str]:
-    yield f".subckt user_{settings.role} {_WRAPPER_PINS[settings.role]}"
+    yield f".subckt user_{settings.role} {WRAPPER_PINS[settings.role]}"
     nodes = settings.pinout.nodes(settings.pins, model.pins)
     for index, node in enumerate(nodes):
         if node == GROUND:  # that of the supplies, which on a single one is not the signals'

@@ -38,6 +38,13 @@ class Simulator(NgSpiceShared):  # type: ignore[misc]
         vectors = [plot[name] if at is None else np.interp(at, axis, plot[name]) for name in names]
         return np.array(axis if at is None else axis[-1:]), np.stack(vectors, axis=1)
 
+    def last_volts(self) -> dict[str, float]:
+        """By node, the volts at the analysis's last point. A # marks a current or a hidden node."""
+        plot = self.plot(None, self.last_plot)
+        nodes = [name for name in plot if "#" not in name and name not in ("time", "v-sweep")]
+        # ngspice spells a node that starts with a digit as V(1).
+        return {name.lower(): float(plot[name]._data[-1]) for name in nodes if "(" not in name}
+
 
 def serve(connection: Connection, folder: str) -> None:
     """Answer requests until the connection closes."""
