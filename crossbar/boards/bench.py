@@ -65,6 +65,8 @@ class Bench:
         pins = " ".join(map(self.node, board.ports))
         step = board.time_unit / (20 if board.network.schedule.free_running else 5)
         stop = self.seconds(-1, self.lengths[-1] + _REST)
+        # The amperes inside a maker's model have larger rounding errors than our own parts have.
+        abstol = 1e-6 if self.board.conditions.hardware.own_models else 1e-10
         return decks.deck(
             self._header(),
             board_lines(board, sample),
@@ -72,7 +74,7 @@ class Bench:
             self._supplies(),
             self._probe_sources(),
             self._clocks(),
-            ["\n.options method=gear reltol=1e-3 abstol=1e-10 chgtol=1e-12"],
+            [f"\n.options method=gear reltol=1e-3 abstol={abstol} chgtol=1e-12"],
             [f".tran {step:.6g} {stop:.10g} 0 {step:.6g}"],
             ending,
         )

@@ -112,8 +112,9 @@ class CheckedSweep:
                 notes = {each.approach.note for each in solutions} - {""}
                 return np.array([each.values for each in solutions]), tuple(notes)
         raise NoSolutionError(
-            f"{cause}. All ways of solving the circuit were tried; check the models' "
-            "pins, mode and supplies, or try another model of the part"
+            f"{cause}. All ways of solving the circuit were tried. Some models have no solution "
+            "at their output's limit, so keep the inputs in the calibrated range; else check the "
+            "models' pins, mode and supplies, or try another model of the part"
         )
 
     def _solutions(

@@ -21,12 +21,11 @@ from crossbar.numeric import Floats
 TITLE = "* crossbar-sim netlist"
 """A comment, so that the file can also be the subject of an `.include`."""
 BARE_ARRAY_NAME = "a1"
-_OWN_MODEL_TOLERANCES = "reltol=1e-4 vntol=1e-6 abstol=1e-10"
-"""Makers' models have gains of millions inside, and do not converge to our usual tolerances."""
-OWN_MODEL_DC_OPTIONS = "reltol=1e-4 vntol=1e-6 abstol=1e-6 itl1=500 itl2=200"
-"""Amperes flow inside makers' models, through microohms, and their rounding errors alone can exceed
-a lower `abstol`. Whether they do depends on the order of the pivots. The volts decide the accuracy.
+_OWN_MODEL_TOLERANCES = "reltol=1e-4 vntol=1e-6 abstol=1e-6"
+"""Makers' models have gains of millions inside, and amperes through microohms. Rounding errors
+alone exceed a lower `abstol`, or not, with the order of the pivots. The volts decide the accuracy.
 """
+OWN_MODEL_DC_OPTIONS = f"{_OWN_MODEL_TOLERANCES} itl1=500 itl2=200"
 OWN_MODEL_STEPS = 16
 """From rest to an input."""
 

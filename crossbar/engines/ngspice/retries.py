@@ -48,8 +48,9 @@ class Retry:
         return f"ngspice converged only on a retry, with .options {self.options}{without_uic}."
 
 
-_PATIENT = "method=gear reltol=1e-4 vntol=1e-6 abstol=1e-7 chgtol=1e-14 itl1=1000 itl4=100"
-_LOOSE = "reltol=1e-3 vntol=1e-5 abstol=1e-6 chgtol=1e-13 itl1=1000 itl4=200 gmin=1e-10"
+_PATIENT = "method=gear reltol=1e-4 vntol=1e-6 abstol=1e-6 chgtol=1e-14 itl1=1000 itl4=100"
+_LOOSE = "reltol=1e-3 vntol=1e-5 abstol=1e-3 chgtol=1e-13 itl1=1000 itl4=200 gmin=1e-10"
+"""Currents in a macromodel may never settle within rounding. The volts decide the accuracy."""
 RETRIES = (
     Retry(_PATIENT),
     Retry(_PATIENT, drops_uic=True),
