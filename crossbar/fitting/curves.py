@@ -1,10 +1,11 @@
 """Potentiation and depression curves as a pulsed device.
 
-In each direction the step is linear in the conductance, so a run of pulses follows an exponential.
+In each direction the step is linear in the conductance, so a run of pulses follows an exponential,
+which may stop at a plateau where the cell reaches an end.
 What is left over is split into noise that accumulates from pulse to pulse, and noise that does not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, sqrt
 from typing import Any, NamedTuple
@@ -27,19 +28,38 @@ _TABLE_POINTS = 21
 _LEAST_EXPLAINED = 0.5
 """The share of the readings' variance below which a curve is not one run of pulses."""
 _MOST_LAGS = 30
+_SURELY_MOVING = (0.15, 0.85)
+"""The shares of a curve's range between which the search for its plateaus starts."""
+_FEWEST_MOVING = 3
+_FEWEST_ON_A_PLATEAU = 3
+_MOST_ROUNDS = 10
+_PLATEAU_GAIN = 0.1
+"""Plateaus must explain this share of what an exponential leaves. Noise alone gives them less."""
+_READINGS_BY_CHANCE = 8
+"""In a short curve they must explain more: the squared errors of so many readings."""
 
 
 class Law(NamedTuple):
     """From one reading to the next, g gains `intercept` + `slope` · g.
 
-    `starts` has each run's first g, without noise.
+    Attributes:
+        starts: each run's first g, without noise. One that starts on a plateau lies beyond it.
+        ends: the siemens of the lower and the upper plateau; infinite where there is none.
     """
 
     intercept: float
     slope: float
     starts: list[float]
+    ends: tuple[float, float] = (-np.inf, np.inf)
 
     def curve(self, run: int, pulses: int) -> Floats:
+        return self.exponential(run, pulses).clip(*self.ends)
+
+    def is_moving(self, run: int, pulses: int) -> Bools:
+        """Whether each reading lies off the plateaus."""
+        return np.equal(self.curve(run, pulses), self.exponential(run, pulses))
+
+    def exponential(self, run: int, pulses: int) -> Floats:
         kept, added = _growth(self.slope, pulses)
         return self.starts[run] * kept + self.intercept * added
 
@@ -91,17 +111,12 @@ def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None
     stride = files[0].stride
     if any(each.stride != stride for each in files):
         raise InputError("the pulse curves differ in the number of pulses between two readings")
-    runs = sorted(
-        (run for each in files for run in each.runs if len(run.g) >= _FEWEST_PULSES),
-        key=lambda run: -run.direction,
-    )
+    runs = [run for each in files for run in each.runs if len(run.g) >= _FEWEST_PULSES]
+    runs = [run for way in _NAMES for run in _from_their_first_moves(runs, way)]
     by_direction = {way: [run.g for run in runs if run.direction == way] for way in _NAMES}
     laws = {way: _checked_law(curves, way) for way, curves in by_direction.items()}
-    modelled = [
-        laws[way].curve(number, len(g))
-        for way, curves in by_direction.items()
-        for number, g in enumerate(curves)
-    ]
+    numbered = [(laws[way], *each) for way in _NAMES for each in enumerate(by_direction[way])]
+    modelled = [law.curve(number, len(g)) for law, number, g in numbered]
     ends = (min(map(np.min, modelled)), max(map(np.max, modelled)))
     if g_range:
         if not 0 <= g_range[0] < g_range[1] <= 1:
@@ -115,14 +130,40 @@ def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None
     settings: dict[str, Any] = {"pulse.law": "table"}
     for key, way in (("pulse.up", 1), ("pulse.down", -1)):
         steps = way * np.maximum(way * laws[way].one_step(g, stride), 0)
+        # Where only the other direction takes a cell, these pulses have stopped at their plateau.
+        end = laws[way].ends[way > 0]
+        if (np.concatenate(modelled) == end).sum() >= _FEWEST_ON_A_PLATEAU:
+            steps[way * (g - end) > g[1] - g[0]] = 0
         settings[key] = rounded([[0, *g], [0, *steps], [1, *steps]])
     step = Response(Hardware().set(settings | {"cell.g_min": low, "cell.g_max": high})).step
     residuals = [run.g - curve for run, curve in zip(runs, modelled, strict=True)]
-    accumulating, written = _noises(residuals)
+    # On a plateau, no noise accumulates.
+    moving = [
+        each[law.is_moving(number, len(g))]
+        for each, (law, number, g) in zip(residuals, numbered, strict=True)
+    ]
+    accumulating, written = _noises(
+        [each for each in moving if len(each) >= _FEWEST_PULSES] or residuals
+    )
     settings["pulse.step_noise"] = round(accumulating / sqrt(stride) / step, 3)
     settings["pulse.write_noise"] = round(written / step, 3)
-    errors = [error for curves in by_direction.values() for error in _left_out_errors(curves)]
+    errors = [error for way in _NAMES for error in _left_out_errors(by_direction[way], laws[way])]
     return CurveFit(runs, stride, modelled, (low, high), settings, _rms(errors), _rms(residuals))
+
+
+def _from_their_first_moves(runs: Sequence[Run], direction: int) -> list[Run]:
+    """The runs of one direction, without any plateau at their starts.
+
+    A column that was cut at its peak has the last pulses of the other direction there.
+    """
+    curves = [run.g for run in runs if run.direction == direction]
+    law = _checked_law(curves, direction)
+    trimmed = []
+    for number, g in enumerate(curves):
+        first_move = int(law.is_moving(number, len(g)).argmax())
+        first = min(first_move, len(g) - _FEWEST_PULSES) if first_move > 1 else 0
+        trimmed.append(Run(direction, g[first:]))
+    return trimmed
 
 
 def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
@@ -154,7 +195,58 @@ def _growth(slope: float, pulses: int) -> tuple[Floats, Floats]:
 
 
 def _law(curves: Sequence[Floats], used: Sequence[Bools]) -> Law:
-    """Least squares on some readings. For a given slope, the rest is linear."""
+    """Least squares on some readings, with plateaus if those clearly fit better."""
+
+    def squares(law: Law) -> float:
+        errors = (g - law.curve(number, len(g)) for number, g in enumerate(curves))
+        return sum(float((each[own] ** 2).sum()) for each, own in zip(errors, used, strict=True))
+
+    smooth = _exponential_law(curves, used)
+    bounded = min(_laws_with_plateaus(curves, used), key=squares, default=smooth)
+    gain = max(_PLATEAU_GAIN, _READINGS_BY_CHANCE / sum(own.sum() for own in used))
+    return bounded if squares(bounded) < (1 - gain) * squares(smooth) else smooth
+
+
+def _laws_with_plateaus(curves: Sequence[Floats], used: Sequence[Bools]) -> Iterator[Law]:
+    """In turns, fit the readings that move, and find the plateaus at which that fit stops."""
+    readings = np.concatenate([g[own] for g, own in zip(curves, used, strict=True)])
+    low, high = readings.min() + np.ptp(readings) * np.array(_SURELY_MOVING)
+    # Sorting a run takes most of its noise away.
+    in_order = [np.sort(g)[:: 1 if g[-1] > g[0] else -1] for g in curves]
+    moving = [(low < g) & (g < high) for g in in_order]
+    for _ in range(_MOST_ROUNDS):
+        fitted = [each & own for each, own in zip(moving, used, strict=True)]
+        if max(each.sum() for each in fitted) < _FEWEST_MOVING:
+            return
+        # A run that lies wholly on a plateau needs a start too, and one reading bends nothing.
+        for each, own in zip(fitted, used, strict=True):
+            each[own.argmax()] |= not each.any()
+        law = _exponential_law(curves, fitted)
+        free = np.concatenate([law.exponential(n, len(own))[own] for n, own in enumerate(used)])
+        law = law._replace(ends=(-_plateau(-free, -readings), _plateau(free, readings)))
+        yield law
+        before, moving = moving, [law.is_moving(n, len(g)) for n, g in enumerate(curves)]
+        if all(map(np.array_equal, before, moving)):
+            return
+
+
+def _plateau(modelled: Floats, readings: Floats) -> float:
+    """The cap on the modelled values that fits the readings best; infinite if none helps."""
+    order = np.argsort(-modelled)
+    modelled, readings = modelled[order], readings[order]
+    # Entry k is for a plateau of the k + 1 highest, which must lie between those and the next.
+    counts = np.arange(1, len(order) + 1)
+    sums = np.cumsum(readings)
+    levels = np.clip(sums / counts, np.r_[modelled[1:], -np.inf], modelled)
+    on_the_plateau = np.cumsum(readings**2) - 2 * levels * sums + counts * levels**2
+    from_here_on = np.cumsum(((readings - modelled) ** 2)[::-1])[::-1]
+    squares = on_the_plateau + np.r_[from_here_on[1:], 0]
+    best = int(squares.argmin())
+    return float(levels[best]) if squares[best] < from_here_on[0] else np.inf
+
+
+def _exponential_law(curves: Sequence[Floats], used: Sequence[Bools]) -> Law:
+    """The same with no plateaus. For a given slope, the rest is linear."""
     from scipy.optimize import minimize_scalar  # slow to import
 
     longest = max(map(len, curves))
@@ -185,11 +277,13 @@ def _law(curves: Sequence[Floats], used: Sequence[Bools]) -> Law:
     )[1]
 
 
-def _left_out_errors(curves: Sequence[Floats]) -> list[Floats]:
+def _left_out_errors(curves: Sequence[Floats], whole: Law) -> list[Floats]:
+    """Those of laws of the same kind as `whole`, which was fitted to all the readings."""
+    fitted_law = _law if np.isfinite(whole.ends).any() else _exponential_law
     folds = [np.arange(len(g)) // ceil(len(g) / _BLOCKS) % _FOLDS for g in curves]
     errors = []
     for fold in range(_FOLDS):
-        law = _law(curves, [own != fold for own in folds])
+        law = fitted_law(curves, [own != fold for own in folds])
         for number, (g, own) in enumerate(zip(curves, folds, strict=True)):
             errors.append((g - law.curve(number, len(g)))[own == fold])
     return errors
