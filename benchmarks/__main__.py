@@ -17,7 +17,7 @@ from benchmarks.networks import networks
 from benchmarks.on_chip import learning
 from benchmarks.tables import against, error, memory, row, seconds, table
 from crossbar.engines.ngspice.session import Session
-from crossbar.report.summary import engineering
+from crossbar.numeric import engineering
 from crossbar.solvers.kernels.library import runnable_builds
 from crossbar.threads import cores
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossbar.report.summary import engineering
+from crossbar.numeric import engineering
 
 
 def row(*cells):

@@ -1,5 +1,6 @@
-"""Array types, checked conversion, seeded random streams and counts in words, for every layer."""
+"""Array types, checked conversion, seeded random streams and numbers in words, for every layer."""
 
+from math import floor, isnan, log10
 from typing import Any, get_args
 from zlib import crc32
 
@@ -11,6 +12,8 @@ from crossbar.errors import InputError, unknown
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+_PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 
 
 def finite(values: ArrayLike, what: str, *, copy: bool = False) -> Floats:
@@ -61,6 +64,16 @@ def random_stream(seed: int, *purpose: object) -> np.random.Generator:
         raise InputError(f"the seed must be 0 or more, not {seed}")
     key = [crc32(str(part).encode()) for part in purpose]
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def engineering(value: float, unit: str) -> str:
+    """Three significant digits with an SI prefix, such as `12.3 µs`; a dash for NaN."""
+    if isnan(value):
+        return "-"
+    value = float(f"{value:.3g}")  # first, because rounding can reach the next prefix
+    exponent = 3 * floor(log10(abs(value)) / 3) if value else 0
+    exponent = min(max(exponent, min(_PREFIXES)), max(_PREFIXES))
+    return f"{value / 10.0**exponent:.3g} {_PREFIXES[exponent]}{unit}"
 
 
 def counted(count: int | np.integer[Any], noun: str) -> str:

@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 from crossbar.errors import InputError, unknown
 from crossbar.hardware.spec import Hardware
-from crossbar.report.summary import engineering
+from crossbar.numeric import engineering
 
 STYLES: Final[Mapping[str, str]] = {
     "transimpedance": "Cell pairs and TIAs",

@@ -12,12 +12,11 @@ from crossbar.boards.conditions import SIGNAL_GROUND
 from crossbar.boards.loading import OPAMP_NOISE
 from crossbar.boards.neurons import STRAY_FARADS
 from crossbar.boards.phase_margins import LOAD_FARADS
-from crossbar.numeric import counted
+from crossbar.numeric import counted, engineering
 from crossbar.report import recall_figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.summary import (
     describe,
-    engineering,
     printable,
     probe_name,
     probe_table,

@@ -13,8 +13,8 @@ from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.parts import Lag, Latch, NeuronModel
 from crossbar.circuit.stages import TransimpedanceAmplifiers
 from crossbar.networks.field import Field
-from crossbar.numeric import Floats
-from crossbar.report.summary import engineering, printable
+from crossbar.numeric import Floats, engineering
+from crossbar.report.summary import printable
 from crossbar.report.symbols import AMPLIFIER, INK, Canvas
 
 COLUMN_PITCH = 1.7

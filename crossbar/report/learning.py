@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from crossbar.numeric import engineering
 from crossbar.onchip.result import LearningCurve, OnChipTraining
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.learning_figures import cells_figure, curves_figure, measure_name
 from crossbar.report.summary import (
     describe,
     describe_hardware,
-    engineering,
     printable,
     writing_text,
 )

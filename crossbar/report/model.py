@@ -38,4 +38,4 @@ def model_headline(result: ModelComparison) -> dict[str, str]:
         lines["Ideal accuracy"] = f"{result.ideal_accuracy:.2%} {result.criterion}"
         lines["Circuit accuracy"] = f"{result.circuit_accuracy:.2%}"
     lines["Output error"] = f"{100 * result.relative_error:.3g}% of the outputs' rms"
-    return lines | cost_lines(result.cost) | {"Note": " ".join(result.notes)}
+    return lines | cost_lines(result.cost, "sample") | {"Note": " ".join(result.notes)}

@@ -8,13 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crossbar.networks.schedule import Clocked
-from crossbar.numeric import Floats, counted
+from crossbar.numeric import Floats, counted, engineering
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import (
     describe,
     describe_hardware,
-    engineering,
     mapping_text,
     printable,
 )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from math import floor, isnan, log10
+from math import isnan
 
 import numpy as np
 
@@ -11,29 +11,18 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
-from crossbar.numeric import Floats, counted
+from crossbar.numeric import Floats, counted, engineering
 from crossbar.pulses.array import WritingCost
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.cost import Cost
 from crossbar.studies.layer_figures import LayerFigures
 
-_PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
 _MAX_FIELDS = 12
 # The table of probes spells out the outputs if there are at most this many.
 _MAX_ANALOG_OUTPUTS = 6
 _MAX_BITS = 16
 _MAX_STREAM_BITS = 64
-
-
-def engineering(value: float, unit: str) -> str:
-    """Three significant digits with an SI prefix, such as `12.3 µs`; a dash for NaN."""
-    if isnan(value):
-        return "-"
-    value = float(f"{value:.3g}")  # first, because rounding can reach the next prefix
-    exponent = 3 * floor(log10(abs(value)) / 3) if value else 0
-    exponent = min(max(exponent, min(_PREFIXES)), max(_PREFIXES))
-    return f"{value / 10.0**exponent:.3g} {_PREFIXES[exponent]}{unit}"
 
 
 def value_text(value: object) -> str:
@@ -126,7 +115,9 @@ def _error_lines(result: Comparison) -> dict[str, str]:
     for side, _, score in result.sides:
         if score:
             error = "" if score.rms_error is None else f", rms error {score.rms_error:.3g}"
-            lines[f"{side.capitalize()} accuracy"] = f"{score.accuracy:.2%}{error}"
+            lines[f"{side.capitalize()} accuracy"] = (
+                f"{score.accuracy:.2%} {score.criterion}{error}"
+            )
     if result.has_two_levels:
         lines["Bit errors"] = f"{result.bit_errors.sum()} of {result.answer_errors.size}"
         if result.network.restores_probe:
@@ -160,16 +151,16 @@ def _dynamics_lines(result: Comparison) -> dict[str, str]:
     return lines
 
 
-def cost_lines(cost: Cost) -> dict[str, str]:
-    """Time, energy, parts and area. The first two are means over the probes."""
+def cost_lines(cost: Cost, each: str = "probe") -> dict[str, str]:
+    """Time, energy, parts and area. The first two are means for `each` input."""
     breakdown = ", ".join(
         f"{name} {engineering(joules.mean(), 'J')}"
         for name, joules in cost.energy.items()
         if joules.any()
     )
     return {
-        "Latency": f"{engineering(cost.latency.mean(), 's')} a probe",
-        "Energy used": f"{engineering(cost.total_energy.mean(), 'J')} a probe: {breakdown}",
+        "Latency": f"{engineering(cost.latency.mean(), 's')} a {each}",
+        "Energy used": f"{engineering(cost.total_energy.mean(), 'J')} a {each}: {breakdown}",
         "Efficiency": f"{efficiency_text(cost)} TOPS/W",
         "Parts": ", ".join(f"{name} {count}" for name, count in cost.counts.items() if count),
         "Area": f"{area_text(cost.total_area)} as an integrated circuit",
