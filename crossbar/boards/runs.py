@@ -14,6 +14,7 @@ from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.retries import with_retries
 from crossbar.engines.ngspice.session import NoSolutionError, Session
 from crossbar.engines.readout import read_states
+from crossbar.networks.endings import Ending, judge_waveform
 from crossbar.networks.schedule import Continuous
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Floats
@@ -57,25 +58,39 @@ class BoardRun:
     def _record(self, probe: int) -> ProbeRecord:
         bench = self.bench
         network = bench.board.network
-        initial = bench.stimulus.initial[probe]
         if isinstance(network.schedule, Continuous):
             moments: np.ndarray = network.schedule.sample_times
             deciding = np.tile(moments[1:, None], network.size)
         else:
             moments = np.linspace(0, float(bench.lengths[probe]), int(bench.sweeps[probe]) + 1)
             deciding = bench.update_ticks(bench.sweeps[probe]) + CLOCK_RISES
-        states = np.tile(initial, (len(moments), 1))
+        states = self._all_states(probe, moments)
         nets = np.zeros(deciding.shape)
         for index, neuron in enumerate(bench.board.neurons):
             if neuron.kind != "input":
-                states[:, index] = self._states(neuron, probe, moments)
                 nets[:, index] = self.at(neuron.net_node, probe, deciding[:, index])
                 nets[:, index] /= neuron.volts_per_net
         if not network.schedule.free_running:
             states = read_states(network, states, states)
         if not network.schedule.is_loop:
-            states[0] = initial  # one pass has no course in time
-        return ProbeRecord(states, nets, 0.0)
+            states[0] = bench.stimulus.initial[probe]  # one pass has no course in time
+        ending = self._ending(probe) if network.schedule.free_running else None
+        return ProbeRecord(states, nets, 0.0, ending)
+
+    def _ending(self, probe: int) -> Ending:
+        """From all of ngspice's time points, as a recall's samples could miss an oscillation."""
+        board = self.bench.board
+        seconds, _ = self.of_probe(probe)
+        times = np.unique(np.r_[0, seconds / board.time_unit, self.bench.lengths[probe]])
+        return judge_waveform(board.network.fields, times, self._all_states(probe, times))
+
+    def _all_states(self, probe: int, ticks: Floats) -> Floats:
+        """(moments, neurons)."""
+        states = np.tile(self.bench.stimulus.initial[probe], (len(ticks), 1))
+        for index, neuron in enumerate(self.bench.board.neurons):
+            if neuron.kind != "input":
+                states[:, index] = self._states(neuron, probe, ticks)
+        return states
 
     def _states(self, neuron: BoardNeuron, probe: int, ticks: Floats) -> Floats:
         if neuron.name in self.volts:

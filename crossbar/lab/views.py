@@ -22,14 +22,15 @@ from crossbar.networks.network import Network
 from crossbar.networks.outcomes import outcomes
 from crossbar.networks.recall import recall
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, engineering
 from crossbar.onchip.result import OnChipTraining
 from crossbar.report import schematic
 from crossbar.report.figure_files import drawing_of
 from crossbar.report.learning_figures import measure_name
 from crossbar.report.recall_figures import class_scores, ranked_by_swing
-from crossbar.report.summary import describe, engineering, printable, writing_text
+from crossbar.report.summary import describe, printable, writing_text
 from crossbar.studies.comparison import Comparison
+from crossbar.studies.ending_notes import notes_on_endings
 
 _POINTS = 800
 _CURVES = 32
@@ -124,14 +125,19 @@ def _waits(result: Comparison) -> dict[str, str]:
 
 
 def _verdict(result: Comparison) -> str:
+    notes = notes_on_endings(result.ideal, result.circuit, result.chip.circuit.time_unit)
+    return " ".join([_agreement(result), *notes])
+
+
+def _agreement(result: Comparison) -> str:
     if result.agrees[0]:
         return "The circuit recalls what the algorithm recalls."
     if result.ideal.died[0]:
         return "The algorithm's own loop has died away, so it recalls nothing. It needs more gain."
     if result.circuit.died[0]:
         return "The circuit's loop has died away, so it recalls nothing."
-    if result.still_moving[0]:
-        return "The algorithm has settled, but the circuit is still moving."
+    if result.ends_elsewhere[0]:
+        return "The circuit does not come to rest on the algorithm's answer."
     if result.network.classes:
         return "The circuit gives another class than the algorithm."
     if wrong := result.bit_errors[0]:

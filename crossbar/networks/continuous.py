@@ -1,11 +1,13 @@
 """The algorithm's continuous recall: τ du/dt = −u + net, integrated with time in units of τ."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from time import monotonic
 
 import numpy as np
 
-from crossbar.errors import SimulationError
+from crossbar.errors import ResourceError, SimulationError
+from crossbar.networks.endings import Ending, judge
 from crossbar.networks.network import Network
 from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus
@@ -15,6 +17,8 @@ from crossbar.numeric import Floats
 _RELATIVE_ERROR = 1e-9
 _ABSOLUTE_ERROR = 1e-11
 """As a share of the smallest scale in a neuron's part of the problem; see `_tolerances`."""
+_LOOKING_AHEAD = 1e3
+"""How many times larger both errors may be beyond the end of a recall, where it is only judged."""
 _GROUP_UNKNOWNS = 2**14
 """Probes are integrated together, up to this many potentials."""
 _EXPLICIT_CALLS = 2000
@@ -33,6 +37,15 @@ def graded_states(network: Network, potentials: Floats, offset: Floats | float =
         span = network.spans[field.name]
         states[..., span] = network.activation(field.name)(shifted[..., span])
     return states
+
+
+def slopes(network: Network, states: Floats) -> Floats:
+    """d state / d potential at these states, both (neurons,); 0 for a neuron that is held."""
+    derivatives = np.zeros_like(states)
+    for field in network.updating:
+        span = network.spans[field.name]
+        derivatives[span] = network.activation(field.name).derivative(states[span])
+    return derivatives
 
 
 def loop_gain(network: Network) -> float:
@@ -59,7 +72,69 @@ def integrate(network: Network, schedule: Continuous, stimulus: Stimulus, timeou
     states = graded_states(network, potentials)
     nets = potentials[:, 1:] * stimulus.updating
     steps = np.full(len(stimulus), nets.shape[1])
-    return Trace(network, stimulus, "ideal", states, nets, steps)
+    # A copy, so that the trace does not keep every potential twice.
+    endings = partial(_endings, network, times, states, potentials[:, [0, -1]])
+    return Trace(network, stimulus, "ideal", states, nets, steps, judge=endings)
+
+
+def _endings(network: Network, times: Floats, states: Floats, ends: Floats) -> list[Ending]:
+    """`ends` are each probe's first and last potentials, (probes, 2, neurons)."""
+    weights = np.zeros((network.size, network.size))
+    for field in network.updating:
+        for source, block in network.incoming(field.name):
+            weights[network.spans[field.name], network.spans[source.name]] += block
+    tolerances = _LOOKING_AHEAD * _tolerances(network, ends[:, 0])
+    return [
+        judge(_IdealLoop(network, weights, tolerance), last, network.fields, times, course)
+        for course, last, tolerance in zip(states, ends[:, 1], tolerances, strict=True)
+    ]
+
+
+class _IdealLoop:
+    """A `Loop` whose unknowns are the potentials.
+
+    Args:
+        weights: (neurons, neurons), of the whole network.
+        tolerances: (neurons,), the absolute error that each potential may have.
+    """
+
+    leak = 1e-10
+
+    def __init__(self, network: Network, weights: Floats, tolerances: Floats) -> None:
+        self._network = network
+        self._weights = weights
+        self._tolerances = tolerances
+
+    def states(self, unknowns: Floats) -> Floats:
+        return graded_states(self._network, unknowns)
+
+    def linearised(self, unknowns: Floats) -> tuple[Floats, Floats]:
+        network = self._network
+        jacobian = self._weights * slopes(network, self.states(unknowns))
+        for field in network.updating:
+            neurons = np.arange(network.size)[network.spans[field.name]]
+            jacobian[neurons, neurons] -= 1
+        return _rates(network, unknowns[None])[0], jacobian
+
+    def run_on(self, unknowns: Floats, span: float) -> Iterator[tuple[float, Floats]]:
+        from scipy.integrate import BDF  # slow to import
+
+        solver = BDF(
+            lambda _, potentials: _rates(self._network, potentials[None])[0],
+            0,
+            unknowns,
+            span,
+            rtol=_LOOKING_AHEAD * _RELATIVE_ERROR,
+            atol=self._tolerances,
+            jac=lambda _, potentials: self.linearised(potentials)[1],
+        )
+        while solver.t < span:
+            if failure := solver.step():
+                raise SimulationError(f"the ideal continuous recall did not converge: {failure}")
+            yield solver.t, solver.y
+
+    def cures(self, jacobian: Floats) -> dict[str, float]:
+        return {}
 
 
 def _rates(network: Network, potentials: Floats) -> Floats:
@@ -95,7 +170,7 @@ def _potentials(network: Network, initial: Floats, times: Floats, timeout: float
 
     def rates(potentials: Floats) -> Floats:
         if monotonic() > deadline:
-            raise SimulationError(
+            raise ResourceError(
                 f"the ideal continuous recall did not end within {timeout:g} s; shorten its "
                 "duration, lower its gain or its weights, or raise --timeout"
             )

@@ -10,7 +10,9 @@ from crossbar.networks.network import Network
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
 
-Kind = Literal["stored", "inverse", "spurious", "settled", "cycle", "not settled", "died"]
+Kind = Literal[
+    "stored", "inverse", "spurious", "settled", "cycle", "not settled", "unstable", "died"
+]
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,8 @@ class Outcome:
 
     Attributes:
         kind: a `stored` pattern, its `inverse`, another fixed point (`spurious`, or `settled`
-            in a network that stores no patterns), a `cycle`, `not settled`, or `died` if a
-            continuous loop has lost its signal.
+            in a network that stores no patterns), a `cycle`, or `not settled`. A continuous loop
+            may also be `unstable`, or have `died` if it has lost its signal.
         memory: the index of the stored pattern, for the first two kinds.
         label: that pattern's name.
     """
@@ -46,6 +48,8 @@ def outcomes(trace: Trace) -> list[Outcome]:
         ends = at_rest(trace.network, trace.last)
     for probe in np.flatnonzero(trace.periods != 1):
         ends[probe] = Outcome("cycle" if trace.periods[probe] else "not settled")
+    for probe in np.flatnonzero(trace.unstable):
+        ends[probe] = Outcome("unstable")
     for probe in np.flatnonzero(trace.died):
         ends[probe] = Outcome("died")
     return ends

@@ -39,7 +39,7 @@ def cycle_length(fields: Sequence[Field], history: Sequence[Floats], longest: in
     doublings = (len(history) - 1).bit_length()
     moments = [0, *(2**power for power in range(doublings)), -1]
     landmarks = np.stack([history[moment] for moment in moments], axis=1)
-    resolution = _RESOLUTION * _signal_sizes(fields, landmarks)
+    resolution = _RESOLUTION * signal_sizes(fields, landmarks)
     swing = np.abs(latest - history[-2])
     lengths[(swing <= negligible_change(fields, landmarks)).all(axis=1)] = 1
     for lag in range(2, longest + 1):
@@ -54,17 +54,17 @@ def cycle_length(fields: Sequence[Field], history: Sequence[Floats], longest: in
 def negligible_change(fields: Sequence[Field], states: Floats) -> Floats:
     """The change that counts as none, (probes, neurons), in states (probes, moments, neurons)."""
     movement = np.ptp(states, axis=1)
-    return np.maximum(SAME_STATE * movement, _RESOLUTION * _signal_sizes(fields, states))
+    return np.maximum(SAME_STATE * movement, _RESOLUTION * signal_sizes(fields, states))
 
 
 def distance_from_end(fields: Sequence[Field], states: Floats) -> Floats:
     """How far any state is from its last value, over its field's signals: (probes, moments)."""
-    sizes = _signal_sizes(fields, states)[:, None]
+    sizes = signal_sizes(fields, states)[:, None]
     distance = np.abs(states - states[:, -1:])
     return (distance / np.where(sizes, sizes, 1)).max(axis=2)
 
 
-def _signal_sizes(fields: Sequence[Field], states: Floats) -> Floats:
+def signal_sizes(fields: Sequence[Field], states: Floats) -> Floats:
     """The size of each field's signals, (probes, neurons), in states (probes, moments, neurons)."""
     sizes = np.empty((len(states), states.shape[2]))
     spans = spans_of(fields)

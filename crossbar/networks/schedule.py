@@ -28,9 +28,6 @@ Order = Literal["synchronous", "field", "subset", "random", "sequential"]
 
 MAX_SWEEPS = 10_000
 MAX_DURATION = 10_000
-STILL = 1e-3
-"""A continuous recall has settled if its last time constant moved no state by this share of
-its field's signals."""
 SETTLING_BAND = 0.02
 """A continuous recall's settling time is its last moment outside this band round the end."""
 SAMPLES = 201
@@ -115,6 +112,8 @@ class Schedule(ABC):
     def periods(self, fields: Sequence[Field], states: Floats, steps: Ints) -> Ints:
         """How each recall ended, (probes,): 1 settled, k in a cycle of k sweeps, 0 neither.
 
+        A free-running one has an `Ending` instead.
+
         Args:
             states: (probes, steps + 1, neurons).
             steps: (probes,), the steps that each probe ran.
@@ -128,10 +127,6 @@ class Schedule(ABC):
         times = np.arange(sweeps)[:, None] * ticks_per_sweep + update_ticks[:sweeps] + 1
         changed = np.abs(np.diff(states, axis=1)) > negligible_change(fields, states)[:, None]
         return (changed * times).max(axis=(1, 2))
-
-    def last_movement(self, fields: Sequence[Field], states: Floats) -> Floats:
-        """How far each probe's states still creep at the end, (probes,), over their signals."""
-        return np.zeros(len(states))
 
     def timeline(self, states: Floats, update_ticks: Ints) -> tuple[Floats, Floats]:
         """One probe at every moment: times (moments,) and states (moments, neurons).
@@ -304,17 +299,9 @@ class Continuous(Schedule):
     def update_time(self, step: int, update_ticks: Ints, neuron: int) -> float:
         return float(self.sample_times[step + 1])
 
-    def periods(self, fields: Sequence[Field], states: Floats, steps: Ints) -> Ints:
-        return np.where(self.last_movement(fields, states) > STILL, 0, 1)
-
     def last_change(self, fields: Sequence[Field], states: Floats, update_ticks: Ints) -> Floats:
         outside_band = distance_from_end(fields, states)[:, :-1] > SETTLING_BAND
         return (outside_band * self.sample_times[1:]).max(axis=1)
-
-    def last_movement(self, fields: Sequence[Field], states: Floats) -> Floats:
-        # The last time constant, widened so that it has two samples however long the run is.
-        in_tail = self.sample_times >= self.duration * (1 - 1.5 / SAMPLES) - 1
-        return distance_from_end(fields, states)[:, in_tail].max(axis=1)
 
     def timeline(self, states: Floats, update_ticks: Ints) -> tuple[Floats, Floats]:
         return self.sample_times, states

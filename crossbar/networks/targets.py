@@ -127,9 +127,13 @@ def score(
     """
     count = len(trace.steps)
     labels = class_labels(targets, count, two_level_too=True) if trace.network.classes else ()
+    ideal = ideal or trace
     if labels:
-        return _score_classes(trace, labels)
-    return _score_outputs(trace, ideal or trace, as_table(targets, count), tolerance)
+        scored = _score_classes(trace, labels)
+    else:
+        scored = _score_outputs(trace, ideal, as_table(targets, count), tolerance)
+    # A circuit that oscillates may be passing through the right answer as the recall ends.
+    return replace(scored, right=scored.right & (ideal.unstable | ~trace.unstable))
 
 
 def _score_classes(trace: Trace, labels: Sequence[str]) -> Score:
@@ -147,7 +151,7 @@ def _score_classes(trace: Trace, labels: Sequence[str]) -> Score:
             f"{listed[:200]}"
         )
     right = np.array(trace.classes, dtype=object) == np.array(labels, dtype=object)
-    return Score(right & ~trace.unstable, None, ON_THE_CLASS, blind_score(np.array(labels)))
+    return Score(right, None, ON_THE_CLASS, blind_score(np.array(labels)))
 
 
 def _score_outputs(trace: Trace, ideal: Trace, table: Patterns, tolerance: float) -> Score:
@@ -187,7 +191,7 @@ def _score_outputs(trace: Trace, ideal: Trace, table: Patterns, tolerance: float
         criterion = above(threshold, table.size)
     rms_error = float(np.sqrt(np.mean((outputs - wanted) ** 2)))
     blind = blind_score(wanted) if coding.two_level else 0.0
-    return Score(right & ~trace.died & ~trace.unstable, rms_error, criterion, blind)
+    return Score(right & ~trace.died, rms_error, criterion, blind)
 
 
 def agreement_criterion(network: Network, tolerance: float = 0.05) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +10,9 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.networks.decisions import has_died, read_out
+from crossbar.networks.endings import Ending, judge_waveform
 from crossbar.networks.network import Network
+from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus, neurons_by_tick
 from crossbar.numeric import Bools, Floats, Ints, counted
 
@@ -27,11 +29,13 @@ class ProbeRecord(NamedTuple):
         states: (steps + 1, neurons).
         nets: (steps, neurons).
         array_energy: the joules that the drivers delivered to the arrays.
+        ending: of a continuous recall.
     """
 
     states: Floats
     nets: Floats
     array_energy: float
+    ending: Ending | None = None
 
 
 class Tick(NamedTuple):
@@ -66,6 +70,7 @@ class Trace:
         array_energy: gives the joules that the drivers delivered to the arrays, (probes,); in one
             pass, (probes, layers). It is a function because it can take longer to work out than
             the recall did.
+        judge: gives the `endings` of a continuous recall. Without it, they come from the states.
     """
 
     network: Network
@@ -76,6 +81,7 @@ class Trace:
     steps: Ints
     notes: tuple[str, ...] = ()
     array_energy: Callable[[], Floats] | None = None
+    judge: Callable[[], list[Ending]] | None = None
 
     def __repr__(self) -> str:
         probes = counted(len(self.steps), "probe")
@@ -95,7 +101,9 @@ class Trace:
         states = _padded([record.states for record in records])
         nets = _padded([record.nets for record in records])
         joules = np.array([record.array_energy for record in records])
-        return cls(network, stimulus, engine, states, nets, steps, notes, joules.copy)
+        endings = [record.ending for record in records if record.ending]
+        judge = endings.copy if endings else None
+        return cls(network, stimulus, engine, states, nets, steps, notes, joules.copy, judge)
 
     def with_notes(self, notes: Iterable[str]) -> "Trace":
         """The same trace with further notes."""
@@ -118,7 +126,8 @@ class Trace:
     def take(self, probes: list[int]) -> "Trace":
         """The record of some of the probes, without their energy."""
         arrays = self.states[probes], self.nets[probes], self.steps[probes]
-        return Trace(self.network, self.stimulus.take(probes), self.engine, *arrays)
+        judge = self.judge and [self.endings[probe] for probe in probes].copy
+        return Trace(self.network, self.stimulus.take(probes), self.engine, *arrays, judge=judge)
 
     @cached_property
     def last(self) -> Floats:
@@ -130,7 +139,40 @@ class Trace:
         """(probes,): where a continuous loop of two-level neurons has lost its signal."""
         if not self.network.schedule.free_running:
             return np.zeros(len(self.steps), dtype=bool)
-        return has_died(self.network, self.states[:, -1])
+        died = has_died(self.network, self.states[:, -1])
+        if not died.any():
+            return died
+        # It may only be passing through the middle, or swinging round it.
+        swings = np.array([ending.frequency > 0 for ending in self.endings])
+        return died & ~swings & has_died(self.network, self.at_operating_point.states[:, -1])
+
+    @cached_property
+    def endings(self) -> list[Ending]:
+        """Whether each continuous recall has settled, is on its way or is unstable.
+
+        Any other kind of recall has none.
+        """
+        schedule = self.network.schedule
+        if not isinstance(schedule, Continuous):
+            return []
+        if self.judge:
+            return self.judge()
+        times = schedule.sample_times
+        return [judge_waveform(self.network.fields, times, states) for states in self.states]
+
+    @cached_property
+    def unstable(self) -> Bools:
+        """(probes,): where a continuous loop oscillates, runs away, or is balanced on an edge."""
+        if not self.endings:
+            return np.zeros(len(self.steps), dtype=bool)
+        return np.array([ending.kind == "unstable" for ending in self.endings])
+
+    @property
+    def at_operating_point(self) -> "Trace":
+        """A continuous recall with its operating points as its last states, to read those out."""
+        points = [ending.operating_point for ending in self.endings]
+        states = np.stack([self.states[:, 0], points], axis=1)
+        return replace(self, states=states, judge=self.endings.copy)
 
     def full_scales(self) -> Floats:
         """What errors in each neuron's states are measured against, (probes, 1, neurons)."""
@@ -192,12 +234,9 @@ class Trace:
     @cached_property
     def periods(self) -> Ints:
         """(probes,): 1 where the recall settled, k in a cycle of k sweeps, 0 if neither."""
+        if self.endings:
+            return np.array([int(ending.kind == "settled") for ending in self.endings])
         return self.network.schedule.periods(self.network.fields, self.states, self.steps)
-
-    @cached_property
-    def last_movement(self) -> Floats:
-        """(probes,): how far a continuous recall moved in its last τ, as a share of its signals."""
-        return self.network.schedule.last_movement(self.network.fields, self.states)
 
     @cached_property
     def settling(self) -> Floats:

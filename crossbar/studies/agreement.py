@@ -5,15 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from crossbar.networks.endings import STILL
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome, outcomes
 from crossbar.networks.patterns import Patterns
-from crossbar.networks.schedule import STILL
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, Ints
-
-_NO_SIGNAL = 1e-6
-"""The share of full scale below which a state's swing is amplifier error, not movement."""
 
 
 class Agreement(ABC):
@@ -69,11 +66,7 @@ class Agreement(ABC):
 
         Two-level answers differ if they do at all, and others by more than the tolerance.
         """
-        wrong = []
-        for field, errors in zip(self.network.answer_fields, self._errors_by_field, strict=True):
-            allowed = 0 if field.activation.two_level else self.tolerance
-            wrong.append(np.abs(errors) > allowed)
-        return wrong
+        return _wrong_answers(self.ideal, self.circuit, self.tolerance)
 
     @cached_property
     def bit_errors(self) -> Ints:
@@ -81,31 +74,39 @@ class Agreement(ABC):
         return np.hstack(self.wrong_answers).sum(axis=1)
 
     @cached_property
-    def still_moving(self) -> Bools:
-        """Where a continuous circuit has not settled, though the algorithm clearly has."""
-        if not self.network.schedule.free_running:
-            return np.zeros(len(self.ideal.steps), dtype=bool)
-        at_rest = self.ideal.last_movement < STILL / 2
-        moving = (self.circuit.last_movement > STILL) & ~self.circuit.died
-        # States that should stay at zero move by the amplifiers' errors alone.
-        swings = np.ptp(self.circuit.states, axis=1) / self.ideal.full_scales()[:, 0]
-        return at_rest & moving & (swings.max(axis=1) > _NO_SIGNAL)
+    def ends_elsewhere(self) -> Bools:
+        """Where a continuous circuit will not rest on the algorithm's answer, whatever it shows.
+
+        It is unstable and the algorithm is not, or it is on its way to another answer than the
+        one on which the algorithm has settled.
+        """
+        elsewhere = self.circuit.unstable & ~self.ideal.unstable
+        for probe, ending in enumerate(self.circuit.endings):
+            wanted = self.ideal.endings[probe]
+            if ending.kind != "moving" or wanted.kind != "settled":
+                continue
+            if ending.estimated:  # where it ends is a guess, so it has to be about as still
+                elsewhere[probe] = wanted.distance < STILL / 2
+            else:
+                elsewhere[probe] = not self._heads_for_the_answer[probe]
+        return elsewhere
+
+    @cached_property
+    def _heads_for_the_answer(self) -> Bools:
+        return _same_answers(self.ideal, self.circuit.at_operating_point, self.tolerance)
 
     @cached_property
     def agrees(self) -> Bools:
         """Whether the circuit gave the ideal class; or the ideal answer, in the same cycle.
 
-        A loop that has died, on either side, has given no answer to agree on. Nor has a circuit
-        that is `still_moving`.
+        One that `ends_elsewhere` does not agree.
         """
-        alive = ~(self.ideal.died | self.circuit.died | self.still_moving)
+        agrees = _same_answers(self.ideal, self.circuit, self.tolerance) & ~self.ends_elsewhere
         if self.network.classes:
-            same_class = np.array(self.ideal.classes, dtype=object) == self.circuit.classes
-            probed_is_right = sum(wrong.sum(axis=1) for wrong in self.wrong_answers[1:]) == 0
-            return np.asarray(alive & same_class & probed_is_right)
+            return agrees
         # A recall that has run out of sweeps counts here as one that has settled.
         same_cycle = np.maximum(self.ideal.periods, 1) == np.maximum(self.circuit.periods, 1)
-        return np.asarray(alive & (self.bit_errors == 0) & same_cycle)
+        return np.asarray(agrees & same_cycle)
 
     @property
     def agreement(self) -> float:
@@ -119,6 +120,22 @@ class Agreement(ABC):
     @cached_property
     def circuit_outcomes(self) -> list[Outcome]:
         return outcomes(self.circuit)
+
+
+def _wrong_answers(ideal: Trace, circuit: Trace, tolerance: float) -> list[Bools]:
+    wrong = []
+    for field, errors in zip(ideal.network.answer_fields, differences(ideal, circuit), strict=True):
+        allowed = 0 if field.activation.two_level else tolerance
+        wrong.append(np.abs(errors) > allowed)
+    return wrong
+
+
+def _same_answers(ideal: Trace, circuit: Trace, tolerance: float) -> Bools:
+    """(probes,). A class stands for the outputs. A loop that has died has given no answer."""
+    same = [~wrong.any(axis=1) for wrong in _wrong_answers(ideal, circuit, tolerance)]
+    if ideal.network.classes:
+        same[0] = np.array(ideal.classes, dtype=object) == circuit.classes
+    return np.asarray(np.all(same, axis=0) & ~ideal.died & ~circuit.died)
 
 
 def differences(reference: Trace, other: Trace) -> list[Floats]:

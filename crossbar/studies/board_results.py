@@ -26,6 +26,7 @@ from crossbar.networks.patterns import Patterns
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, counted
 from crossbar.studies.agreement import Agreement
+from crossbar.studies.ending_notes import notes_on_endings
 from crossbar.studies.intervals import yield_interval
 from crossbar.studies.netlist import Netlist
 
@@ -221,7 +222,8 @@ class BoardStudy(BoardRecall):
     @cached_property
     def notes(self) -> list[str]:
         """What a reader of the figures should know."""
-        return [*self._faults(), *self.board.notes, *self.run.notes, *self.probe_notes]
+        endings = notes_on_endings(self.ideal, self.circuit, self.board.time_unit)
+        return [*self._faults(), *endings, *self.board.notes, *self.run.notes, *self.probe_notes]
 
     @property
     def _clipped(self) -> Bools:

@@ -27,6 +27,7 @@ from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, counted
 from crossbar.studies.agreement import Agreement, differences
 from crossbar.studies.cost import DIGITAL_IS_FREE, Cost, cost
+from crossbar.studies.ending_notes import notes_on_endings
 from crossbar.studies.layer_figures import Distortion, LayerFigures, layer_figures
 
 RESOLUTION = 1e-6
@@ -160,6 +161,7 @@ class Comparison(Agreement):
         """What a reader of the figures should know."""
         return [
             *self.chip.notes,
+            *self.ideal.notes,
             *self.circuit.notes,
             *self._notes_on_the_circuit(),
             *notes_on_ranges(self.chip, self.ideal),
@@ -184,15 +186,11 @@ class Comparison(Agreement):
     def _notes_on_the_probes(self) -> Iterator[str]:
         if self.recoded:
             yield note_on_recoding(self.recoded, len(self.probes))
+        yield from notes_on_endings(self.ideal, self.circuit, self.chip.circuit.time_unit)
         findings = [
             (
                 self.ideal.died,
                 "the algorithm's own loop dies away, on any hardware. It needs more gain.",
-            ),
-            (
-                self.still_moving,
-                "the algorithm has settled but the circuit is still moving, so they do not agree; "
-                "a longer duration shows where it ends.",
             ),
             (
                 self.circuit.died & ~self.ideal.died,
@@ -240,11 +238,12 @@ class Comparison(Agreement):
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar compare --json` prints."""
-        scores: dict[str, float | None] = {}
+        scores: dict[str, float | str | None] = {}
         for side, _, side_score in self.sides:
             if side_score:
                 scores[f"{side}_accuracy"] = side_score.accuracy
                 scores[f"{side}_rms_error"] = side_score.rms_error
+                scores["judged"] = side_score.criterion
         return {
             "engine": self.circuit.engine,
             "agreement": self.agreement,
@@ -292,6 +291,8 @@ class Comparison(Agreement):
                 )
             if network.classes:
                 columns[f"{side}_class"] = trace.classes
+            if trace.endings:
+                columns[f"{side}_ending"] = _ending_rows(trace, self.chip.circuit.time_unit)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -311,6 +312,24 @@ def engine_difference(one: Trace, other: Trace) -> float:
     """
     largest = np.abs(np.hstack(differences(one, other))).max(axis=1)
     return float(np.where(one.died | other.died, one.died != other.died, largest).max())
+
+
+def _ending_rows(trace: Trace, tau: float) -> list[dict[str, Any]]:
+    """The `endings` for JSON, in SI units but for the duration. `tau` is in seconds."""
+    network = trace.network
+    points = _listed(trace.at_operating_point.outputs, network[network.output])
+    return [
+        {
+            "kind": ending.kind,
+            "outputs": outputs,
+            "duration": _number(ending.duration),
+            "time_constant": _number(ending.time_constant * tau),
+            "frequency": _number(ending.frequency / tau),
+            "cures": dict(ending.cures),
+            "estimated": ending.estimated,
+        }
+        for ending, outputs in zip(trace.endings, points, strict=True)
+    ]
 
 
 def _listed(states: Floats, field: Field) -> list[Any]:

@@ -28,7 +28,7 @@ class Attractor:
 
     Attributes:
         states: the fixed point as text; the states of a cycle; or nothing, if the recalls did
-            not settle or died away.
+            not settle, were unstable or died away.
         ideal_basin, circuit_basin: how many of the probes end there.
     """
 
@@ -134,7 +134,7 @@ def _attractors(result: Comparison) -> list[Attractor]:
 
 
 class _End(NamedTuple):
-    """How a recall ends: `fixed`, `cycle`, `not settled` or `died`, and in which states."""
+    """How a recall ends: `fixed`, `cycle`, `not settled`, `unstable` or `died`; and where."""
 
     kind: str
     states: tuple[str, ...] = ()
@@ -156,7 +156,7 @@ def _end(trace: Trace, probe: int) -> _End:
     if trace.died[probe]:
         return _End("died")
     if not length:
-        return _End("not settled")
+        return _End("unstable" if trace.unstable[probe] else "not settled")
     states = [*trace.states[probe, steps + 1 - length : steps], trace.last[probe]]
     cycle = [spell(trace.network, state) for state in states]
     # A cycle is the same wherever it was entered.

@@ -17,6 +17,7 @@ from crossbar.networks.probes import note_on_recoding, recoded_probes
 from crossbar.networks.recall import recall
 from crossbar.numeric import counted
 from crossbar.studies.cases import Study
+from crossbar.studies.ending_notes import notes_on_endings
 from crossbar.studies.intervals import yield_interval
 from crossbar.studies.points import MEASURES, BaseStudy, Measure, Point, Row, is_unfinished
 
@@ -150,6 +151,7 @@ def notes_on_study(study: Study, sample: Chip, probes: PatternsLike, has_copies:
         )
     ideal = recall(sample.network, study.probes, seed=study.seed, timeout=study.timeout)
     notes += notes_on_ranges(sample, ideal)
+    notes += notes_on_endings(ideal, None, sample.hardware.neuron.tau)
     if recoded := recoded_probes(sample.network, probes):
         notes.append(note_on_recoding(recoded, len(study.probes)))
     return notes

@@ -56,7 +56,7 @@ def test_a_loop_that_is_still_dying_does_not_agree():
     hot = cb.Hardware().set({"cell.temperature": 301, "cell.tempco": 16 / 3 / 0.95 - 1})
     result = cb.compare(CONTINUOUS, THREE, hot, engine="native")
     assert (result.bit_errors.sum(), result.agreement) == (0, 0)
-    assert "still moving" in result.notes[0]
+    assert "still moving, towards a dead loop" in result.notes[0]
     longer = CONTINUOUS.with_schedule(cb.Continuous(duration=200))
     assert cb.compare(longer, THREE, hot, engine="native").circuit.died.all()
 

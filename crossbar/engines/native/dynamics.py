@@ -20,6 +20,9 @@ from crossbar.engines.native.unknowns import LayerDynamics, Unknowns
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
 
+_NUDGE = 1e-4
+"""The share of the read voltage over which the slope of nonlinear cells is taken."""
+
 
 class Evaluation(NamedTuple):
     """What the unknowns and the neurons' outputs imply, for a batch of them.
@@ -73,13 +76,8 @@ class AmplifierDynamics:
             for path in circuit.paths
         )
 
-        # The response to each unknown and each output at 1 V in turn, and then to nothing.
-        inputs = self.size + circuit.network.size
-        trials = np.eye(inputs + 1, inputs)
-        response = self.respond(trials[:, : self.size], trials[:, self.size :], small_signal=True)
-        table = np.hstack([response.rates, response.nets])
-        self.constant = table[-1]
-        self.gains = table[:-1] - self.constant
+        no_volts = np.zeros(self.size + circuit.network.size)
+        self.constant, self.gains = self._differences(no_volts, 1.0, small_signal=True)
 
     def slope(self, unknowns: Floats, outputs: Floats, small_signal: bool) -> tuple[Floats, Floats]:
         """The unknowns' rates without the clamps, and the net volts.
@@ -99,6 +97,24 @@ class AmplifierDynamics:
             nets = response.nets[0]
         # This is the inner loop of every transient, and np.clip is several times slower.
         return np.minimum(np.maximum(rates, -self._slew), self._slew), nets
+
+    def tangent(self, unknowns: Floats, outputs: Floats) -> tuple[Floats, Floats]:
+        """[rates, nets] at one moment, before slew limits and clamps, and their `gains` there."""
+        volts = np.r_[unknowns, outputs]
+        if self.is_affine:
+            return volts @ self.gains + self.constant, self.gains
+        nudge = _NUDGE * self._circuit.v_reference
+        return self._differences(volts, nudge, small_signal=False)
+
+    def _differences(
+        self, volts: Floats, nudge: float, small_signal: bool
+    ) -> tuple[Floats, Floats]:
+        """[rates, nets] at `volts` = [unknowns, outputs], and their change for each volt more."""
+        # The last row is not nudged.
+        trials = volts + nudge * np.eye(len(volts) + 1, len(volts))
+        response = self.respond(trials[:, : self.size], trials[:, self.size :], small_signal)
+        table = np.hstack([response.rates, response.nets])
+        return table[-1], (table[:-1] - table[-1]) / nudge
 
     def stays_linear(self, unknowns: Floats, interval: float) -> bool:
         """Whether a smooth run, (moments, size), keeps well clear of rails and slew limits."""

@@ -13,7 +13,7 @@ from crossbar.arrays.model import Side, WiredArray
 from crossbar.arrays.solving import solver_for
 from crossbar.chips.chip import Chip
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.features import Feature
+from crossbar.circuit.features import Feature, features_of
 from crossbar.circuit.timing import is_always_settled
 from crossbar.engines.base import Progress, SolvedArray, Waveforms, quiet, require_support
 from crossbar.engines.native.energy import clocked_energy
@@ -21,9 +21,11 @@ from crossbar.engines.native.inside import settled_waveforms
 from crossbar.engines.native.noisy import NoisyLoop
 from crossbar.engines.native.one_pass import SettledPass
 from crossbar.engines.native.settled import NAME, SettledCircuit
+from crossbar.engines.native.unknowns import TooManyUnknownsError
 from crossbar.networks.batches import in_batches
 from crossbar.networks.clocked import run_sweeps, sweeper
-from crossbar.networks.schedule import Clocked
+from crossbar.networks.endings import Ending
+from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
@@ -154,6 +156,24 @@ class Native:
 
         require_support(self, circuit, in_time=True)
         return transient_for(circuit, stimulus, self.timeout)
+
+
+def ending_by_equations(circuit: Circuit, probe: Stimulus, record: ProbeRecord) -> Ending | None:
+    """The ending of one probe's continuous recall, from where another simulator left it.
+
+    None if this engine has no equations for that very circuit.
+    """
+    from crossbar.engines.native.transient import ContinuousTransient  # slow to import
+
+    if not features_of(circuit, in_time=True) <= Native.supports - {Feature.OWN_OPAMP}:
+        return None
+    schedule = circuit.network.schedule
+    assert isinstance(schedule, Continuous)
+    try:
+        transient = ContinuousTransient(circuit, schedule, probe, Native.timeout)
+    except TooManyUnknownsError:
+        return None
+    return transient.ending_of(probe, record)
 
 
 def notes_on_the_fit(circuit: Circuit) -> list[str]:

@@ -13,11 +13,11 @@ from scipy.integrate import simpson
 from scipy.linalg import expm
 
 from crossbar.circuit.circuit import Circuit
+from crossbar.engines.native.continuous_loop import CircuitLoop
 from crossbar.engines.native.dynamics import AmplifierDynamics
-from crossbar.networks.continuous import graded_states
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord
-from crossbar.numeric import Bools, Floats
+from crossbar.numeric import Floats
 
 _MAX_HALVINGS = 5
 _TOLERANCE = 1e-5
@@ -43,21 +43,20 @@ class LinearLoop:
     which are the activations of those nodes, followed by a constant 1.
 
     Args:
-        updating: (neurons,). The RC nodes of the others stay as they are.
         times: the evenly spaced moments to record, in time constants.
     """
 
     def __init__(
-        self, circuit: Circuit, amplifiers: AmplifierDynamics, updating: Bools, times: Floats
+        self, circuit: Circuit, amplifiers: AmplifierDynamics, loop: CircuitLoop, times: Floats
     ) -> None:
         self._circuit = circuit
         self._amplifiers = amplifiers
-        self._updating = updating
+        self._loop = loop
         self._times = times
         self._rc_nodes = slice(amplifiers.size, None)
-        self._neuron_offsets = circuit.neuron_offsets / circuit.volts_per_net
 
         # An RC node's rate is its net input less itself.
+        updating = loop.updating
         is_live = np.r_[np.ones(amplifiers.size), updating]
         rates = np.vstack([amplifiers.gains, amplifiers.constant]) * is_live
         decay = np.c_[np.zeros((len(updating), amplifiers.size)), -np.diag(updating.astype(float))]
@@ -108,14 +107,10 @@ class LinearLoop:
         start[:, live] = -np.linalg.solve(self._a[np.ix_(live, live)].T, forcing.T).T
         return start
 
-    def _states(self, rc_volts: Floats) -> Floats:
-        potentials = rc_volts / self._circuit.volts_per_net
-        return graded_states(self._circuit.network, potentials, self._neuron_offsets)
-
     def _inputs(self, rc_volts: Floats) -> Floats:
         """s, (probes, neurons + 1)."""
         inputs = np.ones((len(rc_volts), len(self._b)))
-        inputs[:, :-1] = self._states(rc_volts) * self._circuit.volts_per_state
+        inputs[:, :-1] = self._loop.states_at(rc_volts) * self._circuit.volts_per_state
         return inputs
 
     def _integrate(self, z: Floats, halvings: int) -> Floats:
@@ -155,12 +150,13 @@ class LinearLoop:
         circuit = self._circuit
         amplifiers = self._amplifiers
         unknowns, rc_volts = np.split(course, [amplifiers.size], axis=1)
-        states = self._states(rc_volts)
+        states = self._loop.states_at(rc_volts)
         outputs = states * circuit.volts_per_state
         amplifiers.charge_lines(unknowns[:1], outputs[:1])  # loading does not count
         joules = simpson(
             amplifiers.respond(unknowns, outputs).watts, self._times * circuit.time_unit
         )
         joules += amplifiers.charge_lines(unknowns, outputs)
-        potentials = rc_volts / circuit.volts_per_net * self._updating
-        return ProbeRecord(states, potentials[1:], float(joules))
+        potentials = rc_volts / circuit.volts_per_net * self._loop.updating
+        ending = self._loop.ending(course[-1], self._times, states)
+        return ProbeRecord(states, potentials[1:], float(joules), ending)

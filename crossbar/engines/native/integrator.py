@@ -7,11 +7,12 @@ Instead each amplifier is either clamped or free, and the integrator restarts wh
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
-from scipy.integrate import ODEintWarning, Radau, odeint
+from scipy.integrate import ODEintWarning, OdeSolver, Radau, odeint
 
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
@@ -67,7 +68,8 @@ def integrate(
         return course
     stretches = [start[None]]
     done = 1
-    for step in steps(slope, rails, start, (times[0], times[-1]), max_step, resolution):
+    method = partial(Radau, max_step=max_step)
+    for step in steps(method, slope, rails, start, (times[0], times[-1]), resolution):
         reached = int(np.searchsorted(times, step.end, side="right"))
         if reached > done:
             stretches.append(step.unknowns_at(times[done:reached]).T)
@@ -83,7 +85,7 @@ def _between_rails(
 
     def until_rail(time: float, unknowns: Floats) -> Floats:
         nonlocal touched_rail
-        touched_rail = touched_rail or (np.abs(unknowns[: len(rails.limit)]) > rails.limit).any()
+        touched_rail = touched_rail or bool(rails.sides(unknowns).any())
         # With no rates, LSODA runs to the end at once.
         return np.zeros_like(unknowns) if touched_rail else slope(unknowns, time, False)
 
@@ -92,7 +94,7 @@ def _between_rails(
             until_rail,
             start,
             times,
-            Dfun=lambda time, unknowns: _jacobian(slope, unknowns, time, resolution),
+            Dfun=partial(_jacobian, slope, resolution),
             tfirst=True,
             full_output=True,
             rtol=_RELATIVE_ERROR,
@@ -106,20 +108,28 @@ def _between_rails(
 
 
 def steps(
+    method: Callable[..., OdeSolver],
     slope: Slope,
     rails: Rails,
     start: Floats,
     span: tuple[float, float],
-    max_step: float,
     resolution: float,
 ) -> Iterator[Step]:
-    """The integrator's own steps, from the first time of `span` to the last."""
+    """The steps of one of SciPy's stiff methods, from the first time of `span` to the last."""
     time, end = span
     unknowns = start
     sides = rails.sides(start)
     while time < end:
         mode = _Mode(slope, rails, sides)
-        solver = mode.solver(unknowns, time, end, max_step, resolution)
+        solver = method(
+            mode.rates,
+            time,
+            unknowns,
+            end,
+            rtol=_RELATIVE_ERROR,
+            atol=resolution,
+            jac=partial(_jacobian, mode.slope, resolution),
+        )
         while time < end and sides is mode.sides:
             failure = solver.step()
             if failure or not np.isfinite(solver.y).all():
@@ -145,19 +155,8 @@ class _Mode:
         rates = self._free_slope(unknowns, time, small_signal)
         return self._rails.clamp(rates, unknowns, self.sides)
 
-    def solver(
-        self, start: Floats, time: float, end: float, max_step: float, resolution: float
-    ) -> Radau:
-        return Radau(
-            lambda time, unknowns: self.slope(unknowns, time, False),
-            time,
-            start,
-            end,
-            max_step=max_step,
-            rtol=_RELATIVE_ERROR,
-            atol=resolution,
-            jac=lambda time, unknowns: _jacobian(self.slope, unknowns, time, resolution),
-        )
+    def rates(self, time: float, unknowns: Floats) -> Floats:
+        return self.slope(unknowns, time, False)
 
     def next_sides(self, unknowns: Floats, time: float) -> Floats:
         """A clamp lets go once its amplifier is driven inwards, and takes hold past the rail.
@@ -188,7 +187,7 @@ class _Mode:
         return unknowns, sides
 
 
-def _jacobian(slope: Slope, unknowns: Floats, time: float, resolution: float) -> Floats:
+def _jacobian(slope: Slope, resolution: float, time: float, unknowns: Floats) -> Floats:
     nudge = resolution / 10
     # The first row is not nudged.
     rates = slope(unknowns + nudge * np.eye(len(unknowns) + 1, len(unknowns), -1), time, True)

@@ -22,12 +22,13 @@ from crossbar.circuit.timing import (
     load_time,
 )
 from crossbar.engines.base import Waveforms
+from crossbar.engines.native.continuous_loop import CircuitLoop
 from crossbar.engines.native.dynamics import AmplifierDynamics, AmplifiersByTick
 from crossbar.engines.native.exponential import LinearLoop
 from crossbar.engines.native.integrator import Slope, integrate
 from crossbar.engines.readout import until_ended
-from crossbar.errors import SimulationError
-from crossbar.networks.continuous import graded_states
+from crossbar.errors import ResourceError, SimulationError
+from crossbar.networks.endings import Ending
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord
@@ -85,12 +86,12 @@ class Transient(ABC):
         """The recall of a single probe, and its voltages."""
         self._deadline = monotonic() + self._timeout
         recorder = _Recorder(self._circuit)
-        states, nets = self._recall(probe, recorder)
-        return ProbeRecord(states, nets, recorder.joules), recorder.waveforms()
+        record = self._recall(probe, recorder)
+        return record, recorder.waveforms()
 
     @abstractmethod
-    def _recall(self, probe: Stimulus, recorder: _Recorder) -> tuple[Floats, Floats]:
-        """States (steps + 1, neurons) and nets (steps, neurons)."""
+    def _recall(self, probe: Stimulus, recorder: _Recorder) -> ProbeRecord:
+        """Run a single probe, and give `recorder` its voltages."""
 
     def _integrate(
         self,
@@ -102,7 +103,7 @@ class Transient(ABC):
     ) -> Floats:
         def timed(unknowns: Floats, time: float, small_signal: bool) -> Floats:
             if monotonic() > self._deadline:
-                raise SimulationError(
+                raise ResourceError(
                     f"the native transient of a probe did not end within {self._timeout:g} s; "
                     "give the amplifiers time to settle (clock.period), or raise --timeout"
                 )
@@ -133,6 +134,8 @@ class ContinuousTransient(Transient):
     ) -> None:
         super().__init__(circuit, stimulus, timeout)
         self._times = schedule.sample_times
+        amplifiers = self._amplifiers.on(0)
+        self._loop = CircuitLoop(circuit, amplifiers, stimulus.updating, self._resolution)
 
     def records(self, stimulus: Stimulus) -> Iterator[ProbeRecord]:
         """Many probes at once where the amplifiers stay linear, and the others one by one."""
@@ -140,34 +143,35 @@ class ContinuousTransient(Transient):
         if not amplifiers.is_affine:
             yield from super().records(stimulus)
             return
-        linear = LinearLoop(self._circuit, amplifiers, stimulus.updating, self._times)
+        linear = LinearLoop(self._circuit, amplifiers, self._loop, self._times)
         for batch in stimulus.batches(max(_BATCH_UNKNOWNS // amplifiers.size, 1)):
             vouched_for = dict(linear.records(batch))
             for index in range(len(batch)):
                 yield vouched_for.get(index) or self.run(batch.take([index]))[0]
 
-    def _recall(self, probe: Stimulus, recorder: _Recorder) -> tuple[Floats, Floats]:
+    def ending_of(self, probe: Stimulus, record: ProbeRecord) -> Ending:
+        """The ending of a single probe's recall that another simulator has run."""
+        self._deadline = monotonic() + self._timeout
+        potentials = np.where(probe.updating, record.nets[-1], probe.initial[0])
+        return self._loop.ending(self._settled_on(potentials), self._times, record.states)
+
+    def _settled_on(self, potentials: Floats) -> Floats:
+        """The unknowns while the RC nodes are held at these potentials, (neurons,)."""
+        rc_volts = potentials * self._circuit.volts_per_net
+        outputs = self._loop.states_at(rc_volts) * self._circuit.volts_per_state
+        return np.r_[self._loaded(outputs), rc_volts]
+
+    def _recall(self, probe: Stimulus, recorder: _Recorder) -> ProbeRecord:
         circuit = self._circuit
         amplifiers = self._amplifiers.on(0)
-        updating = probe.updating
-        offsets = circuit.neuron_offsets / circuit.volts_per_net
-
-        def states_at(rc_volts: Floats) -> Floats:
-            return graded_states(circuit.network, rc_volts / circuit.volts_per_net, offsets)
-
-        def slope(unknowns: Floats, _: float, small_signal: bool) -> Floats:
-            rc_volts = unknowns[..., amplifiers.size :]
-            outputs = states_at(rc_volts) * circuit.volts_per_state
-            rates, nets = amplifiers.slope(unknowns[..., : amplifiers.size], outputs, small_signal)
-            return np.concatenate([rates, (nets - rc_volts) * updating], axis=-1)
-
-        first_volts = probe.initial[0] * circuit.volts_per_net
-        loaded = self._loaded(states_at(first_volts) * circuit.volts_per_state)
-        course = self._integrate(amplifiers, slope, np.r_[loaded, first_volts], self._times)
+        start = self._settled_on(probe.initial[0])
+        course = self._integrate(amplifiers, self._loop.slope, start, self._times)
         unknowns, rc_volts = np.split(course, [amplifiers.size], axis=1)
-        states = states_at(rc_volts)
+        states = self._loop.states_at(rc_volts)
         recorder.add(amplifiers, self._times, unknowns, states * circuit.volts_per_state)
-        return states, rc_volts[1:] / circuit.volts_per_net * updating
+        potentials = rc_volts[1:] / circuit.volts_per_net * probe.updating
+        ending = self._loop.ending(course[-1], self._times, states)
+        return ProbeRecord(states, potentials, recorder.joules, ending)
 
 
 class ClockedTransient(Transient):
@@ -183,9 +187,10 @@ class ClockedTransient(Transient):
         self._masters = slice(size, size + circuit.network.size)
         self._slaves = slice(size + circuit.network.size, None)
 
-    def _recall(self, probe: Stimulus, recorder: _Recorder) -> tuple[Floats, Floats]:
+    def _recall(self, probe: Stimulus, recorder: _Recorder) -> ProbeRecord:
         sweeps = self._sweeps(probe, recorder)
-        return until_ended(self._circuit.network, self._schedule, probe, sweeps)
+        states, nets = until_ended(self._circuit.network, self._schedule, probe, sweeps)
+        return ProbeRecord(states, nets, recorder.joules)
 
     def _sweeps(self, probe: Stimulus, recorder: _Recorder) -> Iterator[tuple[Floats, Floats]]:
         """Yield the latched states and the sampled nets after each sweep, each (neurons,)."""

@@ -14,6 +14,10 @@ from crossbar.numeric import Floats
 MAX_UNKNOWNS = 3200
 
 
+class TooManyUnknownsError(SimulationError):
+    """A circuit is too large for dense equations."""
+
+
 class Unknowns:
     """Gives each voltage with a memory its place in one vector.
 
@@ -47,7 +51,7 @@ class Unknowns:
 
     def _add(self, count: int, omega: float, slew: float, limit: float) -> slice:
         if len(self) + count > MAX_UNKNOWNS:
-            raise SimulationError(
+            raise TooManyUnknownsError(
                 f"a native transient is limited to {MAX_UNKNOWNS} amplifiers and lines, and this "
                 "circuit has more; clock it, with a clock.period that lets them settle"
             )

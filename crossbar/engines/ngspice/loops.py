@@ -7,12 +7,14 @@ import numpy as np
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.names import neuron_names
 from crossbar.engines.base import Waveforms
+from crossbar.engines.native.engine import ending_by_equations
 from crossbar.engines.ngspice import decks
 from crossbar.engines.ngspice.elements import Elements, driver_power
 from crossbar.engines.ngspice.session import NoSolutionError, Session
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.readout import until_ended
 from crossbar.errors import SimulationError
+from crossbar.networks.endings import Ending, judge_waveform
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord
@@ -77,7 +79,20 @@ class LoopRun:
         self._session.run()
         states, potentials = self._sample(schedule.sample_times)
         times, drivers = self._session.vectors(self._drivers)
-        return ProbeRecord(states, potentials[1:], self._energy(times, drivers, schedule.duration))
+        record = ProbeRecord(
+            states, potentials[1:], self._energy(times, drivers, schedule.duration)
+        )
+        return record._replace(ending=self._ending(schedule, record, times))
+
+    def _ending(self, schedule: Continuous, record: ProbeRecord, seconds: Floats) -> Ending:
+        """By the circuit's equations where there are any; else by its waveform, at `seconds`."""
+        if ending := ending_by_equations(self._circuit, self._probe, record):
+            return ending
+        # The recorded samples are too few for an op-amp's own oscillation.
+        times = (seconds - self._timeline.seconds(0, 0)) / self._circuit.time_unit
+        times = np.r_[0, times[(times > 0) & (times < schedule.duration)], schedule.duration]
+        states, _ = self._sample(times)
+        return judge_waveform(self._circuit.network.fields, times, states)
 
     def _clocked(self, schedule: Clocked) -> ProbeRecord:
         states, nets = until_ended(self._circuit.network, schedule, self._probe, self._sweeps())
