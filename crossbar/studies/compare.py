@@ -9,7 +9,7 @@ from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import as_probes, recoded_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import stimulate
-from crossbar.networks.targets import Targets, score, with_targets
+from crossbar.networks.targets import Targets, score, with_guessed_classes, with_targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
 from crossbar.studies.comparison import Comparison
@@ -76,12 +76,15 @@ def compare_chip(
     stimulus = stimulate(chip.network, patterns, chip.seed)
     if ideal is None:
         ideal = ideal_recall(chip.network, stimulus, time_limit(simulator))
+        if targets is None:
+            ideal = with_guessed_classes(ideal)
+            chip = chip.with_network(ideal.network)
     else:
         ideal = ideal.with_network(chip.network)
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)
-    circuit_score = None if targets is None else score(circuit, targets, tolerance)
+    circuit_score = None if targets is None else score(circuit, targets, tolerance, ideal)
     recoded = tuple(recoded_probes(chip.network, probes))
     return Comparison(
         chip, patterns, ideal, circuit, simulator, tolerance, ideal_score, circuit_score, recoded

@@ -21,6 +21,7 @@ from crossbar.engines.ngspice.elements import Elements
 from crossbar.engines.ngspice.loops import LoopRun
 from crossbar.engines.ngspice.runs import Runs
 from crossbar.engines.ngspice.session import Session
+from crossbar.engines.ngspice.user_models import notes_on_input_current
 from crossbar.errors import InputError
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
@@ -131,7 +132,8 @@ class Ngspice:
         """The recall in the caller's process, which the caller can then end; or in new ones."""
         runs = Runs(self._workers, self.timeout, chip.circuit.own_models, session=session)
         trace = self._recall(chip, stimulus, runs, progress)
-        return trace.with_notes(runs.notes) if runs.notes else trace
+        notes = [*runs.notes, *notes_on_input_current(chip.circuit)]
+        return trace.with_notes(notes) if notes else trace
 
     def _recall(self, chip: Chip, stimulus: Stimulus, runs: Runs, progress: Progress) -> Trace:
         circuit = chip.circuit
