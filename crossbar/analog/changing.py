@@ -42,10 +42,25 @@ class ChangingLayer:
         self._idle_sums = np.r_[summing.idle_drive, summing.idle_feedthrough, 0][None]
         self._paths: list[_Path] = []
         if all(_suits_the_kernel(path, solves_noise) for path in layer.paths):
-            self._paths = [
-                _Path(path, layer.sources[path.source], coupling)
-                for path, coupling in zip(layer.paths, summing.couplings, strict=True)
-            ]
+            self._paths = self._kernel_paths()
+        self.cells_changed()
+
+    def _kernel_paths(self) -> list["_Path"]:
+        return [
+            _Path(path, self._layer.sources[path.source], coupling)
+            for path, coupling in zip(self._layer.paths, self._summing.couplings, strict=True)
+        ]
+
+    @property
+    def generators(self) -> list[int]:
+        """The state of each path's read noise in the kernel; none if the kernel is not used."""
+        return [path.random for path in self._paths]
+
+    @generators.setter
+    def generators(self, states: list[int]) -> None:
+        self._paths = self._kernel_paths() if states else []
+        for path, state in zip(self._paths, states, strict=True):
+            path.random = state
         self.cells_changed()
 
     def cells_changed(self) -> None:

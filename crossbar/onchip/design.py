@@ -25,7 +25,8 @@ from crossbar.pulses.array import WritingCost
 from crossbar.pulses.response import Response
 
 WEIGHT_ROOM = 1.5
-"""By default, half the conductance range stands for so many times the largest weight."""
+"""By default, half the conductance range stands for at least so many times the largest weight."""
+_ROOM_AT_THE_NEARER_END = 1.12
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class Reach:
     bias_rows: int = 0
     net: float | None = None
     backward: float | None = None
+
+
+def weight_room(hardware: Hardware) -> float:
+    """`WEIGHT_ROOM`, or more if the cells' zero is too far off centre for both signs to fit."""
+    cell = hardware.cell
+    zero = Response(hardware).zero
+    half_range = (cell.g_max - cell.g_min) / 2
+    nearer_end = min(zero - cell.g_min, cell.g_max - zero)
+    return max(WEIGHT_ROOM, _ROOM_AT_THE_NEARER_END * half_range / nearer_end)
 
 
 def learning_chip(

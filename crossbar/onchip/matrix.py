@@ -4,7 +4,6 @@ Its *lines* are its inputs and then any rows of its biases. Its *channels* are i
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,8 @@ from crossbar.numeric import Floats, Ints
 from crossbar.onchip.design import Reach, backward_chip, learning_columns
 from crossbar.onchip.reading import LayerReader, ReadingCost, Solvers
 from crossbar.pulses.array import PulsedArray, WritingCost
-from crossbar.pulses.cells import Trains
+from crossbar.pulses.cells import State, Trains
+from crossbar.pulses.verify import write_and_verify
 
 _TIE = 1e-8
 """Of the largest that one weight can add to a net input. Less is an ideal circuit's own error."""
@@ -56,6 +56,7 @@ class PulsedMatrix:
         shape: (lines, channels).
         bands: the lines that share tiles.
         step: the weight that one nominal pulse adds.
+        ends: the lowest and the highest weight that a nominal cell holds.
         bias_per_weight: the bias that a weight of 1 on every bias row gives; 0 if there are none.
         overranges: the reads that reached the range that ADCs or amplifiers were set for.
     """
@@ -88,14 +89,16 @@ class PulsedMatrix:
         tile, plan = plans[0]
         cell = tile.hardware.cell
         self._weight_per_siemens = float(plan.scales[0]) / (cell.g_max - cell.g_min)
-        self.step = self._parts[0].array.cells.response.step * self._weight_per_siemens
+        response = self._parts[0].array.cells.response
+        self.step = response.step * self._weight_per_siemens
+        self.ends = (np.array([cell.g_min, cell.g_max]) - response.zero) * self._weight_per_siemens
         self.full_scale = chip.network[self._link.source].full_scale
         self.bias_per_weight = (self.shape[0] - self.inputs) * self.full_scale
         self.overranges = 0
         self._clips = bool(tile.hardware.adc.bits or chip.hardware.amplifier_in_use.clamps)
         self._has_changed = np.zeros(self.shape[0], dtype=bool)
         self._disturbs = bool(tile.hardware.pulse.scheme)
-        self._readers: list[LayerReader] = []
+        self._readers: dict[str, LayerReader] = {}
 
     def twin(self, seed: int) -> "PulsedMatrix":
         """The same connection on other arrays of the same design, with its weights at 0."""
@@ -163,7 +166,7 @@ class PulsedMatrix:
 
     def forward(self, inputs: Floats) -> Floats:
         """The net inputs, (reads, channels), with any bias rows driven."""
-        nets = self._forward(inputs)
+        nets = self._reader("forward")(inputs)
         self._count_overranges(nets, self._reach.net)
         return nets * (np.abs(nets) > _TIE * self._reach.weight * self.full_scale)
 
@@ -173,7 +176,7 @@ class PulsedMatrix:
         Each read's errors are scaled up to the full drive, as they would else drown in the noise.
         """
         scaled, sizes = at_full_drive(errors)
-        sums = self._backward(scaled)
+        sums = self._reader("backward")(scaled)
         self._count_overranges(sums, self._reach.backward)
         return sums * sizes
 
@@ -188,6 +191,21 @@ class PulsedMatrix:
                 part.array.pulse_places(rows[own] * width + columns[own], counts[own])
         if len(counts):
             self._cells_changed(lines)
+
+    def shrink(self, factor: float, rng: np.random.Generator) -> None:
+        """Divide every weight by `factor`, with pulses that are verified.
+
+        Args:
+            rng: draws the noise of the reads that verify them.
+        """
+        for part in self._parts:
+            g = part.array.g
+            target = g.copy()
+            references = part.references(g)
+            part.pulsed(target)[:] = references + (part.pulsed(g) - references) / factor
+            places = part.pulsed(np.arange(g.size).reshape(g.shape)).reshape(1, -1)
+            write_and_verify(part.array, g, target, places, rng)
+        self._cells_changed(ALL)
 
     def pulse_trains(self, on_lines: Trains, on_channels: Trains) -> None:
         """Pulse all the weights at once, wherever a line's and a channel's pulses coincide."""
@@ -207,25 +225,38 @@ class PulsedMatrix:
 
     @property
     def reading_costs(self) -> list[ReadingCost]:
-        return [reader.cost for reader in self._readers]
+        return [reader.cost for reader in self._readers.values()]
 
-    @cached_property
-    def _forward(self) -> LayerReader:
-        return self._reader(self._chip, self._link.source, self._link.target)
+    def state(self) -> State:
+        """A copy of all that its pulses and its reads have changed."""
+        return {
+            "arrays": [part.array.state() for part in self._parts],
+            "readers": {way: reader.state() for way, reader in self._readers.items()},
+            "overranges": self.overranges,
+        }
 
-    @cached_property
-    def _backward(self) -> LayerReader:
-        chip = backward_chip(self._chip, self._index, self._reach)
-        return self._reader(chip, self._link.target, self._link.source)
+    def restore(self, state: State) -> None:
+        """Go on from the `state` of the same matrix."""
+        for part, own in zip(self._parts, state["arrays"], strict=True):
+            part.array.restore(own)
+        for way, own in state["readers"].items():
+            self._reader(way).restore(own)
+        self.overranges = state["overranges"]
+        self._cells_changed(ALL)
 
-    def _reader(self, chip: Chip, source: str, field: str) -> LayerReader:
-        cells = {part.tile.number: part.array.cells.g for part in self._parts}
-        self._readers.append(LayerReader(chip, source, field, cells, self._solvers))
-        return self._readers[-1]
+    def _reader(self, way: str) -> LayerReader:
+        """That of the `forward` or the `backward` reads, which is made on first use."""
+        if way not in self._readers:
+            chip, source, field = self._chip, self._link.source, self._link.target
+            if way == "backward":
+                chip, source, field = backward_chip(chip, self._index, self._reach), field, source
+            cells = {part.tile.number: part.array.cells.g for part in self._parts}
+            self._readers[way] = LayerReader(chip, source, field, cells, self._solvers)
+        return self._readers[way]
 
     def _cells_changed(self, lines: np.ndarray | slice) -> None:
         self._has_changed[ALL if self._disturbs else lines] = True
-        for reader in self._readers:
+        for reader in self._readers.values():
             reader.cells_changed()
 
     def _count_overranges(self, sums: Floats, expected: float | None) -> None:

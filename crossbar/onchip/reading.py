@@ -21,6 +21,7 @@ from crossbar.engines.ngspice.runs import Runs
 from crossbar.engines.ngspice.session import Session
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, Ints
+from crossbar.pulses.cells import State
 from crossbar.studies.cost import layer_cost
 
 _FIRST_READ = 2**40
@@ -141,6 +142,17 @@ class LayerReader:
 
     def cells_changed(self) -> None:
         self._is_stale = True
+
+    def state(self) -> State:
+        """Its counts of reads, and how far its read noise has got. Only native solvers have one."""
+        assert isinstance(self._solver, ChangingLayer)
+        return {"reads": self._reads, "watts": self._watts, "generators": self._solver.generators}
+
+    def restore(self, state: State) -> None:
+        assert isinstance(self._solver, ChangingLayer)
+        self._reads = state["reads"]
+        self._watts = state["watts"]
+        self._solver.generators = state["generators"]
 
     @property
     def cost(self) -> ReadingCost:

@@ -9,7 +9,7 @@ from crossbar.learning.scaling import InputScaler
 from crossbar.learning.synapses import ExactSynapses
 from crossbar.networks.links import ALL
 from crossbar.numeric import Floats, Ints
-from crossbar.onchip.design import WEIGHT_ROOM, Reach
+from crossbar.onchip.design import Reach
 from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.updates import Updates
 
@@ -87,11 +87,17 @@ class WatchedSynapses(ExactSynapses):
         offset[np.abs(offset) <= 1e-12 * np.abs(in_network).max()] = 0  # only rounding
         return Encoding(self.scaler, self.gain, offset)
 
-    def reach(self, encoding: Encoding, full_scale: float, weight_range: float | None) -> Reach:
-        """What a chip needs to follow them, for inputs up to `full_scale`."""
+    def reach(
+        self, encoding: Encoding, full_scale: float, room: float, weight_range: float | None
+    ) -> Reach:
+        """What a chip needs to follow them, for inputs up to `full_scale`.
+
+        Args:
+            room: the default `weight_range`, as a multiple of the largest weight.
+        """
         self._note_extremes()
         extremes = self.gain * np.array([self._lowest, self._highest]) + encoding.offset
-        largest = WEIGHT_ROOM * np.abs(extremes).max(axis=(0, 1))
+        largest = room * np.abs(extremes).max(axis=(0, 1))
         inputs = len(largest) - 1
         bias_in_weights = float(largest[-1]) / full_scale
         # There are never more bias rows than inputs.

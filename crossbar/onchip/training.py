@@ -25,7 +25,7 @@ from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
-from crossbar.onchip.design import learning_chip
+from crossbar.onchip.design import learning_chip, weight_room
 from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.reading import ReadingCost, solvers_of
 from crossbar.onchip.result import LearningCurve, OnChipTraining
@@ -63,7 +63,8 @@ def train_on_chip(
         hardware: its `pulse` settings say how the cells change; without any, by constant steps.
         engine: does every read, `native` or `ngspice`.
         weight_range: the weight that half the conductance range stands for. By default it is, in
-            each layer, one and a half times the ideal rule's largest.
+            each layer, one and a half times the ideal rule's largest, or more if `pulse.zero` is
+            near an end.
         test, test_targets: examples to measure accuracy on, in place of those that it learns from.
         seed: draws the chip and the pulses, and is the rule's seed too.
 
@@ -107,7 +108,12 @@ def train_on_chip(
     encodings = ideal_run.encodings(ideal)
     roomy = ideal_run.with_room(ideal)
     reaches = [
-        synapses.reach(encoding, roomy[link.source].full_scale, weight_range)
+        synapses.reach(
+            encoding,
+            roomy[link.source].full_scale,
+            weight_room(spec.for_layer(link.target)),
+            weight_range,
+        )
         for synapses, encoding, link in zip(
             ideal_run.matrices, encodings, roomy.connections, strict=False
         )

@@ -12,7 +12,7 @@ import numpy as np
 from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import Floats, Ints, require_choice, require_positive
 from crossbar.onchip.matrix import PulsedMatrix
-from crossbar.pulses.cells import Trains
+from crossbar.pulses.cells import State, Trains
 from crossbar.solvers.kernels.library import run_kernel
 
 Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
@@ -92,6 +92,12 @@ class Update(Protocol):
     def add(self, change: Floats) -> None:
         """Any other change."""
 
+    def state(self) -> State:
+        """A copy of what it carries from one change to the next, apart from its matrices."""
+
+    def restore(self, state: State) -> None:
+        """Go on from such a state."""
+
 
 class Manhattan:
     """One pulse for each cell, in the direction of its change."""
@@ -104,6 +110,12 @@ class Manhattan:
 
     def add(self, change: Floats) -> None:
         _pulse_all(self.matrices[0], np.sign(change))
+
+    def state(self) -> State:
+        return {}
+
+    def restore(self, state: State) -> None:
+        pass
 
 
 class MixedPrecision:
@@ -121,6 +133,12 @@ class MixedPrecision:
     def add(self, change: Floats) -> None:
         self._owed += change
         self._pay()
+
+    def state(self) -> State:
+        return {"owed": self._owed.copy()}
+
+    def restore(self, state: State) -> None:
+        self._owed[:] = state["owed"]
 
     def _pay(self) -> None:
         owed = self._owed.reshape(-1)
@@ -168,6 +186,12 @@ class StochasticTrains:
         counts = np.floor(change + self._rng.random(change.shape))
         _pulse_all(self.matrices[0], np.clip(counts, -self._longest, self._longest))
 
+    def state(self) -> State:
+        return dict(self._rng.bit_generator.state)
+
+    def restore(self, state: State) -> None:
+        self._rng.bit_generator.state = state
+
     def _trains(self, factors: Floats, highest: Floats, slots: Ints) -> Trains:
         """(slots, lines), where `slots` has the example of each."""
         lines = factors.shape[1]
@@ -205,6 +229,14 @@ class TikiTaka:
     def add(self, change: Floats) -> None:
         self._to_auxiliary.add(self._updates.auxiliary_gain * change)
         self._transfer()
+
+    def state(self) -> State:
+        # Both arrays' trains draw from one generator.
+        return {"trains": self._to_weights.state(), "transfers": self._transfers}
+
+    def restore(self, state: State) -> None:
+        self._to_weights.restore(state["trains"])
+        self._transfers = state["transfers"]
 
     def _transfer(self) -> None:
         matrix, auxiliary = self.matrices

@@ -13,7 +13,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats, Ints, finite
-from crossbar.pulses.cells import PulsedCells, Trains
+from crossbar.pulses.cells import PulsedCells, State, Trains
 from crossbar.pulses.delivery import (
     Delivery,
     Direct,
@@ -122,6 +122,23 @@ class PulsedArray:
         """Of all its pulses so far."""
         time = self._phases * self.hardware.pulse.width
         return WritingCost(int(self.pulses.sum()), time, self._delivery.energy, self.cells.worn_out)
+
+    def state(self) -> State:
+        """A copy of its cells and of their cost so far."""
+        return {
+            "cells": self.cells.state(),
+            "pulses": self.pulses.copy(),
+            "phases": self._phases,
+            "energy": self._delivery.energy,
+        }
+
+    def restore(self, state: State) -> None:
+        """Go on from the `state` of an array of the same hardware and seed."""
+        self.cells.restore(state["cells"])
+        self.pulses[:] = state["pulses"]
+        self._phases = state["phases"]
+        if isinstance(self._delivery, Passive):  # direct pulses' energy follows from the cells
+            self._delivery.energy = state["energy"]
 
     def pulse(self, counts: ArrayLike) -> None:
         """Give each cell so many pulses, (rows, columns): up if positive, and down if negative.

@@ -15,6 +15,8 @@ from crossbar.solvers.kernels.library import run_kernel
 
 Trains = NDArray[np.int8]
 """(slots, lines): whether each line has a pulse in each slot of time, as −1, 0 or 1."""
+State = dict[str, Any]
+"""What it takes to go on exactly: arrays, plain numbers and text, in dicts and lists."""
 
 _CELL = np.dtype(
     [
@@ -26,6 +28,8 @@ _CELL = np.dtype(
         ("life", float),  # the pulses that it still responds to
     ]
 )
+_CHANGING = ("state", "low", "high", "life")
+"""The fields of a `_CELL` that do not follow from the hardware and the seed alone."""
 _LEAST_REACH = 1e-9
 """Share of the range by which a cell's ends stay away from zero."""
 
@@ -96,6 +100,26 @@ class PulsedCells:
         self._cells[:] = state["_cells"]
         self._for_kernel = _Cells.from_buffer_copy(state["_for_kernel"])
         self._point_at_arrays()
+
+    def state(self) -> State:
+        """A copy of all that pulses change, with their random generator."""
+        kernel = self._for_kernel
+        return {
+            "g": self.g.copy(),
+            **{name: self._cells[name].copy() for name in _CHANGING},
+            "random": kernel.random,
+            "loads": [*kernel.pulses, *kernel.g_sum],
+        }
+
+    def restore(self, state: State) -> None:
+        """Go on from the `state` of the same cells."""
+        kernel = self._for_kernel
+        self.g[:] = state["g"]
+        for name in _CHANGING:
+            self._cells[name] = state[name]
+        kernel.random = state["random"]
+        kernel.pulses[:] = state["loads"][:2]
+        kernel.g_sum[:] = state["loads"][2:]
 
     def place(self, g: Floats, with_write_noise: Bools | bool = False) -> None:
         """Put the cells at these siemens, or as near as their ends allow, with no pulses."""

@@ -1,7 +1,8 @@
 """One layer while it learns on its chip: its reads both ways, and the pulses of its updates."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,19 +11,27 @@ from torch import Tensor
 from crossbar.engines.base import require_support
 from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
+from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats, random_stream
-from crossbar.onchip.design import Reach, learning_chip
+from crossbar.onchip.design import WEIGHT_ROOM, Reach, learning_chip
 from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.matrix import PulsedMatrix, at_full_drive
 from crossbar.onchip.reading import native_solvers
 from crossbar.onchip.updates import Updates
 from crossbar.pulses.array import WritingCost
+from crossbar.pulses.cells import State
+from crossbar.pulses.response import Response
 from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.recipe import LearntCells, Recipe, bare_layer
 
 _PROBES = 4
 _SAME_GRADIENT = 1e-4
 """The relative difference that rounding explains."""
+_NEARLY_FULL = 0.9
+"""The share of a nominal cell's end at which a weight needs a wider range."""
+_SHARE_PER_VARIANCE = 2.0
+"""A clipped weight lacks about half of its end, and widening adds some half to the variance."""
+_MOST_TOLERATED = 0.1
 
 
 class Learner:
@@ -31,6 +40,8 @@ class Learner:
     Args:
         weight: (outputs, inputs), to start from.
         learnt: the cells to go on from, which hold that weight.
+        widens: its range grows with the weights. The cells are then taken nearer to their zero,
+            and a digital gain makes up for that.
 
     Attributes:
         pending: the inputs and the outputs' gradients of each backward pass since the last step.
@@ -44,6 +55,7 @@ class Learner:
         learnt: LearntCells | None,
         reach: Reach,
         updates: Updates,
+        widens: bool,
     ) -> None:
         if recipe.own_hardware.mapping.bias == "analog":
             raise InputError("a layer that learns has a digital bias; leave out mapping.bias")
@@ -53,6 +65,11 @@ class Learner:
         require_support(Native(), chip.circuit)
         self._reach = reach
         self._before = learnt
+        self._updates = updates
+        self._widens = widens
+        self._tolerated = _tolerated_share(hardware)
+        self._gain = 1.0
+        self._seed = chip.seed
         # Training that goes on must not repeat its first pulse trains, or their noise.
         so_far = learnt.writing.pulses if learnt else 0
         self._matrix = PulsedMatrix(chip, 0, reach, native_solvers, updates.needs_balance, so_far)
@@ -62,9 +79,44 @@ class Learner:
             self._matrix.start_at(network.connections[0].weights.T)
         self._update = updates.of(self._matrix, random_stream(chip.seed, "pulse trains", so_far))
         self._shown = weight.detach().clone()
+        # The weights that ideal cells would have after the same updates.
+        self._asked = weight.detach().to(torch.float32, copy=True)
         self._probes = random_stream(chip.seed, "probes").normal(size=(_PROBES, weight.shape[1]))
         self.pending: list[tuple[Floats, Floats]] = []
         self.has_changed = True
+
+    def state(self) -> State:
+        """A copy of all that it takes to go on exactly."""
+        return {
+            "weights": self._shown.double().numpy(force=True).copy(),
+            "before": self._before and asdict(self._before),
+            "reach": asdict(self._reach),
+            "updates": asdict(self._updates),
+            "widens": self._widens,
+            "gain": self._gain,
+            "asked": self._asked.numpy(force=True).copy(),
+            "update": self._update.state(),
+            "matrices": [each.state() for each in self._update.matrices],
+        }
+
+    @classmethod
+    def resumed(cls, recipe: Recipe, weight: Tensor, state: State) -> Self:
+        """The learner whose `state` this is. The layer must have been loaded already."""
+        saved = torch.from_numpy(state["weights"]).to(weight)
+        if saved.shape != weight.shape or not torch.allclose(saved, weight):
+            raise InputError(
+                "its weights are not those that the optimiser was saved with; load the model's "
+                "state_dict of the same step first"
+            )
+        before = state["before"] and LearntCells.from_json(**state["before"])
+        updates = Updates(**state["updates"])
+        learner = cls(recipe, weight, before, Reach(**state["reach"]), updates, state["widens"])
+        learner._gain = state["gain"]
+        learner._asked.copy_(torch.from_numpy(state["asked"]))
+        learner._update.restore(state["update"])
+        for matrix, own in zip(learner._update.matrices, state["matrices"], strict=True):
+            matrix.restore(own)
+        return learner
 
     def read(self, inputs: Operand, weight: Tensor, bias: Tensor | None) -> Tensor:
         """The outputs, with a way back through the circuit."""
@@ -75,20 +127,44 @@ class Learner:
 
     def forward(self, rows: Floats) -> Floats:
         scaled, sizes = at_full_drive(rows)
-        return sizes * self._matrix.forward(scaled)
+        return self._gain * sizes * self._matrix.forward(scaled)
 
     def backward(self, errors: Floats) -> Floats:
-        return self._matrix.backward(errors)
+        return self._gain * self._matrix.backward(errors)
 
     def step(self, gradient: Tensor, rate: float) -> None:
         """Pulse a gradient, (outputs, inputs), into the cells."""
-        steps = -rate / self._matrix.step
-        if factors := self._factors_of(gradient):
+        factors = self._factors_of(gradient)
+        if self._widens:
+            self._make_room(gradient, rate)
+        steps = -rate / (self._gain * self._matrix.step)
+        if factors:
             rows, errors = factors
             self._update.add_outer(rows, steps * errors)
         else:
             self._update.add(steps * _as_array(gradient, "gradients").T)
         self.has_changed = True
+
+    def _make_room(self, gradient: Tensor, rate: float) -> None:
+        """Widen the range if this step would take weights nearly to an end of it."""
+        if self._updates.method == "manhattan":  # whose pulses follow the signs alone
+            gradient, rate = gradient.sign(), self._gain * self._matrix.step
+        self._asked = self._asked.to(gradient.device).sub_(gradient, alpha=rate)
+        low, high = (self._gain * self._matrix.ends).tolist()
+        lowest, highest = map(float, self._asked.aminmax())
+        if max(lowest / low, highest / high) < _NEARLY_FULL:
+            return
+        # A weight must be both asked to go so far and about to. Noise alone takes some cells to
+        # their ends, and soft bounds hold others back, and a wider range is only coarser for those.
+        coming = self._shown.to(gradient).sub(gradient, alpha=rate)
+        fullness = torch.maximum(
+            torch.minimum(self._asked, coming) / high, torch.maximum(self._asked, coming) / low
+        )
+        full = fullness[fullness >= _NEARLY_FULL]
+        if len(full) > self._tolerated * fullness.numel():
+            factor = WEIGHT_ROOM * float(full.median())
+            self._matrix.shrink(factor, random_stream(self._seed, "widening", self.writing.pulses))
+            self._gain *= factor
 
     def _factors_of(self, gradient: Tensor) -> tuple[Floats, Floats] | None:
         """Inputs and errors whose outer product is the gradient, if the last passes give it.
@@ -110,7 +186,7 @@ class Learner:
     def copy_weights_to(self, weight: Tensor) -> None:
         """Give a parameter, (outputs, inputs), what the cells stand for."""
         lines = self._matrix.take_changed_lines()
-        changed = torch.from_numpy(self._matrix.weights_on(lines)).to(self._shown)
+        changed = torch.from_numpy(self._gain * self._matrix.weights_on(lines)).to(self._shown)
         self._shown.index_copy_(1, torch.from_numpy(lines).to(changed.device), changed.T)
         weight.detach().copy_(self._shown)
 
@@ -135,11 +211,23 @@ class Learner:
         if self._before:
             pulses = [now + then for now, then in zip(pulses, self._before.pulses, strict=True)]
         return LearntCells(
-            weight_range=self._reach.weight,
+            weight_range=self._gain * self._reach.weight,
             g=tuple(tile.written for tile in tiles),
             pulses=tuple(pulses),
             writing=self.writing,
         )
+
+
+def _tolerated_share(hardware: Hardware) -> float:
+    """The share of weights that may lie at an end before a wider range pays.
+
+    Those few lose less than all would by the cells' noise, which grows with the range.
+    """
+    pulse = hardware.pulse
+    step = Response(hardware).step / (hardware.cell.g_max - hardware.cell.g_min)
+    # Of a cell that has gone from the middle to an end, in half ranges squared.
+    variance = (2 * step * pulse.write_noise) ** 2 + 2 * step * pulse.step_noise**2
+    return min(_SHARE_PER_VARIANCE * variance, _MOST_TOLERATED)
 
 
 class _ThroughTheChip(torch.autograd.Function):
@@ -157,6 +245,11 @@ class _ThroughTheChip(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise InputError(
+                "a layer that learns on its chip has no gradient of a gradient, as its way back is "
+                "a read of the circuit; leave out create_graph"
+            )
         errors = _as_array(gradient, "gradients")
         for_rows, for_weight, for_bias, _ = context.needs_input_grad
         by_rows = by_weight = None

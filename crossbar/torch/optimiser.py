@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any
 from warnings import warn
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from crossbar.chips.gains import HEADROOM
 from crossbar.errors import InputError
 from crossbar.numeric import require_not_negative, require_positive
-from crossbar.onchip.design import WEIGHT_ROOM, Reach
+from crossbar.onchip.design import Reach, weight_room
 from crossbar.onchip.updates import Method, Updates, as_updates
 from crossbar.pulses.array import WritingCost
 from crossbar.torch.learner import Learner
@@ -27,8 +28,9 @@ class PulsedSGD(torch.optim.SGD):
 
     Args:
         update: how an update becomes pulses, as in `train_on_chip`.
-        weight_range: the weight that half the conductance range stands for. By default 1, or one
-            and a half times a layer's largest weight if that is more.
+        weight_range: the weight that half the conductance range stands for. By default it starts at
+            1, or at one and a half times a layer's largest weight if that is more, and widens
+            whenever the weights are about to outgrow it.
         output_range: any ADCs span so many times that weight, times a read's largest input.
 
     Example:
@@ -59,15 +61,37 @@ class PulsedSGD(torch.optim.SGD):
         self._layers = _learning_layers(model)
         self._parameters = {name: _parameter_of(layer) for name, layer in self._layers.items()}
         super().__init__(model.parameters(), lr)
-        self._learners: dict[str, Learner] = {}
+        self._attach(lambda _, layer: _learner(layer, updates, weight_range, output_range))
+        self._has_warned = False
+
+    def _attach(self, learner_for: Callable[[str, Layer], Learner]) -> None:
+        """Give each layer a new learner. The model is changed only if no layer is refused."""
+        learners = {}
         for name, layer in self._layers.items():
             with layer.tiles.named_errors():
-                self._learners[name] = _learner(layer, updates, weight_range, output_range)
-        # Only now is the model changed, as no layer has been refused.
+                learners[name] = learner_for(name, layer)
+        self._learners = learners
         for name, layer in self._layers.items():
-            layer.tiles.learner = self._learners[name]
-            self._learners[name].copy_weights_to(layer.matrix.weight)
-        self._has_warned = False
+            layer.tiles.learner = learners[name]
+            learners[name].copy_weights_to(layer.matrix.weight)
+
+    def state_dict(self) -> dict[str, Any]:
+        """SGD's, and as `chips` each layer's cells, wear, digital memory and random generators."""
+        chips = {name: learner.state() for name, learner in self._learners.items()}
+        return super().state_dict() | {"chips": _converted(chips, np.ndarray, torch.as_tensor)}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Go on exactly where that state was saved. Load the model's own state first."""
+        if "chips" in state_dict:  # that of plain SGD has only the rates
+            chips = _converted(state_dict["chips"], Tensor, lambda each: each.numpy(force=True))
+            if chips.keys() != self._layers.keys():
+                raise InputError(f"it was saved for other layers: {', '.join(chips)}")
+            self._attach(
+                lambda name, layer: Learner.resumed(
+                    layer.tiles.recipe, layer.matrix.weight.detach(), chips[name]
+                )
+            )
+        super().load_state_dict(state_dict)
 
     @property
     def writing(self) -> WritingCost:
@@ -112,6 +136,17 @@ class PulsedSGD(torch.optim.SGD):
                 )
 
 
+def _converted(state: Any, kind: type, convert: Callable[[Any], Any]) -> Any:
+    """Nested containers with each value of one kind converted. `torch.load` takes no arrays."""
+    if isinstance(state, dict):
+        return {key: _converted(value, kind, convert) for key, value in state.items()}
+    if isinstance(state, list | tuple):
+        return [_converted(value, kind, convert) for value in state]
+    if isinstance(state, np.generic):
+        return state.item()
+    return convert(state) if isinstance(state, kind) else state
+
+
 def _learning_layers(model: nn.Module) -> dict[str, Layer]:
     """Those on arrays whose weights are not frozen."""
     found = {}
@@ -134,10 +169,15 @@ def _learning_layers(model: nn.Module) -> dict[str, Layer]:
 
 
 def _parameter_of(layer: Layer) -> nn.Parameter | None:
-    """The parameter of which its weights are a view, if they are one."""
-    storage = layer.matrix.weight.untyped_storage().data_ptr()
-    parameters = layer.module.parameters()
-    return next((each for each in parameters if each.untyped_storage().data_ptr() == storage), None)
+    """The parameter of which its weights are a view, if they are one.
+
+    It goes by address, as several parameters may lie in one storage.
+    """
+    start = layer.matrix.weight.data_ptr()
+    holders = (
+        each for each in layer.module.parameters() if 0 <= start - each.data_ptr() < each.nbytes
+    )
+    return next(holders, None)
 
 
 def _gradient_of(weight: Tensor, parameter: nn.Parameter | None) -> Tensor | None:
@@ -159,15 +199,16 @@ def _learner(
     if recipe.age:
         raise InputError("it has aged, and pulses on drifted cells are not modelled; reprogram it")
     weight = layer.matrix.weight.detach()
+    widens = weight_range is None
     learnt = recipe.cells_holding(weight.double().numpy(force=True))
     if learnt and weight_range in (None, learnt.weight_range):
         weight_range = learnt.weight_range
     else:
         learnt = None
         largest = float(weight.abs().max())
-        weight_range = weight_range or max(1.0, WEIGHT_ROOM * largest)
+        weight_range = weight_range or max(1.0, weight_room(recipe.own_hardware) * largest)
         if largest > weight_range:
             raise InputError(f"it has a weight of {largest:.3g}, beyond weight_range")
     expected = output_range * weight_range / HEADROOM
     reach = Reach(weight_range, net=expected, backward=expected)
-    return Learner(recipe, weight, learnt, reach, updates)
+    return Learner(recipe, weight, learnt, reach, updates, widens)

@@ -363,3 +363,14 @@ def test_a_chip_is_not_advised_to_use_a_storage_that_it_cannot_do(rule):
     assert "projection" in rule(*tables).training.summary
     result = cb.train_on_chip(rule, *tables)
     assert "projection" not in result.chip.network.training.summary + result.ideal.training.summary
+
+
+@pytest.mark.parametrize("zero", [0.2, 0.8])
+def test_the_default_range_holds_both_signs_of_cells_whose_zero_is_off_centre(zero):
+    inputs = np.random.default_rng(0).uniform(-1, 1, (20, 2))
+    hardware = cb.Hardware().set({"pulse.law": "constant", "pulse.step": 1e-4, "pulse.zero": zero})
+    result = cb.train_on_chip(
+        cb.adaline, inputs, inputs @ [[2.0], [-2.0]], hardware=hardware, epochs=10
+    )
+    learnt, ideal = (each.connections[0].weights for each in (result.chip.network, result.ideal))
+    assert_allclose(learnt, ideal, atol=0.05)
