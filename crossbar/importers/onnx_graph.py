@@ -18,6 +18,7 @@ from crossbar.importers.check_inputs import check_inputs
 from crossbar.importers.onnx_call import USE_PYTORCH, Call
 from crossbar.importers.onnx_check import check_against
 from crossbar.importers.onnx_operators import OPERATORS
+from crossbar.importers.onnx_patches import misread_pads
 from crossbar.importers.tensors import MAX_WEIGHTS, Tensor
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
@@ -259,6 +260,8 @@ class _Tracer:
             return call.x.rearranged(lambda elements: self._rearrange(node, elements, inputs[1:]))
         if operator == "Mul" and (gated := self._gated_by_its_sigmoid(node)):
             return self._value(gated).mapped("silu")
+        if operator in ("MaxPool", "AveragePool") and (pads := misread_pads(call)):
+            _spell_out_pads(node, pads)
         if operator not in OPERATORS:
             raise _unsupported([operator])
         return OPERATORS[operator](call)
@@ -351,6 +354,16 @@ def _unsupported(operators: list[str]) -> InputError:
     listed = ", ".join(map(repr, operators[:10]))
     subject = f"operators {listed} are" if len(operators) > 1 else f"operator {listed} is"
     return InputError(f"the {subject} not supported in an ONNX import; {USE_PYTORCH}")
+
+
+def _spell_out_pads(node: "NodeProto", pads: list[int]) -> None:
+    """Replace a pool's `auto_pad`, in the model that the import is checked against."""
+    from onnx.helper import make_attribute
+
+    replaced = ("auto_pad", "ceil_mode", "pads")
+    kept = [deepcopy(each) for each in node.attribute if each.name not in replaced]
+    del node.attribute[:]
+    node.attribute.extend([*kept, make_attribute("pads", pads)])
 
 
 def _attributes(node: "NodeProto") -> dict[str, Any]:

@@ -100,6 +100,19 @@ def _pool(operation: Operation, call: Call) -> Tensor:
     return call.x.pooled(operation, patches, gain)
 
 
+def misread_pads(call: Call) -> list[int] | None:
+    """The pads that a pool's `auto_pad` stands for, if ONNX's runtimes get them wrong.
+
+    onnxruntime leaves dilations out of them. The reference evaluator, which stands in where a
+    stride is longer than the window, shifts the windows.
+    """
+    if not call.attribute("auto_pad", "").startswith("SAME"):
+        return None
+    window = _window(call, call.attributes["kernel_shape"])
+    skips_inputs = any(stride > window.span(axis) for axis, stride in enumerate(window.strides))
+    return window.pads if skips_inputs or max(window.dilations) > 1 else None
+
+
 def _overhangs(ceil_mode: Any, window: _Window, lengths: list[int], padded: list[int]) -> list[int]:
     """How far the last window reaches past the padding on each axis, as `ceil_mode` lets it."""
     if not isinstance(ceil_mode, int) or ceil_mode > 1:
@@ -139,10 +152,16 @@ def _reduce(operation: Operation, call: Call) -> Tensor:
 
 def _pad(call: Call) -> Tensor:
     x = call.x
-    pads = np.reshape(call.operand(1, "pads"), (2, -1)).T  # (axes, 2): before and after
-    chosen_axes = call.operand(3)
-    if chosen_axes is not None or pads.min() < 0:
-        raise InputError("give it a pad of 0 or more for every axis")
+    rank = len(x.shape)
+    pads = np.zeros((rank, 2), dtype=np.int64)  # before and after each axis
+    pads[call.operand(3, default=np.arange(rank))] = np.reshape(call.operand(1, "pads"), (2, -1)).T
+    if pads.min() < 0:  # a negative pad crops
+        crops = np.maximum(-pads, 0)
+        if (crops.sum(axis=1) >= x.shape).any():
+            raise InputError("its negative pads leave nothing of its input")
+        kept = tuple(slice(before, -after or None) for before, after in crops)
+        x = x.rearranged(lambda elements: elements[kept])
+        pads += crops
     padded = [length + int(pad.sum()) for length, pad in zip(x.shape, pads, strict=True)]
     if prod(padded) > MAX_WEIGHTS:
         raise InputError(f"its result has over {MAX_WEIGHTS} values")
