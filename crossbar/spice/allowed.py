@@ -1,8 +1,9 @@
 """What a model file may hold. Whatever is not listed here never reaches ngspice.
 
-ngspice runs the commands of `.control` blocks and `*#` comments, which can start a shell or load
-compiled code. Some XSPICE and CIDER models open files or start processes. A digital node makes it
-include a bridge from a file. And `.options` sets any of its variables, some of which name files.
+ngspice runs the commands of `.control` blocks, which can start a shell or load compiled code. It
+runs `*#` comments too, and so gets no comment at all. Some XSPICE and CIDER models open files or
+start processes. A digital node makes it include a bridge from a file. And `.options` sets any of
+its variables, some of which name files.
 """
 
 import re
@@ -39,11 +40,11 @@ _SOLVER_OPTIONS = re.compile(
 """These are left out, as the analysis and its accuracy are ours to choose."""
 
 _MODEL = re.compile(r"\.model ([\w.+/#-]+) (?:ako: ?[\w.+/#-]+ )?(\w+)(?:[ (]|$)")
+_LTSPICE_FUNCTION = re.compile(r"a\S*(?: \w+){8} (ota|buf|and|or|xor|schmitt|samplehold)\b")
 _FILE_PARAMETER = re.compile(r"(?<![a-z])(wave|in|out|root)?file ?=|pwl[ (]+file\b")
 _ODD_CHARACTER = re.compile(r"[^ -~]|[\"`\\$;]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?[a-z]*")
 _IS_DATA = "and a model file is data"
-COMMAND_IN_A_COMMENT = f"ngspice would run this comment as a command, {_IS_DATA}; delete the line"
 
 
 def check_harmless(statement: Statement) -> None:
@@ -71,8 +72,10 @@ def check_harmless(statement: Statement) -> None:
 
 def check_usable(statement: Statement) -> None:
     """Refuse, in a statement that ngspice is to get, all but plain analog elements and models."""
-    if statement.text.startswith("*"):
-        raise statement.refusal(COMMAND_IN_A_COMMENT)
+    if function := _LTSPICE_FUNCTION.match(statement.text):
+        raise statement.refusal(
+            f"only LTspice has the special function {function[1]}; use a PSpice model of the part"
+        )
     if odd := _ODD_CHARACTER.search(statement.text):
         raise statement.refusal(f"the character {odd[0]!a} is not allowed here; delete it")
     if statement.keyword == ".model":

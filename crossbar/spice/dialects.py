@@ -18,10 +18,7 @@ _CONTROLLED_TABLE = re.compile(
     rf"(?P<head>[eg]\S* \S+ \S+) \(?(?P<a>[^ (){{=]+)[ ,](?P<b>[^ (){{=]+)\)? {_TABLE}"
 )
 _TABLE_CALL = re.compile(r"(?<![\w.])(?:table|tbl) ?\(")
-_PARASITIC = re.compile(
-    r"(?P<name>[clv]\S*) (?P<a>\S+) (?P<b>\S+) (?P<value>[^=]+) "
-    r"(?P<kind>rser|rpar) ?= ?(?P<ohms>\{[^{}]*\}|[^ {}]+)"
-)
+_PARASITIC = re.compile(r" (rser|rpar|cpar) ?= ?(\{[^{}]*\}|[^ {}]+)")
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(meg|[tgkmunpf])?[a-z]*")
 _EXPONENTS = {"t": 12, "g": 9, "meg": 6, "k": 3, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15}
 _LONGEST_FORMULA = 100_000
@@ -43,26 +40,32 @@ def plain_spice(statement: Statement) -> Iterator[Statement]:
     elif found := _CONTROLLED_TABLE.fullmatch(text):
         formula = _interpolation(statement, found.expand(r"v(\g<a>,\g<b>)"), _points(found))
         lines = [f"{found['head']} value={{{formula}}}"]
-    elif found := _PARASITIC.fullmatch(text):
-        lines = _with_resistor(found)
-    elif text[0] == "b" or statement.keyword == ".func":
+    elif text[0] == "b":
+        lines = _with_parasitics(_without_table_calls(statement, text))
+    elif text[0] in "clv":
+        lines = _with_parasitics(text)
+    elif statement.keyword == ".func":
         lines = [_without_table_calls(statement, text)]
     else:
         lines = [text]
     return (statement._replace(text=line) for line in lines)
 
 
-def _with_resistor(element: re.Match[str]) -> list[str]:
-    """An element with `Rser` or `Rpar`, and that resistor. LTspice takes 0 to mean none."""
-    alone = element.expand(r"\g<name> \g<a> \g<b> \g<value>")
-    if _value(element["ohms"]) == 0:
-        return [alone]
-    if element["kind"] == "rpar":
-        return [alone, element.expand(r"rpar_\g<name> \g<a> \g<b> \g<ohms>")]
-    return [
-        element.expand(r"\g<name> \g<a> rser_\g<name> \g<value>"),
-        element.expand(r"rser_\g<name> rser_\g<name> \g<b> \g<ohms>"),
-    ]
+def _with_parasitics(text: str) -> list[str]:
+    """An element, then its `Rser` in series and its `Rpar` and `Cpar` across both.
+
+    LTspice takes 0 to mean none. A capacitor with both resistors is left for ngspice to refuse.
+    """
+    given = {kind: value for kind, value in _PARASITIC.findall(text) if _value(value) != 0}
+    words = _PARASITIC.sub("", text).split(" ", 3)
+    if len(words) < 4 or (text[0] == "c" and len(given) > 1):
+        return [text]
+    name, one, other, rest = words
+    inner = f"rser_{name}" if "rser" in given else other
+    lines = [f"{name} {one} {inner} {rest}"]
+    for kind, value in given.items():
+        lines.append(f"{kind}_{name} {inner if kind == 'rser' else one} {other} {value}")
+    return lines
 
 
 def _points(source: re.Match[str]) -> list[str]:

@@ -8,10 +8,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.spice.allowed import COMMAND_IN_A_COMMENT, OPTIONS, device_options
+from crossbar.spice.allowed import OPTIONS, device_options
 from crossbar.spice.statements import Statement
 
 MAX_ELEMENTS = 100_000
@@ -31,14 +32,13 @@ class Definition(NamedTuple):
 
     Attributes:
         kind: its dot-command.
-        surplus_end: a later `.ends` that closes nothing, with elements before it. Those may be
-            the rest of this subcircuit.
+        damage: the error for a use of it. One damaged part does not spoil a whole library.
     """
 
     kind: str
     name: str
     statements: tuple[Statement, ...]
-    surplus_end: Statement | None = None
+    damage: InputError | None = None
 
 
 class Library:
@@ -78,12 +78,6 @@ class Library:
         sizes: dict[Statement, int] = {}
         _count_elements(self.subcircuits[name], self.subcircuits, (), sizes)
         subcircuits = [each for each in self.subcircuits.values() if each.statements[0] in sizes]
-        for subcircuit in subcircuits:
-            if subcircuit.surplus_end:
-                raise subcircuit.surplus_end.refusal(
-                    f"this .ends has no .subckt, so {subcircuit.name} may have ended too early; "
-                    "delete one .ends, or the lines between the two"
-                )
         pending = list(subcircuits)
         indices: set[int] = set()
         while pending:
@@ -107,6 +101,8 @@ def _count_elements(
         chain: the `.subckt` statements of the instances that this one lies in.
         sizes: by `.subckt` statement.
     """
+    if subcircuit.damage:
+        raise subcircuit.damage
     opening, *body, _ = subcircuit.statements
     blocks = list(_blocks(body))
     nested = [_subcircuit(block) for block in blocks if block[0].keyword == ".subckt"]
@@ -173,25 +169,30 @@ def _words(definition: Definition) -> set[str]:
 
 
 def _blocks(statements: Sequence[Statement]) -> Iterator[list[Statement]]:
-    """Each outermost subcircuit from `.subckt` to `.ends`, and each other statement alone."""
-    block: list[Statement] = []
-    depth = 0
-    for statement in statements:
-        block.append(statement)
+    """Each outermost subcircuit from `.subckt` to `.ends`, and each other statement alone.
+
+    A subcircuit with no `.ends` reaches to the next one.
+    """
+    openings = [index for index, each in enumerate(statements) if each.keyword == ".subckt"]
+    ends = dict(pairwise([*openings, len(statements)]))
+    unclosed = []
+    for index, statement in enumerate(statements):
         if statement.keyword == ".subckt":
-            depth += 1
-        elif statement.keyword == ".ends" and depth:
-            depth -= 1
-        if not depth:
-            yield block
-            block = []
-    if block:
-        raise block[0].refusal("this .subckt has no .ends; add one")
+            unclosed.append(index)
+        elif statement.keyword == ".ends" and unclosed:
+            ends[unclosed.pop()] = index + 1
+    start = 0
+    while start < len(statements):
+        end = ends.get(start, start + 1)
+        yield list(statements[start:end])
+        start = end
 
 
 def _subcircuit(block: list[Statement]) -> Definition:
     name, _ = header(block[0])
-    return Definition(".subckt", name, tuple(block))
+    is_closed = block[-1].keyword == ".ends"
+    damage = None if is_closed else block[0].refusal("this .subckt has no .ends; add one")
+    return Definition(".subckt", name, tuple(block), damage)
 
 
 def _definitions(statements: Sequence[Statement]) -> list[Definition]:
@@ -213,9 +214,11 @@ def _definitions(statements: Sequence[Statement]) -> list[Definition]:
         elif keyword == ".ends":
             if has_strays and last_subcircuit is not None:
                 cut_short = definitions[last_subcircuit]
-                definitions[last_subcircuit] = cut_short._replace(surplus_end=statement)
-        elif keyword.startswith("*"):
-            raise statement.refusal(COMMAND_IN_A_COMMENT)
+                damage = statement.refusal(
+                    f"this .ends has no .subckt, so {cut_short.name} may have ended too early; "
+                    "delete one .ends, or the lines between the two"
+                )
+                definitions[last_subcircuit] = cut_short._replace(damage=damage)
         elif keyword.startswith("."):
             raise statement.refusal(f"{keyword} is incomplete, or belongs in a .subckt; delete it")
         else:

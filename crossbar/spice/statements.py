@@ -10,7 +10,6 @@ _LINE_END = re.compile(r"\r\n|[\r\n]")
 _COMMENT = re.compile(r";|//|(?<![^\s,])\$")
 _CAPTURED_NODE = re.compile(r"\$(?=n_\d)", re.IGNORECASE)
 """PSpice's schematic editor names nodes such as $N_0001, where ngspice sees a comment."""
-_COMMAND_IN_A_COMMENT = re.compile(r"\*#\s*[^#\s]|\*ng_script", re.IGNORECASE)
 _NAMES_A_FILE = re.compile(r"\.(inc|lib)", re.IGNORECASE)
 _PLAIN = str.maketrans({"µ": "u", "μ": "u", "\x1a": " ", "\ufeff": " "})
 """The sign for micro, and the marks that DOS and Windows put at the ends of a file."""
@@ -43,9 +42,7 @@ def split_statements(text: str, file: str) -> Iterator[Statement]:
     pieces: list[str] = []
     first_line = 0
     for number, raw in enumerate(_LINE_END.split(text.translate(_PLAIN)), 1):
-        line = raw.strip()
-        if not _COMMAND_IN_A_COMMENT.match(line):  # that stays a statement, to be refused
-            line = _without_comment(line)
+        line = _without_comment(raw.strip())
         if not line:
             continue
         if line.startswith("+"):

@@ -73,6 +73,8 @@ def test_any_table_is_numpys_interpolation(points, session):
         ("S1 a b a b on\n.model on SW(Ron=50 Roff=1g Vt=-9 noiseless)", 50),
         ("R1 a b 1k\nD1 b b d1\n.model d1 D(Is=1n Iave=1 Vpk=50 mfg=Nobody type=silicon)", 1e3),
         ("L1 a b 1u Rser=20", 20),
+        ("L1 a b 1u Rser=20 Rpar=20 Cpar=1p", 10),
+        ("B1 a b I=v(a,b)/2 Rpar=2 Cpar=1n", 1),
         ("V1 a b 0 Rser={2*10}", 20),
         ("C1 a b 1p Rpar=2k", 2e3),
         ("C1 a b 1p Rpar=0\nR1 a b 5", 5),

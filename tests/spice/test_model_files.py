@@ -52,6 +52,9 @@ def inside(line):
         DIVIDER.replace(".param", ".params") + ".ends\n",
         DIVIDER + "V1 in 0 1\nX1 in out Half/NS\n",
         ".subckt damaged a\n.ends\nR1 a 0 1\n.ends\n" + DIVIDER,
+        ".subckt unclosed a\n.param top=1\n"
+        + DIVIDER.replace(".param top=3k", "")
+        + ".param top=3k",
         "*" + "#" * 40 + "\n*$\n" + DIVIDER + ".model unused d\n.subckt other\n.ends\n",
     ],
 )
@@ -66,9 +69,6 @@ FORBIDDEN = [
     "  .CoNtRoL",
     "\t.controls",
     ".endc",
-    "*# echo hello",
-    "  *#echo hello",
-    "*ng_script",
     ".osdi device.osdi",
     ".pre_osdi device.osdi",
     ".hdl device.va",
@@ -94,6 +94,7 @@ FORBIDDEN = [
 UNUSABLE = [
     "N1 a b compiled",
     "U1 inv a b a b timing io",
+    "A1 a b 0 0 0 0 b 0 OTA G=1m",
     "pre_osdi device.osdi",
     ".model m adc_bridge",
     ".model m {kind}",
@@ -122,9 +123,17 @@ def test_a_control_block_is_refused_where_it_would_not_be_used_too(place, tmp_pa
         read(tmp_path, DIVIDER + place.format(".control\necho hello\n.endc"), name="half/ns")
 
 
-@pytest.mark.parametrize("line", ["U1 inv a b", "*# R2 a b 1"])
-def test_an_unused_part_does_not_spoil_a_library(line, tmp_path):
-    assert read(tmp_path, DIVIDER + inside(line), name="half/ns").lines == LINES
+COMMANDS_IN_COMMENTS = ["*# echo hello", "  *#echo hello", "*ng_script"]
+
+
+@pytest.mark.parametrize("line", COMMANDS_IN_COMMENTS)
+def test_a_comment_that_ngspice_would_run_never_reaches_it(line, tmp_path):
+    text = f"{line}\n" + DIVIDER.replace("R2 b 0", f"{line}\nR2 b\n{line}\n+ 0")
+    assert read(tmp_path, text).lines == LINES
+
+
+def test_an_unused_digital_part_does_not_spoil_a_library(tmp_path):
+    assert read(tmp_path, DIVIDER + inside("U1 inv a b"), name="half/ns").lines == LINES
 
 
 KIT = """\
@@ -179,7 +188,6 @@ def test_only_what_a_subcircuit_needs_is_kept_from_a_corner(tmp_path):
         (inside(".ends\nR2 a b 1"), None, None, "line 5: this .ends has no .subckt, so part"),
         (".if (1)\n" + DIVIDER + ".endif", None, None, "line 1: .if .* belongs in a .subckt"),
         (".subckt open a\nR1 a 0 1", None, None, "line 1: this .subckt has no .ends"),
-        ("*# echo hello\n" + DIVIDER, None, None, "line 1: ngspice would run this comment"),
         ("+ 1k", None, None, "line 1: this \\+ continues no line"),
         (".include part.lib", None, None, "line 1: part.lib would include itself"),
         (".include gone.lib", None, None, "line 1: .*gone.lib: No such file"),
@@ -230,6 +238,7 @@ def test_spacing_case_and_continuation_change_nothing(data):
 PIECES = [*FORBIDDEN, *UNUSABLE, ".subckt s a", ".ends", ".end", "R3 a b 1", ".param", ".model"]
 PIECES += ["I1 a b tbl(0 0 1 1)", "B1 a b v=table(", "1,2,3)", " noiseless", "L1 a b 1 Rser=", "1"]
 PIECES += [
+    *COMMANDS_IN_COMMENTS,
     "x",
     "+",
     "*",
