@@ -98,10 +98,10 @@ def board(
             f"these probes take {bench.lengths.sum():.0f} ticks or time constants, and a board's "
             f"bench up to {MAX_TICKS}; give fewer"
         )
-    measured = design.conditions.hardware
+    in_use = design.conditions.hardware
     with (
-        naming_unreadable_models(measured),
-        Session(timeout, compatibility_mode(measured)) as session,
+        naming_unreadable_models(in_use),
+        Session(timeout, compatibility_mode(in_use)) as session,
     ):
         run = run_bench(bench, Sample(), list(design.nets), session)
         margins = phase_margins(built, session)
