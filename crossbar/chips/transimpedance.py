@@ -38,11 +38,14 @@ from crossbar.circuit.stages import (
     input_conductance,
 )
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
+from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.networks.field import Field
 from crossbar.numeric import Bools, Floats, random_stream
 
 R_SUMMING = 100e3
 """The feedback resistor of a summing amplifier, in ohms."""
+_LEAST_R_SUMMING = 2e3
+"""The heaviest load that most op-amps are specified for."""
 
 
 def lower(chip: Chip) -> Circuit:
@@ -96,8 +99,17 @@ def _fitting_scale(chip: Chip, reading: Reading, volts_per_net: float) -> float:
     if not (stock.cell.series and reading.line.size):
         return volts_per_net
     gain = abs(_summing_gains(chip, reading, volts_per_net)[0])
-    ohms = R_SUMMING / gain
+    ohms = _summing_feedback(chip) / gain
     return volts_per_net * ohms / stock.at_least(ohms)
+
+
+def _summing_feedback(chip: Chip) -> float:
+    """`R_SUMMING`, or as much less as the input current of a user's op-amp calls for."""
+    opamp = chip.hardware.amplifier_in_use
+    if not isinstance(opamp, MeasuredAmplifier) or opamp.largest_resistor >= R_SUMMING:
+        return R_SUMMING
+    stock = ResistorStock(chip.hardware.cell, chip.seed)
+    return stock.at_most(max(opamp.largest_resistor, _LEAST_R_SUMMING))
 
 
 def _summing_gains(chip: Chip, reading: Reading, volts_per_net: float) -> Floats:
@@ -117,7 +129,7 @@ def _input_resistors(
     return InputResistors(
         channel=reading.channel[terms],
         line=reading.line[terms],
-        ohms=_stock(chip, reading).nearest(R_SUMMING / np.abs(gains)),
+        ohms=_stock(chip, reading).nearest(_summing_feedback(chip) / np.abs(gains)),
         inverting=gains < 0,
         lines=len(used_lines),
     )
@@ -128,7 +140,9 @@ def _bias_resistors(chip: Chip, field: Field, volts_per_net: float) -> InputResi
     bias = field.bias[:: chip.network.positions(field.name)]
     channels = np.flatnonzero(np.abs(bias) > NO_WEIGHT * np.abs(bias).max())
     gains = bias[channels] * volts_per_net / chip.hardware.array.v_read
-    ohms = ResistorStock(chip.hardware.cell, chip.seed).nearest(R_SUMMING / np.abs(gains))
+    ohms = ResistorStock(chip.hardware.cell, chip.seed).nearest(
+        _summing_feedback(chip) / np.abs(gains)
+    )
     return InputResistors(channels, np.zeros_like(channels), ohms, inverting=gains < 0, lines=1)
 
 
@@ -169,14 +183,15 @@ def _summing(
 
     Each gain is then simply the feedback resistor over the input resistor.
     """
+    r_summing = _summing_feedback(chip)
     channels = len(offsets)
     all_nominal = [*nominal, bias] if bias else nominal
     g_plus = input_conductance(all_nominal, channels, inverting=False)
-    g_minus = input_conductance(all_nominal, channels, inverting=True) + 1 / R_SUMMING
+    g_minus = input_conductance(all_nominal, channels, inverting=True) + 1 / r_summing
     imbalance = np.abs(g_plus - g_minus)
     stock = ResistorStock(chip.hardware.cell, chip.seed)
     # What rounding leaves of an exact balance gets no resistor.
-    least = 0.5 / LARGEST_RESISTOR if stock.cell.series else 1e-8 / R_SUMMING
+    least = 0.5 / LARGEST_RESISTOR if stock.cell.series else 1e-8 / r_summing
     needs_one = imbalance > np.maximum(least, 1e-12 * g_minus)
     wanted = np.divide(1, imbalance, out=np.full(channels, np.inf), where=needs_one)
 
@@ -192,7 +207,7 @@ def _summing(
     return SummingAmplifiers(
         opamp=chip.hardware.amplifier_in_use,
         inputs=tuple(inputs),
-        r_feedback=stock.fitted(np.full(channels, R_SUMMING), "feedback", field),
+        r_feedback=stock.fitted(np.full(channels, r_summing), "feedback", field),
         r_ground_plus=np.where(g_plus < g_minus, r_ground, np.inf),
         r_ground_minus=np.where(g_minus < g_plus, r_ground, np.inf),
         offset=chip.hardware.amplifier_in_use.systematic_offset + offsets,

@@ -6,9 +6,6 @@ from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.timing import is_always_settled, lines_are_lumped
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
 
-_NEGLIGIBLE = 0.01
-"""The share of full scale that an op-amp's input current may put on a feedback resistor."""
-
 
 class Feature(Enum):
     """Something that an engine has to model. Its value names it for users."""
@@ -58,7 +55,7 @@ def features_of(circuit: Circuit, in_time: bool = False) -> set[Feature]:
 
 def _input_current_counts(circuit: Circuit) -> bool:
     return any(
-        opamp.input_current * layer.largest_feedback > _NEGLIGIBLE * opamp.full_scale
+        layer.largest_feedback > opamp.largest_resistor
         for layer in circuit.layers.values()
         for opamp in layer.opamps
         if isinstance(opamp, MeasuredAmplifier)

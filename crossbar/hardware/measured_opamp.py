@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from crossbar.hardware.own_models import OpampSettings, SupplySettings
 from crossbar.hardware.sections import AmplifierSettings
 
 MEASURED = ("gain", "bandwidth", "slew_rate", "r_out", "rail", "saturates")
 """The keys of `AmplifierSettings` that a user's op-amp leaves no room for."""
+_NEGLIGIBLE = 0.01
+"""The share of full scale that an op-amp's input current may put on a feedback resistor."""
 
 
 class MeasuredAmplifier(AmplifierSettings):
@@ -30,6 +33,11 @@ class MeasuredAmplifier(AmplifierSettings):
     @property
     def systematic_offset(self) -> float:
         return self.offset
+
+    @property
+    def largest_resistor(self) -> float:
+        """The most ohms of feedback on which its input current is negligible."""
+        return _NEGLIGIBLE * self.full_scale / self.input_current if self.input_current else inf
 
     def __str__(self) -> str:
         slewing = f"{self.slew_rate * 1e-6:.3g} V/µs" if self.slew_rate else "no slew limit"

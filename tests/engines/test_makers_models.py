@@ -129,3 +129,12 @@ def test_a_parameter_that_no_mode_knows_is_named(role, run, tmp_path, monkeypatc
     hardware = with_model(tmp_path, role, text, {f"{role}.subckt": subcircuit})
     with pytest.raises(cb.InputError, match=rf"{role}\.model .*ignore the parameter gama .*delete"):
         RUNS[run](hardware)
+
+
+def test_summing_resistors_suit_the_op_amps_input_current(tmp_path):
+    # On 100 kΩ, this current would be an error of 0.5 V, or 6 % of full scale.
+    thirsty = AMPLIFIER.format(input=f"{INPUT}\nIbias in- vee 5u", clamp=CLAMP)
+    result = cb.compare(LINEAR, INPUTS, with_model(tmp_path, "opamp", thirsty), engine=ENGINE)
+    full_scale = np.abs(INPUTS @ WEIGHTS.T).max()
+    assert np.abs(result.errors).max() < 0.015 * full_scale
+    assert any("input current of opamp.model, 5 µA" in note for note in result.notes)

@@ -218,6 +218,6 @@ def test_an_input_current_that_counts_is_refused_by_the_native_engine(tmp_path):
     hardware = cb.measure_opamp(with_models(OPAMP, {"opamp.model": tmp_path / "thirsty.lib"}))
     assert hardware.amplifier_in_use.input_current == pytest.approx(20e-6, rel=1e-3)
     network = cb.hardwired([[1.0, -0.5]], activation="linear")
-    assert cb.compare(network, [[1, 1]], hardware).agreement == 0
+    assert "input current of opamp.model, 20 µA" in cb.compare(network, [[1, 1]], hardware).notes[0]
     with pytest.raises(cb.SimulationError, match="input current"):
         cb.compare(network, [[1, 1]], hardware, engine="native")
