@@ -26,7 +26,8 @@ from crossbar.cli.subject import open_subject
 from crossbar.files.hardware import hardware_toml
 from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
-from crossbar.files.results import write_csv
+from crossbar.files.results import rows_text
+from crossbar.studies import journal
 from crossbar.studies.design import design
 
 
@@ -75,6 +76,7 @@ def command(
         report=report,
         inputs=[model, probes, targets, calibration, *hardware.files(subject.hardware)],
         overwrite=overwrite,
+        journal=out / journal.NAME,
     )
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
@@ -97,11 +99,11 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_csv(result.tried, out / "points.csv", overwrite=overwrite)
     written = "points.csv and report.html"
     winner = None  # With none, that of an earlier run is removed.
     if result.hardware:
         winner = f"# This was designed with {result.ranges}.\n{hardware_toml(result.hardware)}"
         written = f"hardware.toml, {written}"
-    writer.write(Output(out / "hardware.toml", winner))
+    points = Output(out / "points.csv", rows_text(result.tried))
+    writer.write(points, Output(out / "hardware.toml", winner))
     present(result, inputs, json, f"In {out}: {written}", report, writer)

@@ -11,7 +11,8 @@ from crossbar.cli.options import progress_bar
 from crossbar.files.disk import PathLike, split_entry
 from crossbar.files.folders import labelled_files
 from crossbar.files.images import image_files
-from crossbar.files.outputs import Output, Writer, earlier_figures
+from crossbar.files.outputs import Output, Writer, earlier_figures, earlier_name
+from crossbar.files.record import NAME as RECORD
 from crossbar.networks.network import Network
 from crossbar.report.terminal import show
 
@@ -21,19 +22,36 @@ def checked_writer(
     report: Path | None = None,
     inputs: Iterable[PathLike | None],
     overwrite: bool,
+    journal: Path | None = None,
 ) -> Writer:
     """The writer of a command's outputs. It has refused, before any work, what it cannot write.
 
     Args:
         report: one more output, which has figures beside it.
         inputs: the files and folders that the command reads.
+        journal: that of a study that the command may resume.
     """
-    writer = Writer(overwrite, [file for each in inputs if each for file in _files_read(each)])
     planned = [each if isinstance(each, Output) else Output(each) for each in outputs if each]
     if report:
         planned += [Output(report), *earlier_figures(report)]
+    read = [file for each in inputs if each for file in _files_read(each)]
+    unrecorded = _unrecorded_results(journal, planned) if journal and not overwrite else []
+    writer = Writer(overwrite, read, unrecorded)
     writer.check(*planned)
     return writer
+
+
+def _unrecorded_results(journal: Path, outputs: list[Output]) -> list[Path]:
+    """The tables and the report of a study that was saved before folders had records.
+
+    The study has to resume, though nothing shows whether the user has edited those.
+    """
+    study = journal.parent
+    if not journal.is_file() or (study / RECORD).exists():
+        return []
+    paths = (Path(each.path) for each in outputs)
+    present = (path for path in paths if path.parent == study and path.is_file())
+    return [path for path in present if not earlier_name(path).exists()]
 
 
 def _files_read(name: PathLike) -> list[Path]:

@@ -20,8 +20,10 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
+from crossbar.files.outputs import Output
 from crossbar.files.patterns import BY_THE_RULES
-from crossbar.files.results import write_csv
+from crossbar.files.results import rows_text
+from crossbar.studies import journal
 from crossbar.studies.sweep import sweep
 
 
@@ -66,6 +68,7 @@ def command(
         report=report,
         inputs=[model, probes, targets, calibration, *hardware.files(subject.hardware)],
         overwrite=overwrite,
+        journal=out / journal.NAME,
     )
     inputs = Inputs(layout)
     patterns = inputs.main(probes)
@@ -87,8 +90,10 @@ def command(
             verifier=limits.engine("ngspice"),
             progress=progress,
         )
-    write_csv(result.cases, out / "cases.csv", overwrite=overwrite)
-    write_csv(result.points, out / "points.csv", overwrite=overwrite)
+    writer.write(
+        Output(out / "cases.csv", rows_text(result.cases)),
+        Output(out / "points.csv", rows_text(result.points)),
+    )
     present(
         result, inputs, json, f"In {out}: cases.csv, points.csv and report.html", report, writer
     )

@@ -59,10 +59,17 @@ class Writer:
     Args:
         overwrite: also replace files that we did not write, or that have changed since.
         inputs: files that are never replaced, by whatever name.
+        set_aside: files of unknown origin that are not refused, but kept under `earlier_name`.
     """
 
-    def __init__(self, overwrite: bool = False, inputs: Iterable[PathLike] = ()) -> None:
+    def __init__(
+        self,
+        overwrite: bool = False,
+        inputs: Iterable[PathLike] = (),
+        set_aside: Iterable[Path] = (),
+    ) -> None:
         self.overwrite = overwrite
+        self._set_aside = {_target(path) for path in set_aside}
         self._inputs = {_identity(path) for path in inputs} - {None}
 
     def check(self, *outputs: Output) -> None:
@@ -77,6 +84,10 @@ class Writer:
         """Write each file whole, and none if one is refused."""
         self._check_places(outputs)
         files = [each for each in outputs if not is_stream(each.path)]
+        for target in self._set_aside.intersection(_target(each.path) for each in files):
+            with _errors_named(target):
+                target.rename(earlier_name(target))
+            self._set_aside.remove(target)
         with ExitStack() as stack:
             staged = [_stage(each, stack) for each in files if each.contents is not None]
             self._commit(staged, [Path(each.path) for each in files if each.contents is None])
@@ -131,7 +142,8 @@ class Writer:
     def _check_owner(self, output: Output, record: Record, fresh: str = "") -> None:
         """Refuse to replace a user's work. `fresh` is the hash of the new contents, if known."""
         target = _target(output.path)
-        if self.overwrite or not os.path.isfile(target) or not os.path.getsize(target):
+        is_empty = not os.path.isfile(target) or not os.path.getsize(target)
+        if self.overwrite or is_empty or target in self._set_aside:
             return
         with _errors_named(output.path):
             present = sha256_of(target)
@@ -157,6 +169,11 @@ class Writer:
 def write_file(path: PathLike, contents: Contents, overwrite: bool) -> None:
     """Write one file that the user has named."""
     Writer(overwrite).write(Output(path, contents))
+
+
+def earlier_name(path: Path) -> Path:
+    """The name under which a file is set aside."""
+    return path.with_suffix(f".earlier{path.suffix}")
 
 
 def is_edited_copy(path: Path, text: str) -> bool:

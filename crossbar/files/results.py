@@ -45,7 +45,7 @@ def write_csv(
     elif isinstance(table, Waveforms):
         contents = partial(write_columns, [table.columns()])
     elif isinstance(table, Sequence) and table:
-        contents = _rows_text(table)
+        contents = rows_text(table)
     else:
         raise InputError(
             "write_csv takes a chip, a solution, waveforms, or a study's cases or points"
@@ -82,7 +82,7 @@ def _write_nodes(solution: Solution, file: IO[bytes]) -> None:
     _write_cells(file, "input,row,column,row_V,column_V,cell_A", inputs)
 
 
-def _rows_text(rows: Sequence[Row]) -> str:
+def rows_text(rows: Sequence[Row]) -> str:
     flat = [row["point"] | {key: row[key] for key in row if key != "point"} for row in rows]
     text = StringIO()
     table = csv.DictWriter(text, list(flat[0]), lineterminator="\n")

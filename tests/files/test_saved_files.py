@@ -86,7 +86,9 @@ def test_a_study_that_comes_out_the_same_goes_on(cli, monkeypatch):
     journal = Path("same/cases.jsonl")
     lines = journal.read_text().splitlines(keepends=True)
     journal.write_text("".join(lines[:5]) + lines[5][:20])
-    resumed = cli.json(f"{SAME} --workers 1 -o same --overwrite")
+    table = Path("same/points.csv").read_bytes()
+    resumed = cli.json(f"{SAME} --workers 1 -o same")
+    assert Path("same/points.earlier.csv").read_bytes() == table  # it might have been edited
     assert journal.read_text().startswith("".join(lines[:5]))
     assert len(journal.read_text().splitlines()) == len(lines)
     fresh = cli.json(f"{SAME} --workers 1 -o fresh")
@@ -103,7 +105,7 @@ def test_a_study_that_now_differs_is_kept_whole(cli):
         journal.write('{"point": {"adc')
     before = contents("changed")
     line = "sweep imported.npz x.csv --vary adc.bits=4,8 --chips 2 --workers 1 -o changed"
-    assert "comes out differently" in cli.error(f"{line} --overwrite")
+    assert "comes out differently" in cli.error(line)
     assert contents("changed") == before
 
 

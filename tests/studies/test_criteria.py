@@ -131,5 +131,5 @@ def test_each_table_names_its_criterion(cli):
 
     # An earlier release cut this logit at ½.
     before = {path: path.read_bytes() for path in Path("logit").iterdir()}
-    assert "comes out differently" in cli.error(f"{line} -o logit --overwrite")
+    assert "comes out differently" in cli.error(f"{line} -o logit")
     assert {path: path.read_bytes() for path in Path("logit").iterdir()} == before

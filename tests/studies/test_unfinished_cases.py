@@ -91,7 +91,7 @@ def test_timeouts_that_an_earlier_release_kept_are_run_again(cli, tmp_path):
     shutil.copytree(SAVED, tmp_path, dirs_exist_ok=True)
     journal = Path("timeouts/cases.jsonl")
     before = journal.read_text()
-    points = cli.json(f"{SAVED_SWEEP} -o timeouts --overwrite")["points"]
+    points = cli.json(f"{SAVED_SWEEP} -o timeouts")["points"]
     assert [(each["yield"], each["failed"]) for each in points] == [(1, 0), (1, 0)]
     assert points[0]["margin"] == pytest.approx(0.57264964)
     assert journal.read_text().startswith(before)
@@ -102,5 +102,5 @@ def test_timeouts_that_an_earlier_release_kept_are_run_again(cli, tmp_path):
 def test_an_earlier_release_is_not_blamed_for_a_check_that_did_not_finish(cli, monkeypatch):
     shutil.copytree(SAVED, ".", dirs_exist_ok=True)
     out_of_memory_on(monkeypatch, chips={0})
-    assert "must be checked" in cli.error(f"{SAVED_SWEEP} -o timeouts --overwrite")
+    assert "must be checked" in cli.error(f"{SAVED_SWEEP} -o timeouts")
     assert Path("timeouts/cases.jsonl").read_text() == (SAVED / "timeouts/cases.jsonl").read_text()
