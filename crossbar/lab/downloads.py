@@ -8,15 +8,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from crossbar.chips.chip import Chip
 from crossbar.files.chips import save_chip
 from crossbar.files.hardware import hardware_toml
-from crossbar.files.networks import network_archive
 from crossbar.hardware.spec import Hardware
-from crossbar.networks.network import Network
 from crossbar.report.board_folder import write_board
 from crossbar.studies.board_results import BoardStudy
-
-
-def network_file(network: Network) -> bytes:
-    return network_archive(network)
 
 
 def chip_file(chip: Chip) -> bytes:

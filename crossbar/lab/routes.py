@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from crossbar.files.alphabet import TYPEFACES
 from crossbar.files.layout import TableLayout
+from crossbar.files.networks import network_archive
 from crossbar.lab import controls, downloads, methods, views
 from crossbar.lab.examples import MAX_EXAMPLES, SMALL, ExampleSet, as_bits, built_in
 from crossbar.lab.jobs import Job
@@ -146,7 +147,7 @@ def _add_downloads(app: Flask, bench: Workbench, drawing: Lock) -> None:
     @app.post("/network.npz")
     def network() -> Response:
         trained = bench.network(_case().lesson, _job())
-        return Response(downloads.network_file(trained), mimetype=_BINARY)
+        return Response(network_archive(trained), mimetype=_BINARY)
 
     @app.post("/probe.csv")
     def probe() -> Response:
