@@ -73,11 +73,13 @@ def integrate(network: Network, schedule: Continuous, stimulus: Stimulus, timeou
     nets = potentials[:, 1:] * stimulus.updating
     steps = np.full(len(stimulus), nets.shape[1])
     # A copy, so that the trace does not keep every potential twice.
-    endings = partial(_endings, network, times, states, potentials[:, [0, -1]])
+    endings = partial(_endings, network, times, states, potentials[:, [0, -1]], timeout)
     return Trace(network, stimulus, "ideal", states, nets, steps, judge=endings)
 
 
-def _endings(network: Network, times: Floats, states: Floats, ends: Floats) -> list[Ending]:
+def _endings(
+    network: Network, times: Floats, states: Floats, ends: Floats, timeout: float
+) -> list[Ending]:
     """`ends` are each probe's first and last potentials, (probes, 2, neurons)."""
     weights = np.zeros((network.size, network.size))
     for field in network.updating:
@@ -85,7 +87,7 @@ def _endings(network: Network, times: Floats, states: Floats, ends: Floats) -> l
             weights[network.spans[field.name], network.spans[source.name]] += block
     tolerances = _LOOKING_AHEAD * _tolerances(network, ends[:, 0])
     return [
-        judge(_IdealLoop(network, weights, tolerance), last, network.fields, times, course)
+        judge(_IdealLoop(network, weights, tolerance), last, network.fields, times, course, timeout)
         for course, last, tolerance in zip(states, ends[:, 1], tolerances, strict=True)
     ]
 

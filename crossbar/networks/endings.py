@@ -8,10 +8,12 @@ each with its own equations. Time is in units of τ.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf, log, nan, pi
+from time import monotonic
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from crossbar.errors import ResourceError
 from crossbar.networks.field import Field
 from crossbar.networks.rest import SAME_STATE, signal_sizes
 from crossbar.numeric import Floats
@@ -117,14 +119,21 @@ class _Swing(NamedTuple):
 
 
 def judge(
-    loop: Loop, unknowns: Floats, fields: Sequence[Field], times: Floats, states: Floats
+    loop: Loop,
+    unknowns: Floats,
+    fields: Sequence[Field],
+    times: Floats,
+    states: Floats,
+    timeout: float,
 ) -> Ending:
     """The ending of a recall whose equations are known.
 
     Args:
         unknowns: those of `loop` as the recall ends.
         times, states: its record, (moments,) and (moments, neurons).
+        timeout: seconds for following it further.
     """
+    deadline = monotonic() + timeout
     recall = _Recall(fields, times, states)
     if found := _operating_point(loop, unknowns, loop.leak):
         point = loop.states(found.unknowns)
@@ -136,6 +145,11 @@ def judge(
     course = [(0.0, unknowns)]
     next_look = 10.0
     for time, later in loop.run_on(unknowns, _HORIZON):
+        if monotonic() > deadline:
+            raise ResourceError(
+                f"a continuous recall had not settled, and finding where it leads took over "
+                f"{timeout:g} s; lengthen its duration, or raise --timeout"
+            )
         course.append((time, later))
         if np.abs(loop.states(later) / recall.sizes).max() > _RUNAWAY:
             return _unstable(loop, recall, found, None, states[-1])

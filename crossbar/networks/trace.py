@@ -12,7 +12,6 @@ from crossbar.errors import InputError
 from crossbar.networks.decisions import has_died, read_out
 from crossbar.networks.endings import Ending, judge_waveform
 from crossbar.networks.network import Network
-from crossbar.networks.schedule import Continuous
 from crossbar.networks.stimulus import Stimulus, neurons_by_tick
 from crossbar.numeric import Bools, Floats, Ints, counted
 
@@ -152,13 +151,12 @@ class Trace:
 
         Any other kind of recall has none.
         """
-        schedule = self.network.schedule
-        if not isinstance(schedule, Continuous):
+        if not self.network.schedule.free_running:
             return []
         if self.judge:
             return self.judge()
-        times = schedule.sample_times
-        return [judge_waveform(self.network.fields, times, states) for states in self.states]
+        probes = range(len(self.steps))
+        return [judge_waveform(self.network.fields, *self.timeline(probe)) for probe in probes]
 
     @cached_property
     def unstable(self) -> Bools:

@@ -185,3 +185,10 @@ def test_an_oscillation_through_a_users_opamp_is_found_in_its_waveform():
     hertz = frequency_of(waves.time, waves.state[:, 0])
     assert ending.frequency / 1e-5 == pytest.approx(hertz, rel=0.03)
     assert any("judged from its waveform" in note for note in result.notes)
+
+
+def test_looking_ahead_has_a_time_limit():
+    chip = cb.program(relaxation(8e-4))
+    stimulus = cb.recall(chip.network, [[0, 0]]).stimulus
+    with pytest.raises(cb.SimulationError, match="where it leads took over 1e-09 s"):
+        cb.Native(timeout=1e-9).recall(chip, stimulus)

@@ -25,24 +25,31 @@ class CircuitLoop:
     Args:
         updating: (neurons,). The RC nodes of the others stay as they are.
         resolution: the volts to which it is integrated.
+        timeout: seconds for judging each recall.
     """
 
     leak = _LEAK
 
     def __init__(
-        self, circuit: Circuit, amplifiers: AmplifierDynamics, updating: Bools, resolution: float
+        self,
+        circuit: Circuit,
+        amplifiers: AmplifierDynamics,
+        updating: Bools,
+        resolution: float,
+        timeout: float,
     ) -> None:
         self._circuit = circuit
         self._amplifiers = amplifiers
         self.updating = updating
         self._resolution = resolution
+        self._timeout = timeout
         self._offsets = circuit.neuron_offsets / circuit.volts_per_net
         self._inner = slice(amplifiers.size)
         self._rc_nodes = slice(amplifiers.size, None)
 
     def ending(self, unknowns: Floats, times: Floats, states: Floats) -> Ending:
         """That of a recall with these states, (moments, neurons), and these last unknowns."""
-        return judge(self, unknowns, self._circuit.network.fields, times, states)
+        return judge(self, unknowns, self._circuit.network.fields, times, states, self._timeout)
 
     def states_at(self, rc_volts: Floats) -> Floats:
         """The neurons' states for the volts on their RC nodes, both (..., neurons)."""

@@ -158,7 +158,9 @@ class Native:
         return transient_for(circuit, stimulus, self.timeout)
 
 
-def ending_by_equations(circuit: Circuit, probe: Stimulus, record: ProbeRecord) -> Ending | None:
+def ending_by_equations(
+    circuit: Circuit, schedule: Continuous, probe: Stimulus, record: ProbeRecord, timeout: float
+) -> Ending | None:
     """The ending of one probe's continuous recall, from where another simulator left it.
 
     None if this engine has no equations for that very circuit.
@@ -167,10 +169,8 @@ def ending_by_equations(circuit: Circuit, probe: Stimulus, record: ProbeRecord) 
 
     if not features_of(circuit, in_time=True) <= Native.supports - {Feature.OWN_OPAMP}:
         return None
-    schedule = circuit.network.schedule
-    assert isinstance(schedule, Continuous)
     try:
-        transient = ContinuousTransient(circuit, schedule, probe, Native.timeout)
+        transient = ContinuousTransient(circuit, schedule, probe, timeout)
     except TooManyUnknownsError:
         return None
     return transient.ending_of(probe, record)

@@ -135,7 +135,7 @@ class ContinuousTransient(Transient):
         super().__init__(circuit, stimulus, timeout)
         self._times = schedule.sample_times
         amplifiers = self._amplifiers.on(0)
-        self._loop = CircuitLoop(circuit, amplifiers, stimulus.updating, self._resolution)
+        self._loop = CircuitLoop(circuit, amplifiers, stimulus.updating, self._resolution, timeout)
 
     def records(self, stimulus: Stimulus) -> Iterator[ProbeRecord]:
         """Many probes at once where the amplifiers stay linear, and the others one by one."""

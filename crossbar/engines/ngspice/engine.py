@@ -168,7 +168,7 @@ class Ngspice:
         elements = Elements(
             wire_circuit(circuit), circuit.time_unit, equivalent, circuit.own_models
         )
-        run = LoopRun(circuit, elements, stimulus, session, with_waveforms=True)
+        run = LoopRun(circuit, elements, stimulus, session, self.timeout, with_waveforms=True)
         records = [run.record()]
         trace = Trace.of_records(circuit.network, stimulus, self.name, records, _notes(equivalent))
         return trace, run.waveforms()
@@ -189,7 +189,7 @@ class Ngspice:
         )
 
         def job(probe: Stimulus, session: Session) -> ProbeRecord:
-            return LoopRun(circuit, elements, probe, session).record()
+            return LoopRun(circuit, elements, probe, session, self.timeout).record()
 
         jobs = [partial(job, probe) for probe in stimulus.batches(1)]
         records = runs.results(jobs, progress)

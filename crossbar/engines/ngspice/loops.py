@@ -28,6 +28,7 @@ class LoopRun:
     """The transient of a single probe in one ngspice process.
 
     Args:
+        timeout: seconds for judging the end of a continuous recall.
         with_waveforms: also keep what `waveforms` needs.
     """
 
@@ -37,11 +38,13 @@ class LoopRun:
         elements: Elements,
         probe: Stimulus,
         session: Session,
+        timeout: float,
         with_waveforms: bool = False,
     ) -> None:
         self._circuit = circuit
         self._probe = probe
         self._session = session
+        self._timeout = timeout
         self._elements = elements
         self._drivers = elements.driver_vectors
         self._names = neuron_names(circuit.network)
@@ -86,7 +89,9 @@ class LoopRun:
 
     def _ending(self, schedule: Continuous, record: ProbeRecord, seconds: Floats) -> Ending:
         """By the circuit's equations where there are any; else by its waveform, at `seconds`."""
-        if ending := ending_by_equations(self._circuit, self._probe, record):
+        if ending := ending_by_equations(
+            self._circuit, schedule, self._probe, record, self._timeout
+        ):
             return ending
         # The recorded samples are too few for an op-amp's own oscillation.
         times = (seconds - self._timeline.seconds(0, 0)) / self._circuit.time_unit
