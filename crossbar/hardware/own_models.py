@@ -146,8 +146,9 @@ class ModelSettings(Section):
 
     @property
     def dialects(self) -> set[str]:
-        """The parts of `mode`."""
-        return set(re.findall(_DIALECT, self.mode or ""))
+        """The parts of `mode`; if that is unset, of the one that the model evidently needs."""
+        mode = self.mode or (self.model.evident_mode if self.model else None)
+        return set(re.findall(_DIALECT, mode or ""))
 
 
 class OpampSettings(ModelSettings):

@@ -14,8 +14,14 @@ INCLUDES = frozenset({".inc", ".incl", ".include"})
 CONDITIONS = frozenset({".if", ".elseif", ".else", ".endif"})
 OPTIONS = frozenset({".opt", ".option", ".options"})
 WITHOUT_EFFECT = frozenset({".end", ".title", ".backanno", ".protect", ".unprotect"})
+TEST_BENCH = frozenset(
+    {".op", ".dc", ".ac", ".tran", ".noise", ".tf", ".four", ".step"}
+    | {".print", ".plot", ".probe", ".save", ".meas", ".measure", ".width"}
+)
+"""Left out with the rest of a test bench, and refused inside a subcircuit that is used."""
 _DEFINITIONS = frozenset({".subckt", ".ends", ".model", ".param", ".func", ".ic", ".nodeset"})
-_COMMANDS = _DEFINITIONS | INCLUDES | CONDITIONS | OPTIONS | WITHOUT_EFFECT | {".lib", ".endl"}
+_COMMANDS = _DEFINITIONS | INCLUDES | CONDITIONS | OPTIONS | WITHOUT_EFFECT | TEST_BENCH
+_COMMANDS |= {".lib", ".endl"}
 
 _ELEMENTS = "abcdefghijklmoqrstvwxz"
 """By first letter. N is a compiled device, and U a digital one."""
@@ -36,6 +42,7 @@ _DEVICE_OPTIONS = frozenset({"scale", "tnom", "wnflag", "defl", "defw", "defad",
 """These are part of what a model means, and are kept."""
 _SOLVER_OPTIONS = re.compile(
     r"(abs|rel|vn|chg|tr|piv)tol|pivrel|gmin|itl\d|method|maxord|numdgt|parser|post|nomod|nopage"
+    r"|acct|list|node|opts|limpts|noecho"
 )
 """These are left out, as the analysis and its accuracy are ours to choose."""
 
@@ -76,6 +83,8 @@ def check_usable(statement: Statement) -> None:
         raise statement.refusal(
             f"only LTspice has the special function {function[1]}; use a PSpice model of the part"
         )
+    if statement.keyword in TEST_BENCH:
+        raise statement.refusal(f"{statement.keyword} has no place in a .subckt; delete the line")
     if odd := _ODD_CHARACTER.search(statement.text):
         raise statement.refusal(f"the character {odd[0]!a} is not allowed here; delete it")
     if statement.keyword == ".model":

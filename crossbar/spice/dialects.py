@@ -1,4 +1,4 @@
-"""LTspice's spellings that ngspice reads in no mode, or only in some, as plain SPICE.
+"""Other simulators' spellings that ngspice reads in no mode, or only in some, as plain SPICE.
 
 What is written here goes through the allow-list afterwards, like any other line.
 """
@@ -18,6 +18,9 @@ _CONTROLLED_TABLE = re.compile(
     rf"(?P<head>[eg]\S* \S+ \S+) \(?(?P<a>[^ (){{=]+)[ ,](?P<b>[^ (){{=]+)\)? {_TABLE}"
 )
 _TABLE_CALL = re.compile(r"(?<![\w.])(?:table|tbl) ?\(")
+IDEAL_DIODE = re.compile(r"\.model \S+ d\b.*\b(ron|roff|vfwd|vrev|rrev) ?=")
+"""Only LTspice has these, and ngspice reads them in its mode for that."""
+_BARE_POLY = re.compile(r"^([efgh]\S* \S+ \S+ poly) (\d+) ")
 _PARASITIC = re.compile(r" (rser|rpar|cpar) ?= ?(\{[^{}]*\}|[^ {}]+)")
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(meg|[tgkmunpf])?[a-z]*")
 _EXPONENTS = {"t": 12, "g": 9, "meg": 6, "k": 3, "m": -3, "u": -6, "n": -9, "p": -12, "f": -15}
@@ -27,7 +30,7 @@ _LONGEST_FORMULA = 100_000
 
 def plain_spice(statement: Statement) -> Iterator[Statement]:
     """The statements that mean the same as this one, in each of ngspice's modes."""
-    text = statement.text
+    text = _BARE_POLY.sub(r"\1(\2) ", statement.text)
     if statement.keyword == ".model":
         text = _RATINGS.sub("", text)
     if statement.keyword == ".model" or text[0] in "dr":  # no analysis here is one of noise

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.spice.allowed import OPTIONS, device_options
+from crossbar.spice.allowed import OPTIONS, TEST_BENCH, device_options
 from crossbar.spice.statements import Statement
 
 MAX_ELEMENTS = 100_000
@@ -219,7 +219,7 @@ def _definitions(statements: Sequence[Statement]) -> list[Definition]:
                     "delete one .ends, or the lines between the two"
                 )
                 definitions[last_subcircuit] = cut_short._replace(damage=damage)
-        elif keyword.startswith("."):
+        elif keyword.startswith(".") and keyword not in TEST_BENCH:
             raise statement.refusal(f"{keyword} is incomplete, or belongs in a .subckt; delete it")
         else:
             has_strays = True

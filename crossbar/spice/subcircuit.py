@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from crossbar.spice.allowed import check_harmless, check_usable
-from crossbar.spice.dialects import plain_spice
+from crossbar.spice.dialects import IDEAL_DIODE, plain_spice
 from crossbar.spice.includes import Includes, resolved
 from crossbar.spice.library import (
     Definition,
@@ -61,6 +62,12 @@ class Subcircuit:
     def digest(self) -> str:
         """Identifies its content."""
         return sha256(repr((self.lines, self.shared, self.options)).encode()).hexdigest()
+
+    @cached_property
+    def evident_mode(self) -> str | None:
+        """The mode that its text leaves no doubt of, if any."""
+        lines = chain(self.lines, *self.shared.values())
+        return "lt" if any(map(IDEAL_DIODE.match, lines)) else None
 
     def depends_on(self, option: str) -> bool:
         """Whether one of the `.options` that a model may set changes any of its elements."""

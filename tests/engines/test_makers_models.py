@@ -92,15 +92,22 @@ def test_a_comparator_with_hysteresis_does_not_remember_the_probe_before(tmp_pat
     assert found[1] == found[3]
 
 
+def test_an_op_amp_with_diodes_across_its_inputs_is_measured(tmp_path):
+    guarded = "Rsupply vcc vee 30k\nD1 in+ in- guard\nD2 in- in+ guard\n.model guard d"
+    text = PARTS.read_text().replace("Rsupply vcc vee 30k", guarded)
+    hardware = with_model(tmp_path, "opamp", text, {"opamp.subckt": "slow_opamp"})
+    assert cb.measure_opamp(hardware).amplifier_in_use.slew_rate == pytest.approx(5e5, rel=0.02)
+
+
 IDEAL_DIODES = "D1 pole 0 clamp\nD2 0 pole clamp\n.model clamp D(Ron=1 Roff=1e12 Vfwd=3)"
 
 
-def test_the_advice_on_an_ignored_parameter_works(tmp_path):
+def test_ideal_diodes_need_no_mode_and_are_not_ignored_in_a_wrong_one(tmp_path):
     hardware = with_model(tmp_path, "opamp", AMPLIFIER.format(input=INPUT, clamp=IDEAL_DIODES))
-    with pytest.raises(cb.InputError, match=r"vfwd of the \.model clamp; set opamp\.mode to lt,"):
-        cb.measure_opamp(hardware)
-    measured = cb.measure_opamp(hardware.set({"opamp.mode": "lt"})).amplifier_in_use
+    measured = cb.measure_opamp(hardware).amplifier_in_use
     assert measured.rail == pytest.approx(3 * 10_000 / 10_075, rel=2e-3)
+    with pytest.raises(cb.InputError, match=r"vfwd of the \.model clamp; set opamp\.mode to lt,"):
+        cb.measure_opamp(hardware.set({"opamp.mode": "ps"}))
 
 
 MEMORY = cb.little([[1, -1, 1]])

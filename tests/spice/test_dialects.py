@@ -72,6 +72,7 @@ def test_any_table_is_numpys_interpolation(points, session):
         ("R1 a b 1k noiseless", 1e3),
         ("S1 a b a b on\n.model on SW(Ron=50 Roff=1g Vt=-9 noiseless)", 50),
         ("R1 a b 1k\nD1 b b d1\n.model d1 D(Is=1n Iave=1 Vpk=50 mfg=Nobody type=silicon)", 1e3),
+        ("G1 a b POLY 1 a b 0 0.25", 4),
         ("L1 a b 1u Rser=20", 20),
         ("L1 a b 1u Rser=20 Rpar=20 Cpar=1p", 10),
         ("B1 a b I=v(a,b)/2 Rpar=2 Cpar=1n", 1),

@@ -50,7 +50,7 @@ def inside(line):
         "Resistive divider, rev. A\n" + DIVIDER,
         DIVIDER.replace(".ENDS Half/NS", ".ENDS* the next part follows"),
         DIVIDER.replace(".param", ".params") + ".ends\n",
-        DIVIDER + "V1 in 0 1\nX1 in out Half/NS\n",
+        DIVIDER + "V1 in 0 1\nX1 in out Half/NS\n.options acct\n.tran 1 2\n.probe\n",
         ".subckt damaged a\n.ends\nR1 a 0 1\n.ends\n" + DIVIDER,
         ".subckt unclosed a\n.param top=1\n"
         + DIVIDER.replace(".param top=3k", "")

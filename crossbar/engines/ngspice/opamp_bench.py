@@ -34,6 +34,8 @@ _LEAST_SWING = 0.05
 _OVERDRIVE = 1.1
 """The sweep asks for this many times each supply."""
 _SWEEP_STEPS = 110
+_R_STEP = 100.0
+"""Ohms before the input during a step, which would otherwise short its protection diodes."""
 _HIGHEST_FREQUENCY = 1e11
 
 
@@ -136,7 +138,10 @@ class _Bench:
         time_constant = 1 / (2 * pi * bandwidth * _FEEDBACK)
         step = 1.6 * rail
         for length in time_constant * np.array([30, 600, 12_000, 240_000]):
-            lines = [*_stage("up", step / 2), *_stage("down", -step / 2)]
+            lines = [
+                *_stage("up", step / 2, r_input=_R_STEP),
+                *_stage("down", -step / 2, r_input=_R_STEP),
+            ]
             # It starts from zero, where an operating point is easiest to find.
             corners = ((0, 0), (0.5, -1), (1, -1), (1.0001, 1))
             points = " ".join(f"{number(at * length)} {level}" for at, level in corners)
@@ -202,14 +207,18 @@ class _Bench:
         )
 
 
-def _stage(name: str, factor: float = 1.0, load: float = LOAD) -> list[str]:
+def _stage(name: str, factor: float = 1.0, load: float = LOAD, r_input: float = 0.0) -> list[str]:
     """An op-amp in a loop that holds the node out_NAME at `factor` times the node `asked`."""
-    return [
+    pin = f"pin_{name}" if r_input else f"minus_{name}"
+    lines = [
         f"Ewanted_{name} wanted_{name} 0 asked 0 {number(factor)}",
         f"Efeedback_{name} minus_{name} 0 out_{name} wanted_{name} {_FEEDBACK}",
-        f"X{name} 0 minus_{name} vcc vee out_{name} user_opamp",
+        f"X{name} 0 {pin} vcc vee out_{name} user_opamp",
         f"Rload_{name} out_{name} 0 {number(load)}",
     ]
+    if r_input:
+        lines.append(f"Rinput_{name} minus_{name} {pin} {number(r_input)}")
+    return lines
 
 
 def _edge_seconds(times: Floats, progress: Floats) -> float | None:
