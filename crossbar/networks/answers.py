@@ -4,6 +4,7 @@ Imported networks and PyTorch models are both judged by these rules. Each rule l
 exact model's outputs and at the targets, so every chip of a model is judged alike.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 
 from crossbar.errors import InputError
-from crossbar.numeric import Floats
+from crossbar.numeric import Bools, Floats
 
 ON_THE_CLASS = "on the class"
 TAKEN_AS_CLASSES = (
@@ -22,12 +23,14 @@ TAKEN_AS_CLASSES = (
 _ROUNDING = 0.01
 """Probabilities in half precision add up to 1 within this."""
 _FEWEST_SAMPLES = 10
-"""With fewer samples, values can look like logits by chance."""
+"""Fewer samples can look like logits by chance, or seem hardly to vary."""
 _LEAST_LEAD = 1.0
 """A trained classifier's largest logit usually leads by more, and standardised values by less."""
 _MANY_CLASSES = 10
 _CLEAR_LEAD = 0.8
 """In standard deviations. The largest of ten or more normal values leads by under 0.5."""
+_LEAST_SWING = 1e-4
+"""Of the largest output. Outputs that vary by less may differ only by rounding."""
 
 
 def are_probabilities(values: Floats, axis: int) -> bool:
@@ -106,3 +109,23 @@ def blind_score(answers: NDArray[Any]) -> float:
     """The score of always giving the commonest of the answers, (answers,) or (answers, outputs)."""
     _, counts = np.unique(answers, axis=0 if answers.ndim > 1 else None, return_counts=True)
     return float(counts.max() / len(answers))
+
+
+def blind_hits(values: Floats, allowed: Floats | float) -> Bools:
+    """(samples,): where always giving the median of values, (samples, ...), is close enough."""
+    is_close = np.abs(values - np.median(values, axis=0)) <= allowed
+    return np.asarray(is_close.reshape(len(values), -1).all(axis=1))
+
+
+def narrowed(tolerance: float, exact: Sequence[Floats]) -> float:
+    """A tolerance for values, as a share of the largest, that a constant answer does not meet.
+
+    Where the outputs swing by less than their size, as with an offset, it shrinks by that ratio.
+
+    Args:
+        exact: the exact outputs, in groups of one shape, each (samples, ...).
+    """
+    largest = max(float(np.abs(each).max()) for each in exact)
+    swing = max(float(np.ptp(each, axis=0).max()) for each in exact)
+    swing *= max(_FEWEST_SAMPLES / sum(map(len, exact)), 1) ** 0.5  # few show only part of it
+    return tolerance * swing / largest if _LEAST_SWING * largest < swing < largest else tolerance

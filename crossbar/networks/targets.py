@@ -10,16 +10,18 @@ from crossbar.networks.answers import (
     ON_THE_CLASS,
     TAKEN_AS_CLASSES,
     above,
+    blind_hits,
     blind_score,
     decision_threshold,
     is_one_hot,
     look_like_logits,
+    narrowed,
     refuse_soft_labels,
 )
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_patterns
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Bools, counted
+from crossbar.numeric import Bools, Floats, counted
 
 Targets = PatternsLike | Sequence[str]
 
@@ -63,6 +65,7 @@ def with_targets(
     """The targets, or else the probes' labels if those are classes; and a network that has them.
 
     Graded outputs without class names take their numbers from 0, if that is what the labels are.
+    So do those of an imported network with one-hot targets.
     """
     output = network[network.output]
     if not (network.classes or output.activation.two_level or network.streams) and output.size > 1:
@@ -70,7 +73,11 @@ def with_targets(
         labels = probes.labels if targets is None else class_labels(targets, len(probes), True)
         # Labelled pictures may also be the probes of a network that gives pictures.
         meant = targets is not None or (numbers[-1] in labels and output.memories is None)
-        if meant and len(labels) == len(probes) and set(labels) <= set(numbers):
+        are_classes = meant and len(labels) == len(probes) and set(labels) <= set(numbers)
+        if targets is not None and not labels and _is_imported(network):
+            table = as_table(targets, len(probes))
+            are_classes = table.coding().two_level and is_one_hot(table.values, axis=1)
+        if are_classes:
             network = replace(network, classes=numbers)
     if targets is None and probes.labels and set(probes.labels) <= set(network.classes):
         return network, probes.labels
@@ -88,6 +95,30 @@ def with_guessed_classes(ideal: Trace) -> Trace:
     return ideal.with_network(classifier).with_notes([TAKEN_AS_CLASSES])
 
 
+def tolerance_for(ideal: Trace, tolerance: float = 0.05) -> float:
+    """The share of full scale within which graded outputs count, for this ideal recall."""
+    return narrowed(tolerance, [ideal.outputs]) if _gives_values(ideal.network) else tolerance
+
+
+def blind_agreement(ideal: Trace, tolerance: float) -> float:
+    """The agreement of a chip that always gives the commonest answer; 0 if that is unknown."""
+    if ideal.network.classes:
+        return blind_score(np.array(ideal.classes, dtype=str))
+    return _blind_values(ideal.network, ideal.outputs, tolerance)
+
+
+def _blind_values(network: Network, wanted: Floats, tolerance: float) -> float:
+    if not _gives_values(network):
+        return 0.0
+    return float(blind_hits(wanted, tolerance * network[network.output].scale_for(wanted)).mean())
+
+
+def _gives_values(network: Network) -> bool:
+    """Whether it is an imported regression, whose full scale says little of its answers."""
+    is_graded = not network[network.output].activation.two_level
+    return _is_imported(network) and is_graded and not network.classes
+
+
 def _is_imported(network: Network) -> bool:
     """Whether it was trained elsewhere, so that nothing says what its outputs were fitted to."""
     return network.training is not None and network.training.rule == "import"
@@ -101,7 +132,7 @@ class Score:
         right: (probes,).
         rms_error: of the outputs, in their own units; None for class labels.
         criterion: what it takes to be right, in words.
-        blind: the accuracy of always giving the commonest answer; 0 for analog targets.
+        blind: the accuracy of always giving the commonest answer; 0 if that is unknown.
     """
 
     right: Bools
@@ -190,7 +221,7 @@ def _score_outputs(trace: Trace, ideal: Trace, table: Patterns, tolerance: float
         right = ((outputs > threshold) == (wanted > 0)).all(axis=1)
         criterion = above(threshold, table.size)
     rms_error = float(np.sqrt(np.mean((outputs - wanted) ** 2)))
-    blind = blind_score(wanted) if coding.two_level else 0.0
+    blind = blind_score(wanted) if coding.two_level else _blind_values(network, wanted, tolerance)
     return Score(right & ~trace.died, rms_error, criterion, blind)
 
 
@@ -202,4 +233,4 @@ def agreement_criterion(network: Network, tolerance: float = 0.05) -> str:
 
 
 def _within(tolerance: float) -> str:
-    return f"within {100 * tolerance:g}% of full scale"
+    return f"within {100 * tolerance:.3g}% of full scale"

@@ -105,7 +105,7 @@ def _agreement(result: Comparison) -> str:
     if result.network.classes:
         text += " on the class"
     elif not result.has_two_levels:
-        text += f" within {100 * result.tolerance:g}% of full scale"
+        text += f" within {100 * result.tolerance:.3g}% of full scale"
     return text
 
 

@@ -17,7 +17,6 @@ from crossbar.errors import InputError
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
-from crossbar.networks.answers import blind_score
 from crossbar.networks.calibration import as_samples
 from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
@@ -27,7 +26,9 @@ from crossbar.networks.recall import TIMEOUT, ideal_outputs, recall
 from crossbar.networks.targets import (
     Targets,
     agreement_criterion,
+    blind_agreement,
     score,
+    tolerance_for,
     with_guessed_classes,
     with_targets,
 )
@@ -174,10 +175,11 @@ class Study(BaseStudy):
             ideal = None if noise else self.ideal
             ideal = ideal or recall(self.network, probes, seed=seed, timeout=self.timeout)
             if self.targets is not None:
-                scores.append(score(ideal, self.targets).accuracy)
+                scores.append(score(ideal, self.targets, tolerance_for(ideal)).accuracy)
             else:
                 clean = recall(self.network, self.probes, seed=seed, timeout=self.timeout)
-                scores.append(Comparison(sample, probes, clean, ideal, Native()).agreement)
+                both = Comparison(sample, probes, clean, ideal, Native(), tolerance_for(clean))
+                scores.append(both.agreement)
         return float(np.mean(scores))
 
     def _seed_of(self, number: int) -> int:
@@ -219,13 +221,15 @@ def new_study(
     samples = None if calibration is None else as_samples(network, calibration)
     ideal = None if network.schedule.is_loop else ideal_outputs(network, patterns)
     if targets is not None:
-        exact = score(ideal or recall(network, patterns, seed=seed, timeout=timeout), targets)
+        trace = ideal or recall(network, patterns, seed=seed, timeout=timeout)
+        exact = score(trace, targets, tolerance_for(trace))
         measure = Measure("accuracy", exact.criterion, exact.blind)
     elif ideal:
         ideal = with_guessed_classes(ideal)
         network = ideal.network
-        blind = blind_score(np.array(ideal.classes, dtype=str)) if network.classes else 0.0
-        measure = Measure("agreement", agreement_criterion(network), blind)
+        tolerance = tolerance_for(ideal)
+        criterion = agreement_criterion(network, tolerance)
+        measure = Measure("agreement", criterion, blind_agreement(ideal, tolerance))
     else:
         measure = Measure("recall", agreement_criterion(network))
     chip = subject.with_network(network) if isinstance(subject, Chip) else None

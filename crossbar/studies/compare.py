@@ -9,7 +9,13 @@ from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import as_probes, recoded_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import stimulate
-from crossbar.networks.targets import Targets, score, with_guessed_classes, with_targets
+from crossbar.networks.targets import (
+    Targets,
+    score,
+    tolerance_for,
+    with_guessed_classes,
+    with_targets,
+)
 from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
 from crossbar.studies.comparison import Comparison
@@ -39,7 +45,8 @@ def compare(
         engine: `ngspice` or `native`, or an engine with its options set.
         calibration: typical inputs that set the chip's ranges; by default the network's own serve.
         seed: draws the chip and the update order; by default 0.
-        tolerance: graded outputs agree within this share of their full scale.
+        tolerance: graded outputs agree within this share of their full scale. For an imported
+            network, that share shrinks if the outputs swing by less than their size.
 
     Example:
         >>> memory = crossbar.hopfield([[1, 1, -1, -1]])
@@ -81,6 +88,7 @@ def compare_chip(
             chip = chip.with_network(ideal.network)
     else:
         ideal = ideal.with_network(chip.network)
+    tolerance = tolerance_for(ideal, tolerance)
     # Scored first, so that targets which do not fit are refused before a long simulation.
     ideal_score = None if targets is None else score(ideal, targets, tolerance)
     circuit = simulator.recall(chip, stimulus, progress)

@@ -22,7 +22,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.networks.probes import note_on_recoding
-from crossbar.networks.targets import Score
+from crossbar.networks.targets import Score, agreement_criterion
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Bools, Floats, counted
 from crossbar.studies.agreement import Agreement, differences
@@ -238,7 +238,8 @@ class Comparison(Agreement):
 
     def to_dict(self) -> dict[str, Any]:
         """What `crossbar compare --json` prints."""
-        scores: dict[str, float | str | None] = {}
+        rule = agreement_criterion(self.network, self.tolerance)
+        scores: dict[str, float | str | None] = {"agreement_judged": rule, "judged": rule}
         for side, _, side_score in self.sides:
             if side_score:
                 scores[f"{side}_accuracy"] = side_score.accuracy
