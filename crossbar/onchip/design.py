@@ -15,6 +15,7 @@ from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_conn
 from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
 from crossbar.chips.ranges import Ranges
 from crossbar.chips.readings import Reading, backward_readings
+from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
@@ -27,6 +28,8 @@ from crossbar.pulses.response import Response
 WEIGHT_ROOM = 1.5
 """By default, half the conductance range stands for at least so many times the largest weight."""
 _ROOM_AT_THE_NEARER_END = 1.12
+_LEAST_SIDE = 0.01
+"""The share of the conductance range that the weights of either sign need."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ def weight_room(hardware: Hardware) -> float:
     zero = Response(hardware).zero
     half_range = (cell.g_max - cell.g_min) / 2
     nearer_end = min(zero - cell.g_min, cell.g_max - zero)
+    if nearer_end < _LEAST_SIDE * 2 * half_range:
+        raise InputError(
+            f"these cells' zero is within {_LEAST_SIDE:.0%} of an end of their range, which leaves "
+            "no room for weights of one sign; pulse.zero is a share of that range, such as 0.5"
+        )
     return max(WEIGHT_ROOM, _ROOM_AT_THE_NEARER_END * half_range / nearer_end)
 
 

@@ -27,7 +27,8 @@ def hardware_for_learning(hardware: Hardware) -> Hardware:
         if (key, value) == ("mapping.scale", "column"):
             raise InputError(f"a chip that learns has one scale for each layer; leave out {name}")
     settings: dict[str, object] = {"mapping.scale": "layer"}
-    if hardware.compensation.writes == 1:  # it asks for nothing, and older files always have it
+    # Older hardware files list this, and must still match the saved chips that learnt on them.
+    if hardware.compensation.writes == 1:
         settings["compensation.writes"] = None
     # Both cells of a pair conduct at a weight of zero, which would use up an ADC's codes.
     if hardware.adc.differential is None and any(

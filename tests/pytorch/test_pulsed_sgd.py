@@ -176,3 +176,9 @@ def test_the_weights_show_what_half_selected_pulses_have_done():
     optimiser.step()
     assert (analog.weight[:, 1:] != before[:, 1:]).all()
     assert_close(analog(torch.eye(3)), analog.weight.T + analog.bias)
+
+
+def test_a_zero_at_the_end_of_the_range_is_refused():
+    analog = cb.torch.convert(nn.Linear(4, 3), cb.preset("pulsed-ecram").set({"pulse.zero": 1e-5}))
+    with pytest.raises(cb.InputError, match="no room for weights of one sign"):
+        cb.torch.PulsedSGD(analog, 0.1)
