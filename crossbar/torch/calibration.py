@@ -24,7 +24,7 @@ _MANY_READS = 32
 _TOO_WIDE = 2.5
 """Extents that are so many times a batch's are dropped."""
 _TOO_WIDE_FOR_FEW_READS = 10.0
-_SAME_WEIGHTS = 1e-2
+SAME_WEIGHTS = 1e-2
 """Of their sketch. Half precision rounds by less."""
 
 
@@ -79,7 +79,12 @@ class RangeFinder:
         if not len(self._typical.rows):
             return None
         weights = _as_array(weight)
-        return _ranges(origin, self._extents, self.statistics(weights), weights)
+        ranges = _ranges(origin, self._extents, self.statistics(weights), weights)
+        if origin == "probes":
+            return ranges
+        # Later inputs will pass the peaks of a few samples, and the fewer, the further.
+        room = float(np.clip((_MANY_READS / len(self._typical.rows)) ** 0.25, 1, 2))
+        return replace(ranges, peak=room * ranges.peak, net_share=room * ranges.net_share)
 
 
 @torch.no_grad()
@@ -93,7 +98,13 @@ def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> La
         return ranges
     dtype = torch.promote_types(weight.dtype, torch.float32)
     weight = weight.to(dtype)
-    pieces = inputs.holding(inputs.values.to(dtype)).pieces(sum(weight.shape))
+    finite = inputs.values.to(dtype).nan_to_num(0.0, 0.0, 0.0)  # a NaN spoils only its own read
+    with torch.autocast(weight.device.type, enabled=False):
+        return _following(ranges, weight, inputs.holding(finite))
+
+
+def _following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> LayerRanges | None:
+    pieces = inputs.pieces(sum(weight.shape))
     with_totals = torch.cat([weight, torch.ones_like(weight[:1])])
     needed = np.zeros((3, 2))
     for piece in pieces:
@@ -133,7 +144,7 @@ def are_for_other_weights(ranges: LayerRanges, weight: Tensor, bias: Tensor | No
     now = _sketch(weight, bias)
     if now.shape != ranges.sketch.shape:
         return True
-    return bool(np.linalg.norm(now - ranges.sketch) > _SAME_WEIGHTS * np.linalg.norm(now))
+    return bool(np.linalg.norm(now - ranges.sketch) > SAME_WEIGHTS * np.linalg.norm(now))
 
 
 def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:

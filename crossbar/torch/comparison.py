@@ -19,7 +19,7 @@ from crossbar.studies.layer_figures import Distortion, LayerFigures
 from crossbar.studies.models import ModelComparison
 from crossbar.torch.batches import Batch, as_batches
 from crossbar.torch.bypasses import BYPASSES
-from crossbar.torch.isolation import scratch_copy, seeded_draws, snapshot
+from crossbar.torch.isolation import call_on_copy, scratch_copy, seeded_draws
 from crossbar.torch.life import require_ranges
 from crossbar.torch.modules import Layer, layers
 from crossbar.torch.observing import observed
@@ -95,7 +95,8 @@ def compare(
         inputs: one batch, or an iterable of them such as a `DataLoader`.
         targets: class numbers for the output's last or second axis; or for each output, a one-hot
             or yes-or-no label, or a value. By default, any labels that come with the batches.
-        tolerance: values agree within this share of the largest exact one.
+        tolerance: values agree within this share of the largest exact one, or of their swing
+            between samples if that is less.
 
     Example:
         >>> analog = crossbar.torch.convert(torch.nn.Sequential(torch.nn.Linear(4, 3)))
@@ -135,26 +136,25 @@ def compare_batches(
     by_name = layers(model)
     meters = {name: _Meter() for name in by_name}
     all_targets = _checked_targets(batches, targets)
+    problem_type = getattr(getattr(model, "config", None), "problem_type", None)
     judge: Judge | None = None
     distortion = Distortion()
     samples = 0
     for number, batch in enumerate(batches):
         recorders = {name: _Recorder() for name in by_name}
         with observed(exact_model, recorders), draws(number):
-            exact = _run(exact_model, batch)
+            exact = main_output(call_on_copy(exact_model, batch))
         with observed(analog_model, meters), draws(number):
             for name, meter in meters.items():
                 meter.expected = recorders[name].outputs
                 by_name[name].tiles.counters["reads"] = meter.reads
-            found = _run(analog_model, batch).values
+            found = main_output(call_on_copy(analog_model, batch)).values
         if not (exact.values.isfinite().all() and found.isfinite().all()):
             raise SimulationError("the model's outputs are not finite")
         if found.shape != exact.values.shape:
             raise SimulationError("the model's output has another shape on the chips")
         wanted = _targets_of(batch, exact, all_targets, samples)
-        if _names_values_logits(model):
-            exact = exact._replace(is_logits=False)
-        judge = judge or judge_for(exact, wanted, tolerance)
+        judge = judge or judge_for(exact, wanted, tolerance, problem_type)
         judge.add(batch, exact, found, wanted)
         for right, other in zip(exact.values, found, strict=True):
             _add(distortion, right, other)
@@ -169,13 +169,7 @@ def exact_output(model: nn.Module, batch: Batch) -> Tensor:
     """What the model gives with no tiles."""
     scratch = scratch_copy(model)
     with observed(scratch, {name: _Recorder() for name in layers(model)}):
-        return _run(scratch, batch).values
-
-
-def _run(model: nn.Module, batch: Batch) -> Output:
-    """Call the model on a copy of the batch, which it may change in place."""
-    args, kwargs = snapshot((batch.args, batch.kwargs))
-    return main_output(model(*args, **kwargs))
+        return main_output(call_on_copy(scratch, batch)).values
 
 
 def _checked_targets(batches: Sequence[Batch], targets: Any) -> Tensor | None:
@@ -200,11 +194,6 @@ def _targets_of(batch: Batch, exact: Output, targets: Tensor | None, start: int)
     return aligned(own, exact if is_what_the_model_got else exact._replace(loss=None), batch)
 
 
-def _names_values_logits(model: nn.Module) -> bool:
-    """A Hugging Face model calls even a regression's outputs `logits`."""
-    return getattr(getattr(model, "config", None), "problem_type", None) == "regression"
-
-
 def _comparison(
     model: nn.Module, meters: dict[str, _Meter], scores: Scores, error: Distortion, samples: int
 ) -> ModelComparison:
@@ -217,7 +206,7 @@ def _comparison(
         if layer.tiles.recipe.is_digital or not meter.reads:
             mappings[name] = LayerMapping("digital")
             continue
-        programmed = layer.tiles.kept
+        programmed = layer.tiles.kept()
         assert programmed.one_read
         mappings[name] = programmed.mapping
         if meter.reads > programmed.solved_reads:
@@ -286,7 +275,7 @@ def _leaves_its_range(layer: Layer, meter: _Meter) -> bool:
     recipe = layer.tiles.recipe
     if not (recipe.ranges and recipe.needs_ranges):
         return False
-    if meter.largest_net > layer.tiles.kept.largest_net:
+    if meter.largest_net > layer.tiles.kept().largest_net:
         return True
     peak = recipe.ranges.peak or 1.0
     least = -peak if recipe.ranges.signed or not recipe.own_hardware.dac.bits else 0.0

@@ -20,6 +20,7 @@ from crossbar.torch.bypasses import (
     is_a_matrix,
     warn_of,
 )
+from crossbar.torch.digital_weights import watch_digital_weights
 from crossbar.torch.first_call import FirstCall
 from crossbar.torch.isolation import snapshot
 from crossbar.torch.life import (
@@ -28,7 +29,13 @@ from crossbar.torch.life import (
     checked_hardware,
     checked_seed,
 )
-from crossbar.torch.modules import AnalogLinear, AnalogModule, AnalogTransposedLinear, layers
+from crossbar.torch.modules import (
+    AnalogLinear,
+    AnalogModule,
+    AnalogTransposedLinear,
+    layers,
+    modules_on_tiles,
+)
 from crossbar.torch.recipe import Recipe
 from crossbar.torch.subject import TorchSubject
 from crossbar.torch.tiles import Tiles
@@ -106,7 +113,7 @@ def convert(
         raise InputError("the model has no linear, convolution, recurrent or attention layer")
 
     spec = checked_hardware(hardware, list(by_name))
-    training_moves_inputs = _training_moves_inputs(analog)
+    training_moves_inputs = any(isinstance(each, _DIFFER_IN_TRAINING) for each in analog.modules())
     peers = []
     for name, (module, key) in by_name.items():
         outputs, inputs = module.present_matrix(key).weight.shape
@@ -116,31 +123,13 @@ def convert(
         tiles.training_moves_inputs = training_moves_inputs
         module.tiles[key] = tiles.train(module.training)
     FirstCall(analog)
+    watch_digital_weights(analog, peers[0])
     bypasses = {
         name: why for name, why in _other_parameters(analog) if why in (OWN_CODE, QUANTIZED)
     }
     vars(analog).update({SUBJECT: TorchSubject, BYPASSES: bypasses})
     warn_of(bypasses)
     return analog if calibration is None else calibrate(analog, calibration)
-
-
-def _modules_on_tiles(model: nn.Module) -> set[nn.Module]:
-    """The converted modules, and the parametrizations that compute their weights."""
-    found: set[nn.Module] = set()
-    for module in model.modules():
-        if isinstance(module, AnalogModule):
-            found.add(module)
-            if parametrize.is_parametrized(module):
-                found.update(module.get_submodule("parametrizations").modules())
-    return found
-
-
-def _training_moves_inputs(model: nn.Module) -> bool:
-    """Whether training may change a layer's inputs though no weight on tiles has changed."""
-    return any(
-        isinstance(module, _DIFFER_IN_TRAINING) or list(module.parameters(recurse=False))
-        for module in set(model.modules()) - _modules_on_tiles(model)
-    )
 
 
 def _converted(module: nn.Module) -> AnalogModule | None:
@@ -259,7 +248,7 @@ def summary(model: nn.Module) -> Summary:
 
 def _other_parameters(model: nn.Module) -> Iterator[tuple[str, str]]:
     """Those of the modules that were not converted, each with the reason."""
-    on_tiles = _modules_on_tiles(model)
+    on_tiles = modules_on_tiles(model)
     for path, module in model.named_modules():
         if _is_quantized(module):
             yield path, "a look-up table" if hasattr(module, "num_embeddings") else QUANTIZED

@@ -7,6 +7,7 @@ from torch import nn
 
 from crossbar.torch.bypasses import BypassWatch
 from crossbar.torch.modules import layers, uncompiled
+from crossbar.torch.tiles import refuse_transforms
 
 
 class FirstCall:
@@ -21,6 +22,7 @@ class FirstCall:
 
     @uncompiled
     def before(self, model: nn.Module, args: tuple[Any, ...]) -> None:
+        refuse_transforms()
         # DataParallel's replicas list no parameters, and run in several threads at once.
         if self._is_over or self._watch or getattr(model, "_is_replica", False):
             return

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from crossbar.errors import InputError, unknown
 from crossbar.numeric import Floats
 from crossbar.torch.batches import as_batches
-from crossbar.torch.isolation import scratch_copy, snapshot
+from crossbar.torch.isolation import call_on_copy, scratch_copy
 from crossbar.torch.modules import layers
 from crossbar.torch.observing import observed
 from crossbar.torch.operands import Operand
@@ -32,8 +32,7 @@ def layer_inputs(model: nn.Module, name: str, inputs: Any) -> Floats:
     collectors = {each: _InputCollector(keeps=each == name) for each in by_name}
     with observed(scratch, collectors):
         for batch in as_batches(model, inputs):
-            args, kwargs = snapshot((batch.args, batch.kwargs))
-            scratch(*args, **kwargs)
+            call_on_copy(scratch, batch)
     if not collectors[name].rows:
         raise InputError(f"the model never called layer {name}")
     return torch.cat(collectors[name].rows).double().numpy(force=True)

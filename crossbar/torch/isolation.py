@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from threading import RLock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,10 +13,14 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from crossbar.torch.batches import Batch
 from crossbar.torch.modules import layers
 
 Value = TypeVar("Value")
 Model = TypeVar("Model", bound=nn.Module)
+
+_GLOBAL_GENERATORS = RLock()
+"""All threads share them, so those that seed them must take turns."""
 
 
 class _DetachedCopies(TorchFunctionMode):
@@ -48,24 +53,31 @@ def scratch_copy(model: Model) -> Model:
     return snapshot(model, shared)
 
 
+def call_on_copy(model: nn.Module, batch: Batch) -> Any:
+    """Call the model on a copy of the batch, which it may change in place."""
+    args, kwargs = snapshot((batch.args, batch.kwargs))
+    return model(*args, **kwargs)
+
+
 @contextmanager
 def seeded_draws(seed: int) -> Iterator[None]:
     """Seeds the global generators of PyTorch, NumPy and Python, and restores them afterwards."""
-    generators = _generators()
-    states = [generator.get_state() for generator in generators]
-    numpy_state = np.random.get_state()  # noqa: NPY002
-    python_state = random.getstate()
-    try:
-        for generator in generators:
-            generator.manual_seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
-        yield
-    finally:
-        for generator, state in zip(generators, states, strict=True):
-            generator.set_state(state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
-        random.setstate(python_state)
+    with _GLOBAL_GENERATORS:
+        generators = _generators()
+        states = [generator.get_state() for generator in generators]
+        numpy_state = np.random.get_state()  # noqa: NPY002
+        python_state = random.getstate()
+        try:
+            for generator in generators:
+                generator.manual_seed(seed)
+            np.random.seed(seed)  # noqa: NPY002
+            random.seed(seed)
+            yield
+        finally:
+            for generator, state in zip(generators, states, strict=True):
+                generator.set_state(state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
 
 
 def random_state() -> bytes:

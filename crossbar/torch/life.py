@@ -17,7 +17,8 @@ from crossbar.studies.measuring import measure_opamp
 from crossbar.torch.batches import Batch, as_batches
 from crossbar.torch.bypasses import BypassWatch
 from crossbar.torch.calibration import RangeFinder, fixed
-from crossbar.torch.isolation import scratch_copy, seeded_draws, snapshot
+from crossbar.torch.digital_weights import SKETCHES, release_if_moved, remember_digital_weights
+from crossbar.torch.isolation import call_on_copy, scratch_copy, seeded_draws
 from crossbar.torch.modules import layers
 from crossbar.torch.observing import observed
 from crossbar.torch.operands import Operand
@@ -29,8 +30,8 @@ Model = TypeVar("Model", bound=nn.Module)
 def calibrate(model: Model, samples: Any, *, training: bool = False) -> Model:
     """Set each layer's ranges and gains from what the exact model gives it for typical inputs.
 
-    They stay fixed until the model is trained or gets other weights. From then on they follow the
-    inputs, as do those of a model that was never calibrated.
+    They stay fixed until any of its weights or running statistics change. From then on they follow
+    the inputs, as do those of a model that was never calibrated.
 
     Args:
         samples: one batch, or an iterable of them such as a `DataLoader`.
@@ -38,7 +39,7 @@ def calibrate(model: Model, samples: Any, *, training: bool = False) -> Model:
 
     Example:
         >>> analog = crossbar.torch.convert(torch.nn.Sequential(torch.nn.Linear(2, 1)), "realistic")
-        >>> analog = crossbar.torch.calibrate(analog, torch.tensor([[0.5, -3.0]]))
+        >>> analog = crossbar.torch.calibrate(analog, torch.linspace(-3, 1, 200).view(100, 2))
         >>> crossbar.torch.layers(analog)["0"].chip.network["x"].peak
         3.0
     """
@@ -56,6 +57,9 @@ def require_ranges(model: nn.Module, batches: Iterable[Batch], *, fix: bool = Fa
 def _release_stale_ranges(model: nn.Module) -> None:
     for layer in layers(model).values():
         layer.tiles.notice_new_weights(layer.matrix)
+    for module in model.modules():
+        if SKETCHES in vars(module):  # or else it was put round the model after calibration
+            release_if_moved(layer.tiles, module)
 
 
 def find_ranges(
@@ -83,9 +87,8 @@ def find_ranges(
     watch = BypassWatch(scratch)
     with seeded_draws(0), observed(scratch, observers, training):
         for batch in batches:
-            args, kwargs = snapshot((batch.args, batch.kwargs))  # which the model may change
             with watch:
-                scratch(*args, **kwargs)
+                call_on_copy(scratch, batch)
     for name, layer in chosen.items():
         finder = observers[name].finder
         assert finder
@@ -93,6 +96,8 @@ def find_ranges(
         if ranges := finder.ranges(matrix.weight, origin):
             ranges = fixed(ranges, *matrix) if fix else ranges
             layer.tiles.recipe = replace(layer.tiles.recipe, ranges=ranges)
+    if fix:
+        remember_digital_weights(model)
     watch.report(model)
 
 

@@ -140,3 +140,14 @@ def layers(model: nn.Module) -> dict[str, Layer]:
     if not found:
         raise InputError(f"this {type(model).__name__} has no layer on tiles; convert it first")
     return found
+
+
+def modules_on_tiles(model: nn.Module) -> set[nn.Module]:
+    """The converted modules, with their tiles and the parametrizations of their weights."""
+    converted = (module for module in model.modules() if isinstance(module, AnalogModule))
+    found: set[nn.Module] = set()
+    for module in converted:
+        found.update([module, *module.tiles.modules()])
+        if parametrize.is_parametrized(module):
+            found.update(module.get_submodule("parametrizations").modules())
+    return found

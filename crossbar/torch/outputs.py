@@ -64,6 +64,10 @@ def as_targets(targets: Any) -> Tensor:
     return torch.tensor(values)
 
 
+def are_whole(labels: Tensor) -> bool:
+    return not (labels.is_floating_point() and labels.frac().any())
+
+
 def aligned(labels: Tensor, output: Output, batch: Batch) -> Tensor:
     """The labels of a sequence, (samples, tokens), each at the position that predicts it.
 
@@ -71,7 +75,7 @@ def aligned(labels: Tensor, output: Output, batch: Batch) -> Tensor:
     loss, whereas other models do not. That loss shows which kind this one is.
     """
     logits = output.values
-    if labels.is_floating_point() or logits.ndim != 3 or logits.shape[:2] != labels.shape:
+    if logits.ndim != 3 or logits.shape[:2] != labels.shape or not are_whole(labels):
         return labels
     labels = labels.long()
     is_labelled = labels != NO_LABEL

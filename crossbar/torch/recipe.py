@@ -6,6 +6,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
+from warnings import warn
 
 import numpy as np
 
@@ -133,6 +134,7 @@ class Recipe:
         writes: how often the chip was programmed before.
         age: the seconds for which it has been aged, beyond `cell.time`.
         learnt: its cells, if it has learnt on the chip. They hold until the weights are changed.
+        blind_by_default: up to format 2, pulsed cells were written once, and such chips stay.
     """
 
     name: str
@@ -143,6 +145,7 @@ class Recipe:
     age: float = 0.0
     saved_name: str | None = None
     learnt: LearntCells | None = None
+    blind_by_default: bool = False
 
     @property
     def present_hardware(self) -> Hardware:
@@ -229,6 +232,7 @@ class Recipe:
             "writes": self.writes,
             "age": self.age,
             "learnt": self.learnt and asdict(self.learnt),
+            "blind_by_default": self.blind_by_default,
             "counters": counters,
         }
         outputs, inputs = shape
@@ -245,14 +249,19 @@ class Recipe:
                 raise InputError("a later release saved it; upgrade crossbar-sim")
             recipe = self
             own = self.own_hardware
-            # Up to version 2, pulsed cells were by default written once, and those chips stay.
-            if (
-                _WRITES not in state["hardware"]
-                and own.most_writes > 1
-                and not own.compensation.writes
-            ):
-                recipe = replace(self, hardware=self.hardware.set({_WRITES: 1}))
-            recipe._require_settings(state["hardware"], state.get("contents", {}))
+            is_older = state["version"] < 3
+            saved = {_WRITES: 1} | state["hardware"]
+            was_blind = saved[_WRITES] == 1 and (is_older or state.get("blind_by_default"))
+            if was_blind and own.most_writes > 1 and not own.compensation.writes:
+                blind = self.hardware.set({_WRITES: 1})
+                recipe = replace(self, hardware=blind, blind_by_default=True)
+            recipe._require_settings(saved, state.get("contents", {}))
+            if is_older and saved[_WRITES] > 1 and own.programs_by_pulses:
+                warn(
+                    "this state_dict is from before write-verify by pulses changed, so its weights "
+                    "are written anew, with other errors than they had",
+                    stacklevel=2,
+                )
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
             learnt = LearntCells.from_json(**state["learnt"]) if state.get("learnt") else None
@@ -260,7 +269,10 @@ class Recipe:
         except InputError:
             raise
         except (ValueError, LookupError, TypeError):
-            raise InputError("its saved state is damaged") from None
+            raise InputError(
+                "its saved state is damaged, as when state_dicts are averaged; leave out the "
+                "entries that end in _extra_state, and load the rest with strict=False"
+            ) from None
 
     @property
     def _settings(self) -> dict[str, Any]:
@@ -291,7 +303,7 @@ class Recipe:
         return digests
 
     def _require_settings(self, saved: dict[str, Any], saved_contents: dict[str, str]) -> None:
-        own = self._settings
+        own = {_WRITES: 1} | self._settings
         contents = self._contents
         for key in sorted(saved.keys() | own.keys()):
             is_same = saved.get(key) == own.get(key)

@@ -17,15 +17,17 @@ from crossbar.networks.answers import (
     TAKEN_AS_CLASSES,
     above,
     are_normalised,
+    blind_hits,
     blind_score,
     decision_threshold,
     is_one_hot,
     look_like_logits,
+    narrowed,
     refuse_soft_labels,
 )
 from crossbar.numeric import Floats
 from crossbar.torch.batches import Batch
-from crossbar.torch.outputs import NO_LABEL, Output
+from crossbar.torch.outputs import NO_LABEL, Output, are_whole
 
 _TAKEN_AS_VALUES = (
     "There are no labels, and the outputs do not look like a trained classifier's, so they are "
@@ -62,10 +64,16 @@ class Judge(Protocol):
     def scores(self) -> Scores: ...
 
 
-def judge_for(exact: Output, targets: Tensor | None, tolerance: float) -> Judge:
-    """The judge for batches like this one."""
+def judge_for(
+    exact: Output, targets: Tensor | None, tolerance: float, problem_type: str | None
+) -> Judge:
+    """The judge for batches like this one.
+
+    Args:
+        problem_type: what a Hugging Face model says of its outputs, which it always calls logits.
+    """
     if targets is None:
-        return _WithoutTargets(tolerance)
+        return _WithoutTargets(tolerance, problem_type)
     if targets.numel() == exact.values.numel():
         return _AgainstOutputs(tolerance)
     return _AgainstClasses()
@@ -78,7 +86,7 @@ class _AgainstClasses:
         self._answers: list[Answers] = []
 
     def add(self, batch: Batch, exact: Output, found: Tensor, targets: Tensor) -> None:
-        axis = _class_axis(exact.values, targets)
+        axis = _class_axis(exact, targets)
         labels = targets.long().ravel()
         is_labelled = labels != NO_LABEL
         if ((labels < 0) | (labels >= found.shape[axis]))[is_labelled].any():
@@ -90,9 +98,10 @@ class _AgainstClasses:
         return _of_answers(ON_THE_CLASS, self._answers)
 
 
-def _class_axis(outputs: Tensor, labels: Tensor) -> int:
+def _class_axis(exact: Output, labels: Tensor) -> int:
     """A language model has its classes on the last axis, and a segmentation on the second."""
-    if labels.is_floating_point():
+    outputs = exact.values
+    if not are_whole(labels):
         raise InputError(
             f"targets {tuple(labels.shape)} do not fit outputs {tuple(outputs.shape)}; classes "
             "must be whole numbers"
@@ -104,12 +113,24 @@ def _class_axis(outputs: Tensor, labels: Tensor) -> int:
         and outputs.shape[axis] > 1
         and outputs.select(axis, 0).squeeze().shape == labels.squeeze().shape
     ]
-    if len(axes) != 1:
+    if not axes:
         raise InputError(
             f"labels {tuple(labels.shape)} must fit outputs {tuple(outputs.shape)} that have a "
-            "score for each class along just one of their second and their last axis"
+            "score for each class along their second or their last axis"
         )
-    return axes[0]
+    if len(axes) == 1:
+        return axes[0]
+    if not exact.is_logits:
+        raise InputError(
+            f"outputs {tuple(outputs.shape)} may have their classes along their second or their "
+            "last axis; give one-hot targets of the outputs' shape"
+        )
+    return _usual_axes(outputs)[0]
+
+
+def _usual_axes(outputs: Tensor) -> tuple[int, int]:
+    """Where the classes of pictures or sequences may lie, the likelier axis first."""
+    return (1, -1) if outputs.ndim > 3 else (-1, 1)
 
 
 class _AgainstOutputs:
@@ -144,7 +165,17 @@ class _AgainstOutputs:
             raise _no_labels()
         levels = set(np.unique(targets[is_labelled]).tolist())
         if not (levels <= {0, 1} or levels <= {-1, 1}):
-            return self._of_values()
+            errors = np.abs(exact - targets)
+            usual = max(errors[is_labelled].max(), -NO_LABEL * self._tolerance)
+            if not is_labelled.all() and errors[~is_labelled].mean() > usual:
+                raise InputError(
+                    f"some targets are {NO_LABEL}, far from their outputs, which marks a missing "
+                    "label only among classes; leave those samples out, or if it is a true value, "
+                    "give -100.001"
+                )
+            for outputs, _, wanted in _by_shape(self._batches):
+                refuse_soft_labels(outputs, wanted)
+            return _of_values(self._tolerance, self._batches)
         for axis in (-1, 1):
             if all(is_one_hot(wanted, axis) for *_, wanted in self._batches):
                 classes = [[each.argmax(axis).ravel() for each in batch] for batch in self._batches]
@@ -164,62 +195,78 @@ class _AgainstOutputs:
             answers.append([(each & is_labelled)[is_labelled.any(axis=1)] for each in sides])
         return _of_answers(above(threshold, width), answers)
 
-    def _of_values(self) -> Scores:
-        if len({wanted.shape[1:] for *_, wanted in self._batches}) == 1:
-            exact, _, wanted = map(np.concatenate, zip(*self._batches, strict=True))
-            refuse_soft_labels(exact, wanted)
-        allowed = self._tolerance * max(np.abs(exact).max() for exact, *_ in self._batches)
-
-        def share(one: int, other: int) -> float:
-            errors = [_largest_errors(batch[one], batch[other]) for batch in self._batches]
-            return float(np.mean(np.concatenate(errors) <= allowed))
-
-        return Scores(_within(self._tolerance), share(0, 1), share(0, 2), share(1, 2))
-
 
 class _WithoutTargets:
-    """A classifier must give the exact model's class, and any other model its values."""
+    """A classifier must give the exact model's class or labels, and any other model its values."""
 
-    def __init__(self, tolerance: float) -> None:
+    def __init__(self, tolerance: float, problem_type: str | None) -> None:
         self._tolerance = tolerance
-        self._largest_output = 0.0
-        self._errors: list[Floats] = []
+        self._problem_type = problem_type
+        self._batches: list[Sequence[Floats]] = []
         self._classes: list[Answers] = []
-        self._is_a_classifier = True
-        self._possible_logits: list[Floats] = []
+        self._is_a_classifier = problem_type not in ("regression", "multi_label_classification")
 
     def add(self, batch: Batch, exact: Output, found: Tensor, targets: None) -> None:
         outputs = exact.values
         if not found.is_floating_point():
             self._tolerance = 0.0
         values = _floats(outputs)
-        self._largest_output = max(self._largest_output, float(np.abs(values).max()))
-        self._errors.append(_largest_errors(values, _floats(found)))
-        if outputs.ndim < 2:
-            self._is_a_classifier = False
-            return
-        axes = (1, -1) if outputs.ndim > 3 else (-1, 1)
-        normalised = [axis for axis in axes if not exact.is_logits and are_normalised(values, axis)]
-        axis = [*normalised, *axes][0]
-        self._is_a_classifier &= outputs.shape[axis] > 1 and (exact.is_logits or bool(normalised))
-        classes = [outputs.argmax(axis), found.argmax(axis)]
-        mask = batch.kwargs.get("attention_mask")
-        if isinstance(mask, Tensor) and mask.shape == classes[0].shape:
-            classes = [each[mask.cpu() != 0] for each in classes]
-        self._classes.append([each.ravel().numpy() for each in classes])
-        if outputs.ndim == 2 and outputs.shape[1] > 1 and not exact.is_logits:
-            self._possible_logits.append(values)
+        self._is_a_classifier &= outputs.ndim > 1
+        if outputs.ndim > 1:
+            axes = _usual_axes(outputs)
+            normalised = [
+                each for each in axes if not exact.is_logits and are_normalised(values, each)
+            ]
+            axis = [*normalised, *axes][0]
+            self._is_a_classifier &= outputs.shape[axis] > 1 and (
+                exact.is_logits or bool(normalised)
+            )
+            classes = [outputs.argmax(axis), found.argmax(axis)]
+            mask = batch.kwargs.get("attention_mask")
+            if isinstance(mask, Tensor) and mask.shape == classes[0].shape:
+                classes = [each[mask.cpu() != 0] for each in classes]
+            self._classes.append([each.ravel().numpy() for each in classes])
+        if not (exact.is_logits and self._is_a_classifier):  # a language model's are too many
+            self._batches.append([values, _floats(found)])
 
     def scores(self) -> Scores:
         if self._is_a_classifier:
             return _of_answers(ON_THE_CLASS, self._classes)
-        rows = self._possible_logits
-        is_in_doubt = len(rows) == len(self._errors) and len({row.shape[1] for row in rows}) == 1
-        if is_in_doubt and look_like_logits(np.concatenate(rows)):
+        (exact, _), *other_shapes = _by_shape(self._batches)
+        if self._problem_type == "multi_label_classification":
+            labels = [[each > 0 for each in batch] for batch in self._batches]
+            return _of_answers(above(0, exact.shape[-1]), labels)
+        if self._problem_type or other_shapes or exact.ndim != 2 or exact.shape[1] == 1:
+            return _of_values(self._tolerance, self._batches)
+        if look_like_logits(exact):
             return _of_answers(ON_THE_CLASS, self._classes)._replace(notes=(TAKEN_AS_CLASSES,))
-        is_close = np.concatenate(self._errors) <= self._tolerance * self._largest_output
-        notes = (_TAKEN_AS_VALUES,) if is_in_doubt else ()
-        return Scores(_within(self._tolerance), float(is_close.mean()), notes=notes)
+        return _of_values(self._tolerance, self._batches)._replace(notes=(_TAKEN_AS_VALUES,))
+
+
+def _by_shape(batches: Sequence[Sequence[Floats]]) -> list[list[Floats]]:
+    """The batches whose samples have one shape, joined into one."""
+    groups: dict[tuple[int, ...], list[Sequence[Floats]]] = {}
+    for batch in batches:
+        groups.setdefault(batch[0].shape[1:], []).append(batch)
+    return [list(map(np.concatenate, zip(*group, strict=True))) for group in groups.values()]
+
+
+def _of_values(tolerance: float, batches: Sequence[Sequence[Floats]]) -> Scores:
+    """Each batch has the exact outputs, those on the chips, and any right ones."""
+    groups = _by_shape(batches)
+    tolerance = narrowed(tolerance, [exact for exact, *_ in groups])
+    allowed = tolerance * max(np.abs(exact).max() for exact, *_ in groups)
+
+    def share(one: int, other: int) -> float:
+        errors = [_largest_errors(group[one], group[other]) for group in groups]
+        return float(np.mean(np.concatenate(errors) <= allowed))
+
+    right = 2 if len(groups[0]) > 2 else 0
+    blind = float(np.concatenate([blind_hits(group[right], allowed) for group in groups]).mean())
+    criterion = f"within {100 * tolerance:.3g}% of the largest output" if tolerance else "exactly"
+    if not right:
+        return Scores(criterion, share(0, 1), blind=blind)
+    return Scores(criterion, share(0, 1), share(0, right), share(1, right), blind)
 
 
 def _of_answers(criterion: str, batches: Sequence[Answers]) -> Scores:
@@ -239,10 +286,6 @@ def _of_answers(criterion: str, batches: Sequence[Answers]) -> Scores:
 
 def _no_labels() -> InputError:
     return InputError(f"every label is {NO_LABEL}, which stands for none")
-
-
-def _within(tolerance: float) -> str:
-    return f"within {100 * tolerance:g}% of the largest output" if tolerance else "exactly"
 
 
 def _largest_errors(one: Floats, other: Floats) -> Floats:

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from hashlib import sha256
-from threading import Lock
 from typing import Any
 
 import cloudpickle
@@ -26,8 +25,6 @@ from crossbar.torch.modules import layers
 from crossbar.torch.recipe import LayerRanges
 
 _OUTPUTS_IN_IDENTITY = 64
-_GLOBAL_GENERATORS = Lock()
-"""A worker's threads share them, so the cases of a model that samples must take turns."""
 
 
 class TorchSubject:
@@ -70,7 +67,7 @@ class TorchSubject:
         for layer in layers(model).values():
             recipe = layer.tiles.recipe
             layer.tiles.recipe = replace(recipe, hardware=hardware, seed=seed, age=0.0)
-        with _GLOBAL_GENERATORS if self._samples else nullcontext(), _one_thread():
+        with _one_thread():
             return compare_batches(model, batches, targets, may_sample=self._samples)
 
 

@@ -19,7 +19,7 @@ from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.programmed import Programmed, Read
 from crossbar.torch.recipe import Recipe
-from crossbar.torch.replays import Call, CallLog, is_repeated_pass
+from crossbar.torch.replays import Call, CallLog, is_repeated_pass, may_be_repeated
 
 _FAR = 3.0
 """An input of so many times the calibrated peak gets a warning."""
@@ -61,6 +61,15 @@ class Observer(Protocol):
         """Take note of some reads, their outputs, and the sum of their watts."""
 
 
+def refuse_transforms() -> None:
+    """A chip is made from the values of tensors, which these tools of PyTorch's do not follow."""
+    if torch._C._are_functorch_transforms_active() or torch._C._is_tracing():
+        raise InputError(
+            "a converted model does not run under vmap, torch.func's transforms or jit.trace; "
+            "call it on a batch, and take gradients with torch.autograd"
+        )
+
+
 class Tiles(nn.Module):
     """It has no parameters. It programs its chip anew whenever it is given other weights.
 
@@ -72,8 +81,7 @@ class Tiles(nn.Module):
         was_read, is_reading: whether it ever was, and whether it is now.
         learner: does its reads in training mode, while an optimiser pulses its cells.
         peers: the tiles of all the model's layers. A change to one moves the inputs of others.
-        training_moves_inputs: the model has more to train than its tiles' weights, or has dropout
-            or running statistics.
+        training_moves_inputs: the model has dropout or running statistics.
     """
 
     def __init__(self, recipe: Recipe, shape: tuple[int, int], fresh_errors: bool) -> None:
@@ -114,9 +122,9 @@ class Tiles(nn.Module):
         self._kept = None
         ranges = self.recipe.ranges
         if ranges and ranges.is_fixed and are_for_other_weights(ranges, *matrix):
-            self._release_ranges()
+            self.release_ranges()
 
-    def _release_ranges(self) -> None:
+    def release_ranges(self) -> None:
         """Let the whole model's ranges follow its inputs, as it is no longer as calibrated."""
         for each in self.peers:
             ranges = each.recipe.ranges
@@ -156,6 +164,7 @@ class Tiles(nn.Module):
         self, matrix: Matrix, expected: Callable[[], Operand]
     ) -> Callable[[Operand], Tensor]:
         """The same for any `Operand` of the right size."""
+        refuse_transforms()
         with self._reading():
             read = self._prepared_read(matrix, expected)
 
@@ -166,73 +175,74 @@ class Tiles(nn.Module):
                 )
             self.was_read = True
             with self._reading():
-                return read(inputs)
+                outputs = read(inputs)
+            device = outputs.device.type
+            is_cast = torch.is_autocast_enabled(device) and outputs.dtype != torch.float64
+            return outputs.to(torch.get_autocast_dtype(device)) if is_cast else outputs
 
         return checked_read
 
     def _prepared_read(
         self, matrix: Matrix, expected: Callable[[], Operand]
     ) -> Callable[[Operand], Tensor]:
-        observer = self.observer
-        if observer and observer.exact:
-            return partial(self._read, matrix, None)
-        self.notice_new_weights(matrix)
-        if self.training and self.training_moves_inputs and self.has_fixed_ranges:
-            self._release_ranges()
-        if self.recipe.is_digital:
+        is_exact = self.observer and self.observer.exact
+        if not is_exact:
+            self.notice_new_weights(matrix)
+        if is_exact or self.recipe.is_digital:
             return partial(self._read, matrix, None)
         if self.learner and not self.learner.holds(matrix.weight):
             self.stop_learning()
-        has_draws = self.recipe.has_read_noise or (self.training and self.fresh_errors)
-        if self.learner and self.training and not observer:
+        if self.learner and self.training and not self.observer:
             if self.recipe.has_read_noise and is_repeated_pass():
                 raise InputError(
                     f"layer {self.recipe.name} learns on a chip whose read noise cannot be "
                     "repeated; turn gradient checkpointing off"
                 )
             return partial(self._learning_read, self.learner, matrix)
-        if has_draws and is_repeated_pass():
-            return self._as_at_call(matrix, expected())._chip_read(matrix)
+        with self.named_errors():
+            return self._for_call(matrix.weight, cache(expected))._chip_read(matrix)
 
-        expected = cache(expected)
-        self._follow(matrix, expected)
-        if self.recipe.needs_ranges and not self.recipe.ranges:  # the first batch is empty
-            return partial(self._read, matrix, None)
-        if has_draws and (self.training or torch.is_grad_enabled()):
-            self._calls.add(
-                matrix.weight, expected().values, Call(self.recipe, dict(self.counters))
-            )
-        return self._chip_read(matrix)
-
-    def _follow(self, matrix: Matrix, expected: Callable[[], Operand]) -> None:
-        """Suit the ranges to the inputs, unless they are fixed or do not matter."""
-        ranges = self.recipe.ranges
+    def _for_call(self, weight: Tensor, expected: Callable[[], Operand]) -> Self:
+        """These tiles, or a copy with the ranges and draws that only this call has."""
+        has_draws = self.recipe.has_read_noise or (self.training and self.fresh_errors)
         # A comparison is of one chip, whose ranges have been set for all its batches.
-        are_held = ranges and (ranges.is_fixed or self._is_metered)
-        if are_held or not self.recipe.needs_ranges:
-            return
-        inputs = expected()
-        with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
-            suited = following(ranges, matrix.weight, inputs)
-        if suited is not ranges:
-            self.recipe = replace(self.recipe, ranges=suited)
+        may_follow = self.recipe.needs_ranges and not (self._is_metered and self.recipe.ranges)
+        is_as_calibrated = self.has_fixed_ranges and not (
+            self.training and self.training_moves_inputs
+        )
+        follows = may_follow and not is_as_calibrated
+        if (has_draws or follows) and is_repeated_pass():
+            recipe, counters = self._calls.take(weight, expected().values)
+            return self._copy_with(recipe=recipe, counters=self.counters | counters)
+
+        recipe = self.recipe
+        if (
+            follows
+            and (ranges := following(recipe.ranges, weight, expected())) is not recipe.ranges
+        ):
+            recipe = replace(recipe, ranges=ranges)
+        if not self.has_fixed_ranges:  # or else evaluation mode keeps its calibration
+            self.recipe = recipe
+        # Even fixed ranges may be released before the backward pass, by a later layer.
+        if (has_draws or may_follow) and may_be_repeated():
+            call = Call(recipe, dict(self.counters) if has_draws else {})
+            self._calls.add(weight, expected().values, call)
+        return self if recipe is self.recipe else self._copy_with(recipe=recipe)
 
     @property
     def _is_metered(self) -> bool:
         return bool(self.observer and self.observer.metered)
 
-    def _as_at_call(self, matrix: Matrix, inputs: Operand) -> Self:
-        """A copy of these tiles as they were when they were first given these inputs."""
-        earlier = copy(self)
-        with self.named_errors():
-            earlier.recipe, earlier.counters = self._calls.take(matrix.weight, inputs.values)
-        earlier._kept = self._kept
-        return earlier
+    def _copy_with(self, **changes: Any) -> Self:
+        changed = copy(self)
+        vars(changed).update(changes, _kept=self._kept)
+        return changed
 
     def _chip_read(self, matrix: Matrix) -> Callable[[Operand], Tensor]:
-        with self.named_errors():
-            programmed = self._programmed(matrix, self._is_metered)
-            read = programmed.reader(*matrix)
+        if self.recipe.needs_ranges and not self.recipe.ranges:  # the first batch is empty
+            return partial(self._read, matrix, None)
+        programmed = self._programmed(matrix, self._is_metered)
+        read = programmed.reader(*matrix)
         return partial(self._read, matrix, read, in_pieces=not programmed.is_one_product)
 
     def _read(
@@ -304,7 +314,6 @@ class Tiles(nn.Module):
             self._kept = (self.recipe, own, programmed)
         return programmed
 
-    @property
     def kept(self) -> Programmed:
         """What it has last read in evaluation mode."""
         assert self._kept
@@ -317,13 +326,15 @@ class Tiles(nn.Module):
         return torch.frombuffer(bytearray(saved), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
+        if state.is_floating_point():  # the whole state_dict has been cast or averaged
+            state = state.round().to(torch.uint8)
         with self.named_errors():
             self.recipe, self.counters = self.recipe.loaded(state.numpy(force=True).tobytes())
         self.learner = None
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *args: Any) -> None:
         if f"{prefix}_extra_state" not in state:  # a plain model's, which brings no ranges
-            self._release_ranges()
+            self.release_ranges()
         super()._load_from_state_dict(state, prefix, *args)
 
     def _replicate_for_data_parallel(self) -> Self:
@@ -339,6 +350,11 @@ class Tiles(nn.Module):
         return vars(self) | {"_kept": None, "learner": None, "_calls": CallLog(), "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "peers" not in state:
+            raise InputError(
+                "an earlier release pickled this whole model; save its state_dict with that "
+                "release, and load that into a new conversion"
+            )
         vars(self).update(state, _lock=RLock())
 
     def _warn_if_far_out_of_range(self, inputs: Tensor) -> None:

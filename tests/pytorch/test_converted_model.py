@@ -155,13 +155,13 @@ def test_classes_along_the_second_axis():
     model, x = nn.Conv2d(2, 3, 1), torch.randn(5, 2, 4, 4)
     assert cb.torch.compare(cb.torch.convert(model), [x, model(x).argmax(1)]).circuit_accuracy == 1
     square = x[..., :3, :3]
-    with pytest.raises(cb.InputError, match="just one of"):
+    with pytest.raises(cb.InputError, match="one-hot targets"):
         cb.torch.compare(cb.torch.convert(model), square, targets=model(square).argmax(1))
 
 
 @pytest.mark.parametrize(
     ("targets", "message"),
-    [(Y[:50], "only 50"), (Y.repeat(2), "400 targets"), (Y + 1, "from 0 to 3"), (Y * 1.0, "whole")],
+    [(Y[:50], "only 50"), (Y.repeat(2), "400 targets"), (Y + 1, "from 0 to 3"), (Y / 2, "whole")],
 )
 def test_targets_that_do_not_fit(model, targets, message):
     with pytest.raises(cb.InputError, match=message):

@@ -62,19 +62,19 @@ def test_a_convolution_is_its_chip_in_every_mode(effect, dtype, tolerance, monke
 
 
 @pytest.mark.parametrize("effect", ["folded", "rails"])
-def test_autocast_does_not_round_a_read(effect):
+def test_autocast_rounds_only_the_outputs(effect):
     convert, x = converted(effect, torch.float32)
     analog = convert()
     expected = analog(x)
     with torch.autocast("cpu"):
-        assert_close(analog(x), expected)
+        assert torch.equal(analog(x), expected.bfloat16())
 
 
 def test_a_gradient_stops_only_at_the_tia_that_is_saturated():
     model = nn.Linear(2, 1, bias=False, dtype=torch.float64)
     model.weight.data[:] = torch.tensor([1.0, -1.0])
     analog = cb.torch.convert(
-        model, hardware({"amplifier.rail": 1}), calibration=torch.eye(2).double()
+        model, hardware({"amplifier.rail": 1}), calibration=torch.eye(2).double().repeat(16, 1)
     )
     x = torch.tensor([[2.5, 1.0]], dtype=torch.float64, requires_grad=True)
     assert analog(x) < 0.9 * model(x)

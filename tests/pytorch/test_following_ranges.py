@@ -104,6 +104,59 @@ def test_calibration_does_not_go_stale_with_new_weights(how):
     assert error(analog, plain, x) < 0.02
 
 
+@pytest.mark.parametrize("how", ["load", "edit", "step", "replace"])
+@pytest.mark.parametrize("then", ["call", "compare", "save"])
+def test_calibration_does_not_go_stale_with_new_digital_weights(how, then):
+    plain, x = nn.Sequential(nn.Embedding(64, 8), nn.Linear(8, 3)).eval(), torch.arange(64)
+    analog = cb.torch.convert(plain, EIGHT_BITS, calibration=x)
+    restored = copy.deepcopy(analog)
+    plain[0].weight.data *= 2.5
+    if how == "load":
+        analog[0].load_state_dict(plain[0].state_dict())
+    elif how == "edit":
+        analog[0].weight.data *= 2.5
+    elif how == "step":
+        analog[0].weight.grad = analog[0].weight.detach().clone()
+        torch.optim.SGD(analog.parameters(), 1.5, maximize=True).step()
+    else:
+        analog[0] = plain[0]
+    if then == "compare":
+        assert cb.torch.compare(analog, x).relative_error < 0.02
+    elif then == "save":
+        restored.load_state_dict(analog.state_dict())
+        assert error(restored, plain, x) < 0.02
+    else:
+        assert error(analog, plain, x) < 0.02
+
+
+@pytest.mark.parametrize("between", [nn.LayerNorm(32), nn.Dropout(0.5)], ids=str)
+def test_calibration_outlasts_a_pass_in_training_mode_and_a_load(between):
+    x = torch.randn(64, 16)
+    analog = cb.torch.convert(perceptron(between), EIGHT_BITS, calibration=x)
+    before = analog.eval()(2.5 * x)
+    analog.train()(2 * x)
+    restored = cb.torch.convert(perceptron(between), EIGHT_BITS)
+    for weight in restored.parameters():
+        weight.data += 1
+    restored.load_state_dict(analog.state_dict())
+    assert torch.equal(analog.eval()(2.5 * x), before)
+    assert torch.equal(restored.eval()(2.5 * x), before)
+
+
+def test_a_nan_in_the_first_batch_spoils_only_its_own_row():
+    plain, x = perceptron(), torch.randn(40, 16)
+    x[0, 0] = torch.nan
+    found = cb.torch.convert(plain, EIGHT_BITS)(x)
+    assert found[0].isnan().all()
+    assert 1e-4 < (found - plain(x))[1:].norm() / plain(x)[1:].norm() < 0.03
+
+
+def test_a_few_samples_leave_room_for_larger_inputs():
+    plain, x = nn.Linear(16, 4), torch.randn(5, 16)
+    analog = cb.torch.convert(plain, FINE.set({"adc.bits": None}), calibration=x)
+    assert error(analog, plain, 1.5 * x) < 1e-3
+
+
 @pytest.mark.parametrize("scale", [10, -1])
 def test_calibrated_ranges_hold_and_warn_of_what_they_clip(scale):
     plain, x = perceptron(), torch.rand(100, 16)

@@ -102,6 +102,53 @@ def test_checkpointing_repeats_a_pass_on_its_own_chip(effect, reentrant):
     assert_close(checkpointed, gradients(lambda model, x: model(x)))
 
 
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("start", ["uncalibrated", "last layer changed", "dropout"])
+def test_checkpointing_repeats_a_pass_with_its_own_ranges(start, reentrant):
+    middle = nn.Dropout(0.0) if start == "dropout" else nn.Tanh()
+    plain = nn.Sequential(nn.Linear(6, 6), middle, nn.Linear(6, 3)).train(start == "dropout")
+    x = torch.randn(40, 6, requires_grad=True)
+
+    def gradients(run):
+        calibration = None if start == "uncalibrated" else x / 2
+        analog = cb.torch.convert(plain, hardware({"dac.bits": 4}), calibration=calibration)
+        analog[2].weight.data *= 2 if start == "last layer changed" else 1
+        for _ in range(2):
+            sum(run(analog, batch).square().sum() for batch in (x, 1.4 * x)).backward()
+        return [each.grad for each in analog.parameters()]
+
+    checkpointed = gradients(lambda model, x: checkpoint(model, x, use_reentrant=reentrant))
+    assert_close(checkpointed, gradients(lambda model, x: model(x)))
+
+
+@pytest.mark.parametrize("spec", ["ideal", "realistic"])
+@pytest.mark.parametrize(
+    "build", [lambda: nn.Linear(4, 3), lambda: nn.Conv1d(5, 2, 3), lambda: nn.Linear(4, 3).double()]
+)
+def test_autocast_gives_the_plain_type(build, spec):
+    plain = build()
+    x = torch.randn(8, 5, 4, dtype=plain.weight.dtype)
+    analog = cb.torch.convert(plain, spec)
+    with torch.autocast("cpu", torch.bfloat16):
+        found, wanted = analog(x), plain(x)
+    assert torch.equal(found, analog(x).to(wanted.dtype))
+    assert found.dtype == wanted.dtype
+
+
+@pytest.mark.filterwarnings("ignore:.*jit.trace")
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda model, x: torch.vmap(model)(x),
+        lambda model, x: torch.func.jacrev(model)(x[0]),
+        torch.jit.trace,
+    ],
+)
+def test_transforms_are_refused_by_name(run):
+    with pytest.raises(cb.InputError, match="does not run under vmap"):
+        run(cb.torch.convert(nn.Linear(3, 2), "realistic"), torch.randn(4, 3))
+
+
 def test_checkpointed_passes_that_cannot_be_told_apart_are_refused():
     analog = cb.torch.convert(nn.Linear(3, 2), "rram-milo", fresh_errors=True)
     x = torch.randn(4, 3)

@@ -10,6 +10,7 @@ from transformers import (
     BertConfig,
     BertForMaskedLM,
     BertForSequenceClassification,
+    BertForTokenClassification,
     GPT2Config,
     GPT2LMHeadModel,
 )
@@ -164,7 +165,59 @@ def test_the_labels_in_a_batch_of_keywords(key):
 
 def test_a_regression_head_is_no_classifier_though_it_says_logits():
     model = bert(BertForSequenceClassification, num_labels=3, problem_type="regression")
-    assert compare(model, TOKENS).criterion == "within 5% of the largest output"
+    assert compare(model, TOKENS).criterion.endswith("% of the largest output")
+
+
+def test_without_labels_a_multi_label_head_must_keep_all_its_labels():
+    kind = "multi_label_classification"
+    model = bert(BertForSequenceClassification, num_labels=8, problem_type=kind)
+    analog = cb.torch.convert(model, ROUGH.set({"cell.programming_sigma": 0.5}), calibration=TOKENS)
+    are_kept = (analog(TOKENS).logits > 0) == (model(TOKENS).logits > 0)
+    result = cb.torch.compare(analog, TOKENS)
+    assert result.criterion == "on all labels, with yes above 0"
+    assert result.agreement == share(are_kept.all(1))
+
+
+def test_as_many_tokens_as_classes():
+    model = bert(BertForTokenClassification, num_labels=7)
+    labels = model(TOKENS).logits.argmax(2)
+    assert compare(model, {"input_ids": TOKENS, "labels": labels}).circuit_accuracy == 1
+    x = X.reshape(25, 8, 8)
+    with pytest.raises(cb.InputError, match="give one-hot targets"):
+        compare(picking(8), x, targets=x.argmax(2))
+    assert compare(picking(8), x, targets=functional.one_hot(x.argmax(2))).circuit_accuracy == 1
+
+
+def test_class_numbers_may_be_floats():
+    labels = NOISY.argmax(1)
+    expected = share(X[:, :3].argmax(1) == labels)
+    assert compare(picking(3), targets=labels.float()).circuit_accuracy == expected
+    with pytest.raises(cb.InputError, match="whole numbers"):
+        compare(picking(3), targets=labels + 0.5)
+
+
+@pytest.mark.parametrize("has_targets", [False, True])
+@pytest.mark.parametrize("kind", ["offset", "outlier"])
+def test_a_regression_with_dead_cells_has_no_yield(kind, has_targets):
+    model, x = nn.Linear(8, 1), X.clone()
+    if kind == "offset":
+        model.bias.data += 300
+    else:
+        x[0] = 1000 * model.weight.detach()
+    analog = cb.torch.convert(model, calibration=x)
+    targets = model(x).detach() if has_targets else None
+    result = cb.sweep(analog, x, {"cell.stuck_off": [0, 1]}, targets=targets, chips=1, workers=1)
+    assert [point["yield"] for point in result.points] == [1, 0]
+
+
+def test_missing_labels_are_not_taken_for_values():
+    targets = 3 * X[:, :2]
+    targets[:100] = -100
+    with pytest.raises(cb.InputError, match="missing label"):
+        compare(picking(2), targets=targets)
+    x = X.clone()
+    x[0, 0] = -25
+    assert compare(picking(2, gain=4.0), x, targets=4 * x[:, :2]).circuit_accuracy == 1
 
 
 def test_labels_that_a_model_needs_are_an_input():

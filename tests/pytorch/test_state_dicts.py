@@ -1,6 +1,7 @@
 """A `state_dict` gives back the chips that it was saved from, or is refused."""
 
 import copy
+import json
 import runpy
 from pathlib import Path
 
@@ -95,3 +96,43 @@ def test_a_moving_average_over_the_entries_averages_the_weights():
         old.copy_(0.5 * old + 0.5 * new)
     plain.weight.data *= 2
     assert_close(average(x), plain(x), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("cast", [torch.Tensor.half, lambda value: 0.9 * value + 0.1 * value])
+def test_a_state_that_was_cast_to_floats_keeps_its_chips(cast):
+    x = torch.randn(40, 4)
+    saved = cb.torch.convert(nn.Linear(4, 3), "realistic", calibration=x, seed=5).half().float()
+    restored = cb.torch.convert(nn.Linear(4, 3), "realistic")
+    restored.load_state_dict({key: cast(value) for key, value in saved.state_dict().items()})
+    assert_close(restored(x), saved(x))
+
+
+def test_an_average_of_two_models_loads_as_its_error_says():
+    x = torch.randn(40, 4)
+    models = [cb.torch.convert(nn.Linear(4, 3), calibration=x * scale) for scale in (1, 10)]
+    mean = (models[0](x) + models[1](x)) / 2
+    one, other = (model.state_dict() for model in models)
+    soup = {key: (one[key] + other[key]) / 2 for key in one}
+    with pytest.raises(cb.InputError, match="averaged; leave out"):
+        models[0].load_state_dict(soup)
+    weights = {key: value for key, value in soup.items() if not key.endswith("_extra_state")}
+    models[0].load_state_dict(weights, strict=False)
+    assert_close(models[0](x), mean)
+
+
+def test_cells_that_were_written_blind_do_not_load_into_verified_ones():
+    blind = cb.preset("pulsed-ecram").set({"compensation.writes": 1})
+    state = cb.torch.convert(nn.Linear(4, 3), blind).state_dict()
+    with pytest.raises(cb.InputError, match=r"saved with compensation\.writes = 1,"):
+        cb.torch.convert(nn.Linear(4, 3), "pulsed-ecram").load_state_dict(state)
+
+
+def test_format_2_warns_that_verified_pulses_give_other_cells():
+    verified = cb.preset("pulsed-ecram").set({"compensation.writes": 20})
+    analog = cb.torch.convert(nn.Linear(4, 3), verified)
+    state = analog.state_dict()
+    key = "tiles.weight._extra_state"
+    older = json.loads(state[key].numpy().tobytes()) | {"version": 2}
+    state[key] = torch.tensor(list(json.dumps(older).encode()), dtype=torch.uint8)
+    with pytest.warns(UserWarning, match="written anew"):
+        analog.load_state_dict(state)
