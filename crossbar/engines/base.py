@@ -113,7 +113,8 @@ def require_support(engine: Engine, circuit: Circuit, in_time: bool = False) -> 
     if missing:
         remedy = "use another engine" if engine.name == "ngspice" else "use --engine ngspice"
         if Feature.SLOW_LINES.value in missing:
-            remedy += ", or a longer clock.period"
+            pace = "neuron.tau" if circuit.network.schedule.free_running else "clock.period"
+            remedy += f", or a longer {pace}"
         raise SimulationError(
             f"the {engine.name} engine does not model {' or '.join(missing)}; {remedy}"
         )

@@ -90,6 +90,8 @@ def with_peaks(
         if must_recall:
             trace = ideal_recall(network, batch, timeout)
             states = np.concatenate(trace.states)
+            if network.schedule.free_running:
+                states = np.vstack([states, *_destinations(trace)])
             if gains:
                 for link, peak in link_peaks.items():
                     link_peaks[link] = max(peak, _largest_part(link, trace))
@@ -111,6 +113,15 @@ def with_peaks(
             field = replace(field, peak=1.0)  # the samples are all zero, and any range will do
         fields.append(field)
     return replace(network, fields=fields)
+
+
+def _destinations(trace: Trace) -> list[Floats]:
+    """Where unfinished continuous recalls will rest, so that no range depends on the duration."""
+    return [
+        ending.operating_point
+        for ending in trace.endings
+        if ending.kind == "moving" and np.isfinite(ending.duration)
+    ]
 
 
 def _largest_part(link: Connection, trace: Trace) -> float:

@@ -23,6 +23,8 @@ _GROUP_UNKNOWNS = 2**14
 """Probes are integrated together, up to this many potentials."""
 _EXPLICIT_CALLS = 2000
 """Evaluations for each time constant, beyond which the equations are taken to be stiff."""
+_LARGEST_POTENTIAL = 1e280
+"""Just short of where the integrator's arithmetic overflows."""
 
 
 class _StiffError(Exception):
@@ -175,6 +177,11 @@ def _potentials(network: Network, initial: Floats, times: Floats, timeout: float
             raise ResourceError(
                 f"the ideal continuous recall did not end within {timeout:g} s; shorten its "
                 "duration, lower its gain or its weights, or raise --timeout"
+            )
+        if np.abs(potentials).max() > _LARGEST_POTENTIAL:
+            raise SimulationError(
+                "the algorithm is unstable: its states grow without bound, until they overflow; "
+                "lower its weights or its gain, or give it a bounded activation"
             )
         return _rates(network, potentials)
 

@@ -21,8 +21,11 @@ from crossbar.numeric import Floats
 STILL = 1e-3
 """A loop has settled within this share of each field's signals from a stable operating point."""
 _HORIZON = 1e12
-_MOST_STEPS = 2000
-"""A loop is followed beyond the end of its recall for that time, or these steps, at the most."""
+"""A loop is followed beyond the end of its recall for this time at the most."""
+_ENOUGH_STEPS = 2000
+"""After these steps a likely ending stands, though it is not certain."""
+_MOST_STEPS = 12_000
+"""For a loop that shows no ending yet. One cycle with sharp edges can take over a thousand."""
 _STEPS_A_STRETCH = 250
 _RUNAWAY = 1e9
 """States that reach this many times the recall's signals grow without bound."""
@@ -156,7 +159,8 @@ def judge(
         if time >= next_look or len(course) % _STEPS_A_STRETCH == 0:
             next_look = min(10 * max(time, 1), _HORIZON)
             ending, is_certain = _outlook(loop, recall, *map(np.array, zip(*course, strict=True)))
-            if is_certain or len(course) >= _MOST_STEPS:
+            steps = _MOST_STEPS if ending.duration == inf else _ENOUGH_STEPS
+            if is_certain or len(course) >= steps:
                 break
     return ending
 

@@ -89,7 +89,7 @@ def _destination(trace: Trace, probe: int) -> str:
 def _instability(ending: Ending, tau: float) -> str:
     if ending.frequency > 0:
         return f"oscillates at {engineering(ending.frequency / tau, 'Hz')}"
-    return "runs away, or would at the least disturbance"
+    return "runs away, or is balanced on an edge, as in a tie"
 
 
 def _remedy(ending: Ending) -> str:
@@ -102,7 +102,7 @@ def _remedy(ending: Ending) -> str:
         return "Faster amplifiers would not cure that: the weights are off, and explain shows why."
     if ending.pole.real < 0:
         return "It is stable for small signals, so its amplifiers slew or clip; raise neuron.tau."
-    return "Try a longer neuron.tau, or faster op-amps."
+    return "Try a longer neuron.tau, which gives its op-amps and lines more time."
 
 
 def _rounded_up(value: float) -> float:

@@ -192,3 +192,28 @@ def test_looking_ahead_has_a_time_limit():
     stimulus = cb.recall(chip.network, [[0, 0]]).stimulus
     with pytest.raises(cb.SimulationError, match="where it leads took over 1e-09 s"):
         cb.Native(timeout=1e-9).recall(chip, stimulus)
+
+
+def test_an_oscillation_with_sharp_edges_is_unstable():
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(-20, 20, (5, 5))
+    probe = rng.uniform(-1, 1, (1, 5))
+    (ending,) = cb.recall(loop(weights, activation="tanh"), probe).endings
+    assert ending.kind == "unstable"
+    assert ending.frequency > 0
+
+
+def test_a_runaway_that_overflows_is_named():
+    with pytest.raises(cb.SimulationError, match="unstable: its states grow without bound"):
+        cb.recall(loop([[40]]), [[1]])
+
+
+def test_the_advised_duration_leaves_the_chip_as_it_was():
+    weights = [[0, -0.95, -0.5], [-0.95, 0, -0.5], [-0.5, -0.5, 0]]
+    short, long = (
+        cb.compare(loop(weights, duration, "relu", [1, 0.99, 0.2]), [[0, 0, 0]], "realistic")
+        for duration in (3, 220)
+    )
+    (ending,) = short.circuit.endings
+    assert ending.kind == "moving"
+    assert_allclose(ending.operating_point, long.circuit.outputs[0], atol=1e-3)
