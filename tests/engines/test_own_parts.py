@@ -218,6 +218,11 @@ def test_an_input_current_that_counts_is_refused_by_the_native_engine(tmp_path):
     hardware = cb.measure_opamp(with_models(OPAMP, {"opamp.model": tmp_path / "thirsty.lib"}))
     assert hardware.amplifier_in_use.input_current == pytest.approx(20e-6, rel=1e-3)
     network = cb.hardwired([[1.0, -0.5]], activation="linear")
-    assert "input current of opamp.model, 20 µA" in cb.compare(network, [[1, 1]], hardware).notes[0]
+    result = cb.compare(network, [[1, 1]], hardware)
+    assert "input current of opamp.model, 20 µA" in result.notes[0]
+    # It cancels between the TIAs of a pair, but flows through the summing amplifier's feedback.
+    layer = result.chip.circuit.layers["y"]
+    error = 20e-6 * layer.summing.r_feedback / layer.volts_per_net
+    assert result.circuit.outputs[0] == pytest.approx(0.5 + error, abs=1e-3)
     with pytest.raises(cb.SimulationError, match="input current"):
         cb.compare(network, [[1, 1]], hardware, engine="native")
