@@ -8,7 +8,8 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.disk import MAX_VALUES
-from crossbar.files.rows import SAMPLE
+from crossbar.files.layout import TableLayout
+from crossbar.files.rows import lines
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted
 
@@ -16,6 +17,7 @@ _INKS = "#*XxOo@1"
 ON_SPACES = " on spaces"
 """What `Patterns.reading` says of glyphs whose blank pixels are spaces."""
 _SAMPLED_CHARACTERS = 20_000
+_SAMPLED_LINES = 200
 _BITS = re.compile(r"[01]{2,}|(?:[-+]?[01][ ,;\t]+)+[-+]?[01]")
 _MORE_THAN_A_LABEL = re.compile(r"[,;|\t#]|\d\s+[-+\d]")
 _TWO_NUMBERS = re.compile(r"[02-9]\W+\d|\d\W+[02-9]|\d[,;\t]")
@@ -56,9 +58,17 @@ HASHES = Style("#", ".")
 _BIT_GRIDS = Style("", "")
 
 
+def glyphs_in(text: str, source: str, layout: TableLayout) -> Patterns | None:
+    """The glyphs that are drawn in a text; None if it is no drawing."""
+    skipped = sum(map(len, islice(lines(text), layout.skip)))
+    style = None if layout.bits is False else style_of(text[skipped:])
+    # The skipped lines are left blank, so that the others keep their numbers.
+    return style and parse_glyphs("\n" * layout.skip + text[skipped:], source, style)
+
+
 def style_of(text: str) -> Style | None:
     """The style in which most of the first lines are rows of pixels, if there is one."""
-    lines = list(islice(filter(str.strip, text[:_SAMPLED_CHARACTERS].splitlines()), SAMPLE))
+    lines = list(islice(filter(str.strip, text[:_SAMPLED_CHARACTERS].splitlines()), _SAMPLED_LINES))
     dotted = [Style(ink, ".") for ink in _INKS]
     spaced = [Style(ink, " ") for ink in _INKS]
     rows = {style: list(filter(None, map(style.pixels, lines))) for style in dotted + spaced}

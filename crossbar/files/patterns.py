@@ -13,7 +13,7 @@ from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries, numbers
 from crossbar.files.disk import MAX_VALUES, PathLike, read_text, split_entry
 from crossbar.files.folders import labelled_files
-from crossbar.files.glyphs import ON_SPACES, parse_glyphs, style_of
+from crossbar.files.glyphs import ON_SPACES, glyphs_in, style_of
 from crossbar.files.images import is_images, read_images
 from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.rows import SAMPLE, Row, is_comment, lines, separator_of, text_rows
@@ -110,13 +110,9 @@ def _sheet_patterns(rows: list[Row], source: str, layout: TableLayout) -> Patter
 
 def parse_text(text: str, source: str, layout: TableLayout = BY_THE_RULES) -> Patterns:
     """The glyphs or the table in a text."""
-    top = list(islice(lines(text), layout.skip + SAMPLE))
-    sample = top[layout.skip :]
-    style = None if layout.bits is False else style_of("".join(sample))
-    if style:
-        # The skipped lines are left blank, so that the others keep their numbers.
-        skipped_characters = sum(map(len, top[: layout.skip]))
-        return parse_glyphs("\n" * layout.skip + text[skipped_characters:], source, style)
+    if glyphs := glyphs_in(text, source, layout):
+        return glyphs
+    sample = islice(lines(text), layout.skip, layout.skip + SAMPLE)
     separator = separator_of(text, layout.skip)
     comments = " ".join(takewhile(is_comment, sample))
     return table_of(text_rows(text, separator, source), source, layout, separator, comments)
