@@ -75,6 +75,7 @@ def test_an_ended_command_leaves_nothing(ending, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(scratch))
     np.save(tmp_path / "p.npy", patterns := random_patterns(2, 25))
     cb.save_network(cb.hopfield(patterns), tmp_path / "m.npz")
+    before = {each: each.is_file() and each.read_bytes() for each in tmp_path.rglob("*")}
     line = "-m crossbar compare m.npz p.npy --hardware 22nm --wires full --report r.html --timeout"
     arguments = [sys.executable, *line.split(), "60" if ending == "ctrl-c" else "1"]
     with psutil.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as command:
@@ -86,7 +87,7 @@ def test_an_ended_command_leaves_nothing(ending, tmp_path, monkeypatch):
         assert "Traceback" not in command.communicate(timeout=30)[1]
     assert command.returncode == (130 if ending == "ctrl-c" else 1)
     assert not any(each.is_running() for each in workers)
-    assert sorted(each.name for each in tmp_path.rglob("*")) == ["m.npz", "p.npy", "scratch"]
+    assert {each: each.is_file() and each.read_bytes() for each in tmp_path.rglob("*")} == before
 
 
 def test_a_notebook(tmp_path, monkeypatch):

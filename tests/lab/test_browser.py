@@ -68,7 +68,9 @@ def check_verdict(page):
     verdict = page.inner_text("#verdict")
     agrees = page.get_attribute("#verdict", "data-agrees") == "true"
     assert page.inner_text("#stale") == ""
-    assert agrees == ("recalls what" in verdict) == (not differing and ends[0] == ends[1])
+    on_its_way = f"circuit is still moving, towards the {ends[0].replace(' ', ' pattern ')},"
+    ends_alike = ends[0] == ends[1] or on_its_way in verdict
+    assert agrees == ("recalls what" in verdict) == (not differing and ends_alike)
     if "died" in verdict:
         assert not circuit.all() and ends[1] == "died"
     else:
