@@ -10,7 +10,7 @@ from crossbar.cli.options import Json, Out, Overwrite, Repeated
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.files.outputs import is_stream
-from crossbar.fitting.columns import seconds_in
+from crossbar.files.units import seconds_in
 from crossbar.fitting.device import fit, write_device
 from crossbar.fitting.options import Kind
 from crossbar.hardware.quantity import parse_quantity
@@ -38,6 +38,7 @@ def command(
     v_read: float | None = None,
     max_volts: float | None = None,
     symmetric: Flag = False,
+    header: bool | None = None,
     skip: int = 0,
     seed: int = 0,
     overwrite: Overwrite = False,
@@ -45,7 +46,8 @@ def command(
 ) -> None:
     """Turn measurements of cells into a device, which any command takes as --hardware.
 
-    Where the headers do not say what a column holds, name it, or give its number from 1.
+    Where the headers do not say what a column holds, name it, or give its number from 1. The
+    name none takes a role from the column that has it.
 
     Args:
         files: Programmed levels, I-V sweeps, pulse curves or CrossSim's update tables.
@@ -59,13 +61,14 @@ def command(
         current: The column of currents.
         up: The column of a potentiation curve.
         down: The column of a depression curve.
-        unit: That of resistances or conductances whose header has none, such as kohm or uS.
+        unit: For columns whose header has none, such as kohm, or mV,uA for a sweep.
         times: When the later columns were read, if their headers do not say, such as 1800,2h.
         g_range: The lowest and the highest siemens of scaled pulse curves, such as 4u,12u.
         run: The pulses that go one way before a single curve turns; by default, up to its peak.
-        v_read: The read voltage, at which the fitted current is g V.
+        v_read: The volts at which the cells were read, and at which the fitted current is g V.
         max_volts: Fit the I-V sweep up to ± this. By default, as far as one shape holds to 10 %.
-        symmetric: Take a sweep of one polarity to hold for the other too.
+        symmetric: Take a sweep of one polarity, or a curve of one direction, for the other too.
+        header: Whether the first row, after any titles, names the columns.
         skip: Pass over this many lines at the top of each file.
         seed: Draws the readings that are left out to test the fit.
     """
@@ -89,6 +92,7 @@ def command(
         v_read=v_read,
         max_volts=max_volts,
         symmetric=symmetric,
+        header=header,
         skip=skip,
         seed=seed,
     )

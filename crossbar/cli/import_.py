@@ -100,7 +100,7 @@ def command(
 
 def _import_weights(paths: list[Path], inputs: Inputs, **settings: Any) -> Network:
     """The network that `from_weights` makes of the arrays in the files, with these settings."""
-    arrays = read_weights(paths, lambda path: inputs.unnoted(path, bits=False))
+    arrays = read_weights(paths, inputs.numbers)
     for path, found in zip(paths, arrays, strict=True):
         shapes = (f"{name} {'×'.join(map(str, each.shape))}" for name, each in found.items())
         inputs.note(path, ", ".join(shapes))

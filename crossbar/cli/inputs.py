@@ -2,23 +2,25 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from cyclopts import Parameter
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, split_entry
-from crossbar.files.layout import AmbiguousError, TableLayout
+from crossbar.files.layout import AmbiguousError, TableLayout, without_options
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out, targets_laid_out
 from crossbar.files.rows import is_number, number, plainly_spelt
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted
 from crossbar.report.summary import printable
 
+T = TypeVar("T")
 LayoutOptions = Annotated[TableLayout, Parameter(name="*", group="Reading patterns")]
 
 
@@ -41,14 +43,21 @@ class Inputs:
 
     def other(self, path: PathLike) -> Patterns:
         """A file with a layout of its own."""
-        return self.noted(self.unnoted(path))
+        return self.noted(self.unnoted(path, read_laid_out))
 
-    def unnoted(self, path: PathLike, bits: bool | None = None) -> Patterns:
-        """Another file, for a caller that converts it before it is `noted`."""
-        try:
-            return read_laid_out(path, TableLayout(bits=bits))
-        except AmbiguousError:
-            return read_laid_out(path, replace(self._tie_breaking_layout, bits=bits))
+    def unnoted(
+        self, path: PathLike, read: Callable[[PathLike, TableLayout], T], bits: bool | None = None
+    ) -> T:
+        """Another file, as `read` gives it. Errors advise no option, as that would fit neither."""
+        with without_options():
+            try:
+                return read(path, TableLayout(bits=bits))
+            except AmbiguousError:
+                return read(path, replace(self.layout, label=None, skip=0, bits=bits))
+
+    def numbers(self, path: PathLike) -> Patterns:
+        """Another file, which cannot hold words of bits."""
+        return self.unnoted(path, read_laid_out, bits=False)
 
     def calibration(self, path: Path | None, probes: Patterns | None) -> Patterns | None:
         """The calibration samples, if a file of them is named."""
@@ -66,10 +75,7 @@ class Inputs:
         """The right outputs or the class labels, if a file of them is named."""
         if path is None:
             return None
-        try:
-            targets = targets_laid_out(path, TableLayout(bits=self.layout.bits))
-        except AmbiguousError:
-            targets = targets_laid_out(path, self._tie_breaking_layout)
+        targets = self.unnoted(path, targets_laid_out, self.layout.bits)
         if isinstance(targets, Patterns):
             return self.noted(targets)
         self.note(path, counted(len(targets), "label"))
@@ -78,7 +84,7 @@ class Inputs:
     def vector(self, text: str) -> ArrayLike:
         """One number, numbers between commas, or a file of them."""
         if os.path.isfile(split_entry(text)[0]):
-            return self.noted(self.unnoted(text, bits=False)).values.ravel()
+            return self.noted(self.numbers(text)).values.ravel()
         # Between semicolons, a comma is a decimal comma.
         separator = r"\s*;\s*" if ";" in text else r"\s*,\s*|\s+"
         cells = re.split(separator, plainly_spelt(text).strip())
@@ -101,8 +107,3 @@ class Inputs:
     def show(self, prefix: str = "") -> None:
         for line in self.lines:
             print(f"{prefix}Read {line}.")
-
-    @property
-    def _tie_breaking_layout(self) -> TableLayout:
-        """The layout options without those that can only be meant for the main file."""
-        return replace(self.layout, label=None, skip=0)

@@ -1,6 +1,6 @@
 """`crossbar solve`."""
 
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +14,9 @@ from crossbar.cli.output import checked_writer, print_json
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike
 from crossbar.files.outputs import Output
-from crossbar.files.patterns import BY_THE_RULES, read_laid_out
+from crossbar.files.patterns import BY_THE_RULES
+from crossbar.files.quantities import read_quantities
 from crossbar.files.results import write_csv
-from crossbar.files.units import in_unit
 from crossbar.hardware.compatibility import BARE_ARRAY
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats, counted
@@ -85,9 +85,8 @@ def _read_array(
     conductances: Path, voltages: Path, resistances: bool, inputs: Inputs
 ) -> tuple[Floats, Patterns]:
     """The cells in siemens, (rows, columns), and the inputs in volts, (inputs, rows)."""
-    table = read_laid_out(conductances, replace(inputs.layout, bits=False))
-    table = inputs.noted(in_unit(table, "S", unnamed="Ω" if resistances else "S"))
-    v = inputs.noted(in_unit(inputs.unnoted(voltages, bits=False), "V"))
+    table = inputs.noted(read_quantities(conductances, inputs.layout, "S", ohms=resistances))
+    v = inputs.noted(inputs.unnoted(voltages, partial(read_quantities, needed="V")))
     g = table.values
     negative = np.argwhere(g < 0)
     if negative.size:

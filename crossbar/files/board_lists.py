@@ -14,6 +14,7 @@ from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, natural_sort_key, read_text, split_entry
 from crossbar.files.rows import Row, text_rows
 from crossbar.files.sheets import WORKBOOKS, read_sheet
+from crossbar.files.units import parse_unit, unexplained, unit_in_name
 
 _MAX_BYTES = 2**22
 _REFERENCE = re.compile(r"R\d+", re.IGNORECASE)
@@ -25,7 +26,6 @@ _OHMS = re.compile(
     r" ?(?P<unit>Ω|Ω|ohms?|)",
     re.IGNORECASE,
 )
-_UNIT_IN_A_HEADING = re.compile(r"(?<![a-z])(meg|k|m)[ _]?(?:Ω|Ω|ohm)", re.IGNORECASE)
 
 
 def bill_of_materials(board: Board) -> str:
@@ -75,14 +75,14 @@ def read_resistors(path: PathLike, board: Board | None = None) -> dict[str, floa
         >>> crossbar.read_resistors("measured.csv")
         {'R1': 26800.0, 'R2': 1020000.0}
     """
-    rows = _rows(path)
+    rows = [row for row in _rows(path) if not row.is_comment]
     first = next((index for index, row in enumerate(rows) if _reference_in(row) is not None), None)
     if first is None:
         raise InputError(f"{path}: no row has the reference of a resistor, such as R1")
     references = _reference_in(rows[first]) or 0
     header = _header(rows[:first], references)
     values = _column_of_values(path, header, references, rows[first:])
-    unit = _UNIT_IN_A_HEADING.search(header[values]) if values < len(header) else None
+    scale = _ohms_per_unit(path, header[values]) if values < len(header) else 1.0
     columns = {name.lower(): index for index, name in enumerate(header)}
 
     measured: dict[str, float] = {}
@@ -97,7 +97,7 @@ def read_resistors(path: PathLike, board: Board | None = None) -> dict[str, floa
             listed = {name: _cell(row, index) for name, index in columns.items()}
             _check_listed(board, reference, listed, place)
         if text := _cell(row, values):
-            ohms = _ohms(text, unit[1] if unit else "", place)
+            ohms = _ohms(text, scale, place)
             if measured.setdefault(reference, ohms) != ohms:
                 raise InputError(f"{place}: {reference} has been given another value above")
     return measured
@@ -142,16 +142,31 @@ def _cell(row: Row, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
 
 
-def _ohms(text: str, heading_prefix: str, place: str) -> float:
-    """A resistance as people write it. No board has milliohms, so M and m are both mega."""
+def _ohms_per_unit(path: PathLike, heading: str) -> float:
+    written = unit_in_name(heading)
+    unit = parse_unit(written or "Ω")
+    if not unit or unit.symbol != "Ω" or unexplained(heading, written, "Ω"):
+        raise InputError(
+            f"{path}: the unit of {heading[:40]!r} is not clear; write it as (Ω), (kΩ) or (MΩ)"
+        )
+    return unit.factor
+
+
+def _ohms(text: str, scale: float, place: str) -> float:
+    """A resistance as people write it. No board has milliohms, so M and m are both mega.
+
+    Args:
+        scale: the ohms that a plain 1 stands for.
+    """
     found = _OHMS.fullmatch(text)
     if not found or (found["decimals"] and not found["number"].isdigit()):
         raise InputError(f"{place}: {text[:40]!r} is not a resistance, such as 26800 or 26.8k")
     digits = found["number"].replace(",", ".")
     if found["decimals"]:
         digits += f".{found['decimals']}"
-    prefix = found["prefix"] if found["prefix"] or found["unit"] else heading_prefix
-    return float(f"{float(digits) * _PREFIXES[prefix.lower()]:.12g}")
+    if found["prefix"] or found["unit"]:
+        scale = _PREFIXES[found["prefix"].lower()]
+    return float(f"{float(digits) * scale:.12g}")
 
 
 def _check_listed(board: Board, reference: str, listed: Mapping[str, str], place: str) -> None:
@@ -163,7 +178,7 @@ def _check_listed(board: Board, reference: str, listed: Mapping[str, str], place
         ends = {"from": part.nets["a"], "to": part.nets["b"]}
         fits = all(listed.get(end, net).upper() == net for end, net in ends.items())
         if "nominal" in listed:
-            fits &= isclose(float(part.value), _ohms(listed["nominal"], "", place))
+            fits &= isclose(float(part.value), _ohms(listed["nominal"], 1.0, place))
         if fits:
             return
         problem = f"is {part.value_text} from {ends['from']} to {ends['to']}"

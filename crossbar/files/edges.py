@@ -138,7 +138,7 @@ def _whole_number(cell: str) -> int | None:
 
 def _rudy_node_count(rows: list[Row], form: str) -> int | None:
     """The number of nodes, if the first row is rudy's."""
-    line, cells, _ = rows[0]
+    line, cells = rows[0][:2]
     edges = rows[1:]
     counts = [count for count in map(_whole_number, cells) if count is not None]
     if form == "edges" or len(cells) != 2 or len(counts) != 2:
@@ -170,7 +170,7 @@ def _nodes_and_entries(rows: list[Row], declared: range | None) -> tuple[list[An
         raise InputError(f"row {rows[-1].line}: a problem has at most {MAX_VARIABLES} nodes")
     known = set(nodes) - {""}
     entries = []
-    for line, cells, _ in rows:
+    for line, cells, *_ in rows:
         if len(cells) not in (2, 3) or len(cells) != len(rows[0].cells):
             raise InputError(
                 f"row {line}: {len(cells)} cells; every edge needs two nodes, and all or none a "

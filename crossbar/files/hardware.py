@@ -7,8 +7,8 @@ from pathlib import Path
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
-from crossbar.files.patterns import read_patterns
-from crossbar.files.units import in_unit, is_in_ohms
+from crossbar.files.layout import TableLayout, without_options
+from crossbar.files.quantities import read_quantities
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
 from crossbar.hardware.parts_list import columns_without_roles
@@ -96,11 +96,10 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
     for key, name in settings.items():
         is_a_table = plain_key(key) in _FROM_FILES
         if is_a_table and isinstance(name, str) and name.lower() not in ("none", "unset"):
-            table = read_patterns(folder / name, bits=False)
-            table = table.with_columns(columns_without_roles(table.values, table.header))
-            if plain_key(key) == "cell.spread" and is_in_ohms(table):
-                raise InputError(f"{folder / name}: {key} is in siemens, as a σ has no reciprocal")
-            values = in_unit(table, "S").values
+            is_a_spread = plain_key(key) == "cell.spread"
+            with without_options():
+                table = read_quantities(folder / name, TableLayout(), "S", spread=is_a_spread)
+            values = table.values[:, columns_without_roles(table.values, table.header)]
             if values.min() < 0:
                 raise InputError(f"{folder / name}: {key} cannot hold {values.min():g}")
             loaded[key] = Table(values, str((folder / name).resolve()))

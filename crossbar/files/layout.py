@@ -1,6 +1,8 @@
 """What a user can say about a file of patterns, to override the rules that would read it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from crossbar.errors import InputError
@@ -9,7 +11,29 @@ from crossbar.numeric import require_not_negative
 
 
 class AmbiguousError(InputError):
-    """A file fits two readings, and an option of `TableLayout` would settle it."""
+    """A file cannot be read as it is, but an option of `TableLayout` might settle that.
+
+    Args:
+        problem: the cause, and how to mend the file.
+        advice: the clause that names the option.
+    """
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem, advice)
+        self.problem = problem
+        self.advice = advice
+
+    def __str__(self) -> str:
+        return f"{self.problem}; or {self.advice}"
+
+
+@contextmanager
+def without_options() -> Iterator[None]:
+    """Around the reading of a file that no option describes, so that no error advises one."""
+    try:
+        yield
+    except AmbiguousError as error:
+        raise InputError(error.problem) from None
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """The one way that patterns, probes, targets, conductances and voltages are read."""
 
-from collections.abc import Callable
+import re
 from dataclasses import replace
-from functools import partial
-from itertools import islice, takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -16,14 +14,16 @@ from crossbar.files.folders import labelled_files
 from crossbar.files.glyphs import ON_SPACES, glyphs_in, style_of
 from crossbar.files.images import is_images, read_images
 from crossbar.files.layout import AmbiguousError, TableLayout
-from crossbar.files.rows import SAMPLE, Row, is_comment, lines, separator_of, text_rows
-from crossbar.files.sheets import WORKBOOKS, has_numbers, read_sheet
-from crossbar.files.tables import AS_BITS, labels_of, table_of
+from crossbar.files.pattern_tables import AS_BITS, labels_of, patterns_of, with_signs_as_numbers
+from crossbar.files.rows import separator_of, text_rows
+from crossbar.files.sheets import WORKBOOKS, as_text, read_sheet
+from crossbar.files.tables import Table, table_of
 from crossbar.networks.patterns import Patterns, as_patterns
 from crossbar.numeric import Floats
 
 BY_THE_RULES = TableLayout()
 """The layout that overrides none of the rules."""
+_ENDS_IN_SIGNS = re.compile(r"[-+][ \t,;|]*[-+][\s,;]*$")
 _NOT_PATTERNS = ("readme", "licen", "thumbs.db", "desktop.ini")
 _NOT_READ = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "save it as .xlsx or CSV"),
@@ -72,21 +72,69 @@ def read_patterns(
 
 def read_laid_out(path: PathLike, layout: TableLayout = BY_THE_RULES) -> Patterns:
     """`read_patterns`, with its options in one piece."""
+    return as_laid_out(contents_of(path, layout), layout)
+
+
+def as_laid_out(contents: Table | Patterns, layout: TableLayout) -> Patterns:
+    """The patterns in what `contents_of` found."""
+    if isinstance(contents, Patterns) and layout.label not in (None, "name"):
+        if layout.label == "none":
+            contents = replace(contents, labels=())
+        elif contents.picture:
+            raise InputError(
+                f"{contents.source}: pictures have no column for --label; leave it out"
+            )
+        else:
+            contents = as_table(contents)
+    if isinstance(contents, Table):
+        contents = patterns_of(contents, layout)
+    return layout.shaped(contents)
+
+
+def read_table(path: PathLike, layout: TableLayout) -> Table:
+    """The columns of any file, with no roles."""
+    return as_table(contents_of(path, replace(layout, bits=False)))
+
+
+def as_table(contents: Table | Patterns) -> Table:
+    if isinstance(contents, Table):
+        return contents
+    return Table.of_numbers(contents.values, contents.source)
+
+
+def contents_of(path: PathLike, layout: TableLayout) -> Table | Patterns:
+    """A file's table; or its pictures, glyphs or array, which need no roles."""
     file, entry = split_entry(path)
     source = str(path)
-    match _kind_of(file, source):
+    kind = _kind_of(file, source)
+    if layout.skip and (kind == "array" or is_images(file)):
+        raise InputError(f"{source}: it has no lines for --skip to pass over; leave that out")
+    match kind:
         case "folder" if not is_images(file):
-            patterns = _one_to_a_file(file, replace(layout, shape=None))
+            return _one_to_a_file(file, replace(layout, shape=None))
         case "folder" | "image":
-            patterns = read_images(file)
+            return read_images(file)
         case "array":
             values = numbers(_one_array(file, entry), source)
-            patterns = _array_patterns(values, file, source, layout)
+            is_matlab = file.suffix.lower() == ".mat"
+            return as_patterns(
+                _pictures_first(values, source, layout) if is_matlab else values, source
+            )
         case "workbook":
-            patterns = _sheet_patterns(read_sheet(file, entry, numeric=True), source, layout)
+            rows = read_sheet(file, entry, numeric=True)
+            return glyphs_in(as_text(rows), source, layout) or table_of(rows, source, layout)
         case "text":
-            patterns = parse_text(read_text(file), source, layout)
-    return layout.shaped(patterns)
+            return _in_text(read_text(file), source, layout)
+
+
+def _in_text(text: str, source: str, layout: TableLayout) -> Table | Patterns:
+    if glyphs := glyphs_in(text, source, layout):
+        return glyphs
+    separator = separator_of(text, layout.skip)
+    rows = text_rows(text, separator, source)
+    if _ENDS_IN_SIGNS.search(text[-100:]):
+        rows = with_signs_as_numbers(rows)
+    return table_of(rows, source, layout, separator)
 
 
 def _kind_of(file: Path, source: str) -> Literal["folder", "image", "array", "workbook", "text"]:
@@ -103,21 +151,6 @@ def _kind_of(file: Path, source: str) -> Literal["folder", "image", "array", "wo
     return "workbook" if suffix in WORKBOOKS else "text"
 
 
-def _sheet_patterns(rows: list[Row], source: str, layout: TableLayout) -> Patterns:
-    """The table in a sheet. A sheet without numbers holds only notes, and counts as empty."""
-    return table_of(iter(rows if has_numbers(rows) else []), source, layout)
-
-
-def parse_text(text: str, source: str, layout: TableLayout = BY_THE_RULES) -> Patterns:
-    """The glyphs or the table in a text."""
-    if glyphs := glyphs_in(text, source, layout):
-        return glyphs
-    sample = islice(lines(text), layout.skip, layout.skip + SAMPLE)
-    separator = separator_of(text, layout.skip)
-    comments = " ".join(takewhile(is_comment, sample))
-    return table_of(text_rows(text, separator, source), source, layout, separator, comments)
-
-
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
     """Targets as `read_patterns` reads them, or class labels from a single column of words.
 
@@ -132,49 +165,29 @@ def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
 
 def targets_laid_out(path: PathLike, layout: TableLayout) -> Patterns | tuple[str, ...]:
     """`read_targets`, with the options of `read_patterns`."""
-    file, entry = split_entry(path)
-    source = str(path)
-    match _kind_of(file, source):
-        case "array":
-            array = _one_array(file, entry)
-            if labels := _labels_in_array(array):
-                return labels
-            array = numbers(array, source)
-            return layout.shaped(_array_patterns(array, file, source, layout))
-        case "workbook":
-            rows = read_sheet(file, entry)
-            return labels_of(rows) or _target_table(partial(_sheet_patterns, rows, source), layout)
-        case "text":
-            text = read_text(file)
-            labels = _labels_in_text(text, source)
-            return labels or _target_table(partial(parse_text, text, source), layout)
-        case _:
-            return read_laid_out(path, layout)
-
-
-def _target_table(parse: Callable[[TableLayout], Patterns], layout: TableLayout) -> Patterns:
-    """The targets that `parse` gives. Words that all start with 1 are numbers, and not bits."""
-    targets = layout.shaped(parse(layout))
-    guessed_bits = layout.bits is None and AS_BITS in targets.reading
-    if guessed_bits and targets.values[:, 0].all():
-        return layout.shaped(parse(replace(layout, bits=False)))
+    if labels := _class_labels(path):
+        return labels
+    targets = read_laid_out(path, layout)
+    # Words that all start with 1 are numbers, and not bits.
+    if layout.bits is None and AS_BITS in targets.reading and targets.values[:, 0].all():
+        return read_laid_out(path, replace(layout, bits=False))
     return targets
 
 
-def _labels_in_array(array: np.ndarray) -> tuple[str, ...]:
-    """The labels, if the array is one row or column of strings."""
-    is_vector = array.size == max(array.shape, default=0)
-    if array.dtype.kind not in "US" or not is_vector:
-        return ()
-    return tuple(label.strip() for label in array.ravel().astype(str).tolist())
-
-
-def _labels_in_text(text: str, source: str) -> tuple[str, ...]:
-    """The labels, if those are all that the text holds."""
-    if style_of(text):
-        return ()
-    separator = separator_of(text).replace(" ", ",")  # A label may have spaces in it.
-    return labels_of(list(text_rows(text, separator, source)))
+def _class_labels(path: PathLike) -> tuple[str, ...]:
+    """The labels, if those are all that a file holds."""
+    file, entry = split_entry(path)
+    match _kind_of(file, str(path)):
+        case "array":
+            array = _one_array(file, entry)
+            if array.dtype.kind in "US" and array.size == max(array.shape, default=0):
+                return tuple(label.strip() for label in array.ravel().astype(str).tolist())
+        case "workbook":
+            return labels_of(read_sheet(file, entry))
+        case "text" if not style_of(text := read_text(file)):
+            separator = separator_of(text).replace(" ", ",")  # A label may have spaces in it.
+            return labels_of(text_rows(text, separator, str(path)))
+    return ()
 
 
 def _one_to_a_file(folder: Path, layout: TableLayout) -> Patterns:
@@ -244,27 +257,14 @@ def _pictures_first(values: Floats, source: str, layout: TableLayout) -> Floats:
         return np.moveaxis(values, -1, 0)
     if values.ndim == 3 and values.shape[1:] == layout.picture:
         return values
-    remedy = "save a matrix with one pattern a row"
-    if values.ndim == 3:
-        first, middle, last = values.shape
-        remedy = (
-            f"give --shape {middle}x{first} for {last} pictures, or --shape {last}x{middle} "
-            f"for {first}"
-        )
-    raise AmbiguousError(
+    problem = (
         f"{source}: in shape {values.shape}, the first axis or the last may count the pictures; "
-        + remedy
+        "save a matrix with one pattern a row"
     )
-
-
-def _array_patterns(values: Floats, file: Path, source: str, layout: TableLayout) -> Patterns:
-    """An array's patterns. It has labels only if the layout names their column."""
-    if file.suffix.lower() == ".mat":
-        values = _pictures_first(values, source, layout)
-    patterns = as_patterns(values, source)
-    column = layout.label_column([""] * patterns.size, source) if layout.label else None
-    if column is None:
-        return patterns
-    labels = tuple(f"{value:.15g}" for value in patterns.values[:, column])
-    values = np.delete(patterns.values, column, axis=1)
-    return Patterns(values, labels, source=source, reading=f"labels from column {column + 1}")
+    if values.ndim > 3:
+        raise InputError(problem)
+    first, middle, last = values.shape
+    raise AmbiguousError(
+        problem,
+        f"give --shape {middle}x{first} for {last} pictures or --shape {last}x{middle} for {first}",
+    )

@@ -1,7 +1,7 @@
 """Graphs and QUBOs. Each form of file gives the same thing: entries (i, j, value) of a matrix."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from itertools import islice
 from pathlib import Path
@@ -115,7 +115,7 @@ def _read(path: PathLike, form: str, qubo: bool) -> Problem:
     if form == "matrix" or suffix in (".npy", *ARCHIVES):
         return _matrix(path)
     if suffix in WORKBOOKS:
-        return _list_or_matrix(iter(read_sheet(file, sheet)), path, form, qubo)
+        return _list_or_matrix(read_sheet(file, sheet), path, form, qubo)
     text = read_text(file)
     if text.lower().startswith("%%matrixmarket"):
         return _matrix_market(text, file)
@@ -126,8 +126,9 @@ def _read(path: PathLike, form: str, qubo: bool) -> Problem:
     return _list_or_matrix(text_rows(text, separator_of(text), str(path)), path, form, qubo)
 
 
-def _list_or_matrix(unread: Iterator[Row], path: PathLike, form: str, qubo: bool) -> Problem:
+def _list_or_matrix(all_rows: Iterable[Row], path: PathLike, form: str, qubo: bool) -> Problem:
     """The problem in a table, whose first rows tell a list of entries from a matrix."""
+    unread = (row for row in all_rows if not row.is_comment)
     top = list(islice(unread, _TOP))
     margin = margin_of(top)
     top = [without_margin(row, margin) for row in top]
@@ -243,7 +244,7 @@ def _qbsolv(sizes: Row, rows: list[Row], source: str) -> Problem:
 
 def _dimacs(sizes: Row, rows: list[Row], source: str) -> Problem:
     """DIMACS has `p edge NODES EDGES`, then `e i j` for an edge or `a i j` for an arc."""
-    edges = [Row(line, cells[1:]) for line, cells, _ in rows if cells[0] in "ea"]
+    edges = [Row(row.line, row.cells[1:]) for row in rows if row.cells[0] in "ea"]
     if sizes.cells[0] != "p" or len(sizes.cells) != 4 or len(edges) < len(rows):
         raise InputError(f"{source}: a DIMACS graph has 'p edge NODES EDGES', then 'e NODE NODE'")
     node_count, edge_count = sizes.cells[2:]

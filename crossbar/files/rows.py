@@ -4,13 +4,23 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
+from math import nan
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 
-SAMPLE = 200
+CELL_END = "\0"
+"""Joins the cells of a row, which take far less memory as one text. No file's text has it."""
+SAMPLE = 2000
 """The rows at the top of a file that decide how all of it is read."""
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.I)
+_MEANT_AS_NUMBER = re.compile(
+    r"[-+.\[(]*\d.*|#[A-Z/0]+[!?]?|[-+?]*|n/?a|nan|null|none|open|short|o\.?l|ovfl?|overflow|err(or)?",
+    re.I,
+)
 _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
 _NOT_A_COMMENT = re.compile(
     r"""\#N/A | \#[A-Z/0]+[!?]                   # a spreadsheet's error
@@ -22,11 +32,12 @@ _NOT_A_COMMENT = re.compile(
 
 
 class Row(NamedTuple):
-    """The cells of a row, its number in the file from 1, and whether it starts with a quote."""
+    """The cells of a row, its number in the file from 1, and whether it starts with " or #."""
 
     line: int
     cells: list[str]
     quoted: bool = False
+    is_comment: bool = False
 
 
 def is_number(cell: str) -> bool:
@@ -35,7 +46,33 @@ def is_number(cell: str) -> bool:
 
 def number(cell: str) -> float:
     """The value of a cell with a decimal point or comma; NaN if it is no number."""
-    return float(cell.replace(",", ".")) if is_number(cell) else float("nan")
+    return numbers_in(cell)[0]
+
+
+def numbers_in(text: str) -> list[float]:
+    """The same for cells that are joined by `CELL_END`, many times faster than one by one."""
+    cells = text.replace(",", ".").replace("_", "?").split(CELL_END)  # Python reads 1_0 as 10.
+    values: list[float] = []
+    unread = map(float, cells)
+    while len(values) < len(cells):
+        try:
+            values.extend(unread)
+        except ValueError:
+            values.append(nan)
+    return values
+
+
+def is_meant_as_number(cell: str) -> bool:
+    """Whether a cell stands where a number should: 4k7, #DIV/0!, or a word for no reading."""
+    return _MEANT_AS_NUMBER.fullmatch(cell) is not None
+
+
+def has_fractions(values: ArrayLike) -> bool:
+    return bool((np.floor(values) < values).any())
+
+
+def counts_from(start: int, cells: list[str]) -> bool:
+    return bool(cells) and all(cell == str(count) for count, cell in enumerate(cells, start))
 
 
 def plainly_spelt(text: str) -> str:
@@ -53,7 +90,7 @@ def trimmed(raw: list[str]) -> list[str]:
     return cells
 
 
-def is_comment(line: str) -> bool:
+def _is_comment(line: str) -> bool:
     start = line[:20].lstrip(' \t"')
     return start.startswith("#") and not _NOT_A_COMMENT.match(line.lstrip(' \t"'))
 
@@ -61,11 +98,6 @@ def is_comment(line: str) -> bool:
 def lines(text: str) -> Iterator[str]:
     """The lines one by one, each with its ending."""
     return (found[0] for found in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-
-
-def _without_comments(text: str) -> Iterator[str]:
-    """The lines with each comment left blank, so that the others keep their numbers."""
-    return ("\n" if is_comment(line) else plainly_spelt(line) for line in lines(text))
 
 
 def separator_of(text: str, skip: int = 0) -> str:
@@ -86,27 +118,33 @@ def separator_of(text: str, skip: int = 0) -> str:
 
 def _last_sampled_line(text: str, skip: int) -> str:
     """The last line of the sample that looks like data, with each quoted cell replaced by 0."""
-    after_skip = islice(_without_comments(text), skip, None)
-    sample = list(islice(filter(str.strip, after_skip), SAMPLE))
+    filled = filter(str.strip, islice(lines(text), skip, None))
+    sample = list(islice((line for line in filled if not _is_comment(line)), SAMPLE))
     if not sample:
         return ""
     data = [line for line in sample if re.search(r"[-+\d]", line)] or sample
-    return re.sub(r'"[^"]*"', "0", data[-1].strip().rstrip(";"))
+    return re.sub(r'"[^"]*"', "0", plainly_spelt(data[-1]).strip().rstrip(";"))
 
 
 def text_rows(text: str, separator: str, source: str) -> Iterator[Row]:
     """The rows that hold anything, one by one."""
-    raw = ""  # The csv module drops quotes, so the line that it read last is kept here.
+    # The csv module drops quotes, so what the line that it read last started with is kept here.
+    quoted = False
+    is_comment = False
 
-    def remembered() -> Iterator[str]:
-        nonlocal raw
-        for raw in _without_comments(text):
-            yield raw.replace("\t", " ") if separator == " " else raw
+    def prepared() -> Iterator[str]:
+        nonlocal quoted, is_comment
+        for line in map(plainly_spelt, lines(text)):
+            quoted = line.startswith('"')
+            is_comment = _is_comment(line)
+            if is_comment:  # A lone quote in it would take in the following lines.
+                line = line.replace('"', "").lstrip(" \t#")
+            yield line.replace("\t", " ") if separator == " " else line
 
-    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(prepared(), delimiter=separator, skipinitialspace=True)
     try:
         for cells in filter(None, map(trimmed, reader)):
-            yield Row(reader.line_num, cells, raw.startswith('"'))
+            yield Row(reader.line_num, cells, quoted, is_comment)
     except csv.Error as error:
         raise InputError(f"{source}, row {reader.line_num}: not a table: {error}") from None
 

@@ -23,7 +23,7 @@ def read_sheet(path: Path, name: str = "", numeric: bool = False) -> list[Row]:
     """
     sheets = _filled_sheets(path, name)
     if numeric:
-        sheets = {title: rows for title, rows in sheets.items() if has_numbers(rows)}
+        sheets = {title: rows for title, rows in sheets.items() if _has_numbers(rows)}
     if len(sheets) > 1:
         raise InputError(
             f"{path}: the sheets {', '.join(map(repr, sheets))} all hold something; "
@@ -32,8 +32,14 @@ def read_sheet(path: Path, name: str = "", numeric: bool = False) -> list[Row]:
     return next(iter(sheets.values()), [])
 
 
-def has_numbers(rows: list[Row]) -> bool:
-    return any(is_number(cell) for row in rows for cell in row.cells)
+def as_text(rows: list[Row]) -> str:
+    """The rows with commas between their cells, each in its own line."""
+    by_line = {row.line: ",".join(row.cells) for row in rows if not row.is_comment}
+    return "\n".join(by_line.get(line, "") for line in range(1, max(by_line, default=0) + 1))
+
+
+def _has_numbers(rows: list[Row]) -> bool:
+    return any(is_number(cell) for row in rows if not row.is_comment for cell in row.cells)
 
 
 def _filled_sheets(path: Path, name: str) -> dict[str, list[Row]]:
@@ -63,7 +69,7 @@ def _filled_sheets(path: Path, name: str) -> dict[str, list[Row]]:
 
 
 def _rows(values: Any, formulas: Any, placeholders: tuple[object, ...], path: Path) -> list[Row]:
-    """The rows of one sheet, without empty ones and comments.
+    """The rows of one sheet, without empty ones.
 
     Args:
         values, formulas: the sheet with its stored values, and as it was typed.
@@ -85,8 +91,10 @@ def _rows(values: Any, formulas: Any, placeholders: tuple[object, ...], path: Pa
                     "save the workbook from a spreadsheet program, or paste it as values"
                 )
         cells = trimmed([_cell_text(value) for value in stored])
-        if cells and not cells[0].startswith("# "):
-            rows.append(Row(line, cells))
+        if cells:
+            is_comment = cells[0].startswith("# ")
+            cells[0] = cells[0].removeprefix("# ")
+            rows.append(Row(line, cells, is_comment=is_comment))
     return rows
 
 

@@ -1,128 +1,156 @@
-"""The units in a table's header, and its values in the unit that a command needs."""
+"""The one grammar of units: in a column's name, in a title, and in an option."""
 
 import re
-from dataclasses import replace
-from typing import Literal
+import unicodedata
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
-from crossbar.errors import InputError
-from crossbar.networks.patterns import Patterns
-
-Unit = Literal["V", "S", "Ω"]
-
-PREFIXES = {"": 1.0, "f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6}
-PREFIXES |= {"m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
-PREFIXES |= {"micro": 1e-6, "milli": 1e-3, "kilo": 1e3, "meg": 1e6, "mega": 1e6}
-_SYMBOLS = {"V": "V|v|(?i:volts?)", "S": "S|(?i:siemens)", "Ω": "[ΩΩ]|(?i:ohms?)"}
-_UNIT = re.compile(f"({'|'.join(PREFIXES)}) ?({'|'.join(_SYMBOLS.values())})")
-_IN_BRACKETS = re.compile(r"[(\[] ?([^\W\d_]{1,12}) ?[)\]]")
-_AT_THE_END = re.compile(r"(?:^|_|/ ?|\bin |\.\.)([^\W\d_]{1,12})\W*$")
-_ADDRESS_COLUMNS = ("tile", "row", "column")
-"""The columns of a parts list that say where a cell is, and so have no unit."""
-_LONGEST_SYMBOL = 4
+Symbol = Literal["V", "A", "S", "Ω", "s"]
 
 
-def is_units_row(cells: list[str], other_units: bool = False) -> bool:
-    """Whether a row gives units: in brackets, as dashes, electrical ones, or any short symbols."""
-    marked = any(re.fullmatch(r"-+|[(\[].*[)\]]", cell) for cell in cells)
-    short = other_units and all(re.fullmatch(r"[^\W\d]{0,2}|%|°.", cell) for cell in cells)
-    return marked or short or all(_UNIT.fullmatch(cell) for cell in cells if cell)
+class Unit(NamedTuple):
+    """A value in this unit, times `factor`, is in the SI unit `symbol`."""
+
+    factor: float
+    symbol: Symbol
+
+    def serves(self, needed: Symbol) -> bool:
+        """Whether it can be converted. Resistances and conductances become each other."""
+        return self.symbol == needed or {self.symbol, needed} == {"S", "Ω"}
 
 
-def units_of(count: int, names: list[str], units: list[str], titles: str) -> tuple[str, ...]:
-    """Each column's unit as written: in the row of units, its name, or the title. Or nothing.
+# No cell has milliohms or megasiemens. Those are in the wrong case, and must not be understood.
+_SMALL = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "u": 1e-6, "U": 1e-6, "μ": 1e-6, "m": 1e-3}
+_LARGE = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_SPELT_OUT = {"nano": 1e-9, "micro": 1e-6, "milli": 1e-3, "kilo": 1e3, "mega": 1e6, "meg": 1e6}
+_SPELLINGS: dict[Symbol, str] = {
+    "V": "(?i:volts?|v)",
+    "A": "(?i:amperes?|amps?|a)",
+    "S": "(?i:siemens)|S",
+    "Ω": "[-_]?(?i:ohms?|Ω)",
+}
+_SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "μs": 1e-6,
+    "ms": 1e-3,
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+    **dict.fromkeys(("d", "day", "days"), 86_400.0),
+}
 
-    Args:
-        count: the number of columns.
-        names, units: a header's cell for each column; empty if there is no such row.
-    """
-    # Titles with several units give a text that is no unit, which is refused if it is ever used.
-    title_unit = " or ".join(dict.fromkeys(_electrical_units(titles.strip())))
-    found = []
-    for name, unit_cell in zip(names or [""] * count, units or [""] * count, strict=True):
-        if name.lower() in _ADDRESS_COLUMNS:
-            found.append("")
-        else:
-            found.append(unit_cell.strip("()[] -") or _unit_in_name(name) or title_unit)
-    return tuple(found)
-
-
-def _unit_in_name(name: str) -> str:
-    # Whatever is short and in brackets is meant as a unit, and must not be lost.
-    units = [word for word in _IN_BRACKETS.findall(name) if len(word) <= _LONGEST_SYMBOL]
-    if len(name) > 1:  # A lone V or S is only a name.
-        units += _electrical_units(name)
-    return units[0] if units else ""
-
-
-def _electrical_units(text: str) -> list[str]:
-    """The volts, siemens and ohms that stand in brackets in a text, or at its end."""
-    words = _IN_BRACKETS.findall(text) + _AT_THE_END.findall(text[-40:])
-    return [word for word in words if _UNIT.fullmatch(word)]
-
-
-def in_unit(table: Patterns, unit: Unit, unnamed: Unit | None = None) -> Patterns:
-    """The table in volts, siemens or ohms. Resistances and conductances become each other.
-
-    Args:
-        unnamed: what the values are in if the file gives no unit; by default `unit`.
-    """
-    names = table.header or ("",) * table.size
-    columns = [column for column, name in enumerate(names) if name.lower() not in _ADDRESS_COLUMNS]
-    given = [table.units[column] if table.units else "" for column in columns]
-    stated = {text: parsed_unit(text, table.source, unit) for text in filter(None, given)}
-    default = (1.0, unnamed or unit)
-    if "" in given and set(stated.values()) - {default}:
-        place = table.where(0, columns[given.index("")])
-        raise InputError(f"{table.source}, {place}: this column has no unit, and others have")
-    values = table.values.copy()
-    for column, text in zip(columns, given, strict=True):
-        factor, symbol = stated.get(text, default)
-        values[:, column] *= factor
-        if symbol != unit:
-            not_positive = values[:, column] <= 0
-            if not_positive.any():
-                row = int(not_positive.argmax())
-                raise InputError(
-                    f"{table.source}, {table.where(row, column)}: {values[row, column]:g}; a cell "
-                    "must be above 0 Ω, and an open one is 1e30"
-                )
-            values[:, column] = 1 / values[:, column]
-    notes = [table.reading] + [f"in {text}" for text in stated]
-    reading = ", ".join(note for note in notes if note)
-    return replace(table, values=values, units=(), reading=reading)
+_WORD_START = r"(?<![^\W\d_])"
+_WORD_END = r"(?![^\W\d_])"
+_PREFIX = f"(?i:{'|'.join(_SPELT_OUT)})|[{''.join(_SMALL | _LARGE)}]"
+_ELECTRICAL = f"(?:(?:{_PREFIX}) ?)?(?:{'|'.join(_SPELLINGS.values())}){_WORD_END}"
+_TIME = f"(?i:{'|'.join(_SECONDS)}){_WORD_END}"
+_MARK = r"(?:[(\[_/] ?|\bin |\.\.)"
+"""What shows that a unit follows, as in `R (kΩ)`, `R_kΩ`, `R / kΩ`, `R in kΩ` or R's `R..kΩ.`."""
+_UNIT_WORD = re.compile(rf"({_MARK})?{_WORD_START}({_ELECTRICAL})(?![/*^·]\w)")
+_BRACKETS = re.compile(r"[(\[{] ?(?:in )?([^()\[\]{}]*?) ?[)\]}]")
+_QUANTITY = re.compile(
+    rf"(?<![^\W_])(?<![\^.])\d[\d.,^x×*e+-]{{0,20}}(?: ?({_ELECTRICAL})|[ _]?{_TIME})"
+)
+"""A condition of the measurement, as in `R at 100 mV` or `R after 30 min`."""
+_FACTOR = re.compile(
+    r"10 ?(\^|\*\*)|\de[+-]?\d|[×*] ?1|[\s(\[_]x ?1[0e]|/ ?100|thousand|million", re.I
+)
+_LIKE_A_UNIT = re.compile(rf"(?i:ohm|Ω|siemens|{'|'.join(_SPELT_OUT)})|[MmuUμnp][VAS]{_WORD_END}")
+_ONE_DURATION = rf"(?<![\d.,^])(10\^-?\d|\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?({_TIME})"
+_LONGEST_TEXT = 300
+"""The characters of a name or of a title's line that are searched."""
 
 
-def is_in_ohms(table: Patterns) -> bool:
-    """Whether the file gave any column in ohms. A unit that is no cell's is refused."""
-    for text in set(table.units) - {""}:
-        _, symbol = parsed_unit(text, table.source, "S")
-        if symbol == "Ω":
-            return True
-    return False
+def normalised(text: str) -> str:
+    """One spelling for each sign: full-width brackets, µ, Ω, ㏀ and exponents become plain ones."""
+    with_carets = re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text[:_LONGEST_TEXT])
+    return unicodedata.normalize("NFKC", with_carets).replace("−", "-")
 
 
-def parsed_unit(text: str, source: str, needed: Unit) -> tuple[float, str]:
-    """The factor and the symbol of a unit that can be converted to the one that is needed."""
-    found = _UNIT.fullmatch(text)
-    symbol = symbol_of(text)
-    convertible = symbol == needed or {symbol, needed} == {"S", "Ω"}
-    if not (found and convertible):
-        examples = "V or mV" if needed == "V" else "S, µS, Ω or kΩ"
-        raise InputError(f"{source}: a column is in {text[:40]}, where {examples} is needed")
-    prefix = found[1]
-    # No cell has milliohms or megasiemens, so those are probably in the wrong case.
-    unlikely_prefix = "m" if symbol == "Ω" else "M"
-    if prefix == unlikely_prefix:
-        raise InputError(f"{source}: {text} may be milli or mega; write it as mV, mS or MΩ")
-    return PREFIXES[prefix], symbol
+def words_in(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", normalised(text))
 
 
-def _symbol(spelling: str) -> str:
-    """V, S or Ω, for any of their spellings."""
-    return next(symbol for symbol, pattern in _SYMBOLS.items() if re.fullmatch(pattern, spelling))
+def parse_unit(text: str, needed: Symbol | None = None) -> Unit | None:
+    """The unit that a text is, if it is one. Where a time is needed, `S` and `MS` are times."""
+    text = normalised(text)
+    if needed == "s":
+        return Unit(_SECONDS[text.lower()], "s") if text.lower() in _SECONDS else None
+    for symbol, spelling in _SPELLINGS.items():
+        if found := re.fullmatch(f"(?:({_PREFIX}) ?)?(?:{spelling})", text):
+            prefix = found[1] or ""
+            factors = {"": 1.0} | _SPELT_OUT | (_LARGE if symbol == "Ω" else _SMALL)
+            factor = factors.get(prefix.lower() if len(prefix) > 1 else prefix)
+            return Unit(factor, symbol) if factor else None
+    return None
 
 
-def symbol_of(text: str) -> str:
-    """V, S or Ω for a unit with any prefix; nothing for any other text."""
-    found = _UNIT.fullmatch(text)
-    return _symbol(found[2]) if found else ""
+def unit_in_name(name: str) -> str:
+    """What a column's name gives as its unit: in its last brackets, or among its words."""
+    text = _QUANTITY.sub("", normalised(name))
+    bracketed = [group for group in _BRACKETS.findall(text) if words_in(group)]
+    units = [group for group in bracketed if parse_unit(group)]
+    for mark, word in _UNIT_WORD.findall(_BRACKETS.sub(" ", text)):
+        # A lone V or S is only a name.
+        if parse_unit(word) and (len(word) > 1 or word == "Ω" or (mark and word.isupper())):
+            units.insert(0, word)
+    # Other words in brackets may be meant as a unit, so they are kept, to be refused.
+    return (units or bracketed or [""])[-1]
+
+
+def time_unit_in_name(name: str) -> str:
+    """The same for a column that is known to hold times. In `R_min`, min is no unit."""
+    return next((word for word in words_in(name) if word.lower() in _SECONDS), "")
+
+
+def unexplained(name: str, unit: str, needed: Symbol) -> str:
+    """A part of a name that may scale its values, other than its `unit`; or nothing."""
+    text = normalised(name)
+    for quantity in _QUANTITY.finditer(text):
+        # With no other unit, `G (1e-6 S)` has a multiplier, and not a condition.
+        its_unit = parse_unit(quantity[1] or "")
+        if its_unit and its_unit.serves(needed) and not unit:
+            return quantity[0]
+    rest = _QUANTITY.sub("", text).replace(unit, "")
+    if found := _FACTOR.search(rest) or (not unit and _LIKE_A_UNIT.search(rest)):
+        return found[0].strip(" ([_")
+    prefixes = {"V": "muμ", "s": "muμn"}.get(needed, "kKMmuμnp")
+    lone = [word for word in words_in(rest)[1:] if len(word) == 1 and word in prefixes]
+    return lone[0] if lone and not unit else ""
+
+
+@lru_cache(maxsize=4)  # Every column of a table asks.
+def unit_in_titles(titles: tuple[str, ...], needed: Symbol) -> str:
+    """The unit that titles give for all such columns. If unclear, a text that is no unit."""
+    found = {}
+    for title in map(normalised, titles):
+        if multiplier := re.search(r"[(\[] ?([x×] ?1[0e]|10 ?\^|1e)[^)\]]*", title, re.I):
+            return multiplier[0][1:]
+        for word in _UNIT_WORD.finditer(_QUANTITY.sub("", title)):
+            unit = parse_unit(word[2])
+            is_a_setting = re.match(r"[)\]]?[\s:=]+[-+.]?\d+[\d.,e+-]*$", word.string[word.end() :])
+            if not unit or not unit.serves(needed) or is_a_setting:
+                continue
+            if word[1] and word[2] not in ("a", "v"):
+                found[unit] = word[2]
+            elif unit.factor != 1:
+                return f"perhaps {word[2]}"
+    return " or ".join(found.values())
+
+
+def seconds_in(text: str) -> float | None:
+    """The duration that a text names, such as `after 1 h 30 min`; None unless it is clear."""
+    text = normalised(text)
+    found = list(re.finditer(rf"(?:{_ONE_DURATION}[ _]?)+", text, re.I))
+    if len(found) != 1:
+        return None
+    # 1,000 s may be one second; and in 2x10^4 s or 10 000 s, the match is only a part.
+    before = text[: found[0].start()]
+    if re.search(r"\d,\d{3}", found[0][0]) or re.search(r"\d ?[ x×*/:]+ ?$", before):
+        return None
+    parts = re.findall(_ONE_DURATION, found[0][0], re.I)
+    return sum(
+        float(number.replace(",", ".").replace("10^", "1e")) * _SECONDS[unit.lower()]
+        for number, unit in parts
+    )

@@ -171,7 +171,8 @@ def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
     if not curves:
         raise InputError(
             f"there is no {name} curve of {_FEWEST_PULSES} readings or more; a cell that learns "
-            "needs both directions, so give --up and --down, or --run"
+            "needs both directions, so add it, or give --symmetric to mirror the other. If one "
+            "column holds several cycles, give --run"
         )
     law = _law(curves, [np.ones(len(g), dtype=bool) for g in curves])
     fitted = [law.curve(number, len(g)) for number, g in enumerate(curves)]

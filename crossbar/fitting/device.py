@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 _OPTIONS_OF: Mapping[str, Sequence[str]] = {
     "iv": ("v_read", "max_volts", "symmetric"),
-    "curves": ("g_range", "run"),
+    "curves": ("g_range",),
 }
 
 
@@ -75,7 +75,12 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
     notes = [note for file in files for note in file.notes]
     if readings := _of_kind(files, LevelReadings):
         parts["levels"] = fit_levels(readings, chosen.seed)
+    used = {option for file in files for option in file.used}
     if curves := _of_kind(files, PulseCurves):
+        if chosen.symmetric and len({run.direction for x in curves for run in x.runs}) == 1:
+            curves += [each.mirrored() for each in curves]
+            notes.append("The curve of the other direction is taken to be this one's mirror image.")
+            used.add("--symmetric")
         parts["curves"] = fit_curves(curves, chosen.g_range)
     if tables := _of_kind(files, UpdateTable):
         if curves:
@@ -89,7 +94,7 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
                 f"The cells are taken to have been read at {law.v_read:g} V; if they were not, "
                 "give --v-read."
             )
-    _refuse_unused(chosen, parts)
+    _refuse_unused(chosen, parts, used)
 
     settings = _range_settings(parts, notes)
     for part in parts.values():
@@ -118,15 +123,12 @@ def _at_the_cells_v_read(files: Sequence[Read], options: FitOptions) -> FitOptio
     return replace(options, v_read=v_read)
 
 
-def _refuse_unused(options: FitOptions, parts: Mapping[str, Part]) -> None:
+def _refuse_unused(options: FitOptions, parts: Mapping[str, Part], used: set[str]) -> None:
     for kind, names in _OPTIONS_OF.items():
         for name in names:
-            if getattr(options, name) and kind not in parts:
-                what = "an I-V sweep" if kind == "iv" else "pulse curves"
-                raise InputError(f"--{name.replace('_', '-')} is for {what}, and no file has that")
-    levels = parts.get("levels")
-    if options.times and not (isinstance(levels, LevelFit) and levels.times):
-        raise InputError("--times is for columns of later readings, and no file has those")
+            option = f"--{name.replace('_', '-')}"
+            if getattr(options, name) and kind not in parts and option not in used:
+                raise InputError(f"{option} has no effect on these files; leave it out")
 
 
 def _range_settings(parts: Mapping[str, Part], notes: list[str]) -> dict[str, Any]:

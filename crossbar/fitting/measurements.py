@@ -1,6 +1,6 @@
 """The four kinds of measurement, in SI units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from crossbar.numeric import Floats
@@ -49,6 +49,11 @@ class PulseCurves:
     runs: list[Run]
     is_scaled: bool
     stride: int
+
+    def mirrored(self) -> "PulseCurves":
+        """The curves that a symmetric cell would have in the other direction."""
+        runs = [Run(-way, g.min() + g.max() - g) for way, g in self.runs]
+        return replace(self, runs=runs)
 
 
 @dataclass(frozen=True, eq=False)

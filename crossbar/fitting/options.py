@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from crossbar.errors import InputError
+from crossbar.files.units import Symbol, parse_unit
 from crossbar.numeric import require_choice, require_not_negative, require_positive
 
 Kind = Literal["levels", "iv", "pulses"]
@@ -33,6 +35,7 @@ class FitOptions:
     v_read: float | None = None
     max_volts: float | None = None
     symmetric: bool = False
+    header: bool | None = None
     skip: int = 0
     seed: int = 0
 
@@ -46,6 +49,9 @@ class FitOptions:
         optional = {"run": self.run, "v_read": self.v_read, "max_volts": self.max_volts}
         require_positive(**{name: each for name, each in optional.items() if each is not None})
         require_not_negative(skip=self.skip, seed=self.seed)
+        for unit in self._units:
+            if not (parse_unit(unit) or parse_unit(unit, "s")):
+                raise InputError(f"--unit {unit[:40]}: give a unit such as kohm, uS, mV, uA or ms")
 
     @property
     def named_columns(self) -> list[tuple[str, str]]:
@@ -54,3 +60,24 @@ class FitOptions:
         named = [(role, getattr(self, role)) for role in roles if getattr(self, role) is not None]
         named += [("value", each) for each in self.value]
         return [(role, str(name).strip().lower()) for role, name in named]
+
+    @property
+    def to_be_used(self) -> list[str]:
+        """The options that were given to read the files by, each of which must have an effect."""
+        given = [f"--{role} {name}" for role, name in self.named_columns]
+        given += [f"--unit {unit}" for unit in self._units]
+        given += [f"--kind {self.kind}"] if self.kind else []
+        given += ["--run"] if self.run else []
+        return given + (["--times"] if self.times else [])
+
+    def unit_for(self, needed: Symbol) -> str:
+        """The one of the given units that is of the kind needed, or nothing."""
+        for text in self._units:
+            unit = parse_unit(text) or parse_unit(text, "s")
+            if unit and unit.serves(needed):
+                return text
+        return ""
+
+    @property
+    def _units(self) -> list[str]:
+        return [unit.strip() for unit in self.unit.split(",")] if self.unit else []

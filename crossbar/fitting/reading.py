@@ -1,7 +1,6 @@
 """Reading files of measurements, and telling which kind each holds."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Sequence, Set
 from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,14 +10,12 @@ import numpy as np
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, read_text
 from crossbar.files.layout import TableLayout
-from crossbar.files.patterns import read_laid_out
+from crossbar.files.patterns import read_table
 from crossbar.files.rows import Row, is_number, number, separator_of, text_rows
-from crossbar.fitting.columns import Column, columns_of
 from crossbar.fitting.measurements import IvSweep, Measurement, UpdateTable
 from crossbar.fitting.options import FitOptions, Kind
-from crossbar.fitting.roles import Roles
+from crossbar.fitting.roles import PLAUSIBLE_SIEMENS, Roles, is_constant
 from crossbar.fitting.tabular import level_readings, pulse_curves
-from crossbar.networks.patterns import Patterns
 
 MAX_READINGS = 2_000_000
 """Values in one file."""
@@ -30,6 +27,7 @@ class Read(NamedTuple):
 
     Attributes:
         v_read: the volts at which its cells were read, if it says.
+        used: the options that had an effect on it.
     """
 
     source: str
@@ -37,92 +35,86 @@ class Read(NamedTuple):
     how: str
     notes: Sequence[str] = ()
     v_read: float | None = None
+    used: Set[str] = frozenset()
 
 
 def read_measurements(paths: Sequence[PathLike], options: FitOptions) -> list[Read]:
     """One for each file. An option that names a column counts in the files that need it."""
     if not paths:
         raise InputError("give at least one file of measurements")
-    found = []
-    unused = dict.fromkeys(options.named_columns)
-    for path in paths:
-        if table := _update_table(path):
-            bins = table.values.shape[1] - 1
-            found.append(Read(str(path), table, f"an update table at {bins} conductances"))
-            continue
-        layout = TableLayout(index=False, bits=False, skip=options.skip)
-        patterns = read_laid_out(path, layout)
-        if patterns.values.size > MAX_READINGS:
-            raise InputError(f"{path}: over {MAX_READINGS:,} values; give a sample of the cells")
-        columns, used = _with_named_roles(list(columns_of(patterns)), options, len(paths) == 1)
-        for option in used:
-            unused.pop(option, None)
-        found.append(_measurement(patterns, Roles(columns), options))
-    for role, name in unused:
-        raise InputError(f"--{role} {name} is no column of numbers in {', '.join(map(str, paths))}")
+    found = [_read(path, options, is_alone=len(paths) == 1) for path in paths]
+    for option in options.to_be_used:
+        if not any(option in file.used for file in found):
+            how = "; ".join(f"{file.source} is read as {file.how}" for file in found)
+            raise InputError(f"{option} has no effect, as no column needs it: {how}; leave it out")
     return found
 
 
-def _with_named_roles(
-    columns: list[Column], options: FitOptions, is_alone: bool
-) -> tuple[list[Column], list[tuple[str, str]]]:
-    """The columns with the roles that options give them, and the options that did."""
-    by_name = {column.name.lower(): column for column in columns if column.name}
-    # Every file has a column 1, so among several files a number is for those that say nothing.
-    if is_alone or not _kind(Roles(columns), has_labels=False):
-        by_name |= {str(column.number): column for column in columns}
-    used = [(role, name) for role, name in options.named_columns if name in by_name]
-    named = [replace(by_name[name], role=role, is_chosen=True) for role, name in used]
-    numbers = {column.number for column in named}
-    if len(numbers) < len(named):
-        raise InputError(f"{columns[0].source}: two options name the same column")
-    taken = {column.role for column in named}
-    others = [
-        replace(column, role="") if column.role in taken else column
-        for column in columns
-        if column.number not in numbers
-    ]
-    return named + others, used
+def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
+    source = str(path)
+    if updates := _update_table(path, options.skip):
+        return Read(
+            source, updates, f"an update table at {updates.values.shape[1] - 1} conductances"
+        )
+    table = read_table(path, TableLayout(header=options.header, skip=options.skip))
+    if table.values.size > MAX_READINGS:
+        raise InputError(f"{path}: over {MAX_READINGS:,} values; give a sample of the cells")
+    # Every file has a column 1, so among several, numbers are for the files that say nothing.
+    says_its_kind = not is_alone and _kind(Roles(table, FitOptions(), by_number=False))
+    roles = Roles(table, options, by_number=not says_its_kind)
+    kind = (None if says_its_kind else options.kind) or _kind(roles)
+    notes: list[str] = []
+    measurement: Measurement
+    if kind == "levels":
+        measurement, how, notes = level_readings(roles, options)
+    elif kind == "pulses":
+        measurement, how = pulse_curves(roles, options)
+    elif kind == "iv":
+        measurement, how = _iv_sweep(roles)
+    else:
+        raise InputError(
+            f"{path}: nothing says what it holds; name its columns with "
+            "--level and --value, --voltage and --current, or --up and --down. For a column of "
+            "readings at each level give --kind levels, and for one curve --kind pulses"
+        )
+    v_read = None if kind == "iv" else roles.v_read
+    return Read(source, measurement, how, notes, v_read, roles.used | {f"--kind {kind}"})
 
 
-def _kind(roles: Roles, has_labels: bool) -> Kind | None:
+def _iv_sweep(roles: Roles) -> tuple[IvSweep, str]:
+    voltage = roles.one("voltage")
+    current = roles.one("current")
+    sweep = IvSweep(roles.in_unit(voltage, "V"), roles.in_unit(current, "A"))
+    if np.abs(sweep.amperes).max() > PLAUSIBLE_SIEMENS[1] * np.abs(sweep.volts).max():
+        raise InputError(
+            f"{roles.source}: with {current} in {current.unit or 'A'}, the cell has under 1 Ω; "
+            "remove an instrument's overflows, or give the unit in the header or with --unit"
+        )
+    return sweep, f"an I-V sweep of {len(sweep.volts)} points, from {voltage} and {current}"
+
+
+def _kind(roles: Roles) -> Kind | None:
+    is_swept = bool(roles["current"]) and not all(map(is_constant, roles["voltage"]))
     if roles["up"] or roles["down"]:
         return "pulses"
-    if roles["level"]:
+    # Words such as LRS and HRS may mark the branches of a sweep.
+    if any(column.has_numbers or not is_swept for column in roles["level"]):
         return "levels"
     if roles["pulse"]:
         return "pulses"
-    if roles["voltage"] and roles["current"]:
+    if is_swept:
         return "iv"
-    return "levels" if has_labels and roles["value"] else None
+    return "levels" if roles["words"] and roles["value"] else None
 
 
-def _measurement(table: Patterns, roles: Roles, options: FitOptions) -> Read:
-    kind = _kind(roles, bool(table.labels)) or options.kind
-    if kind == "levels":
-        readings, how, notes = level_readings(roles, table.labels, options)
-        return Read(table.source, readings, how, notes, roles.v_read)
-    if kind == "pulses":
-        return Read(table.source, *pulse_curves(roles, options), v_read=roles.v_read)
-    if kind == "iv":
-        volts = roles.one("voltage")
-        amperes = roles.one("current")
-        how = f"an I-V sweep of {len(table)} points, from {volts} and {amperes}"
-        return Read(table.source, IvSweep(volts.volts(), amperes.amperes()), how)
-    raise InputError(
-        f"{table.source}: nothing says what its {table.size} columns hold; name them with --level "
-        "and --value, --voltage and --current, or --up and --down. For a column of readings at "
-        "each level give --kind levels, and for one curve up and down --kind pulses"
-    )
-
-
-def _update_table(path: PathLike) -> UpdateTable | None:
+def _update_table(path: PathLike, skip: int) -> UpdateTable | None:
     """CrossSim's: a row of conductances, a row of probabilities, and a row for each of those."""
     if Path(path).suffix.lower() not in _TEXT_SUFFIXES or not Path(path).is_file():
         return None
     text = read_text(path)
     all_rows = text_rows(text, separator_of(text), str(path))
-    rows = dropwhile(lambda row: not all(map(is_number, row.cells)), all_rows)
+    wanted = (row for row in all_rows if row.line > skip and not row.is_comment)
+    rows = dropwhile(lambda row: not all(map(is_number, row.cells)), wanted)
     axes = list(islice(rows, 2))
     if len(axes) < 2 or len(axes[1].cells) < 2:
         return None

@@ -9,7 +9,8 @@ from crossbar.numeric import Floats
 _PLACE = ("tile", "row", "column")
 _ROLES = ("layer", "neuron", "source", "source_neuron", "sign", "pulses")
 """The columns that only tell the reader what a cell is for."""
-COLUMNS = (*_PLACE, *_ROLES, "target_S", "actual_S")
+UNITLESS = (*_PLACE, *_ROLES)
+COLUMNS = (*UNITLESS, "target_S", "actual_S")
 
 
 def columns_without_roles(values: Floats, header: Sequence[str] = ()) -> list[int]:

@@ -94,18 +94,6 @@ class Patterns:
         places = self.places and (self.places[0][rows], self.places[1])
         return replace(self, values=self.values[rows], labels=labels, places=places)
 
-    def with_columns(self, columns: list[int]) -> "Patterns":
-        """The given columns, with their names and units."""
-        return replace(
-            self,
-            values=self.values[:, columns],
-            picture=None,
-            axes=(),
-            header=tuple(self.header[index] for index in columns) if self.header else (),
-            units=tuple(self.units[index] for index in columns) if self.units else (),
-            places=self.places and (self.places[0], self.places[1][columns]),
-        )
-
     def two_level(self) -> "Patterns":
         """Grey levels as ±1, with dark on; other patterns as they are."""
         if not self.grey:

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import crossbar as cb
-from crossbar.files.patterns import parse_text
 
 TABLE = [[1, -0.5, 2], [0.25, 1, -1]]
 
@@ -79,16 +78,16 @@ def test_labels(read, text, labels):
     [
         ("1,,2\n3,4,5", "row 1, column 2: the cell is empty"),
         (",1,2\n3,4,5\n3,4,5", "row 1, column 1: the cell is empty"),
-        ("1,2,3\n\n4,5\n6,7,8", "row 3: 2 cells"),
+        ("1,2,3\n\n4,5\n6,7,8", "row 3, column 3: the cell is empty"),
         ("1,l,1\n1,1,1", "row 1, column 2: 'l'"),
         ("l,1,1\n1,1,1", "row 1, column 1: 'l'"),
         ("1,2\n3,NaN", "row 2, column 2: 'NaN'"),
         ("1,2\n3,1e999", "row 2, column 2"),
-        ("1,2\nx,y\n3,4", "row 2, column 1"),
+        ("1,2\nx,y\n3,4", "row 1: these may be data, but row 2 is not"),
         ("1,234\t5\n2,500\t6", "decimals or thousands"),
         ("1,5;2.5\n1;2", "one decimal mark"),
         ("0,1,2\n0.5,0.1,0.2", "header or data"),
-        ("a,b,c\n1,2,\n3,4,", "row 2, column 3: no value under 'c'"),
+        ("a,b,c\n1,2,\n3,4,", "row 2, column 3: the cell is empty"),
         ("10u,2e-5\n30u,4e-5", "row 1, column 1: '10u'.*plain numbers"),
         ("10u,20u\n3e-5,4e-5", "row 1, column 1: '10u'"),
         ("0.1,200m\n0.2,100m", "row 1, column 2: '200m'"),
@@ -126,17 +125,19 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_its_place(read, content, mes
     st.sampled_from(["\n", "\r\n", "\n\n"]),
     st.sampled_from(["", "Title\n"]),
 )
-def test_tables_round_trip(rows, separator, newline, title):
+def test_tables_round_trip(tmp_path_factory, rows, separator, newline, title):
     text = title + newline.join(separator.join(map(repr, row)) for row in rows)
-    assert_array_equal(parse_text(text, "t"), rows)
+    (path := tmp_path_factory.getbasetemp() / "t").write_bytes(text.encode())
+    assert_array_equal(cb.read_patterns(path), rows)
 
 
 @given(st.text('01-+.,;\t \n"e#xA', max_size=30))
-def test_any_text_gives_numbers_or_a_clear_error(text):
+def test_any_text_gives_numbers_or_a_clear_error(tmp_path_factory, text):
+    (path := tmp_path_factory.getbasetemp() / "file").write_bytes(text.encode())
     try:
-        assert np.isfinite(parse_text(text, "file").values).all()
+        assert np.isfinite(cb.read_patterns(path).values).all()
     except cb.InputError as error:
-        assert str(error).startswith("file")
+        assert str(error).startswith(str(path))
 
 
 @pytest.mark.parametrize(

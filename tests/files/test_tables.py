@@ -101,7 +101,7 @@ def test_what_fits_two_readings_names_the_option_that_settles_it(
         ("big A 1 0 1\nbig B 0 1 1\nC 1 1 0", "quote a label"),
         ("A,1\nB,1,0,1", "row 2: 4 cells"),
         ("A,1,2\nB,3,4\nC,OL,OL\n5,6,7", "row 1, column 1: 'A'"),
-        ("a,b\nerr,err\n1,2", "row 2: this is neither numbers nor units"),
+        ("a,b\nerr,err\n1,2", "row 2, column 1: 'err'"),
         ("a,b,label\nlow,high,cat\n1,2,dog", "row 2: this is neither"),
         ("##\n.#\nT\n\n#.\n##\nL", "labels are below"),
         ("1_0,2\n3,4", "'1_0'"),
@@ -159,7 +159,7 @@ def test_a_command_takes_the_label_column_and_says_what_it_read(cli):
         ("R1 (kΩ),R2 (kΩ)\n10,20\n50,100", "--resistances"),
         ("R1 [kOhm],R2 [MΩ]\n10,0.02\n50,0.1", ""),
         ("G1,G2\nµS,µS\n100,50\n20,10", ""),
-        ("G1_uS,G2_uS\n100,50\n20,10", "--resistances"),
+        ("G1_uS,G2_uS\n100,50\n20,10", ""),
         ("# G1 (uS),G2 (uS)\n100,50\n20,10", ""),
         ("G (uS),BL1,BL2\nWL1,100,50\nWL2,20,10", ""),
         ("Load 10 kOhm, read at 100 mV\n\nc1;c2\n1e-4;5e-5\n2e-5;1e-5", ""),
@@ -370,5 +370,21 @@ def test_a_header_of_numbers_that_is_too_short_is_refused(tmp_path):
     path = tmp_path / "ragged.csv"
     path.write_text("1,1,1\n-1,1,1,5\n")
     for read in (lambda: cb.read_patterns(path, header=True), lambda: cb.read_graph(path)):
-        with pytest.raises(cb.InputError, match=r"has 3.*; (every row needs|a matrix is square)"):
+        with pytest.raises(cb.InputError, match=r"has 3; (give every row|a matrix is square)"):
             read()
+
+
+@pytest.mark.parametrize("text", ["0,1\n0.5,0.2\n0.1,0.3", "3b,1,2\n4c,1,2", "7,8,9\nV1,V2\n1,2"])
+def test_a_second_file_is_advised_no_option_of_the_first(cli, text):
+    Path("g.csv").write_text("1e-4\n1e-4")
+    Path("t.csv").write_text(text)
+    assert "--" in cli.error("solve t.csv g.csv")
+    assert "--" not in cli.error("solve g.csv t.csv")
+    assert "--" not in cli.error("hardware --set cell.measured=t.csv")
+
+
+def test_options_that_contradict_a_file_are_refused(cli):
+    Path("g.csv").write_text("G1 (uS)\n100")
+    np.save("v.npy", [[1.0]])
+    assert "leave out --resistances" in cli.error("solve g.csv v.npy --resistances")
+    assert "--skip" in cli.error("solve v.npy v.npy --skip 1")

@@ -275,8 +275,8 @@ def test_update_tables_as_crosssim_saves_them(cli):
         ("level,reading", [1, 5], "has no unit"),
         ("level,G", [1, 5], "no cell"),
         ("level,R (mohm)", [1, 5], "milli or mega"),
-        ("level,R_k", [1, 5], "prefix on its own"),
-        ("level,R (x10^3 ohm)", [1, 5], "a factor"),
+        ("level,R_k", [1, 5], "a factor or a prefix"),
+        ("level,R (x10^3 ohm)", [1, 5], "is in x10^3 ohm"),
         ("level,R", [2, 5], "'2' has 1 of the 4"),
     ],
 )

@@ -1,0 +1,48 @@
+"""Tables of conductances or of voltages, in SI units whatever unit their file has."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crossbar.errors import InputError
+from crossbar.files.columns import Column
+from crossbar.files.disk import PathLike
+from crossbar.files.layout import TableLayout
+from crossbar.files.pattern_tables import patterns_of
+from crossbar.files.patterns import read_table
+from crossbar.files.units import Symbol, Unit, parse_unit
+from crossbar.hardware.parts_list import UNITLESS
+from crossbar.networks.patterns import Patterns
+from crossbar.numeric import Floats
+
+
+def read_quantities(
+    path: PathLike, layout: TableLayout, needed: Symbol, *, ohms: bool = False, spread: bool = False
+) -> Patterns:
+    """A table in siemens or in volts.
+
+    Args:
+        ohms: the user says that it holds resistances.
+        spread: it holds standard deviations, which cannot be given in ohms.
+    """
+    assumed = Unit(1.0, "Ω" if ohms else needed)
+
+    def convert(columns: list[Column]) -> tuple[Floats, str]:
+        measured = [each for each in columns if each.name.lower() not in UNITLESS]
+        written = {each: each.written_unit(needed) for each in measured}
+        converted = {each: each.in_unit(needed, assumed.symbol) for each in measured}
+        stated = [text for text in dict.fromkeys(written.values()) if text]
+        units = set(filter(None, map(parse_unit, stated)))
+        if ohms and any(unit.symbol == "S" for unit in units):
+            raise InputError(f"{path}: it is in siemens by its header; leave out --resistances")
+        if spread and any(unit.symbol == "Ω" for unit in units):
+            raise InputError(f"{path}: give a spread in siemens, as a σ has no reciprocal")
+        for column, text in written.items():
+            if not text and units - {assumed}:
+                raise InputError(f"{column.place(0)}: this column has no unit, and others have")
+        values = np.column_stack([converted.get(each, each.values) for each in columns])
+        return values, ", ".join(f"in {text}" for text in stated)
+
+    return layout.shaped(
+        patterns_of(read_table(path, layout), replace(layout, bits=False), convert)
+    )
