@@ -12,11 +12,17 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries
+from crossbar.files.columns import Column
 from crossbar.files.disk import split_entry
-from crossbar.files.layout import AmbiguousError, TableLayout
+from crossbar.files.heading import LABEL_NAMES
+from crossbar.files.images import is_images
+from crossbar.files.layout import TableLayout
+from crossbar.files.patterns import as_laid_out, as_table, contents_of
+from crossbar.files.rows import counts_from, has_fractions
 from crossbar.files.scans import read_examples
+from crossbar.files.tables import Table
 from crossbar.lab.examples import MAX_PIXELS, require_within_limits
-from crossbar.lab.widths import has_a_value_too_many, needs_every_value
+from crossbar.lab.widths import has_a_value_too_many
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
@@ -24,7 +30,7 @@ _TARGET_NAMES = ("y", "target", "output", "digit")
 _MOST_SLIPS = 0.02
 """The share of the pixels that may be mistyped, and the labels beside them still be found."""
 _FEW_SLIPS = 3
-"""So many values in a column that are no pixels may be mistyped ones. The pictures then decide."""
+"""So many values in a column that are no pixels may be mistyped ones."""
 _COPY_NUMBER = re.compile(r" ?\(\d+\)$")
 _SERIAL_NUMBER = re.compile(r"[ _-]\d+$")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+e[-+]\d+")
@@ -74,82 +80,64 @@ def _is_a_column(array: np.ndarray) -> bool:
 
 
 def _from_file(path: str, layout: TableLayout) -> Patterns:
-    try:
-        return _from_table(path, layout)
-    except AmbiguousError as doubt:
-        if layout.index is not None:
-            raise
-        # A first column of 0, 1, 2 is no pixel. It numbers the rows, or else it labels them.
-        try:
-            patterns = _from_table(path, replace(layout, index=True))
-        except AmbiguousError:
-            raise doubt from None
-    if patterns.labels or layout.label:
-        return patterns
-    return read_examples(path, MAX_PIXELS, replace(layout, label="first"))
+    if is_images(path) or layout.label is not None:
+        return read_examples(path, MAX_PIXELS, layout)
+    contents = contents_of(path, layout)
+    if isinstance(contents, Table) or not (contents.labels or contents.picture):
+        layout = _with_labels_found(as_table(contents), layout)
+    patterns = as_laid_out(contents, layout)
+    if not (patterns.labels or patterns.picture) and patterns.size <= MAX_PIXELS + 1:
+        pixels = _on_two_levels(patterns).values
+        # Labels of 0 and 1 look like pixels, but leave the pictures with one pixel too many.
+        if np.ptp(pixels[:, [0, -1]], axis=0).any() and has_a_value_too_many(pixels):
+            raise InputError(
+                f"{patterns.source}: its rows may be pictures of {patterns.size - 1} pixels and a "
+                "label; give --label as first, last or none"
+            )
+    return patterns
 
 
-def _from_table(path: str, layout: TableLayout) -> Patterns:
-    def read(label: str | None = layout.label, shape: str | None = layout.shape) -> Patterns:
-        return read_examples(path, MAX_PIXELS, replace(layout, label=label, shape=shape))
-
-    if layout.label is not None:
-        return read()
-    try:
-        patterns = read(shape=None)
-    except AmbiguousError:  # perhaps only the shape tells its pictures apart
-        return read()
-    if patterns.labels or patterns.picture or patterns.size < 3:
-        return layout.shaped(patterns)
-    if column := _label_column(patterns):
-        return read(label=column)
-    if patterns.places and patterns.places[1][0] == 2 and layout.index is None:
-        by_index = read(label="first")  # pandas writes labels there if they are its index
-        if not _counts_up(by_index.labels):
-            return by_index
-    if not layout.shape:
-        _refuse_doubtful_column(patterns)
-    return layout.shaped(patterns)
-
-
-def _label_column(patterns: Patterns) -> str | None:
-    """The number in the file of a first or last column that cannot be pixels, if there is one."""
-    values = patterns.values
-    numbers = patterns.places[1] if patterns.places else np.arange(1, patterns.size + 1)
-    if patterns.header and patterns.header[-1].lower() in _TARGET_NAMES:
-        return str(numbers[-1])
-    for end, others in ((0, values[:, 1:]), (-1, values[:, :-1])):
-        levels, counts = np.unique(others, return_counts=True)
-        commonest = np.argsort(counts)[-2:]
-        are_pixels = counts[commonest].sum() >= (1 - _MOST_SLIPS) * others.size
-        if are_pixels and len(levels) > 1 and _are_labels(values, end, levels[commonest]):
-            return str(numbers[end])
-    return None
-
-
-def _are_labels(values: Floats, end: int, levels: Floats) -> bool:
-    """Whether the column `end` holds whole numbers, and not pixels of these two levels."""
-    column = values[:, end]
-    strays = int(np.sum(~np.isin(column, levels)))
-    if not strays or (column != column.round()).any():
-        return False
-    if strays > _FEW_SLIPS:
-        return True
-    pixels = np.where(values == levels.max(), 1.0, -1.0)
-    return has_a_value_too_many(pixels) if strays == 1 else not needs_every_value(pixels)
-
-
-def _counts_up(labels: tuple[str, ...]) -> bool:
-    return any(labels == tuple(map(str, range(start, start + len(labels)))) for start in (0, 1))
-
-
-def _refuse_doubtful_column(patterns: Patterns) -> None:
-    """Labels of 0 and 1 look like pixels, but leave the pictures with one pixel too many."""
-    if patterns.size <= MAX_PIXELS + 1 and has_a_value_too_many(_on_two_levels(patterns).values):
-        raise InputError(
-            f"{patterns.source}: its rows look like pictures of {patterns.size - 1} pixels and one "
-            "value more, which may be a label; give --label as first, last or none"
+def _with_labels_found(table: Table, layout: TableLayout) -> TableLayout:
+    """The layout with a first or last column as the labels, if it has numbers but no pixels."""
+    first, last = table.columns[0], table.columns[-1]
+    if len(table.columns) < 3 or any(x.name.lower() in LABEL_NAMES for x in table.columns):
+        return layout
+    if last.name.lower() in _TARGET_NAMES:
+        return replace(layout, label="last")
+    levels, counts = np.unique(table.values[:, 1:-1], return_counts=True)
+    commonest = np.argsort(counts)[-2:]
+    if len(levels) < 2 or counts[commonest].sum() < (1 - _MOST_SLIPS) * counts.sum():
+        return layout
+    is_counted = len(first.values) > 2 and _counts_rows(first)
+    values = table.values[:, 1:] if is_counted else table.values
+    if not last.has_numbers or _holds_labels(values, -1, levels[commonest]):
+        return replace(
+            layout, label="last", index=is_counted if layout.index is None else layout.index
         )
+    # pandas heads its index with an empty cell, and that is the labels unless it counts the rows.
+    if table.has_header and not first.name:
+        return layout if _counts_rows(first) else replace(layout, label="first")
+    return (
+        replace(layout, label="first")
+        if _holds_labels(table.values, 0, levels[commonest])
+        else layout
+    )
+
+
+def _holds_labels(values: Floats, end: int, levels: Floats) -> bool:
+    """Whether the column `end` has class numbers, and not pixels of two `levels` with a slip."""
+    column = values[:, end]
+    strays = np.sum(~np.isin(column, levels))
+    if not strays or not np.isfinite(column).all() or has_fractions(column):
+        return False
+    are_consecutive = np.ptp(column) < len(set(column))
+    return bool(
+        strays > _FEW_SLIPS or are_consecutive or has_a_value_too_many(values == levels.max())
+    )
+
+
+def _counts_rows(column: Column) -> bool:
+    return counts_from(0, column.words) or counts_from(1, column.words)
 
 
 def _on_two_levels(patterns: Patterns) -> Patterns:

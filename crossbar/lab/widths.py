@@ -4,7 +4,7 @@ At the right width, the pixels above and before a pixel predict it best. So the 
 by the bits that a compressor with that context would need. Pixels are ±1, (patterns, pixels).
 """
 
-from math import isqrt, log, sqrt
+from math import isqrt, log
 
 import numpy as np
 from scipy.special import betaln
@@ -16,8 +16,6 @@ _CONTEXT = ((0, 1), (1, 1), (1, 0), (1, -1))
 _SHORTEST_SIDE = 3
 _MOST_OBLONG = 3
 """The long side over the short one, of the shapes that are tried."""
-_CLEAR_SAVING = 0.8
-"""Bits, over the square root of the pixels in all. Random patterns seldom reach it."""
 
 
 def possible_widths(size: int) -> list[int]:
@@ -34,23 +32,16 @@ def likeliest_width(pixels: Floats) -> int:
 
 
 def has_a_value_too_many(pixels: Floats) -> bool:
-    """Whether the rows clearly look more like pictures without their first or last value."""
-    fill_a_picture = bool(_usual_widths(pixels.shape[1] - 1))
-    return fill_a_picture and _saving_without_an_end(pixels) > _CLEAR_SAVING
+    """Whether the rows look more like pictures without their first or last value."""
+    if not _usual_widths(pixels.shape[1] - 1):
+        return False
 
-
-def needs_every_value(pixels: Floats) -> bool:
-    """Whether they clearly look less so."""
-    return _saving_without_an_end(pixels) < -_CLEAR_SAVING
-
-
-def _saving_without_an_end(pixels: Floats) -> float:
     def least_bits(rows: Floats) -> float:
         size = rows.shape[1]
         return min(_bits_a_pixel(rows, width) for width in [size, *_usual_widths(size)])
 
     shorter = min(least_bits(pixels[:, 1:]), least_bits(pixels[:, :-1]))
-    return (least_bits(pixels) - shorter) * sqrt(pixels.size)
+    return shorter < least_bits(pixels)
 
 
 def _usual_widths(size: int) -> list[int]:

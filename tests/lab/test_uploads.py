@@ -183,3 +183,12 @@ def test_refusals_are_in_the_pages_words(upload, files, message):
     error = upload(files)["error"]
     assert message in error
     assert not any(word in error for word in ("--", "crossbar", "convert", "float"))
+
+
+@pytest.mark.parametrize("letters", ["TL", "ABCD", "OXHEZ", "CHIPSET"])
+def test_a_last_column_of_few_classes_is_never_read_as_pixels(upload, letters):
+    pixels = (cb.letters(letters).values > 0).astype(int)
+    counted = np.arange(len(letters))
+    assert "“Label column”" in upload(table(pixels, counted % 2))["error"]
+    found = upload(table(pixels, counted + 1 if len(letters) < 3 else counted % 3))
+    assert (found["rows"], found["width"]) == (as_rows(pixels), 5)
