@@ -9,15 +9,13 @@ from crossbar.files.disk import PathLike
 from crossbar.files.images import image_files, is_images, read_image
 from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
-from crossbar.networks.patterns import LEAST_CONTRAST, Patterns, is_ink
-from crossbar.numeric import Floats
+from crossbar.networks.patterns import Patterns, is_ink
+from crossbar.numeric import Bools
 
-_SPECK = 0.005
+_TIP = 0.005
 """The share of the ink that may lie outside a glyph's box on each side."""
 _GRID = (9, 7)
 """The (height, width) of the built-in alphabet, to which large images are fitted."""
-_INKED_BORDER = 0.9
-"""An image is light on dark if more than this share of its border looks like ink."""
 
 _Box = tuple[slice, slice]
 """The rows and the columns of a part of a picture."""
@@ -51,10 +49,10 @@ def _median_box(ink: np.ndarray) -> _Box:
 
 
 def read_examples(path: PathLike, most_pixels: int, layout: TableLayout = BY_THE_RULES) -> Patterns:
-    """Patterns from any file. Images with more than `most_pixels` are fitted to 7 by 9."""
+    """Patterns from any file. Images are fitted to 7 by 9 if any has over `most_pixels`."""
     if is_images(path):
-        first_file, _ = image_files(Path(path))[0]
-        if read_image(first_file).size > most_pixels:
+        sizes = (read_image(file).size for file, _ in image_files(Path(path)))
+        if any(size > most_pixels for size in sizes):
             return fitted_images(path, _GRID)
     return read_laid_out(path, layout)
 
@@ -64,6 +62,8 @@ def fitted_images(path: PathLike, picture: tuple[int, int], box: _Box | None = N
 
     By default the box leaves a margin of one pixel. An image of just that size is kept as it is.
     """
+    from crossbar.files.ink import glyph_ink  # It loads SciPy's image filters and Pillow.
+
     files = image_files(Path(path))
     box = box or (slice(1, -1), slice(1, -1))
     glyphs = np.zeros((len(files), *picture), dtype=bool)
@@ -71,10 +71,8 @@ def fitted_images(path: PathLike, picture: tuple[int, int], box: _Box | None = N
         grey = read_image(file)
         if grey.shape == picture:
             glyph[:] = is_ink(grey.ravel()).reshape(picture)
-        elif np.ptp(grey) < LEAST_CONTRAST:
-            raise InputError(f"{file}: this image is blank")
         else:
-            glyph[box] = _scaled(grey, *glyph[box].shape)
+            glyph[box] = _scaled(glyph_ink(grey, str(file)), *glyph[box].shape)
     values = np.where(glyphs, 1.0, -1.0).reshape(len(files), -1)
     return Patterns(
         values,
@@ -85,14 +83,10 @@ def fitted_images(path: PathLike, picture: tuple[int, int], box: _Box | None = N
     )
 
 
-def _scaled(grey: Floats, height: int, width: int) -> np.ndarray:
-    """Where an image has ink, (height, width), once it is cropped to its ink and scaled."""
+def _scaled(ink: Bools, height: int, width: int) -> Bools:
+    """A character's ink, cropped and scaled to (height, width)."""
     from PIL import Image
 
-    ink: np.ndarray = is_ink(grey.ravel()).reshape(grey.shape)
-    border = np.r_[ink[0], ink[-1], ink[:, 0], ink[:, -1]]
-    if border.mean() > _INKED_BORDER:
-        ink = ~ink
     ink = ink[_ink_box(ink)]
     # A glyph is stretched to the box, unless it is a stroke like I that would fill it.
     natural_width = height * ink.shape[1] / len(ink)
@@ -100,10 +94,21 @@ def _scaled(grey: Floats, height: int, width: int) -> np.ndarray:
     image = Image.fromarray(ink.astype(np.float32)).resize((columns, height), Image.Resampling.BOX)
     coverage = np.asarray(image)
     # The threshold follows the best-covered pixels, so that a thin pen still leaves strokes.
-    glyph = coverage >= 0.5 * np.quantile(coverage, 0.9)
+    # It is lowered if it would break a stroke, or lose a stem.
+    parts = _count_parts(ink)
+    for share in (0.5, 0.4, 0.3, 0.2):
+        glyph = (coverage >= share * np.quantile(coverage, 0.9)) & (coverage > 0)
+        if _count_parts(glyph) <= parts and glyph[0].any() and glyph[-1].any():
+            break
     left = (width - columns) // 2
     right = width - columns - left
     return np.pad(glyph, ((0, 0), (left, right)))
+
+
+def _count_parts(ink: Bools) -> int:
+    from scipy import ndimage
+
+    return ndimage.label(ink, np.ones((3, 3)))[1]
 
 
 def _ink_box(ink: np.ndarray) -> _Box:
@@ -111,8 +116,8 @@ def _ink_box(ink: np.ndarray) -> _Box:
 
 
 def _extent(counts: np.ndarray) -> slice:
-    """The lines that have ink, specks aside, from the number of inked pixels in each line."""
+    """The lines that have ink, thin tips aside, from the number of inked pixels in each line."""
     share = np.cumsum(counts) / counts.sum()
-    first = int(np.searchsorted(share, _SPECK))
-    last = int(np.searchsorted(share, 1 - _SPECK))
+    first = int(np.searchsorted(share, _TIP))
+    last = int(np.searchsorted(share, 1 - _TIP))
     return slice(first, last + 1)
