@@ -171,11 +171,8 @@ def _require_numbers(table: Table, columns: list[Column], has_labels: bool) -> N
     except InputError as error:
         advice = []
         bad_cells = list(compress(column.words, is_bad[:, position]))
-        if (
-            not has_labels
-            and all(column.words)
-            and (_are_words(bad_cells) or not column.has_numbers)
-        ):
+        may_be_labels = not column.has_numbers or (len(bad_cells) > 1 and _are_words(bad_cells))
+        if not has_labels and all(column.words) and may_be_labels:
             advice.append(f"--label {table.columns.index(column) + 1} if this column holds labels")
         if row == 0 and not table.has_header and not is_bad.any(axis=1).all():
             start = column.lines[is_bad.any(axis=1).argmin()]

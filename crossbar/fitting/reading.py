@@ -1,5 +1,6 @@
 """Reading files of measurements, and telling which kind each holds."""
 
+import re
 from collections.abc import Sequence, Set
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -19,6 +20,9 @@ from crossbar.fitting.tabular import level_readings, pulse_curves
 
 MAX_READINGS = 2_000_000
 """Values in one file."""
+_SUMMARY = re.compile(
+    r"(totals?|sum|mean|average|avg|median|st\w* ?dev\w*|std|sd|min|max)\W*", re.I
+)
 _TEXT_SUFFIXES = ("", ".txt", ".csv", ".tsv", ".dat")
 
 
@@ -59,6 +63,10 @@ def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
     table = read_table(path, TableLayout(header=options.header, skip=options.skip))
     if table.values.size > MAX_READINGS:
         raise InputError(f"{path}: over {MAX_READINGS:,} values; give a sample of the cells")
+    first = table.columns[0]
+    *others, last = first.words
+    if _SUMMARY.fullmatch(last) and last not in others:
+        raise InputError(f"{first.place(-1)}: {last!r} is no reading; delete the rows that sum up")
     # Every file has a column 1, so among several, numbers are for the files that say nothing.
     says_its_kind = not is_alone and _kind(Roles(table, FitOptions(), by_number=False))
     roles = Roles(table, options, by_number=not says_its_kind)
@@ -72,8 +80,9 @@ def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
     elif kind == "iv":
         measurement, how = _iv_sweep(roles)
     else:
+        listed = ", ".join(map(str, table.columns[:6]))
         raise InputError(
-            f"{path}: nothing says what it holds; name its columns with "
+            f"{path}: nothing says what is in {listed}; name the columns with "
             "--level and --value, --voltage and --current, or --up and --down. For a column of "
             "readings at each level give --kind levels, and for one curve --kind pulses"
         )

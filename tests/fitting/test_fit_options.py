@@ -115,3 +115,9 @@ def test_the_advised_skip_works(save, cli, top):
     else:
         cli(f"{line} {re.search(r'--skip [0-9]+', cli.error(line))[0]}")
     assert cb.read_hardware("d.toml").cell.g_max == pytest.approx(80e-6)
+
+
+def test_a_row_that_sums_up_is_no_cell(save):
+    path = save("cell,LRS (kohm),HRS (kohm)", [*range(5), "Std"], [10] * 5 + [1], [90] * 5 + [9])
+    with pytest.raises(cb.InputError, match="row 7, column 1: 'Std' is no reading"):
+        cb.fit(path, kind="levels")
