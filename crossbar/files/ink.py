@@ -56,16 +56,26 @@ def glyph_ink(grey: Floats, source: str) -> Bools:
     """The pixels of the character in an image of grey levels, which may be light on dark."""
     factor = -(-max(grey.shape) // _WORKING_SIZE)
     grey = np.asarray(Image.fromarray(grey.astype(np.float32)).reduce(factor))
-    dark = _dark_marks(grey)
-    light = _dark_marks(255 - grey)
-    dark_score = _likeness(dark, grey)
-    light_score = _likeness(light, grey) if _is_on_dark_ground(light, grey) else 0.0
-    if max(dark_score, light_score) == 0:
+    ink = _marks_of_either_shade(grey)
+    if not _likeness(ink, grey):
         raise InputError(f"{source}: this image is blank, or too faint; use darker ink")
-    ink = dark if dark_score >= light_score else light
     if sheet := _sheet(ink):
         return glyph_ink(grey[sheet], source)
     return _one_character(ink, source)
+
+
+def _marks_of_either_shade(grey: Floats) -> Bools:
+    """The dark marks or the light ones, whichever are the ink."""
+    dark = _dark_marks(grey)
+    light = _dark_marks(255 - grey)
+    border = _border(grey)
+    if np.ptp(border) < LEAST_CONTRAST:
+        # A border of one shade is a solid shape's ground. Round anything more it may be a frame.
+        marks = dark if 2 * border.mean() > grey.min() + grey.max() else light
+        if np.array_equal(ndimage.binary_fill_holes(marks), marks):
+            return marks
+    is_light = _is_on_dark_ground(light, grey) and _likeness(light, grey) > _likeness(dark, grey)
+    return light if is_light else dark
 
 
 def _sheet(ink: Bools) -> tuple[slice, ...] | None:

@@ -74,7 +74,8 @@ SPOILT = {
 @pytest.mark.parametrize("spoilt", SPOILT)
 def test_only_the_character_is_read(tmp_path, spoilt):
     path = tmp_path / ("scan.jpg" if spoilt == "noise" else "scan.png")
-    for name in DRAWINGS:
+    # A box that is cropped to its ink is also a light rectangle on dark, and is read as that.
+    for name in DRAWINGS.keys() - ({"box"} if spoilt == "cropped" else set()):
         assert_array_equal(read(path, SPOILT[spoilt](page(name))), pixels(name), name)
 
 
@@ -89,6 +90,13 @@ def test_specks_and_shade_change_no_pixel(tmp_path_factory, name, specks, shade)
     for row, column in specks:
         grey[row : row + 2, column : column + 2] = 0
     assert_array_equal(read(tmp_path_factory.getbasetemp() / "specks.png", grey), pixels(name))
+
+
+@pytest.mark.parametrize("ink", [0, 255])
+@pytest.mark.parametrize("margin", [2, 20])
+def test_a_solid_shape_is_not_taken_for_its_ground(tmp_path, ink, margin):
+    grey = np.pad(np.full((100, 100), ink), margin, constant_values=255 - ink)
+    assert read(tmp_path / "square.png", grey).all()
 
 
 def test_a_large_photograph(tmp_path):
