@@ -59,6 +59,8 @@ def command(
     is_onnx = file.suffix.lower() == ".onnx"
     read = [file, *more, calibration, mean, std, *(external_weights(file) if is_onnx else ())]
     checked_writer(out, inputs=read, overwrite=overwrite)
+    if not calibration and (layout.skip or layout.label or layout.shape):
+        raise InputError("--skip, --label and --shape describe the file of --calibration; give one")
     inputs = Inputs(layout)
     samples = inputs.calibration(calibration, None)
     common: dict[str, Any] = {

@@ -14,7 +14,7 @@ from crossbar.errors import InputError
 from crossbar.files.disk import PathLike, natural_sort_key, read_text, split_entry
 from crossbar.files.rows import Row, text_rows
 from crossbar.files.sheets import WORKBOOKS, read_sheet
-from crossbar.files.units import parse_unit, unexplained, unit_in_name
+from crossbar.files.units import parse_unit, unit_in_name, written_unit
 
 _MAX_BYTES = 2**22
 _REFERENCE = re.compile(r"R\d+", re.IGNORECASE)
@@ -82,7 +82,8 @@ def read_resistors(path: PathLike, board: Board | None = None) -> dict[str, floa
     references = _reference_in(rows[first]) or 0
     header = _header(rows[:first], references)
     values = _column_of_values(path, header, references, rows[first:])
-    scale = _ohms_per_unit(path, header[values]) if values < len(header) else 1.0
+    titles = tuple("\t".join(row.cells) for row in rows[:first] if row.cells is not header)
+    scale = _ohms_per_unit(path, header[values] if values < len(header) else "", titles)
     columns = {name.lower(): index for index, name in enumerate(header)}
 
     measured: dict[str, float] = {}
@@ -142,13 +143,13 @@ def _cell(row: Row, column: int) -> str:
     return row.cells[column] if column < len(row.cells) else ""
 
 
-def _ohms_per_unit(path: PathLike, heading: str) -> float:
-    written = unit_in_name(heading)
-    unit = parse_unit(written or "Ω")
-    if not unit or unit.symbol != "Ω" or unexplained(heading, written, "Ω"):
-        raise InputError(
-            f"{path}: the unit of {heading[:40]!r} is not clear; write it as (Ω), (kΩ) or (MΩ)"
-        )
+def _ohms_per_unit(path: PathLike, heading: str, titles: tuple[str, ...]) -> float:
+    try:
+        unit = parse_unit(written_unit(heading, unit_in_name(heading), titles, "Ω") or "Ω")
+    except InputError as error:
+        raise InputError(f"{path}: the column of ohms {error}") from None
+    if not unit or unit.symbol != "Ω":
+        raise InputError(f"{path}: give the resistors in a unit of ohms, and not in siemens")
     return unit.factor
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.files.layout import AmbiguousError
 from crossbar.files.rows import CELL_END
-from crossbar.files.units import Symbol, parse_unit, unexplained, unit_in_titles
+from crossbar.files.units import Symbol, parse_unit, written_unit
 from crossbar.numeric import Bools, Floats, Ints
-
-_EXAMPLES = {"V": "V or mV", "A": "A, mA or µA", "S": "S, µS, Ω or kΩ", "s": "s, min or h"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +48,18 @@ class Column:
             return [f"{value:.15g}" for value in self.values]
         return [text.split(CELL_END, self.number)[self.number - 1] for text in self.texts]
 
-    def take(self, rows: slice) -> "Column":
+    def between(self, rows: slice) -> "Column":
         return replace(
             self, values=self.values[rows], lines=self.lines[rows], texts=self.texts[rows]
         )
+
+    @property
+    def filled_rows(self) -> slice:
+        """From its first cell that holds anything to its last, as other columns may be longer."""
+        if not np.isnan(self.values[[0, -1]]).any():
+            return slice(None)
+        filled = np.flatnonzero(list(map(bool, self.words)))
+        return slice(filled[0], filled[-1] + 1) if filled.size else slice(None)
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {self.lines[row]}, column {self.number}"
@@ -68,16 +75,21 @@ class Column:
         remedy = "mend it, or delete the row"
         if cell.lstrip("+-.")[:1].isdigit():
             remedy = "write plain numbers such as 1e-5, and any unit in the header"
-        raise InputError(f"{self.place(row)}: {cell[:40]!r} is not a finite number; {remedy}")
+        problem = f"{self.place(row)}: {cell[:40]!r} is not a finite number; {remedy}"
+        is_common_factor = cell == "*"  # MATLAB prints "1.0e+03 *" above a matrix.
+        if row or self.name or is_common_factor or not self.has_numbers:
+            raise InputError(problem)
+        start = self.lines[np.isfinite(self.values).argmax()]
+        raise AmbiguousError(
+            problem, f"give --header or --skip {start - 1} if the data start in row {start}"
+        )
 
     def written_unit(self, needed: Symbol) -> str:
         """The unit that its header or the titles give, refused if either may scale it otherwise."""
-        if part := unexplained(self.name, self.unit, needed):
-            raise InputError(
-                f"{self.source}: {self} has {part!r}, which may be a factor or a prefix; write one "
-                f"whole unit in brackets, such as {_EXAMPLES[needed]}"
-            )
-        return self.unit or unit_in_titles(self.titles, needed)
+        try:
+            return written_unit(self.name, self.unit, self.titles, needed)
+        except InputError as error:
+            raise InputError(f"{self.source}: {self} {error}") from None
 
     def in_unit(self, needed: Symbol, assumed: str = "") -> Floats:
         """Its numbers in an SI unit. Ohms become siemens.
@@ -85,14 +97,8 @@ class Column:
         Args:
             assumed: their unit if the file gives none; by default, the one that is needed.
         """
-        written = self.written_unit(needed) or assumed or needed
-        unit = parse_unit(written, needed)
-        if not (unit and unit.serves(needed)):
-            doubt = ", which may be milli or mega" if written[0] in "mM" and not unit else ""
-            raise InputError(
-                f"{self.source}: {self} is in {written[:40]}{doubt}, where {_EXAMPLES[needed]} is "
-                "needed; write its unit in brackets after its name"
-            )
+        unit = parse_unit(self.written_unit(needed) or assumed or needed, needed)
+        assert unit
         values = unit.factor * self.numbers()
         if unit.symbol == needed:
             return values

@@ -137,7 +137,10 @@ def _are_labelled_grids(lines: list[str], style: Style) -> bool:
                 return False
             label_lines.append(index)
     heights = {after - before - 1 for before, after in pairwise(label_lines)} - {0}
-    if max(heights, default=0) < 2:
+    is_one_block = (
+        len(label_lines) == 2 and label_lines[1] == len(lines) - 1
+    )  # a table and a footer
+    if max(heights, default=0) < 2 or is_one_block:
         return False
     if style.hides_blanks:
         # A lone column, such as one of class numbers, is no drawing.

@@ -13,6 +13,7 @@ from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.rows import (
     Row,
     counts_from,
+    counts_up,
     has_fractions,
     is_meant_as_number,
     is_number,
@@ -27,13 +28,16 @@ INDEX_NAMES = ("index", "id", "row")
 class Heading(NamedTuple):
     """What stands above a table's first row of data, which is in the line `start`.
 
-    The names and the units have a cell for each column, or none if the file has no such row.
+    Attributes:
+        names, units: a cell for each column, or none if the file has no such row.
+        may_be_prose: the names are the words of a line that may as well be a remark.
     """
 
     start: int
     titles: list[Row]
     names: list[str]
     units: list[str]
+    may_be_prose: bool = False
 
 
 def find_heading(sample: list[Row], layout: TableLayout, source: str, separator: str) -> Heading:
@@ -41,7 +45,7 @@ def find_heading(sample: list[Row], layout: TableLayout, source: str, separator:
     rows = [row for row in sample if not row.is_comment]
     runs = [list(run) for shape, run in groupby(rows, _shape) if any(shape)]
     if not runs:
-        raise InputError(f"{source}: no rows of numbers found")
+        raise InputError(f"{source}: no rows of numbers found; write plain ones, such as 1e-5")
     model = max(reversed(runs), key=lambda run: len(run) * sum(_shape(run[0])))[-1]
     start = rows.index(model)
     while start and _is_data(rows[start - 1], model):
@@ -59,21 +63,20 @@ def find_heading(sample: list[Row], layout: TableLayout, source: str, separator:
             )
 
     comments = [row for row in sample if row.is_comment and row.line < data[0].line]
-    names: list[str] = []
-    units: list[str] = []
     # NumPy writes a header as a comment.
-    for candidates in (above, comments):
-        if candidates and not names and layout.header is not False:
-            names, units = _pop_header(candidates, data, layout, source, separator)
-    if not names and len(data) > 1 and _is_numbered_header(data, layout, source):
-        names = data.pop(0).cells
-    if not names and len(data) > 1 and all(len(data[0].cells) > len(x.cells) for x in data[1:]):
+    for candidates, others in ((above, comments), (comments, above)):
+        may_have_header = candidates and layout.header is not False
+        if may_have_header and (found := _named(candidates, data, layout, source, separator)):
+            return found._replace(titles=others + found.titles)
+    if len(data) > 1 and _is_numbered_header(data, layout, source):
+        return Heading(data[1].line, comments + above, data[0].cells, [])
+    if len(data) > 1 and all(len(data[0].cells) > len(row.cells) for row in data[1:]):
         raise AmbiguousError(
             f"{source}, row {data[0].line}: it has more cells than row {data[1].line}; give every "
             "row the same number, and quote a label that has spaces",
             f"give --skip {data[0].line} if it is a title",
         )
-    return Heading(data[0].line, comments + above, names, units)
+    return Heading(data[0].line, comments + above, [], [])
 
 
 def _shape(row: Row) -> list[bool]:
@@ -94,10 +97,10 @@ def _is_data(row: Row, model: Row) -> bool:
     return is_like_them or has_a_longer_label or is_meant_as_number(row.cells[0])
 
 
-def _pop_header(
+def _named(
     above: list[Row], data: list[Row], layout: TableLayout, source: str, separator: str
-) -> tuple[list[str], list[str]]:
-    """The names and the units at the end of the rows `above`, which then has only the titles."""
+) -> Heading | None:
+    """The heading, if the rows `above` the data end in a header."""
     width = len(data[0].cells)
     has_units = len(above) > 1 and _are_units(
         above[-1], above[-2], width, layout, source, separator
@@ -111,11 +114,11 @@ def _pop_header(
     elif spaced:
         names = _with_their_units(names if len(names) > 1 else names[0].split())
     if any(_shape(row)) and not (layout.header and len(names) == width):
-        return [], []
-    if len(names) == width - 1:
-        if (row.quoted and len(row.cells) == len(names)) or layout.index:
+        return None
+    if len(names) == width - 1 and not row.is_comment:
+        if row.quoted or layout.index:
             names = ["", *names]  # R gives its row names no cell.
-        elif layout.index is None and len(data) > 2 and _counts_rows(data):
+        elif layout.index is None and len(data) > 2 and counts_up([each.cells[0] for each in data]):
             raise AmbiguousError(
                 f"{source}, row {row.line}: the first column may be an index or data; give each "
                 "column a name",
@@ -127,10 +130,11 @@ def _pop_header(
         )
     # A row of data may end in empty cells, unless spaces separate them.
     if len(names) < width or (len(names) > width and (spaced or row.is_comment)):
-        return [], []
-    units = [cell.strip("()[] -") for cell in above.pop().cells] if has_units else []
-    above.pop()
-    return names, units
+        return None
+    units = [cell.strip("()[] -") for cell in above[-1].cells] if has_units else []
+    may_be_prose = spaced and (row.is_comment or separator == "\t") and not layout.header
+    titles = above if may_be_prose else above[: above.index(row)]
+    return Heading(data[0].line, titles, names, units, may_be_prose)
 
 
 def _with_their_units(words: list[str]) -> list[str]:
@@ -181,7 +185,11 @@ def _is_numbered_header(data: list[Row], layout: TableLayout, source: str) -> bo
     from_0 = counts_from(0, numbers)
     from_1 = counts_from(1, numbers)
     if not first[0]:
-        return from_0 or not is_number(second[0]) or (len(data) > 2 and _counts_rows(data[1:]))
+        return (
+            from_0
+            or not is_number(second[0])
+            or (len(data) > 2 and counts_up([row.cells[0] for row in data[1:]]))
+        )
     if (from_0 or from_1) and re.search(r"[/\\]", first[0]) and not re.search(r"[/\\]", second[0]):
         return True  # a corner such as WL/BL
 
@@ -195,8 +203,3 @@ def _is_numbered_header(data: list[Row], layout: TableLayout, source: str) -> bo
             "say which with --header or --no-header",
         )
     return False
-
-
-def _counts_rows(data: list[Row]) -> bool:
-    column = [row.cells[0] for row in data]
-    return counts_from(0, column) or counts_from(1, column)

@@ -14,6 +14,7 @@ from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.rows import (
     Row,
     counts_from,
+    counts_up,
     has_fractions,
     is_meant_as_number,
     is_number,
@@ -42,12 +43,15 @@ def patterns_of(table: Table, layout: TableLayout, convert: Conversion | None = 
         label = index.pop(0)  # An index of words serves as the labels if there are no others.
     # LabVIEW adds a column for comments, which is nearly always empty.
     unused = [each for each in table.columns[-1:] if each.name == "Comment" and not any(each.words)]
-    columns = [each for each in table.columns if each not in (label, *index, *unused)]
+    not_values = {label, *index, *unused}
+    columns = [each for each in table.columns if each not in not_values]
     if not columns:
         raise InputError(f"{table.source}: it has no column of values beside its labels or index")
     _require_numbers(table, columns, has_labels=bool(label))
 
-    facts = ["titles passed over"] * bool(columns[0].titles) + ["a header"] * table.has_header
+    facts = ["titles passed over"] if columns[0].titles else []
+    if table.has_header:
+        facts.append("a header")
     if index:
         facts.append(f"column {' and '.join(str(x.number) for x in index)} left out as an index")
     if label:
@@ -60,8 +64,9 @@ def patterns_of(table: Table, layout: TableLayout, convert: Conversion | None = 
         names = []
     elif convert:
         # The name above an index or the labels may give the unit of the whole table.
-        corner = () if table.columns[0] is columns[0] else (table.columns[0].name,)
-        values, conversion = convert([replace(x, titles=x.titles + corner) for x in columns])
+        corner = table.columns[0]
+        titles = corner.titles if corner is columns[0] else (*corner.titles, corner.name)
+        values, conversion = convert([replace(each, titles=titles) for each in columns])
         facts.append(conversion)
     else:
         values = table.values[:, _positions(table, columns)]
@@ -88,7 +93,7 @@ def _positions(table: Table, columns: list[Column]) -> list[int]:
 def _label_column(table: Table, layout: TableLayout) -> Column | None:
     """The column that is named as the labels, or else a first or last column of words."""
     columns = table.columns
-    names = [each.name.lower() for each in columns]
+    names = [each.name.lower() if table.has_header else "" for each in columns]
     if layout.label is not None:
         position = layout.label_column(names, table.source)
         return None if position is None else columns[position]
@@ -150,36 +155,30 @@ def _index_columns(table: Table, layout: TableLayout, label: Column | None) -> l
 def _has_corner(table: Table) -> bool:
     """Whether the first name is that of rows and columns, and not a quantity and its unit."""
     first, *others = table.columns
-    both_count = len(first.values) > 1 and all(
-        counts_from(0, cells) or counts_from(1, cells)
-        for cells in (first.words, [each.name for each in others])
-    )
-    return bool(
-        _LINES_CORNER.fullmatch(first.name) or (both_count and set(first.name) & set("/\\"))
+    both_count = counts_up(first.words) and counts_up([each.name for each in others])
+    has_slash = "/" in first.name or "\\" in first.name
+    return bool(_LINES_CORNER.fullmatch(first.name)) or (
+        has_slash and both_count and len(first.words) > 1
     )
 
 
 def _require_numbers(table: Table, columns: list[Column], has_labels: bool) -> None:
-    """Refuse the first cell that is no number, with any option that would explain it."""
+    """Refuse the first cell that is no number, and say if its column could be the labels."""
     is_bad = ~np.isfinite(table.values)[:, _positions(table, columns)]
     if not is_bad.any():
         return
-    row, position = np.argwhere(is_bad)[0]
+    _, position = np.argwhere(is_bad)[0]
     column = columns[position]
+    bad_cells = list(compress(column.words, is_bad[:, position]))
+    may_be_labels = not column.has_numbers or (len(bad_cells) > 1 and _are_words(bad_cells))
     try:
         column.numbers()
     except InputError as error:
-        advice = []
-        bad_cells = list(compress(column.words, is_bad[:, position]))
-        may_be_labels = not column.has_numbers or (len(bad_cells) > 1 and _are_words(bad_cells))
-        if not has_labels and all(column.words) and may_be_labels:
-            advice.append(f"--label {table.columns.index(column) + 1} if this column holds labels")
-        if row == 0 and not table.has_header and not is_bad.any(axis=1).all():
-            start = column.lines[is_bad.any(axis=1).argmin()]
-            advice.append(f"--header or --skip {start - 1} if the data start in row {start}")
-        if not advice or column.words[row] == "*":  # MATLAB prints "1.0e+03 *" above a matrix.
+        if has_labels or not (may_be_labels and all(column.words)):
             raise
-        raise AmbiguousError(str(error), f"give {', or '.join(advice)}") from None
+        problem = error.problem if isinstance(error, AmbiguousError) else str(error)
+        advice = f"give --label {table.columns.index(column) + 1} if this column holds labels"
+        raise AmbiguousError(problem, advice) from None
 
 
 def _holds_bits(table: Table, columns: list[Column], layout: TableLayout) -> bool:

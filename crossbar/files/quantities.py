@@ -39,7 +39,10 @@ def read_quantities(
             raise InputError(f"{path}: give a spread in siemens, as a σ has no reciprocal")
         for column, text in written.items():
             if not text and units - {assumed}:
-                raise InputError(f"{column.place(0)}: this column has no unit, and others have")
+                raise InputError(
+                    f"{column.place(0)}: this column has no unit, and others have; give it one, or "
+                    "head a column that only numbers the rows 'index'"
+                )
         values = np.column_stack([converted.get(each, each.values) for each in columns])
         return values, ", ".join(f"in {text}" for text in stated)
 

@@ -25,7 +25,8 @@ _SPELLINGS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " "})
 _NOT_A_COMMENT = re.compile(
     r"""\#N/A | \#[A-Z/0]+[!?]                   # a spreadsheet's error
       | \#[,;|\t]                                # the header of an index
-      | \#[^\s,;|]+ [\s,;|] [-+.,;|\deE\s]*\d\W*$  # a label such as #1, before its numbers
+      | \#\d+[,;|\t] | \#[^\s,;|]+[,;|\t]\ ?[-+.]?\d  # a label such as #1, before its cells
+      | \#\S+\ [-+.\deE\s]*\d\W*$                # or before numbers between spaces
     """,
     re.VERBOSE,
 )
@@ -57,7 +58,7 @@ def numbers_in(text: str) -> list[float]:
     while len(values) < len(cells):
         try:
             values.extend(unread)
-        except ValueError:
+        except ValueError:  # The values so far are kept, and `unread` goes on after this cell.
             values.append(nan)
     return values
 
@@ -69,6 +70,10 @@ def is_meant_as_number(cell: str) -> bool:
 
 def has_fractions(values: ArrayLike) -> bool:
     return bool((np.floor(values) < values).any())
+
+
+def counts_up(cells: list[str]) -> bool:
+    return counts_from(0, cells) or counts_from(1, cells)
 
 
 def counts_from(start: int, cells: list[str]) -> bool:

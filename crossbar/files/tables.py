@@ -1,6 +1,7 @@
 """The one reader of tables. It gives named columns, and leaves their roles to whoever asked."""
 
 import re
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, takewhile, zip_longest
@@ -21,7 +22,7 @@ from crossbar.files.rows import (
     numbers_in,
     without_margin,
 )
-from crossbar.files.units import unit_in_name
+from crossbar.files.units import parse_unit, unit_in_name
 from crossbar.numeric import Floats, counted
 
 _SAMPLED_CELLS = 30_000
@@ -38,11 +39,13 @@ class Table:
 
     Attributes:
         values: (rows, columns), of which each column's are a view.
+        has_header: a row is sure to hold the columns' names, and is no remark.
     """
 
     source: str
     columns: list[Column]
     values: Floats
+    has_header: bool = False
 
     @classmethod
     def of_numbers(cls, values: Floats, source: str) -> "Table":
@@ -51,25 +54,18 @@ class Table:
         numbered = enumerate(values.T, 1)
         return cls(source, [Column(source, k, "", "", (), x, lines) for k, x in numbered], values)
 
-    @property
-    def has_header(self) -> bool:
-        return any(column.name for column in self.columns)
-
 
 def table_of(rows: Iterable[Row], source: str, layout: TableLayout, separator: str = "\t") -> Table:
-    """The table in a file's rows. No row of data is dropped, whatever it holds."""
-    rows = (row for row in rows if row.line > layout.skip)
-    sample = _sampled(rows)
-    if any(row.cells[0] == "DataName" for row in sample):  # Keysight's B1500 marks each row.
-        marked = (row for row in chain(sample, rows) if row.cells[0] in ("DataName", "DataValue"))
-        rows = (row._replace(cells=["", *row.cells[1:]]) for row in marked if row.cells[1:])
-        sample = _sampled(rows)
-    margin = margin_of([row for row in sample if any(row.cells[1:]) or is_number(row.cells[0])])
-    rows = (without_margin(row, margin) for row in _without_repeated_heading(sample, rows))
-    sample = _sampled(rows)
+    """The table in a file's rows. No row below its heading is dropped, whatever it holds."""
+    rows = _of_a_b1500(row for row in rows if row.line > layout.skip)
+    rows = _without_repeated_heading(rows)
+    top = _sampled(rows)
+    # A title may stand to the left of the table.
+    margin = margin_of([row for row in top if any(row.cells[1:]) or is_number(row.cells[0])])
+    sample = [without_margin(row, margin) for row in top]
     heading = find_heading(sample, layout, source, separator)
-    data = (row for row in chain(sample, rows) if row.line >= heading.start and not row.is_comment)
-    table = _filled(data, heading, margin, source, separator)
+    below = (without_margin(row, margin) for row in chain(top, rows) if row.line >= heading.start)
+    table = _filled(filter(_is_no_remark, below), heading, margin, source, separator)
     _check_decimal_marks(table, separator)
     return table
 
@@ -86,11 +82,29 @@ def _sampled(rows: Iterator[Row]) -> list[Row]:
     return sample
 
 
-def _without_repeated_heading(sample: list[Row], rest: Iterator[Row]) -> Iterator[Row]:
+def _of_a_b1500(rows: Iterator[Row]) -> Iterator[Row]:
+    """All the rows; or those that Keysight's B1500 marks as its table, without their marks."""
+    sample = _sampled(rows)
+    if not any(row.cells[0] == "DataName" for row in sample):
+        return chain(sample, rows)
+    marked = (row for row in chain(sample, rows) if row.cells[0] in ("DataName", "DataValue"))
+    return (row._replace(cells=["", *row.cells[1:]]) for row in marked if row.cells[1:])
+
+
+def _without_repeated_heading(rows: Iterator[Row]) -> Iterator[Row]:
     """Instruments write the heading again before each sweep, and so does joining two files."""
+    sample = _sampled(rows)
     top = list(takewhile(lambda row: row.is_comment or not any(map(is_number, row.cells)), sample))
-    repeats = [row.cells for row in top if not row.is_comment][-3:]
-    return chain(top, (row for row in chain(sample[len(top) :], rest) if row.cells not in repeats))
+    # In a lone column, a word that stands twice is more likely a label.
+    repeats = {tuple(row.cells) for row in top if len(sample[-1].cells) > 1}
+    rest = chain(sample[len(top) :], rows)
+    return chain(top, (row for row in rest if not repeats or tuple(row.cells) not in repeats))
+
+
+def _is_no_remark(row: Row) -> bool:
+    """A comment with units may be another table's header, and must be refused as one."""
+    marked = (cell for cell in row.cells if set(cell) & set("([_"))
+    return not row.is_comment or any(parse_unit(unit_in_name(cell)) for cell in marked)
 
 
 def _filled(
@@ -99,10 +113,10 @@ def _filled(
     """The table with the rows of `data`, of which only the numbers and one text each are kept."""
     first = next(data)
     width = len(heading.names or first.cells)
-    lines: list[int] = []
+    lines = []
     texts = []
-
-    def kept(row: Row) -> list[float]:
+    numbers = array("d")
+    for row in chain([first], data):
         missing = width - len(row.cells)
         # Between spaces, nothing shows which of the cells is missing.
         if missing < 0 or (missing and separator == " "):
@@ -111,25 +125,32 @@ def _filled(
                 f"{width}; give every row the same number, and quote a label that has spaces",
                 f"give --skip {row.line - 1} if the table starts here",
             )
-        if len(lines) * width > MAX_VALUES:
+        if len(numbers) > MAX_VALUES:
             raise InputError(f"{source}: it holds over {MAX_VALUES} values; split it into parts")
         text = CELL_END.join(row.cells) + CELL_END * missing
         lines.append(row.line)
         texts.append(CELL_END * margin + text + CELL_END)
-        return numbers_in(text)
+        numbers.fromlist(numbers_in(text))
 
-    flat = np.fromiter(chain.from_iterable(map(kept, chain([first], data))), float)
-    values = flat.reshape(-1, width)
+    values = np.frombuffer(numbers).reshape(-1, width)
     places = np.array(lines)
-    titles = tuple(" ".join(row.cells) for row in heading.titles)
+    titles = [(" " if separator == " " else "\t").join(row.cells) for row in heading.titles]
+    for index, name in enumerate(heading.names):
+        if name.lower() in (
+            "unit",
+            "units",
+        ):  # Such a column speaks for the others, as a title does.
+            units = dict.fromkeys(text.split(CELL_END)[margin + index] for text in texts)
+            titles += [f"({unit})" for unit in units]
+    shared = tuple(titles)
     columns = []
     described = zip_longest(heading.names or [""] * width, heading.units[:width], fillvalue="")
     for index, (name, unit) in enumerate(described):
         unit = unit or (name and unit_in_name(name))
         columns.append(
-            Column(source, margin + index + 1, name, unit, titles, values[:, index], places, texts)
+            Column(source, margin + index + 1, name, unit, shared, values[:, index], places, texts)
         )
-    return Table(source, columns, values)
+    return Table(source, columns, values, any(heading.names) and not heading.may_be_prose)
 
 
 def _check_decimal_marks(table: Table, separator: str) -> None:

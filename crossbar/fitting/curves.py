@@ -178,7 +178,8 @@ def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
     fitted = [law.curve(number, len(g)) for number, g in enumerate(curves)]
     if direction * sum(curve[-1] - curve[0] for curve in fitted) <= 0:
         raise InputError(
-            f"the {name} curve goes the wrong way; are --up and --down swapped, or is it in ohms?"
+            f"the {name} curve goes the wrong way; are --up and --down swapped, or is it in ohms? "
+            "Name a column of one direction alone with --up or --down"
         )
     left = _rms([g - curve for g, curve in zip(curves, fitted, strict=True)])
     if left**2 > (1 - _LEAST_EXPLAINED) * _rms([g - g.mean() for g in curves]) ** 2:

@@ -22,6 +22,8 @@ _WORTH_A_DEGREE = 0.9
 _FOLDS = 4
 _FEWEST_POINTS = 8
 _SHRINKING = 0.9
+_NO_FIT = 3.0
+"""With this relative rms error, a law says nothing about the cell."""
 _NEAR_ZERO = 1e-3
 """Of the largest voltage. There a meter shows only its offset."""
 _ABOVE_THE_FLOOR = 5
@@ -116,6 +118,11 @@ def fit_iv(sweeps: Sequence[IvSweep], options: FitOptions) -> IvFit:
             "offset; for a sweep of one polarity, give --symmetric"
         )
     inside, shape = min(tried, key=lambda each: each[1].error)
+    if shape.error > _NO_FIT:
+        raise InputError(
+            f"no law fits this I-V sweep to {_NO_FIT:.0%}; give one branch alone, or --kind pulses "
+            "if it is a train of pulses"
+        )
 
     lowest, highest = rounded([inside.volts.min(), inside.volts.max()], 3).tolist()
     # Half of the range leaves room for resistive columns, which can double a cell's voltage.
@@ -161,7 +168,7 @@ def _usable_points(sweeps: Sequence[IvSweep], symmetric: bool) -> Points:
     if branches > _MOST_BRANCHES:
         raise InputError(
             f"the voltage turns {branches} times; give at most {_MOST_BRANCHES // 2} cycles, each "
-            "in the order in which it was measured"
+            "in the order in which it was measured, or --kind pulses for a train of pulses"
         )
     volts, amperes, branch = map(np.concatenate, zip(*parts, strict=True))
     if not len(volts):
@@ -211,7 +218,7 @@ def _shape(points: Points, degree: int) -> _Shape:
         errors[left_out] = terms[left_out] @ solution - logs[left_out]
     # A branch with one point cannot be predicted without it.
     is_tested = on_branch @ (on_branch.sum(axis=0) >= _FOLDS)
-    relative = np.abs(np.expm1(np.minimum(errors[is_tested], 50)))
+    relative = np.abs(np.expm1(np.minimum(errors[is_tested] if is_tested.any() else errors, 50)))
     solution = np.linalg.lstsq(terms, logs)[0]
     coefficients = np.r_[0, solution[:degree] / reach**powers]
     return _Shape(

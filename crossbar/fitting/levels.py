@@ -106,7 +106,10 @@ def fit_levels(files: Sequence[LevelReadings], seed: int) -> LevelFit:
         [name for each in files for name in each.levels], return_inverse=True, return_counts=True
     )
     if not 2 <= len(names) <= _MOST_LEVELS:
-        raise InputError(f"a device needs 2 to {_MOST_LEVELS} levels, and there are {len(names)}")
+        raise InputError(
+            f"a device needs 2 to {_MOST_LEVELS} levels, and there are {len(names)}; give a column "
+            "or a file for each, or name the column of levels with --level"
+        )
     if counts.min() < _FEWEST_CELLS:
         raise InputError(
             f"level {str(names[counts.argmin()])[:40]!r} has {counts.min()} of the {_FEWEST_CELLS} "

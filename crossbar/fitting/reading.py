@@ -1,6 +1,7 @@
 """Reading files of measurements, and telling which kind each holds."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence, Set
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.files.columns import Column
 from crossbar.files.disk import PathLike, read_text
 from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import read_table
@@ -50,7 +52,7 @@ def read_measurements(paths: Sequence[PathLike], options: FitOptions) -> list[Re
     for option in options.to_be_used:
         if not any(option in file.used for file in found):
             how = "; ".join(f"{file.source} is read as {file.how}" for file in found)
-            raise InputError(f"{option} has no effect, as no column needs it: {how}; leave it out")
+            raise InputError(f"{option} has no effect: {how}; correct it, or leave it out")
     return found
 
 
@@ -60,16 +62,14 @@ def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
         return Read(
             source, updates, f"an update table at {updates.values.shape[1] - 1} conductances"
         )
-    table = read_table(path, TableLayout(header=options.header, skip=options.skip))
+    table = read_table(path, TableLayout(header=options.header, index=False, skip=options.skip))
     if table.values.size > MAX_READINGS:
         raise InputError(f"{path}: over {MAX_READINGS:,} values; give a sample of the cells")
-    first = table.columns[0]
-    *others, last = first.words
-    if _SUMMARY.fullmatch(last) and last not in others:
-        raise InputError(f"{first.place(-1)}: {last!r} is no reading; delete the rows that sum up")
     # Every file has a column 1, so among several, numbers are for the files that say nothing.
     says_its_kind = not is_alone and _kind(Roles(table, FitOptions(), by_number=False))
     roles = Roles(table, options, by_number=not says_its_kind)
+    if table.columns[0] not in roles["level"]:
+        _refuse_statistics(table.columns[0])
     kind = (None if says_its_kind else options.kind) or _kind(roles)
     notes: list[str] = []
     measurement: Measurement
@@ -87,12 +87,22 @@ def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
             "readings at each level give --kind levels, and for one curve --kind pulses"
         )
     v_read = None if kind == "iv" else roles.v_read
+    if roles.units:
+        how += f", in {' and '.join(roles.units)}"
     return Read(source, measurement, how, notes, v_read, roles.used | {f"--kind {kind}"})
 
 
+def _refuse_statistics(first: Column) -> None:
+    counts = Counter(first.words)
+    for row, word in enumerate(first.words):
+        if counts[word] == 1 and _SUMMARY.fullmatch(word):
+            raise InputError(f"{first.place(row)}: {word!r} is no reading; delete the statistics")
+
+
 def _iv_sweep(roles: Roles) -> tuple[IvSweep, str]:
-    voltage = roles.one("voltage")
-    current = roles.one("current")
+    current = roles.use(roles.one("current"))
+    voltage = roles.use(roles.one("voltage")).between(current.filled_rows)
+    current = current.between(current.filled_rows)
     sweep = IvSweep(roles.in_unit(voltage, "V"), roles.in_unit(current, "A"))
     if np.abs(sweep.amperes).max() > PLAUSIBLE_SIEMENS[1] * np.abs(sweep.volts).max():
         raise InputError(

@@ -1,15 +1,15 @@
 """The columns of one file of measurements, by what they hold."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Final
 
 import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.columns import Column
+from crossbar.files.rows import is_meant_as_number
 from crossbar.files.tables import Table
-from crossbar.files.units import Symbol, parse_unit, seconds_in, time_unit_in_name, words_in
+from crossbar.files.units import Symbol, parse_unit, seconds_in, words_in
 from crossbar.fitting.options import FitOptions
 from crossbar.numeric import Floats
 
@@ -29,8 +29,11 @@ _WORDS: Final[Mapping[str, str]] = {
 """The words in a header that give a column a role. The first role that fits wins."""
 _LETTERS = {"r": "value", "g": "value", "v": "voltage", "u": "voltage", "i": "current", "t": "time"}
 _OF_UNIT = {"S": "value", "Ω": "value", "V": "voltage", "A": "current"}
+_READINGS = ("value", "current", "up", "down")
 _OF_WRITING = "set reset write program programming prog pulse amplitude gate vset vreset"
 PLAUSIBLE_SIEMENS = (1e-15, 1.0)
+_MOST_UNSTATED = 0.01
+"""Siemens. Readings with no unit that come out higher are more likely in kΩ or mS."""
 
 
 def mentions(column: Column, words: str) -> bool:
@@ -45,13 +48,25 @@ def symbol_of(column: Column) -> str:
 
 
 def role_of(column: Column) -> str:
-    """What a header says that its column holds: a key of `_WORDS`, `words`, or nothing."""
+    """What a column holds: a key of `_WORDS`, or `words` or `unused`; nothing for other numbers."""
+    role = _role_by_header(column)
+    if column.has_numbers:
+        counts = (
+            len(column.values) > 3
+            and column.values[0] in (0, 1)
+            and (np.diff(column.values) == 1).all()
+        )
+        return role or ("unused" if counts else "")
+    if not any(column.words):
+        return "unused"
+    # Readings such as 1.2k keep their role, and are then refused.
+    are_bad_readings = role in _READINGS and all(map(is_meant_as_number, column.words))
+    return role if role in ("level", "cell") or are_bad_readings else "words"
+
+
+def _role_by_header(column: Column) -> str:
     words = words_in(column.name.lower())
     named = [role for role, own in _WORDS.items() if mentions(column, own)]
-    if not column.has_numbers:
-        if not any(column.words):
-            return "unused"
-        return named[0] if named[:1] in (["level"], ["cell"]) else "words"
     if words[:1] in (["time"], ["t"]):
         if column.unit in ("C", "°C", "K"):
             return "unused"  # a temperature
@@ -73,30 +88,35 @@ class Roles:
 
     Attributes:
         used: the options that have had an effect, spelt as in `FitOptions.to_be_used`.
+        units: those in which columns have been read, in order.
     """
 
     def __init__(self, table: Table, options: FitOptions, by_number: bool) -> None:
         self.source = table.source
         self.used: set[str] = set()
+        self.units: dict[str, None] = {}
         self._options = options
         self._roles = {column: role_of(column) for column in table.columns}
         self._chosen_by: dict[Column, str] = {}
-        by_name = {column.name.lower(): column for column in table.columns if column.name}
-        if by_number:
-            by_name |= {str(column.number): column for column in table.columns}
-        named = [each for each in options.named_columns if each[1] in (*by_name, "none")]
-        for role, name in named:
-            for column in self[role]:
-                self._roles[column] = "unused"
-                self.used |= {f"--{role} none"} if name == "none" else set()
-        for role, name in named:
-            if name in by_name:
-                column = by_name[name]
-                if column in self._chosen_by:
-                    raise InputError(f"{self.source}: two options name {column}")
-                del self._roles[column]  # so that columns come in the order of their options
-                self._roles[column] = role
-                self._chosen_by[column] = f"--{role} {name}"
+        chosen = []
+        for role, name in options.named_columns:
+            numbered = [each for each in table.columns if by_number and str(each.number) == name]
+            named = numbered or [each for each in table.columns if each.name.lower() == name != ""]
+            if len(named) > 1:
+                raise InputError(
+                    f"{self.source}: {_listed(named)} have that name; give --{role} a number"
+                )
+            if name == "none" and self[role]:
+                self.used.add(f"--{role} none")
+            if named or name == "none":
+                self._roles |= dict.fromkeys(self[role], "unused")
+            chosen += [(column, role, name) for column in named]
+        for column, role, name in chosen:
+            if column in self._chosen_by:
+                raise InputError(f"{self.source}: two options name {column}")
+            del self._roles[column]  # so that columns come in the order of their options
+            self._roles[column] = role
+            self._chosen_by[column] = f"--{role} {name}"
 
     def __getitem__(self, role: str) -> list[Column]:
         return [column for column, own in self._roles.items() if own == role]
@@ -104,11 +124,11 @@ class Roles:
     def one(self, role: str) -> Column:
         found = self[role]
         if len(found) != 1:
-            problem = f"{' and '.join(map(str, found))} may each be" if found else "no column is"
+            problem = f"{_listed(found)} may each be" if found else "no column is"
             raise InputError(f"{self.source}: {problem} the {role}; name it with --{role}")
         return found[0]
 
-    def take(self, column: Column) -> Column:
+    def use(self, column: Column) -> Column:
         """Note that a column has an effect, and so has any option that chose it."""
         self.used.add(self._chosen_by.get(column, ""))
         return column
@@ -125,15 +145,12 @@ class Roles:
 
     def in_unit(self, column: Column, needed: Symbol, assumed: str = "") -> Floats:
         """A column's numbers in an SI unit. `--unit` serves where its header has none."""
-        self.take(column)
-        if needed == "s":
-            column = replace(column, unit=column.unit or time_unit_in_name(column.name), titles=())
-        if given := self._options.unit_for(needed):
-            if not column.unit:
-                column = replace(column, unit=given)
-            if parse_unit(column.unit, needed) == parse_unit(given, needed):
-                self.used.add(f"--unit {given}")
-        return column.in_unit(needed, assumed)
+        written = self.use(column).written_unit(needed)
+        given = self._options.unit_for(needed)
+        if given and parse_unit(written or given, needed) == parse_unit(given, needed):
+            self.used.add(f"--unit {given}")
+        self.units[written or given or assumed or needed] = None
+        return column.in_unit(needed, given or assumed)
 
     def siemens(self, column: Column, may_be_short: bool = False) -> Floats:
         """The conductances that a column of readings stands for.
@@ -141,22 +158,26 @@ class Roles:
         Args:
             may_be_short: empty cells at its ends are left out, as other columns may be longer.
         """
-        is_current = self._holds_currents(self.take(column))
-        rows = filled_rows(column) if may_be_short else slice(None)
-        column = column.take(rows)
+        is_current = self._holds_currents(self.use(column))
+        rows = column.filled_rows if may_be_short else slice(None)
+        column = column.between(rows)
         if is_current:
             g = np.abs(self.in_unit(column, "A") / self._volts_of_reading(column, rows))
         else:
-            implied = (
-                "Ω" if mentions(column, "r resistance") else "S" * mentions(column, "g conductance")
-            )
-            if not (self._options.unit_for("S") or column.written_unit("S") or implied):
+            implied = _implied_unit(column)
+            stated = column.written_unit("S") or self._options.unit_for("S")
+            if not (stated or implied):
                 raise InputError(
                     f"{self.source}: {column} has no unit; give it in the header or with --unit, "
                     "such as ohm or uS. For pulse curves in scaled units, give --g-range"
                 )
             column.refuse(column.numbers() <= 0, "a cell's reading must be above 0")
             g = self.in_unit(column, "S", implied)
+            if not stated and np.median(g) > _MOST_UNSTATED:
+                raise InputError(
+                    f"{self.source}: {column} has no unit, and in {implied} its cells have under "
+                    f"{1 / _MOST_UNSTATED:g} Ω; give the unit in the header or with --unit"
+                )
         lowest, highest = PLAUSIBLE_SIEMENS
         column.refuse(
             (g < lowest) | (g > highest),
@@ -182,7 +203,7 @@ class Roles:
         if not self._options.v_read:
             raise InputError(
                 f"{self.source}: {current} needs the voltage at which it was read; give it as "
-                "--v-read, or name its column with --voltage"
+                "--v-read, or give --voltage a column of one sign, and delete any rows of writes"
             )
         self.used.add("--v-read")
         return self._options.v_read
@@ -206,7 +227,11 @@ def is_constant(voltage: Column) -> bool:
     return bool(np.ptp(voltage.values) <= SAME_VOLTS * np.abs(voltage.values).max())
 
 
-def filled_rows(column: Column) -> slice:
-    """From its first cell that holds anything to its last."""
-    filled = np.flatnonzero(list(map(bool, column.words)))
-    return slice(filled[0], filled[-1] + 1) if filled.size else slice(None)
+def _implied_unit(column: Column) -> str:
+    if mentions(column, "r resistance"):
+        return "Ω"
+    return "S" if mentions(column, "g conductance") else ""
+
+
+def _listed(columns: list[Column]) -> str:
+    return " and ".join(f"{each.name[:40]!r} in column {each.number}" for each in columns[:6])

@@ -10,7 +10,7 @@ from crossbar.files.columns import Column
 from crossbar.files.units import seconds_in
 from crossbar.fitting.measurements import LevelReadings, PulseCurves, Run
 from crossbar.fitting.options import FitOptions
-from crossbar.fitting.roles import Roles, filled_rows, mentions, symbol_of
+from crossbar.fitting.roles import Roles, mentions, symbol_of
 from crossbar.numeric import Floats, Ints
 
 _FEWEST_CELLS = 4
@@ -25,12 +25,16 @@ def level_readings(roles: Roles, options: FitOptions) -> tuple[LevelReadings, st
     # Columns such as `level 0` and `level 1` may hold the readings themselves.
     if len(roles["level"]) > 1 and not (roles["value"] or roles["current"] or roles[""]):
         return *_column_for_each_level(roles["level"], roles), []
-    if not (roles["level"] or len(roles["words"]) == 1):
-        return *_column_for_each_level(roles.readings(), roles), []
+    # Words that are all the same, or all different, sort no cells.
+    words = [each for each in roles["words"] if 1 < len(set(each.words)) < len(each.words)]
+    if not (roles["level"] or len(words) == 1):
+        left_out = [each for each in roles[""] if each not in roles.readings()]
+        notes = [f"{each} has no unit, so it is left out; give it one." for each in left_out]
+        return *_column_for_each_level(roles.readings(), roles), notes
 
     with_unit = [column for column in roles["level"] if symbol_of(column) in ("S", "Ω")]
-    candidates = with_unit or roles["level"] or roles["words"]
-    column = roles.take(candidates[0] if len(candidates) == 1 else roles.one("level"))
+    candidates = with_unit or roles["level"] or words
+    column = roles.use(candidates[0] if len(candidates) == 1 else roles.one("level"))
     targets = roles.siemens(column) if with_unit else None
     # 1 and 1.0 are one level.
     numbered = zip(column.values, column.words, strict=True)
@@ -53,7 +57,7 @@ def _column_for_each_level(columns: Sequence[Column], roles: Roles) -> tuple[Lev
     levels = []
     rows = []
     for column in columns:
-        own_rows = np.arange(len(column.values))[filled_rows(column)]
+        own_rows = np.arange(len(column.values))[column.filled_rows]
         levels += [column.name if is_named else f"{column.source}, {column.number}"] * len(own_rows)
         rows.append(own_rows)
     g = np.concatenate([roles.siemens(column, may_be_short=True) for column in columns])
@@ -105,7 +109,8 @@ def _by_time(readings: LevelReadings, roles: Roles, rows: Ints) -> LevelReadings
         raise InputError(
             f"{roles.source}: hardly two cells share a time in {column}, but retention needs "
             f"{_FEWEST_CELLS} or more at each time; put the cells in one file, with the same "
-            "times. To take every row as a cell just after writing, give --time none"
+            "times. One cell cannot be fitted. To take every row as a cell just after writing, "
+            "give --time none"
         )
     levels = np.array(readings.levels)
     cells = [np.array(each.words)[rows] for each in roles["cell"] if not mentions(each, "index")]
@@ -131,7 +136,7 @@ def pulse_curves(roles: Roles, options: FitOptions) -> tuple[PulseCurves, str]:
     if is_scaled and any(symbol_of(x) == "Ω" or mentions(x, "r resistance") for x in columns):
         raise InputError(f"{roles.source}: --g-range is for scaled conductances, and not for ohms")
     if is_scaled:
-        curves = [roles.take(each).take(filled_rows(each)).numbers() for each in columns]
+        curves = [roles.use(each).between(each.filled_rows).numbers() for each in columns]
     else:
         curves = [roles.siemens(each, may_be_short=True) for each in columns]
     stride = _pulses_a_reading(roles)
@@ -170,7 +175,7 @@ def _runs(g: Floats, roles: Roles, length: int | None) -> list[Run]:
         roles.used.add("--run")
         cuts = np.arange(length, len(g), length)
     elif turning:
-        cuts = np.flatnonzero(np.diff(roles.take(turning[0]).values > 0)) + 1
+        cuts = np.flatnonzero(np.diff(roles.use(turning[0]).values > 0)) + 1
     else:
         # The point that is furthest from both ends is the peak, or the trough.
         peak = np.abs(2 * g - g[0] - g[-1]).argmax()

@@ -12,13 +12,12 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.arrays import ARCHIVES, array_entries
-from crossbar.files.columns import Column
 from crossbar.files.disk import split_entry
 from crossbar.files.heading import LABEL_NAMES
 from crossbar.files.images import is_images
 from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import as_laid_out, as_table, contents_of
-from crossbar.files.rows import counts_from, has_fractions
+from crossbar.files.rows import counts_up, has_fractions
 from crossbar.files.scans import read_examples
 from crossbar.files.tables import Table
 from crossbar.lab.examples import MAX_PIXELS, require_within_limits
@@ -108,7 +107,7 @@ def _with_labels_found(table: Table, layout: TableLayout) -> TableLayout:
     commonest = np.argsort(counts)[-2:]
     if len(levels) < 2 or counts[commonest].sum() < (1 - _MOST_SLIPS) * counts.sum():
         return layout
-    is_counted = len(first.values) > 2 and _counts_rows(first)
+    is_counted = len(first.values) > 2 and counts_up(first.words)
     values = table.values[:, 1:] if is_counted else table.values
     if not last.has_numbers or _holds_labels(values, -1, levels[commonest]):
         return replace(
@@ -116,7 +115,7 @@ def _with_labels_found(table: Table, layout: TableLayout) -> TableLayout:
         )
     # pandas heads its index with an empty cell, and that is the labels unless it counts the rows.
     if table.has_header and not first.name:
-        return layout if _counts_rows(first) else replace(layout, label="first")
+        return layout if counts_up(first.words) else replace(layout, label="first")
     return (
         replace(layout, label="first")
         if _holds_labels(table.values, 0, levels[commonest])
@@ -134,10 +133,6 @@ def _holds_labels(values: Floats, end: int, levels: Floats) -> bool:
     return bool(
         strays > _FEW_SLIPS or are_consecutive or has_a_value_too_many(values == levels.max())
     )
-
-
-def _counts_rows(column: Column) -> bool:
-    return counts_from(0, column.words) or counts_from(1, column.words)
 
 
 def _on_two_levels(patterns: Patterns) -> Patterns:

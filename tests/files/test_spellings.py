@@ -77,7 +77,9 @@ def cells_by_fit(run, save):
         readings = cb.fit("t.csv", kind="levels").hardware.cell.readings.values
     except cb.InputError:
         run("fit t.csv --kind levels -o d.toml")
-    return np.sort(1 / readings[:, 1]), np.sort(OHMS.ravel())
+    ohms = 1 / readings[:, 1]
+    by_level = ohms[np.lexsort((ohms, -readings[:, 0]))]
+    return by_level, OHMS.T.ravel()
 
 
 def cells_by_measured(run, save):
@@ -113,6 +115,7 @@ IN_OHMS = {
 IN_SIEMENS = {
     **dict.fromkeys(["G{} (uS)", "G{} (\u00b5S)", "G{}_\u03bcS", "G{} (US)"], 1e-6),
     "G{} (S)": 1,
+    "G{}_p (S)": 1,
     "G{}": 1,
     "G{} [mS]": 1e-3,
     "G{} nanosiemens": 1e-9,
@@ -135,7 +138,27 @@ UNCLEAR_CELLS = [
         "G{} (pF)",
     ),
 ]
-UNCLEAR_VOLTS = ["V{} (MV)", "V{}_m", "V{} (mVpp)", "VmV{}", "V{} (1e-3 V)", "V{} (V) ×10⁻³"]
+UNCLEAR_CELLS += [
+    "G{}_micro_siemens",
+    "G{}_u_S",
+    "R{} kilo (ohm)",
+    "R{} kΩ (Ω)",
+    "G{}_us",
+    "G{} umho",
+]
+UNCLEAR_CELLS += ["R{} (1000)", "G{} E-6", "R{} кОм", "G{} (%)", "G{}/G0", "log10(R{}) (ohm)"]
+UNCLEAR_VOLTS = [
+    "V{}_milli_V",
+    "V{}_kV",
+    "V{}_mVdc",
+    "V{} мВ",
+    "V{} (MV)",
+    "V{}_m",
+    "V{} (mVpp)",
+    "VmV{}",
+    "V{} (1e-3 V)",
+    "V{} (V) ×10⁻³",
+]
 
 
 def converter(spelling):
@@ -197,7 +220,12 @@ def test_a_form_of_table_is_read(run, read, form):
     [
         ("Inputs in mV", 1e-3),
         ("Inputs (mV) of run 7", 1e-3),
-        ("Step (mV): 10", 1),
+        ("Inputs (mV) 2024-05-01", 1e-3),
+        ("Step (V): 10", 1),
+        ("Step (mV): 10", None),
+        ("Inputs (MV)", None),
+        ("Values x 1e-3", None),
+        ("Scale: 1e-3", None),
         ("Read at 100 mV", 1),
         ("Ohm's law, in a nutshell", 1),
         ("Display: mV", None),
@@ -211,15 +239,34 @@ def test_a_title_gives_a_unit_only_if_it_is_clear(cli, title, factor):
     if factor:
         assert cli.json("solve g.csv v.csv")["currents"] == [[pytest.approx(2e-4 * factor)]]
     else:
-        assert "write its unit in brackets" in cli.error("solve g.csv v.csv")
+        assert "one unit in brackets" in cli.error("solve g.csv v.csv")
 
 
-@given(st.text("Rk1 0^(x)_/eΩSVmµ-.,", max_size=12))
-def test_any_name_gives_a_unit_or_a_clear_error(tmp_path_factory, name):
+@given(
+    st.sampled_from(["R", "R_lo", "Cell 1 HRS", "R at 0.1 V", "R after 1e3 s"]),
+    st.sampled_from([" ({})", "[{}]", "_{}", " / {}", " in {}", "（{}）", ", {}"]),
+    st.sampled_from([("", 1), ("k", 1e3), ("K", 1e3), ("kilo", 1e3), ("M", 1e6), ("Mega", 1e6)]),
+    st.sampled_from(["Ω", "\u2126", "ohm", "Ohms", "OHM"]),
+)
+def test_any_name_mark_prefix_and_symbol_go_together(tmp_path_factory, name, mark, prefix, symbol):
     path = tmp_path_factory.getbasetemp() / "named.csv"
-    path.write_text(f'"R{name}";"R (Ω)"\n' + "1000;4000\n" * 4, encoding="utf-8")
-    try:
-        lowest = cb.fit(path, kind="levels").hardware.cell.readings.values[:, 1].min()
-    except cb.InputError:
-        return
-    assert lowest == pytest.approx(1e-6 if re.search("k[ _-]?Ω", name) else 2.5e-4)
+    header = f"level;{name}{mark.format(prefix[0] + symbol)}\n"
+    path.write_text(header + "0;20\n1;40\n" * 4, encoding="utf-8")
+    assert cb.fit(path).hardware.cell.g_max == pytest.approx(1 / (20 * prefix[1]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "R_k,BL1\nWL1,10",
+        "a (uS),b (uS)\nmS,mS\n10,10",
+        "# a (uS),b (uS)\n10,10\n# a (mS),b (mS)\n10,10",
+        "a,unit\n10,uS\n10,mS",
+    ],
+)
+def test_units_that_disagree_or_hide_in_a_corner_are_refused(cli, text):
+    Path("g.csv").write_text(text)
+    Path("v.csv").write_text("1")
+    assert re.match(
+        r"crossbar: g.csv.*(one unit|not a finite number)", cli.error("solve g.csv v.csv")
+    )

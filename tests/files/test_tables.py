@@ -53,6 +53,9 @@ LABVIEW = (
         ("0.1,0.2,x\n0.3,0.4,y;z", ("x", "y;z")),
         ("#a 0.1 0.2\nb 0.3 0.4", ("#a", "b")),
         ("#,a,b\n1,0.1,0.2\n2,0.3,0.4", ()),
+        ("# row weights\n0.1 0.2\n0.3 0.4", ()),
+        ("# name only\n0.1\t0.2\n0.3\t0.4", ()),
+        ("name,x,y,class\n#1,0.1,0.2,a\n#2,0.3,0.4,b", ("a", "b")),
         ("Vg,Id\n0.1,0.2\n0.3,0.4", ()),
         ("name,400,450\nx,0.1,0.2\ny,0.3,0.4", ("x", "y")),
         ("a,b,label\ncm,cm,\n0.1,0.2,0\n0.3,0.4,1", ("0", "1")),
@@ -104,6 +107,8 @@ def test_what_fits_two_readings_names_the_option_that_settles_it(
         ("a,b\nerr,err\n1,2", "row 2, column 1: 'err'"),
         ("a,b,label\nlow,high,cat\n1,2,dog", "row 2: this is neither"),
         ("##\n.#\nT\n\n#.\n##\nL", "labels are below"),
+        ("name,x,y\n#1,1,2\n#2,5,OL", "row 3, column 3: 'OL'"),
+        ("a b c\n1 1 0\n0 1 1\nEnd", "row 4"),
         ("1_0,2\n3,4", "'1_0'"),
     ],
 )
@@ -163,6 +168,8 @@ def test_a_command_takes_the_label_column_and_says_what_it_read(cli):
         ("# G1 (uS),G2 (uS)\n100,50\n20,10", ""),
         ("G (uS),BL1,BL2\nWL1,100,50\nWL2,20,10", ""),
         ("Load 10 kOhm, read at 100 mV\n\nc1;c2\n1e-4;5e-5\n2e-5;1e-5", ""),
+        ("# cells in kohm\n10 20\n50 100", ""),
+        ("a,b,unit\n10,20,kohm\n50,100,kohm", ""),
         ("Measured, in kohms\n\n10;20\n50;100", ""),
     ],
 )
@@ -179,7 +186,7 @@ def test_solve_applies_the_units_of_a_header(cli, cells, more):
         ("a (mVpp),b (mVpp)", "is in mVpp"),
         ("a (MV),b (MV)", "milli or mega"),
         ("V1 (mV),V2", "has no unit"),
-        ("a (kΩ),b (kΩ)", "mV is needed"),
+        ("a (kΩ),b (kΩ)", "is in kΩ"),
     ],
 )
 def test_solve_refuses_units_that_do_not_fit(cli, header, message):

@@ -242,7 +242,7 @@ def test_scaled_curves_need_their_range(cli):
     assert "--up and --down" in cli.error("fit scaled.csv -o d.toml")
     assert "--g-range" in cli.error("fit scaled.csv --up 1 --down 2 -o d.toml")
     assert "swapped" in cli.error("fit scaled.csv --up 2 --down 1 --g-range 4u,12u -o d.toml")
-    assert "no column" in cli.error("fit scaled.csv --up 1 --down 3 --g-range 4u,12u -o d.toml")
+    assert "no effect" in cli.error("fit scaled.csv --up 1 --down 3 --g-range 4u,12u -o d.toml")
     cli("fit scaled.csv --up 1 --down 2 --g-range 4u,12u -o d.toml")
     array = cb.PulsedArray([[4e-6]], cb.read_hardware("d.toml"))
     array.pulse([[1]])
@@ -273,7 +273,7 @@ def test_update_tables_as_crosssim_saves_them(cli):
         ("level,R", [1, 9.9e37], "row 10, column 2: 9.9e+37"),
         ("level,R", [1, -5], "above 0"),
         ("level,reading", [1, 5], "has no unit"),
-        ("level,G", [1, 5], "no cell"),
+        ("level,G", [1, 5], "under 100 Ω"),
         ("level,R (mohm)", [1, 5], "milli or mega"),
         ("level,R_k", [1, 5], "a factor or a prefix"),
         ("level,R (x10^3 ohm)", [1, 5], "is in x10^3 ohm"),

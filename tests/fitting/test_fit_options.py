@@ -118,6 +118,39 @@ def test_the_advised_skip_works(save, cli, top):
 
 
 def test_a_row_that_sums_up_is_no_cell(save):
-    path = save("cell,LRS (kohm),HRS (kohm)", [*range(5), "Std"], [10] * 5 + [1], [90] * 5 + [9])
+    path = save(
+        "cell,LRS (kohm),HRS (kohm)", [*range(5), "Std", "N"], [10] * 5 + [1, 5], [90] * 5 + [9, 5]
+    )
     with pytest.raises(cb.InputError, match="row 7, column 1: 'Std' is no reading"):
         cb.fit(path, kind="levels")
+
+
+def test_a_counting_column_and_one_name_are_no_levels(save):
+    path = save("No.,A,B,operator", np.arange(1, 7), [10] * 6, [20] * 6, ["tom"] * 6)
+    assert_allclose(ends(cb.fit(path, kind="levels", unit="uS")), [10e-6, 20e-6])
+
+
+def test_a_level_of_badly_written_readings_is_refused(save):
+    path = save("A (ohm),B (ohm),C (ohm)", [100] * 4, [200] * 4, ["1.2k"] * 4)
+    with pytest.raises(cb.InputError, match=r"column 3: '1\.2k'"):
+        cb.fit(path, kind="levels")
+
+
+@pytest.mark.parametrize("header", ["# in kohm\nA,B", "A (1000 ohm),B (1000 ohm)"])
+def test_a_given_unit_never_overrides_the_file(save, header):
+    with pytest.raises(cb.InputError, match=r"has no effect|one unit"):
+        cb.fit(save(header, [10] * 4, [20] * 4), kind="levels", unit="ohm")
+
+
+def test_a_sweep_beside_a_longer_one(save):
+    path = save("V1,I1,V2,I2", VOLTS, AMPERES, np.tile(VOLTS, 2), np.tile(AMPERES, 2))
+    assert_allclose(ends(cb.fit(path, voltage="V1", current="I1")), [20e-6, 80e-6])
+
+
+@pytest.mark.parametrize(
+    "text", ["A,B\n0,1,2\n1,1,2\n2,1,2", "0,1,2\n5,6,7", "x,1\n5,6", "V,I\n1,n/a\n2,3", "G\n1\n2"]
+)
+def test_errors_name_only_options_that_fit_has(cli, text):
+    Path("t.csv").write_text(text)
+    advised = set(re.findall(r"--[a-z-]+", cli.error("fit t.csv -o d.toml")))
+    assert advised <= set(re.findall(r"--[a-z-]+", cli("fit --help")))
