@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from math import nan
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -81,8 +82,8 @@ def counts_from(start: int, cells: list[str]) -> bool:
 
 
 def plainly_spelt(text: str) -> str:
-    """Text with a typographic minus and no-break spaces as their plain forms."""
-    return text if text.isascii() else text.translate(_SPELLINGS)
+    """Text with a typographic minus and no-break spaces as plain ones, and é in one form."""
+    return text if text.isascii() else normalize("NFC", text.translate(_SPELLINGS))
 
 
 def trimmed(raw: list[str]) -> list[str]:
