@@ -11,7 +11,7 @@ from crossbar.files.layout import TableLayout, without_options
 from crossbar.files.quantities import read_quantities
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
-from crossbar.hardware.parts_list import columns_without_roles
+from crossbar.hardware.parts_list import UNITLESS, columns_without_roles
 from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import hardware_keys
@@ -98,7 +98,9 @@ def with_tables(settings: Mapping[str, object], folder: Path) -> dict[str, objec
         if is_a_table and isinstance(name, str) and name.lower() not in ("none", "unset"):
             is_a_spread = plain_key(key) == "cell.spread"
             with without_options():
-                table = read_quantities(folder / name, TableLayout(), "S", spread=is_a_spread)
+                table = read_quantities(
+                    folder / name, TableLayout(), "S", spread=is_a_spread, unitless=UNITLESS
+                )
             values = table.values[:, columns_without_roles(table.values, table.header)]
             if values.min() < 0:
                 raise InputError(f"{folder / name}: {key} cannot hold {values.min():g}")

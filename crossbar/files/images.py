@@ -1,4 +1,4 @@
-"""Pictures as patterns: one image, or a folder of them."""
+"""Images as grey levels from 0 (black) to 255 (white): one, or a folder of them."""
 
 from io import BytesIO
 from pathlib import Path
@@ -10,8 +10,7 @@ from crossbar.errors import InputError
 from crossbar.files.arrays import damaged
 from crossbar.files.disk import MAX_VALUES, PathLike, read_bytes
 from crossbar.files.folders import labelled_files
-from crossbar.networks.patterns import Patterns
-from crossbar.numeric import Floats
+from crossbar.numeric import Bools, Floats
 
 if TYPE_CHECKING:
     from PIL.Image import Image as PillowImage
@@ -21,12 +20,21 @@ IMAGES = (
     *(".pbm", ".pgm", ".ppm", ".pnm"),
 )
 MAX_PIXELS = 2**26
+LEAST_CONTRAST = 20
+"""A picture whose grey levels differ by less is all of one shade."""
 _FORMATS = ("PNG", "JPEG", "BMP", "DIB", "GIF", "TIFF", "WEBP", "PPM")
 _OTHER_IMAGES = (".heic", ".heif", ".avif", ".svg", ".psd", ".jxl", ".jp2", ".tga", ".pcx", ".xbm")
 _TIFF_BITS_PER_SAMPLE = 258
 _TIFF_PHOTOMETRIC = 262
 _WHITE_IS_ZERO = 0
 """A value of the photometric tag."""
+
+
+def is_ink(grey: Floats) -> Bools:
+    """Which pixels of each row are nearer its darkest than its lightest, as any ink is."""
+    darkest = grey.min(axis=-1, keepdims=True)
+    lightest = grey.max(axis=-1, keepdims=True)
+    return grey < np.where(lightest - darkest < LEAST_CONTRAST, 127.5, (darkest + lightest) / 2)
 
 
 def is_images(path: PathLike) -> bool:
@@ -45,24 +53,24 @@ def image_files(path: Path) -> list[tuple[Path, str]]:
     return labelled_files(path, _is_image) if path.is_dir() else [(path, path.stem)]
 
 
-def read_images(path: Path) -> Patterns:
-    """Grey levels from 0 (black) to 255 (white), one image a row, in the order of their names."""
+def read_images(path: Path) -> tuple[Floats, tuple[str, ...]]:
+    """Grey levels, (images, height, width), in the order of their names; and their labels."""
     files = image_files(path)
     first_file, _ = files[0]
     height, width = read_image(first_file).shape
     if height * width * len(files) > MAX_VALUES:
         raise InputError(f"{path}: over {MAX_VALUES} pixels in all; scale the images down")
-    values = np.empty((len(files), height * width))
-    for row, (file, _) in zip(values, files, strict=True):
+    values = np.empty((len(files), height, width))
+    for layer, (file, _) in zip(values, files, strict=True):
         image = read_image(file)
         if image.shape != (height, width):
             raise InputError(
                 f"{file}: {image.shape[1]} by {image.shape[0]} pixels, but {first_file.name} has "
                 f"{width} by {height}; make them all the same size"
             )
-        row[:] = image.ravel()
-    labels = tuple(label for _, label in files)
-    return Patterns(values, labels, (height, width), str(path), grey=True, reading="grey images")
+        layer[:] = image
+    values.flags.writeable = False
+    return values, tuple(label for _, label in files)
 
 
 def read_image(path: Path) -> Floats:

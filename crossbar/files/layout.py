@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from crossbar.errors import InputError
-from crossbar.networks.patterns import Patterns
 from crossbar.numeric import require_not_negative
 
 
@@ -76,23 +75,6 @@ class TableLayout:
                 "from its header, a number from 1, last or none"
             )
         return columns.get(wanted)
-
-    def shaped(self, patterns: Patterns) -> Patterns:
-        """`patterns` as pictures of the given shape, if one is given."""
-        if not self.picture or patterns.picture == self.picture:
-            return patterns
-        height, width = self.picture
-        if patterns.size == height * width and not patterns.picture:
-            return replace(patterns, picture=self.picture)
-        rows_per_picture = height * width // patterns.size
-        joinable = patterns.size in (1, width) and not (patterns.picture or patterns.labels)
-        if not joinable or len(patterns) % rows_per_picture:
-            raise InputError(
-                f"{patterns.source}: {len(patterns)} rows of {patterns.size} values are not "
-                f"pictures {width} wide and {height} high"
-            )
-        values = patterns.values.reshape(-1, height * width)
-        return Patterns(values, (), self.picture, patterns.source, reading=patterns.reading)
 
 
 def parse_shape(text: str, option: str) -> tuple[int, int]:

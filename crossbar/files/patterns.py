@@ -88,7 +88,25 @@ def as_laid_out(contents: Table | Patterns, layout: TableLayout) -> Patterns:
             contents = as_table(contents)
     if isinstance(contents, Table):
         contents = patterns_of(contents, layout)
-    return layout.shaped(contents)
+    return shaped(contents, layout.picture)
+
+
+def shaped(patterns: Patterns, picture: tuple[int, int] | None) -> Patterns:
+    """`patterns` as pictures of this (height, width), if one is given."""
+    if not picture or patterns.picture == picture:
+        return patterns
+    height, width = picture
+    if patterns.size == height * width and not patterns.picture:
+        return replace(patterns, picture=picture)
+    rows_per_picture = height * width // patterns.size
+    joinable = patterns.size in (1, width) and not (patterns.picture or patterns.labels)
+    if not joinable or len(patterns) % rows_per_picture:
+        raise InputError(
+            f"{patterns.source}: {len(patterns)} rows of {patterns.size} values are not "
+            f"pictures {width} wide and {height} high"
+        )
+    values = patterns.values.reshape(-1, height * width)
+    return Patterns(values, (), picture, patterns.source, reading=patterns.reading)
 
 
 def read_table(path: PathLike, layout: TableLayout) -> Table:
@@ -113,7 +131,9 @@ def contents_of(path: PathLike, layout: TableLayout) -> Table | Patterns:
         case "folder" if not is_images(file):
             return _one_to_a_file(file, replace(layout, shape=None))
         case "folder" | "image":
-            return read_images(file)
+            images, labels = read_images(file)
+            pictures = as_patterns(images, source)
+            return replace(pictures, labels=labels, grey=True, reading="grey images")
         case "array":
             values = numbers(_one_array(file, entry), source)
             is_matlab = file.suffix.lower() == ".mat"

@@ -1,5 +1,6 @@
 """Tables of conductances or of voltages, in SI units whatever unit their file has."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -9,26 +10,32 @@ from crossbar.files.columns import Column
 from crossbar.files.disk import PathLike
 from crossbar.files.layout import TableLayout
 from crossbar.files.pattern_tables import patterns_of
-from crossbar.files.patterns import read_table
+from crossbar.files.patterns import read_table, shaped
 from crossbar.files.units import Symbol, Unit, parse_unit
-from crossbar.hardware.parts_list import UNITLESS
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 
 
 def read_quantities(
-    path: PathLike, layout: TableLayout, needed: Symbol, *, ohms: bool = False, spread: bool = False
+    path: PathLike,
+    layout: TableLayout,
+    needed: Symbol,
+    *,
+    ohms: bool = False,
+    spread: bool = False,
+    unitless: Collection[str] = (),
 ) -> Patterns:
     """A table in siemens or in volts.
 
     Args:
         ohms: the user says that it holds resistances.
         spread: it holds standard deviations, which cannot be given in ohms.
+        unitless: the names of columns that hold something else, and stay as they are.
     """
     assumed = Unit(1.0, "Ω" if ohms else needed)
 
     def convert(columns: list[Column]) -> tuple[Floats, str]:
-        measured = [each for each in columns if each.name.lower() not in UNITLESS]
+        measured = [each for each in columns if each.name.lower() not in unitless]
         written = {each: each.written_unit(needed) for each in measured}
         converted = {each: each.in_unit(needed, assumed.symbol) for each in measured}
         stated = [text for text in dict.fromkeys(written.values()) if text]
@@ -46,6 +53,5 @@ def read_quantities(
         values = np.column_stack([converted.get(each, each.values) for each in columns])
         return values, ", ".join(f"in {text}" for text in stated)
 
-    return layout.shaped(
-        patterns_of(read_table(path, layout), replace(layout, bits=False), convert)
-    )
+    patterns = patterns_of(read_table(path, layout), replace(layout, bits=False), convert)
+    return shaped(patterns, layout.picture)

@@ -6,10 +6,10 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.files.disk import PathLike
-from crossbar.files.images import image_files, is_images, read_image
+from crossbar.files.images import image_files, is_images, is_ink, read_image
 from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
-from crossbar.networks.patterns import Patterns, is_ink
+from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Bools
 
 _TIP = 0.005

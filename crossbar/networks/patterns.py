@@ -10,18 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
+from crossbar.files.images import is_ink
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
-from crossbar.numeric import Bools, Floats, Ints, counted, frozen
-
-LEAST_CONTRAST = 20
-"""A picture whose grey levels, from 0 to 255, differ by less is all of one shade."""
-
-
-def is_ink(grey: Floats) -> Bools:
-    """Which pixels of each row are nearer its darkest than its lightest, as any ink is."""
-    darkest = grey.min(axis=-1, keepdims=True)
-    lightest = grey.max(axis=-1, keepdims=True)
-    return grey < np.where(lightest - darkest < LEAST_CONTRAST, 127.5, (darkest + lightest) / 2)
+from crossbar.numeric import Floats, Ints, counted, frozen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
