@@ -16,7 +16,7 @@ from crossbar.cli.options import (
 from crossbar.cli.output import checked_writer, print_json
 from crossbar.files.alphabet import letters
 from crossbar.files.networks import network_archive
-from crossbar.files.outputs import Contents, Output, earlier_figures
+from crossbar.io.outputs import Contents, Output, earlier_figures
 from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.damage import damage
 from crossbar.report.figure_files import png

@@ -5,7 +5,7 @@ from pathlib import Path
 from crossbar.cli.options import Json, Overwrite
 from crossbar.cli.output import print_json
 from crossbar.files.gallery import FOLDERS, copy_gallery
-from crossbar.files.outputs import Writer
+from crossbar.io.outputs import Writer
 
 
 def command(folder: Path = Path(), /, *, overwrite: Overwrite = False, json: Json = False) -> None:

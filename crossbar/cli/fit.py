@@ -9,11 +9,11 @@ from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import Json, Out, Overwrite, Repeated
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
-from crossbar.files.outputs import is_stream
-from crossbar.files.units import seconds_in
 from crossbar.fitting.device import fit, write_device
 from crossbar.fitting.options import Kind
 from crossbar.hardware.quantity import parse_quantity
+from crossbar.io.outputs import is_stream
+from crossbar.io.units import seconds_in
 from crossbar.report.summary import printable
 
 Flag = Annotated[bool, Parameter(negative=())]

@@ -4,8 +4,8 @@ from crossbar.cli.options import HardwareOptions, Json, OptionalOut, Overwrite
 from crossbar.cli.output import print_json
 from crossbar.errors import InputError
 from crossbar.files.hardware import hardware_toml
-from crossbar.files.outputs import Output, Writer
 from crossbar.hardware.presets import PRESETS
+from crossbar.io.outputs import Output, Writer
 
 
 def command(

@@ -8,11 +8,11 @@ from typing import Any
 
 from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import progress_bar
-from crossbar.files.disk import PathLike, split_entry
-from crossbar.files.folders import labelled_files
-from crossbar.files.images import image_files
-from crossbar.files.outputs import Output, Writer, earlier_figures, earlier_name
-from crossbar.files.record import NAME as RECORD
+from crossbar.io.disk import PathLike, split_entry
+from crossbar.io.folders import labelled_files
+from crossbar.io.images import image_files
+from crossbar.io.outputs import Output, Writer, earlier_figures, earlier_name
+from crossbar.io.record import NAME as RECORD
 from crossbar.networks.network import Network
 from crossbar.report.terminal import show
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from crossbar.boards import catalogue
 from crossbar.boards.board import Board, Component
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, natural_sort_key, read_text, split_entry
-from crossbar.files.rows import Row, text_rows
-from crossbar.files.sheets import WORKBOOKS, read_sheet
-from crossbar.files.units import parse_unit, unit_in_name, written_unit
+from crossbar.io.disk import PathLike, natural_sort_key, read_text, split_entry
+from crossbar.io.rows import Row, text_rows
+from crossbar.io.sheets import WORKBOOKS, read_sheet
+from crossbar.io.units import parse_unit, unit_in_name, written_unit
 
 _MAX_BYTES = 2**22
 _REFERENCE = re.compile(r"R\d+", re.IGNORECASE)

@@ -22,7 +22,6 @@ from crossbar.chips.plan import TilePlan, one_way_links
 from crossbar.chips.ranges import Ranges
 from crossbar.devices.base import Device
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike
 from crossbar.files.hardware import with_tables
 from crossbar.files.networks import (
     description_in,
@@ -31,15 +30,16 @@ from crossbar.files.networks import (
     network_in,
     opened_archive,
 )
-from crossbar.files.outputs import write_file
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
+from crossbar.io.disk import PathLike
+from crossbar.io.outputs import write_file
+from crossbar.io.spice.subcircuit import Subcircuit
 from crossbar.networks.calibration import as_samples
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import frozen
 from crossbar.pulses.array import WritingCost
-from crossbar.spice.subcircuit import Subcircuit
 from crossbar.studies.measuring import measure_opamp
 
 FORMAT = "crossbar-sim chip"

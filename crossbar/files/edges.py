@@ -9,7 +9,7 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.files.rows import Row, is_number, number
+from crossbar.io.rows import Row, is_number, number
 from crossbar.learning.problems import MAX_VARIABLES
 
 _SOURCE_NAME = re.compile(r"u|i|from\S*|source\S*|src\S*|(?:node|vertex).?[1a]", re.I)

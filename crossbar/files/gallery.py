@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from crossbar.files.outputs import Output, ProtectedError, Writer
+from crossbar.io.outputs import Output, ProtectedError, Writer
 
 FOLDERS = ("models", "circuits", "examples")
 _PACKAGE = Path(__file__).parents[1]

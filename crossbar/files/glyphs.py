@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import MAX_VALUES
-from crossbar.files.layout import AmbiguousError, TableLayout
+from crossbar.io.disk import MAX_VALUES
+from crossbar.io.layout import AmbiguousError, TableLayout
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted
 

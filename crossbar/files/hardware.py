@@ -6,8 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike, read_text
-from crossbar.files.layout import TableLayout, without_options
 from crossbar.files.quantities import read_quantities
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
@@ -16,7 +14,9 @@ from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import hardware_keys
 from crossbar.hardware.spec import Hardware
-from crossbar.spice.subcircuit import Subcircuit
+from crossbar.io.disk import PathLike, read_text
+from crossbar.io.layout import TableLayout, without_options
+from crossbar.io.spice.subcircuit import Subcircuit
 
 _MAX_BYTES = 2**26
 _UNITS = '# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".'

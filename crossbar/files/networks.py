@@ -12,8 +12,8 @@ from zlib import error as ZlibError  # noqa: N812
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import MAX_BYTES, PathLike, read_bytes
-from crossbar.files.outputs import write_file
+from crossbar.io.disk import MAX_BYTES, PathLike, read_bytes
+from crossbar.io.outputs import write_file
 from crossbar.networks.activations import Activation
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital, Link

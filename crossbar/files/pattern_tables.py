@@ -8,10 +8,10 @@ from itertools import compress
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.heading import LABEL_NAMES
-from crossbar.files.layout import AmbiguousError, TableLayout
-from crossbar.files.rows import (
+from crossbar.io.columns import Column
+from crossbar.io.heading import LABEL_NAMES
+from crossbar.io.layout import AmbiguousError, TableLayout
+from crossbar.io.rows import (
     Row,
     counts_from,
     counts_up,
@@ -20,7 +20,7 @@ from crossbar.files.rows import (
     is_number,
     margin_of,
 )
-from crossbar.files.tables import Table
+from crossbar.io.tables import Table
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 

@@ -8,16 +8,16 @@ from typing import Literal
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.arrays import ARCHIVES, array_entries, numbers
-from crossbar.files.disk import MAX_VALUES, PathLike, read_text, split_entry
-from crossbar.files.folders import labelled_files
 from crossbar.files.glyphs import ON_SPACES, glyphs_in, style_of
-from crossbar.files.images import is_images, read_images
-from crossbar.files.layout import AmbiguousError, TableLayout
 from crossbar.files.pattern_tables import AS_BITS, labels_of, patterns_of, with_signs_as_numbers
-from crossbar.files.rows import separator_of, text_rows
-from crossbar.files.sheets import WORKBOOKS, as_text, read_sheet
-from crossbar.files.tables import Table, table_of
+from crossbar.io.arrays import ARCHIVES, array_entries, numbers
+from crossbar.io.disk import MAX_VALUES, PathLike, read_text, split_entry
+from crossbar.io.folders import labelled_files
+from crossbar.io.images import is_images, read_images
+from crossbar.io.layout import AmbiguousError, TableLayout
+from crossbar.io.rows import separator_of, text_rows
+from crossbar.io.sheets import WORKBOOKS, as_text, read_sheet
+from crossbar.io.tables import Table, table_of
 from crossbar.networks.patterns import Patterns, as_patterns
 from crossbar.numeric import Floats
 

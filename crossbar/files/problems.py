@@ -11,11 +11,11 @@ import networkx as nx
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.arrays import ARCHIVES, damaged
-from crossbar.files.disk import PathLike, read_text, split_entry
 from crossbar.files.edges import Entry, Problem, has_named_columns, listed_problem
 from crossbar.files.patterns import read_patterns
-from crossbar.files.rows import (
+from crossbar.io.arrays import ARCHIVES, damaged
+from crossbar.io.disk import PathLike, read_text, split_entry
+from crossbar.io.rows import (
     Row,
     is_number,
     margin_of,
@@ -24,7 +24,7 @@ from crossbar.files.rows import (
     text_rows,
     without_margin,
 )
-from crossbar.files.sheets import WORKBOOKS, read_sheet
+from crossbar.io.sheets import WORKBOOKS, read_sheet
 from crossbar.learning.problems import MAX_VARIABLES
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats, counted, require_choice

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.disk import PathLike
-from crossbar.files.layout import TableLayout
 from crossbar.files.pattern_tables import patterns_of
 from crossbar.files.patterns import read_table, shaped
-from crossbar.files.units import Symbol, Unit, parse_unit
+from crossbar.io.columns import Column
+from crossbar.io.disk import PathLike
+from crossbar.io.layout import TableLayout
+from crossbar.io.units import Symbol, Unit, parse_unit
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 

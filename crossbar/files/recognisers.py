@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError, unknown
-from crossbar.files.arrays import damaged
-from crossbar.files.disk import PathLike, read_text
 from crossbar.files.networks import load_network, network_archive
+from crossbar.io.arrays import damaged
+from crossbar.io.disk import PathLike, read_text
 from crossbar.learning.catalogue import CLASSIFIERS
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns

@@ -11,9 +11,9 @@ import numpy as np
 from crossbar.chips.chip import Chip
 from crossbar.engines.base import Waveforms
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike
-from crossbar.files.outputs import Contents, write_file
 from crossbar.files.parts import write_parts
+from crossbar.io.disk import PathLike
+from crossbar.io.outputs import Contents, write_file
 from crossbar.numeric import Floats
 from crossbar.studies.points import Row
 from crossbar.studies.solve import Solution

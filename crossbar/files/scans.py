@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike
-from crossbar.files.images import image_files, is_images, is_ink, read_image
-from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import BY_THE_RULES, read_laid_out
+from crossbar.io.disk import PathLike
+from crossbar.io.images import image_files, is_images, is_ink, read_image
+from crossbar.io.layout import TableLayout
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Bools
 
@@ -62,7 +62,7 @@ def fitted_images(path: PathLike, picture: tuple[int, int], box: _Box | None = N
 
     By default the box leaves a margin of one pixel. An image of just that size is kept as it is.
     """
-    from crossbar.files.ink import glyph_ink  # It loads SciPy's image filters and Pillow.
+    from crossbar.io.ink import glyph_ink  # It loads SciPy's image filters and Pillow.
 
     files = image_files(Path(path))
     box = box or (slice(1, -1), slice(1, -1))

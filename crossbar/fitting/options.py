@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from crossbar.errors import InputError
-from crossbar.files.units import Symbol, parse_unit
+from crossbar.io.units import Symbol, parse_unit
 from crossbar.numeric import require_choice, require_not_negative, require_positive
 
 Kind = Literal["levels", "iv", "pulses"]

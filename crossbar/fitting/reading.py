@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.disk import PathLike, read_text
-from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import read_table
-from crossbar.files.rows import Row, is_number, number, separator_of, text_rows
 from crossbar.fitting.measurements import IvSweep, Measurement, UpdateTable
 from crossbar.fitting.options import FitOptions, Kind
 from crossbar.fitting.roles import PLAUSIBLE_SIEMENS, Roles, is_constant
 from crossbar.fitting.tabular import level_readings, pulse_curves
+from crossbar.io.columns import Column
+from crossbar.io.disk import PathLike, read_text
+from crossbar.io.layout import TableLayout
+from crossbar.io.rows import Row, is_number, number, separator_of, text_rows
 
 MAX_READINGS = 2_000_000
 """Values in one file."""

@@ -6,11 +6,11 @@ from typing import Final
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.rows import is_meant_as_number
-from crossbar.files.tables import Table
-from crossbar.files.units import Symbol, parse_unit, seconds_in, words_in
 from crossbar.fitting.options import FitOptions
+from crossbar.io.columns import Column
+from crossbar.io.rows import is_meant_as_number
+from crossbar.io.tables import Table
+from crossbar.io.units import Symbol, parse_unit, seconds_in, words_in
 from crossbar.numeric import Floats
 
 SAME_VOLTS = 0.05

@@ -6,11 +6,11 @@ from math import ceil
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.units import seconds_in
 from crossbar.fitting.measurements import LevelReadings, PulseCurves, Run
 from crossbar.fitting.options import FitOptions
 from crossbar.fitting.roles import Roles, mentions, symbol_of
+from crossbar.io.columns import Column
+from crossbar.io.units import seconds_in
 from crossbar.numeric import Floats, Ints
 
 _FEWEST_CELLS = 4

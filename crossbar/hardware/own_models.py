@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, InstanceOf, model_validator
 from crossbar.hardware.pins import AMPLIFIER, TRANSISTOR, Pinout
 from crossbar.hardware.quantity import Quantity, parse_quantity
 from crossbar.hardware.sections import Section, setting
-from crossbar.spice.subcircuit import Subcircuit, read_subcircuit
+from crossbar.io.spice.subcircuit import Subcircuit, read_subcircuit
 
 Role = Literal["opamp", "comparator", "access"]
 ROLES: tuple[Role, ...] = ("opamp", "comparator", "access")

@@ -45,7 +45,7 @@ from crossbar.hardware.sections import (
     WireSettings,
 )
 from crossbar.hardware.shorthands import SHORTHANDS, hardware_keys, spelled_out
-from crossbar.spice.subcircuit import Subcircuit
+from crossbar.io.spice.subcircuit import Subcircuit
 
 TABLES = (
     "cell.spread",

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import CrossbarError, InputError, needs_extra, unknown
-from crossbar.files.disk import PathLike, read_bytes
 from crossbar.importers.assembly import PredictedClass, assemble, normalised_input
 from crossbar.importers.check_inputs import check_inputs
 from crossbar.importers.onnx_call import USE_PYTORCH, Call
@@ -20,6 +19,7 @@ from crossbar.importers.onnx_check import check_against
 from crossbar.importers.onnx_operators import OPERATORS
 from crossbar.importers.onnx_patches import misread_pads
 from crossbar.importers.tensors import MAX_WEIGHTS, Tensor
+from crossbar.io.disk import PathLike, read_bytes
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike

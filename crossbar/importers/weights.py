@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
-from crossbar.files.arrays import ARCHIVES, read_arrays
-from crossbar.files.disk import PathLike, natural_sort_key, split_entry
 from crossbar.importers.assembly import assemble, normalised_input
 from crossbar.importers.tensors import Tensor
+from crossbar.io.arrays import ARCHIVES, read_arrays
+from crossbar.io.disk import PathLike, natural_sort_key, split_entry
 from crossbar.networks import activations
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.calibration import calibrated

@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.arrays import ARCHIVES, array_entries
-from crossbar.files.disk import split_entry
-from crossbar.files.heading import LABEL_NAMES
-from crossbar.files.images import is_images
-from crossbar.files.layout import TableLayout
 from crossbar.files.patterns import as_laid_out, as_table, contents_of
-from crossbar.files.rows import counts_up, has_fractions
 from crossbar.files.scans import read_examples
-from crossbar.files.tables import Table
+from crossbar.io.arrays import ARCHIVES, array_entries
+from crossbar.io.disk import split_entry
+from crossbar.io.heading import LABEL_NAMES
+from crossbar.io.images import is_images
+from crossbar.io.layout import TableLayout
+from crossbar.io.rows import counts_up, has_fractions
+from crossbar.io.tables import Table
 from crossbar.lab.examples import MAX_PIXELS, require_within_limits
 from crossbar.lab.widths import has_a_value_too_many
 from crossbar.networks.patterns import Patterns

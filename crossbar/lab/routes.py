@@ -8,8 +8,8 @@ from flask import Flask, Response, render_template, request
 from pydantic import BaseModel, Field
 
 from crossbar.files.alphabet import TYPEFACES
-from crossbar.files.layout import TableLayout
 from crossbar.files.networks import network_archive
+from crossbar.io.layout import TableLayout
 from crossbar.lab import controls, downloads, methods, views
 from crossbar.lab.examples import MAX_EXAMPLES, SMALL, ExampleSet, as_bits, built_in
 from crossbar.lab.jobs import Job

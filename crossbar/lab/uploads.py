@@ -8,8 +8,8 @@ from typing import Any
 from werkzeug.datastructures import FileStorage
 
 from crossbar.errors import InputError
-from crossbar.files.images import IMAGES
-from crossbar.files.layout import TableLayout
+from crossbar.io.images import IMAGES
+from crossbar.io.layout import TableLayout
 from crossbar.lab.examples import ExampleSet
 from crossbar.lab.labelling import read_labelled
 from crossbar.lab.widths import likeliest_width, possible_widths

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from crossbar.errors import InputError
-from crossbar.files.images import is_ink
+from crossbar.io.images import is_ink
 from crossbar.networks.activations import LINEAR, SIGN, STEP, Activation
 from crossbar.numeric import Floats, Ints, counted, frozen
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from crossbar.boards.board import Board
 from crossbar.errors import InputError
 from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
-from crossbar.files.disk import PathLike
-from crossbar.files.outputs import Output, Writer, is_edited_copy
+from crossbar.io.disk import PathLike
+from crossbar.io.outputs import Output, Writer, is_edited_copy
 from crossbar.kicad.project import project_files
 from crossbar.report.page import report_outputs
 from crossbar.studies.board_results import BoardStudy

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crossbar.files.disk import PathLike
-from crossbar.files.outputs import Output, Writer, earlier_figures, figure_folder, is_stream
-from crossbar.files.record import FIGURE
+from crossbar.io.disk import PathLike
+from crossbar.io.outputs import Output, Writer, earlier_figures, figure_folder, is_stream
+from crossbar.io.record import FIGURE
 from crossbar.report.figure_files import data_of, drawing_of
 from crossbar.report.reports import Result, document_of
 

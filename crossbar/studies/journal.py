@@ -20,9 +20,9 @@ from crossbar.errors import InputError, ResourceError
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
+from crossbar.io.spice.subcircuit import Subcircuit
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
-from crossbar.spice.subcircuit import Subcircuit
 from crossbar.studies.cases import Study
 from crossbar.studies.models import ModelStudy
 from crossbar.studies.points import MEASURES, Case, Row, is_unfinished

@@ -18,6 +18,7 @@ from crossbar.devices.fingerprint import fingerprint
 from crossbar.errors import InputError
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
+from crossbar.io.spice.subcircuit import Subcircuit
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
@@ -26,7 +27,6 @@ from crossbar.numeric import Floats, Ints, random_stream
 from crossbar.onchip.design import Reach, learning_chip, trained_chip
 from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.pulses.array import WritingCost
-from crossbar.spice.subcircuit import Subcircuit
 
 INPUTS = "x"
 OUTPUTS = "y"

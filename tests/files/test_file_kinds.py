@@ -16,7 +16,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 
 import crossbar as cb
-from crossbar.files import sheets
+from crossbar.io import sheets
 
 TABLE = np.array([[1, -0.5, 2], [0.25, 1, -1]])
 LETTERS = cb.letters("TLX")

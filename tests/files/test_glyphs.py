@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import crossbar as cb
 from crossbar.files.glyphs import glyphs_in
-from crossbar.files.layout import AmbiguousError, TableLayout
+from crossbar.io.layout import AmbiguousError, TableLayout
 
 T_AND_L = [[1, 1, 1, 0, 1, 0, 0, 1, 0], [1, 0, 0, 1, 0, 0, 1, 1, 1]]
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from openpyxl import Workbook
 
 import crossbar as cb
-from crossbar.files.layout import AmbiguousError
+from crossbar.io.layout import AmbiguousError
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from own_models import PARTS
 
 import crossbar as cb
+from crossbar.io.spice.includes import Includes
 from crossbar.lab import methods, server
 from crossbar.lab.examples import ExampleSet, as_bits
 from crossbar.lab.jobs import AbandonedError, Job
 from crossbar.lab.server import create_app, listen
 from crossbar.lab.workbench import RecallCase, Workbench
-from crossbar.spice.includes import Includes
 
 SHAPES = "Two shapes of six pixels"
 

@@ -9,7 +9,7 @@ from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.hardware.own_models import ROLES, ModelSettings, SupplySettings
 from crossbar.hardware.pins import GROUND, OPEN
 from crossbar.hardware.spec import Hardware
-from crossbar.spice.subcircuit import Subcircuit
+from crossbar.io.spice.subcircuit import Subcircuit
 
 SUPPLIES = "vcc vee"
 """The nodes that `supply_lines` drives."""

@@ -12,8 +12,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.spice.allowed import OPTIONS, TEST_BENCH, device_options
-from crossbar.spice.statements import Statement
+from crossbar.io.spice.allowed import OPTIONS, TEST_BENCH, device_options
+from crossbar.io.spice.statements import Statement
 
 MAX_ELEMENTS = 100_000
 """In one instance of a subcircuit, with all those inside it spelled out."""

@@ -7,7 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from crossbar.errors import InputError
-from crossbar.files.images import LEAST_CONTRAST, is_ink
+from crossbar.io.images import LEAST_CONTRAST, is_ink
 from crossbar.numeric import Bools, Floats
 
 _WORKING_SIZE = 1024

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.layout import AmbiguousError
-from crossbar.files.rows import CELL_END
-from crossbar.files.units import Symbol, parse_unit, written_unit
+from crossbar.io.layout import AmbiguousError
+from crossbar.io.rows import CELL_END
+from crossbar.io.units import Symbol, parse_unit, written_unit
 from crossbar.numeric import Bools, Floats, Ints
 
 

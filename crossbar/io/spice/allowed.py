@@ -8,7 +8,7 @@ its variables, some of which name files.
 
 import re
 
-from crossbar.spice.statements import Statement
+from crossbar.io.spice.statements import Statement
 
 INCLUDES = frozenset({".inc", ".incl", ".include"})
 CONDITIONS = frozenset({".if", ".elseif", ".else", ".endif"})

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crossbar as cb
-from crossbar.files.outputs import Output, Writer, write_file
+from crossbar.io.outputs import Output, Writer, write_file
 from crossbar.report import page
 
 ROOT = Path(__file__).parents[2]

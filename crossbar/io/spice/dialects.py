@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from crossbar.spice.statements import Statement
+from crossbar.io.spice.statements import Statement
 
 _NOISELESS = re.compile(r"(?<=[ (])noiseless(?=[ )]|$)(?! ?=)")
 _RATINGS = re.compile(r"(?<=[ (,])(mfg|type|iave|ipk|vpk|diss|vceo|icrating) ?= ?[^ ()]+")

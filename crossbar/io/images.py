@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.arrays import damaged
-from crossbar.files.disk import MAX_VALUES, PathLike, read_bytes
-from crossbar.files.folders import labelled_files
+from crossbar.io.arrays import damaged
+from crossbar.io.disk import MAX_VALUES, PathLike, read_bytes
+from crossbar.io.folders import labelled_files
 from crossbar.numeric import Bools, Floats
 
 if TYPE_CHECKING:

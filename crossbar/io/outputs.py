@@ -11,8 +11,8 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.files.disk import PathLike
-from crossbar.files.record import FIGURE, NAME, Entry, Record, locked_record, sha256_of
+from crossbar.io.disk import PathLike
+from crossbar.io.record import FIGURE, NAME, Entry, Record, locked_record, sha256_of
 
 Contents = str | bytes | Callable[[IO[bytes]], object]
 """Text, bytes, or a function that writes them to an open file."""

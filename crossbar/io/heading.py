@@ -9,8 +9,8 @@ from itertools import compress, groupby
 from typing import NamedTuple
 
 from crossbar.errors import InputError
-from crossbar.files.layout import AmbiguousError, TableLayout
-from crossbar.files.rows import (
+from crossbar.io.layout import AmbiguousError, TableLayout
+from crossbar.io.rows import (
     Row,
     counts_from,
     counts_up,
@@ -19,7 +19,7 @@ from crossbar.files.rows import (
     is_number,
     number,
 )
-from crossbar.files.units import parse_unit
+from crossbar.io.units import parse_unit
 
 LABEL_NAMES = ("label", "labels", "class", "species", "letter", "category", "name")
 INDEX_NAMES = ("index", "id", "row")

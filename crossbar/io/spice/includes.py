@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crossbar.errors import InputError
-from crossbar.spice.allowed import INCLUDES, WITHOUT_EFFECT, check_harmless
-from crossbar.spice.statements import Statement, split_statements
+from crossbar.io.spice.allowed import INCLUDES, WITHOUT_EFFECT, check_harmless
+from crossbar.io.spice.statements import Statement, split_statements
 
 MAX_BYTES = 2**27
 """Of all the files together. One corner of SKY130 has a tenth of this."""

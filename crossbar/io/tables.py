@@ -9,11 +9,11 @@ from itertools import chain, takewhile, zip_longest
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.columns import Column
-from crossbar.files.disk import MAX_VALUES
-from crossbar.files.heading import Heading, find_heading
-from crossbar.files.layout import AmbiguousError, TableLayout
-from crossbar.files.rows import (
+from crossbar.io.columns import Column
+from crossbar.io.disk import MAX_VALUES
+from crossbar.io.heading import Heading, find_heading
+from crossbar.io.layout import AmbiguousError, TableLayout
+from crossbar.io.rows import (
     CELL_END,
     SAMPLE,
     Row,
@@ -22,7 +22,7 @@ from crossbar.files.rows import (
     numbers_in,
     without_margin,
 )
-from crossbar.files.units import parse_unit, unit_in_name
+from crossbar.io.units import parse_unit, unit_in_name
 from crossbar.numeric import Floats, counted
 
 _SAMPLED_CELLS = 30_000

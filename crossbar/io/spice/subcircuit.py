@@ -10,10 +10,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from crossbar.spice.allowed import check_harmless, check_usable
-from crossbar.spice.dialects import IDEAL_DIODE, plain_spice
-from crossbar.spice.includes import Includes, resolved
-from crossbar.spice.library import (
+from crossbar.io.spice.allowed import check_harmless, check_usable
+from crossbar.io.spice.dialects import IDEAL_DIODE, plain_spice
+from crossbar.io.spice.includes import Includes, resolved
+from crossbar.io.spice.library import (
     Definition,
     Library,
     choose_subcircuit,
@@ -22,7 +22,7 @@ from crossbar.spice.library import (
     parameter_names,
     with_name,
 )
-from crossbar.spice.statements import Statement
+from crossbar.io.spice.statements import Statement
 
 
 class Origin(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 from zipfile import ZipFile
 
 from crossbar.errors import InputError, unknown
-from crossbar.files.arrays import damaged
-from crossbar.files.disk import MAX_TEXT_BYTES, read_bytes
-from crossbar.files.rows import Row, is_number, plainly_spelt, trimmed
+from crossbar.io.arrays import damaged
+from crossbar.io.disk import MAX_TEXT_BYTES, read_bytes
+from crossbar.io.rows import Row, is_number, plainly_spelt, trimmed
 
 WORKBOOKS = (".xlsx", ".xlsm")
 MAX_CELLS = 2**24

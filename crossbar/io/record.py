@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 from zlib import crc32
 
 from crossbar.errors import InputError
-from crossbar.files.disk import read_bytes
+from crossbar.io.disk import read_bytes
 
 NAME = ".written.json"
 FIGURE = "figure"

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from crossbar.errors import InputError, unknown
-from crossbar.files.disk import MAX_VALUES, read_bytes
+from crossbar.io.disk import MAX_VALUES, read_bytes
 from crossbar.numeric import Floats
 
 ARCHIVES = (".npz", ".mat", ".safetensors")

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crossbar as cb
-from crossbar.spice import includes
-from crossbar.spice.subcircuit import read_subcircuit
+from crossbar.io.spice import includes
+from crossbar.io.spice.subcircuit import read_subcircuit
 
 DIVIDER = """\
 * A divider, 25 °C

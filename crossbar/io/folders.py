@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crossbar.errors import InputError
-from crossbar.files.disk import natural_sort_key
+from crossbar.io.disk import natural_sort_key
 
 MAX_FILES = 200_000
 _HIDDEN = (".", "__MACOSX")

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import crossbar as cb
 from crossbar.engines.ngspice.decks import deck
 from crossbar.engines.ngspice.session import Session
-from crossbar.spice.subcircuit import read_subcircuit
+from crossbar.io.spice.subcircuit import read_subcircuit
 
 VOLTS = np.arange(-4, 4.1, 0.5)
 

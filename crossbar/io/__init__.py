@@ -1,0 +1,1 @@
+"""Tables, units, images, model files and safe writing. It knows no network and no chip."""
