@@ -7,7 +7,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-KERNELS = "crossbar/solvers/kernels"
+KERNELS = "crossbar/arrays/solvers/kernels"
 GALLERY = ("models", "circuits", "examples")
 compiler = runpy.run_path(str(Path(__file__).parent / KERNELS / "compiler.py"))
 

@@ -16,9 +16,9 @@ from benchmarks.measure import measure, together
 from benchmarks.networks import networks
 from benchmarks.on_chip import learning
 from benchmarks.tables import against, error, memory, row, seconds, table
+from crossbar.arrays.solvers.kernels.library import runnable_builds
 from crossbar.engines.ngspice.session import Session
 from crossbar.numeric import engineering
-from crossbar.solvers.kernels.library import runnable_builds
 from crossbar.threads import cores
 
 once = cache(measure)

@@ -15,11 +15,11 @@ from crossbar.analog.opamps import tia_thevenin
 from crossbar.analog.solved import SolvedLayer
 from crossbar.analog.transimpedance import Coupling, SummingEquations
 from crossbar.arrays.equivalent import TerminalEquivalent
+from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.circuit.converters import HALF, Quantiser
 from crossbar.circuit.layer import LayerCircuit, Source
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.numeric import Floats, Ints, random_stream
-from crossbar.solvers.kernels.library import run_kernel
 
 _LARGEST_SIGMA = 0.1
 """Beyond this, read noise takes cells to zero, and is no longer normal."""

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from crossbar.arrays.solvers.kernels.library import Pool, run_kernel
 from crossbar.numeric import Floats, Ints
-from crossbar.solvers.kernels.library import Pool, run_kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ from scipy.sparse import csc_array
 
 from crossbar.analog.gathered import Gathered
 from crossbar.analog.groups import Drive
+from crossbar.arrays.solvers.kernels.library import Pool
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Floats, Ints
-from crossbar.solvers.kernels.library import Pool
-from crossbar.solvers.reduction import terminal_conductances
 from crossbar.threads import thread_count
 
 Values = Any

@@ -10,9 +10,9 @@ from crossbar.analog.library import ArrayLibrary
 from crossbar.analog.opamps import tia_thevenin
 from crossbar.analog.spread import Features, Spread, Terms
 from crossbar.arrays.cells import cell_currents
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.numeric import Floats, random_stream
-from crossbar.solvers.modes import Wires
 from crossbar.threads import threaded
 
 ALLOWED_ERROR = 0.05

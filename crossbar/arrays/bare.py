@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solving import solver_for
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, counted, finite, frozen, require_not_negative
-from crossbar.solvers.modes import Wires
 
 MAX_LINES = 16_384
 

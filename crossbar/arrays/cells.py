@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.devices.laws import OHMIC, CurrentLaw, InvertibleLaw
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
-from crossbar.solvers.modes import Wires
 
 MAX_ITERATIONS = 5000
 """Of the conjugate gradients, in one linear solve."""

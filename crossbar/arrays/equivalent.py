@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from crossbar.arrays.model import WiredArray
+from crossbar.arrays.solvers.modes import Wires
+from crossbar.arrays.solvers.reduction import behind_ends, terminal_conductances
 from crossbar.numeric import Floats
-from crossbar.solvers.modes import Wires
-from crossbar.solvers.reduction import behind_ends, terminal_conductances
 
 _BATCH_CELLS = 2**19
 

@@ -16,8 +16,8 @@ from crossbar.arrays.cells import (
     cell_currents,
     nonlinear_states,
 )
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.numeric import Floats
-from crossbar.solvers.modes import Wires
 
 
 class Side(IntEnum):

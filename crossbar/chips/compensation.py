@@ -11,13 +11,13 @@ import numpy as np
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import WiredArray
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.chips.blocks import WeightBlock, encode
 from crossbar.chips.faults import Faults
 from crossbar.chips.reference_column import reference_conductance, reference_gain
 from crossbar.chips.targets import conductance_span
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.solvers.modes import Wires
 
 _PLACEMENT_ROUNDS = 3
 _PREDISTORTION_STEPS = 30

@@ -9,9 +9,9 @@ from scipy.special import ndtr
 
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.model import Side, WiredArray
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.hardware.sections import WireSettings
 from crossbar.numeric import Bools, Floats, Ints, random_stream
-from crossbar.solvers.modes import Wires
 
 _NEVER_OPENS = 0.1
 """A relative noise below this takes no cell to zero."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.devices.base import Draws
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.pulses.response import Response
-from crossbar.solvers.kernels.library import run_kernel
 
 Trains = NDArray[np.int8]
 """(slots, lines): whether each line has a pulse in each slot of time, as −1, 0 or 1."""

@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from crossbar.arrays.bare import as_conductances, as_voltages
 from crossbar.arrays.cells import cell_currents
 from crossbar.arrays.model import WiredArray
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
@@ -19,7 +20,6 @@ from crossbar.hardware.compatibility import idle_in_a_bare_array
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats, Ints, counted
-from crossbar.solvers.modes import Wires
 
 MAX_NODE_VALUES = 2**26
 

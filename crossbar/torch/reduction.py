@@ -1,6 +1,6 @@
 """The currents of wired arrays in PyTorch, for autograd and for GPUs.
 
-This is the nested dissection of `solvers/kernels` in its plainest form. A block of cells is
+This is the nested dissection of `arrays/solvers/kernels` in its plainest form. A block of cells is
 described by its mesh, the conductances between the points where wires cross its outline. Those
 ports are its left, top, right and bottom sides, each from the first row or column to the last.
 """

@@ -13,9 +13,9 @@ from torch import Tensor
 from crossbar.analog.gathered import Gathered
 from crossbar.analog.groups import Drive
 from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.circuit.converters import HALF
 from crossbar.numeric import Floats, Ints
-from crossbar.solvers.kernels.library import Pool
 from crossbar.torch.reduction import behind_ends, terminal_mesh
 
 _CELLS_ON_A_GPU = 2**20

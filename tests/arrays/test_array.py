@@ -12,9 +12,9 @@ import crossbar as cb
 from crossbar.arrays.cells import CellStack, cell_currents
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray
+from crossbar.arrays.solvers.modes import Wires
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.arrays.solving import solver_for
-from crossbar.solvers.modes import Wires
-from crossbar.solvers.reduction import terminal_conductances
 
 ohms = st.sampled_from([0, 1e-6, 1e-3, 2, 50, 1e3])
 

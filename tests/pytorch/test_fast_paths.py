@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import crossbar as cb
 from crossbar.analog import draws
-from crossbar.solvers.reduction import terminal_conductances
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.torch import operands
 from crossbar.torch.reduction import terminal_mesh
 from crossbar.torch.tensors import Tensors, reduced_on

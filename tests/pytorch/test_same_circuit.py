@@ -11,7 +11,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
-from crossbar.solvers.reduction import terminal_conductances
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.torch.reduction import terminal_mesh
 
 WIRED = {"wire.r_row": 150, "wire.r_col": 250, "tile.rows": 4, "tile.cols": 4}

@@ -7,12 +7,12 @@ import numpy as np
 
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.model import Side, WiredArray
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.names import terminals
 from crossbar.engines.ngspice.formulas import current_formula
 from crossbar.engines.ngspice.syntax import by_index, number
 from crossbar.engines.ngspice.user_models import SUPPLIES
 from crossbar.numeric import Bools
-from crossbar.solvers.reduction import terminal_conductances
 
 _OPEN_CELL = 1e-300
 _OPEN_BRANCH = 1e-30

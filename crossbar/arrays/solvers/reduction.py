@@ -6,8 +6,8 @@ is the same in plain array operations.
 
 import numpy as np
 
+from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.numeric import Floats
-from crossbar.solvers.kernels.library import run_kernel
 
 _NEGLIGIBLE_DROP = 1e-18
 """A wire that loses less than this share of a voltage is perfect to double precision."""

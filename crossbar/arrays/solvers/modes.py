@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.numeric import Floats
-from crossbar.solvers.kernels.library import run_kernel
 
 _DENSE_LENGTH = 160
 """Up to this length of line, a matrix product applies Z faster than running sums do."""

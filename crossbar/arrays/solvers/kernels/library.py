@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.arrays.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
 from crossbar.errors import ResourceError, SimulationError
-from crossbar.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
 from crossbar.threads import STOP_FLAG, keep_freed_memory, thread_count, workers
 
 _THREADS_FROM = 2**13
