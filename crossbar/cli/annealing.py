@@ -19,8 +19,8 @@ from crossbar.cli.options import (
     Seed,
 )
 from crossbar.cli.output import checked_writer, present
-from crossbar.files.networks import save_network
 from crossbar.io.disk import PathLike
+from crossbar.networks.files.saved import save_network
 from crossbar.studies.optimise import Optimum
 
 

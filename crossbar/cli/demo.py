@@ -14,11 +14,11 @@ from crossbar.cli.options import (
     Seed,
 )
 from crossbar.cli.output import checked_writer, print_json
-from crossbar.files.alphabet import letters
-from crossbar.files.networks import network_archive
 from crossbar.io.outputs import Contents, Output, earlier_figures
-from crossbar.learning.memories import bam, hopfield
 from crossbar.networks.damage import damage
+from crossbar.networks.files.alphabet import letters
+from crossbar.networks.files.saved import network_archive
+from crossbar.networks.rules.memories import bam, hopfield
 from crossbar.report.figure_files import png
 from crossbar.report.page import report_outputs
 from crossbar.report.recall_figures import patterns_figure

@@ -19,7 +19,7 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
-from crossbar.files.patterns import BY_THE_RULES
+from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.studies.explain import explain
 
 

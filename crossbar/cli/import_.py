@@ -9,11 +9,11 @@ from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Json, Model, Overwrite
 from crossbar.cli.output import checked_writer, print_json, saved_network_json
 from crossbar.errors import InputError
-from crossbar.files.networks import save_network
-from crossbar.files.patterns import BY_THE_RULES
-from crossbar.importers.onnx_graph import external_weights, import_onnx
-from crossbar.importers.weights import BiasPlace, Rows, from_weights, read_weights
 from crossbar.networks.activations import ActivationName
+from crossbar.networks.files.patterns import BY_THE_RULES
+from crossbar.networks.files.saved import save_network
+from crossbar.networks.importers.onnx_graph import external_weights, import_onnx
+from crossbar.networks.importers.weights import BiasPlace, Rows, from_weights, read_weights
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted

@@ -12,10 +12,10 @@ from cyclopts import Parameter
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
-from crossbar.files.patterns import BY_THE_RULES, read_laid_out, targets_laid_out
 from crossbar.io.disk import PathLike, split_entry
 from crossbar.io.layout import AmbiguousError, TableLayout, without_options
 from crossbar.io.rows import is_number, number, plainly_spelt
+from crossbar.networks.files.patterns import BY_THE_RULES, read_laid_out, targets_laid_out
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import counted
 from crossbar.report.summary import printable

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from crossbar.cli.annealing import Annealing
-from crossbar.files.problems import GraphForm, read_graph
+from crossbar.networks.files.problems import GraphForm, read_graph
 from crossbar.studies.optimise import maxcut
 
 

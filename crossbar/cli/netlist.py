@@ -20,8 +20,8 @@ from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.user_models import batch_command
-from crossbar.files.patterns import BY_THE_RULES
 from crossbar.io.outputs import Output
+from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.report.summary import mapping_text
 from crossbar.studies.netlist import netlist
 

@@ -19,13 +19,13 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
-from crossbar.files.alphabet import HELD_OUT, TYPEFACES, alphabet
-from crossbar.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.files.recognisers import INDEX, load_recognisers, recogniser_files
-from crossbar.files.scans import fitted_images, read_examples, read_glyphs
 from crossbar.io.images import is_images
 from crossbar.io.layout import TableLayout, parse_shape
 from crossbar.io.outputs import Output
+from crossbar.networks.files.alphabet import HELD_OUT, TYPEFACES, alphabet
+from crossbar.networks.files.patterns import BY_THE_RULES, read_laid_out
+from crossbar.networks.files.scans import fitted_images, read_examples, read_glyphs
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.studies.ocr import NETWORKS, ocr

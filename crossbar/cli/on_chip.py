@@ -12,7 +12,7 @@ from crossbar.cli.options import EngineName, HardwareOptions, Repeated, Usual, p
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.files.chips import save_chip
-from crossbar.learning.parameters import Rule
+from crossbar.networks.rules.parameters import Rule
 from crossbar.onchip.training import train_on_chip
 from crossbar.onchip.updates import Method, Updates
 

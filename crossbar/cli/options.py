@@ -18,11 +18,11 @@ from crossbar.engines.native.engine import Native, ReadNoise
 from crossbar.engines.ngspice.engine import Ngspice, WireDetail
 from crossbar.errors import InputError
 from crossbar.files.hardware import find_hardware, with_tables
-from crossbar.files.networks import load_network
 from crossbar.hardware.presets import PRESETS
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
+from crossbar.networks.files.saved import load_network
 from crossbar.networks.network import Network
 
 EngineName = Literal["ngspice", "native"]

@@ -7,8 +7,8 @@ from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Overwr
 from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
 from crossbar.files.parts import field_numbers
-from crossbar.files.patterns import BY_THE_RULES
 from crossbar.files.results import write_csv
+from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.report.summary import mapping_text, printable, writing_text
 from crossbar.studies.subject import chip_for
 

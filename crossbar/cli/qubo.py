@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from crossbar.cli.annealing import Annealing
-from crossbar.files.problems import QuboForm, qubo_in
+from crossbar.networks.files.problems import QuboForm, qubo_in
 from crossbar.studies.optimise import qubo
 
 

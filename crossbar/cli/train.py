@@ -14,12 +14,12 @@ from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.on_chip import OnChipOptions, run_on_chip
 from crossbar.cli.output import checked_writer, print_json, saved_network_json
 from crossbar.errors import InputError
-from crossbar.files.networks import load_network, save_network
-from crossbar.files.patterns import BY_THE_RULES
 from crossbar.io.layout import TableLayout
-from crossbar.learning.catalogue import ON_CHIP, RULES
+from crossbar.networks.files.patterns import BY_THE_RULES
+from crossbar.networks.files.saved import load_network, save_network
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
+from crossbar.networks.rules.catalogue import ON_CHIP, RULES
 from crossbar.networks.targets import Targets
 from crossbar.report.summary import describe
 

@@ -23,19 +23,19 @@ from crossbar.chips.ranges import Ranges
 from crossbar.devices.base import Device
 from crossbar.errors import InputError
 from crossbar.files.hardware import with_tables
-from crossbar.files.networks import (
-    description_in,
-    json_entry,
-    network_entries,
-    network_in,
-    opened_archive,
-)
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import write_file
 from crossbar.io.spice.subcircuit import Subcircuit
 from crossbar.networks.calibration import as_samples
+from crossbar.networks.files.saved import (
+    description_in,
+    json_entry,
+    network_entries,
+    network_in,
+    opened_archive,
+)
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import frozen

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from crossbar.errors import InputError
-from crossbar.files.quantities import read_quantities
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.own_models import ROLES
 from crossbar.hardware.parts_list import UNITLESS, columns_without_roles
@@ -17,6 +16,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.io.disk import PathLike, read_text
 from crossbar.io.layout import TableLayout, without_options
 from crossbar.io.spice.subcircuit import Subcircuit
+from crossbar.networks.files.quantities import read_quantities
 
 _MAX_BYTES = 2**26
 _UNITS = '# Units are SI. A number in quotes takes a suffix: "10k", "100u", "2meg".'

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError, unknown
-from crossbar.files.networks import load_network, network_archive
 from crossbar.io.arrays import damaged
 from crossbar.io.disk import PathLike, read_text
-from crossbar.learning.catalogue import CLASSIFIERS
+from crossbar.networks.files.saved import load_network, network_archive
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
+from crossbar.networks.rules.catalogue import CLASSIFIERS
 from crossbar.studies.recognition import Recognition
 
 INDEX = "glyphs.json"

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.patterns import read_table
 from crossbar.fitting.measurements import IvSweep, Measurement, UpdateTable
 from crossbar.fitting.options import FitOptions, Kind
 from crossbar.fitting.roles import PLAUSIBLE_SIEMENS, Roles, is_constant
@@ -19,6 +18,7 @@ from crossbar.io.columns import Column
 from crossbar.io.disk import PathLike, read_text
 from crossbar.io.layout import TableLayout
 from crossbar.io.rows import Row, is_number, number, separator_of, text_rows
+from crossbar.networks.files.patterns import read_table
 
 MAX_READINGS = 2_000_000
 """Values in one file."""

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from crossbar.errors import InputError
-from crossbar.files.alphabet import alphabet
+from crossbar.networks.files.alphabet import alphabet
 from crossbar.networks.patterns import Patterns
 
 MAX_EXAMPLES = 500

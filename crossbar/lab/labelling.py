@@ -11,8 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.patterns import as_laid_out, as_table, contents_of
-from crossbar.files.scans import read_examples
 from crossbar.io.arrays import ARCHIVES, array_entries
 from crossbar.io.disk import split_entry
 from crossbar.io.heading import LABEL_NAMES
@@ -22,6 +20,8 @@ from crossbar.io.rows import counts_up, has_fractions
 from crossbar.io.tables import Table
 from crossbar.lab.examples import MAX_PIXELS, require_within_limits
 from crossbar.lab.widths import has_a_value_too_many
+from crossbar.networks.files.patterns import as_laid_out, as_table, contents_of
+from crossbar.networks.files.scans import read_examples
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats
 

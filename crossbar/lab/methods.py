@@ -10,16 +10,16 @@ from scipy.linalg import hadamard
 from crossbar.errors import InputError, unknown
 from crossbar.lab.examples import MAX_EXAMPLES, ExampleSet
 from crossbar.lab.jobs import Job
-from crossbar.learning.adaline import adaline
-from crossbar.learning.associators import lam, olam
-from crossbar.learning.backprop import backprop
-from crossbar.learning.catalogue import ON_CHIP
-from crossbar.learning.memories import bam, hopfield, little
-from crossbar.learning.parameters import Parameter, Rule, parameters, spelled
-from crossbar.learning.perceptron import perceptron
-from crossbar.learning.synapses import Substrate
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike
+from crossbar.networks.rules.adaline import adaline
+from crossbar.networks.rules.associators import lam, olam
+from crossbar.networks.rules.backprop import backprop
+from crossbar.networks.rules.catalogue import ON_CHIP
+from crossbar.networks.rules.memories import bam, hopfield, little
+from crossbar.networks.rules.parameters import Parameter, Rule, parameters, spelled
+from crossbar.networks.rules.perceptron import perceptron
+from crossbar.networks.rules.synapses import Substrate
 from crossbar.numeric import Ints
 from crossbar.report.methods import METHODS
 

@@ -7,8 +7,6 @@ import numpy as np
 from flask import Flask, Response, render_template, request
 from pydantic import BaseModel, Field
 
-from crossbar.files.alphabet import TYPEFACES
-from crossbar.files.networks import network_archive
 from crossbar.io.layout import TableLayout
 from crossbar.lab import controls, downloads, methods, views
 from crossbar.lab.examples import MAX_EXAMPLES, SMALL, ExampleSet, as_bits, built_in
@@ -17,6 +15,8 @@ from crossbar.lab.messages import READING_CONTROLS, READING_PANEL
 from crossbar.lab.uploads import uploaded
 from crossbar.lab.workbench import RecallCase, Seed, Workbench
 from crossbar.networks.damage import Damage, damage
+from crossbar.networks.files.alphabet import TYPEFACES
+from crossbar.networks.files.saved import network_archive
 from crossbar.onchip.updates import Method
 
 MAX_UPLOAD = 8 * 2**20

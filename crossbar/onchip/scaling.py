@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossbar.learning.scaling import InputScaler
-from crossbar.learning.synapses import UNSCALED, Substrate, Synapses
 from crossbar.networks.calibration import with_training_ranges
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Digital
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
+from crossbar.networks.rules.scaling import InputScaler
+from crossbar.networks.rules.synapses import UNSCALED, Substrate, Synapses
 from crossbar.numeric import Floats
 
 _UNEVEN = 10

@@ -9,9 +9,9 @@ import numpy as np
 from crossbar.chips.chip import Chip
 from crossbar.chips.gains import HEADROOM
 from crossbar.engines.base import Progress
-from crossbar.learning.scaling import InputScaler
-from crossbar.learning.synapses import UNSCALED, Substrate, Synapses
 from crossbar.networks.network import Network
+from crossbar.networks.rules.scaling import InputScaler
+from crossbar.networks.rules.synapses import UNSCALED, Substrate, Synapses
 from crossbar.numeric import Floats, random_stream
 from crossbar.onchip.design import Reach, trained_chip
 from crossbar.onchip.matrix import PulsedMatrix

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.learning.scaling import InputScaler
-from crossbar.learning.synapses import ExactSynapses
 from crossbar.networks.links import ALL
+from crossbar.networks.rules.scaling import InputScaler
+from crossbar.networks.rules.synapses import ExactSynapses
 from crossbar.numeric import Floats, Ints
 from crossbar.onchip.design import Reach
 from crossbar.onchip.matrix import PulsedMatrix

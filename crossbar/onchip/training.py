@@ -15,12 +15,12 @@ from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError
 from crossbar.hardware.compatibility import idle_settings, notes_on_pulses
 from crossbar.hardware.spec import Hardware
-from crossbar.learning.catalogue import ON_CHIP
-from crossbar.learning.parameters import Rule
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import ideal_recall
+from crossbar.networks.rules.catalogue import ON_CHIP
+from crossbar.networks.rules.parameters import Rule
 from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.networks.trace import Trace

@@ -10,11 +10,11 @@ import numpy as np
 from crossbar.engines.base import Engine, Progress, quiet
 from crossbar.errors import InputError, SimulationError, unknown
 from crossbar.hardware.spec import Hardware
-from crossbar.learning.catalogue import CLASSIFIERS
-from crossbar.learning.parameters import parameters, parsed, spelled
 from crossbar.networks.damage import damage
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, joined
+from crossbar.networks.rules.catalogue import CLASSIFIERS
+from crossbar.networks.rules.parameters import parameters, parsed, spelled
 from crossbar.studies.compare import compare
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.measuring import measure_opamp

@@ -14,8 +14,8 @@ from crossbar.engines.choice import as_engine
 from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
-from crossbar.learning.problems import Qubo, adjacency, cut_network, qubo_matrix, qubo_network
 from crossbar.networks.network import Network
+from crossbar.networks.rules.problems import Qubo, adjacency, cut_network, qubo_matrix, qubo_network
 from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, finite, random_stream
 from crossbar.studies.compare import compare

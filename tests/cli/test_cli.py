@@ -11,7 +11,7 @@ from cases import BINARY_PAIRS, THREE
 from numpy.testing import assert_allclose
 
 import crossbar as cb
-from crossbar.learning.catalogue import RULES
+from crossbar.networks.rules.catalogue import RULES
 
 
 @pytest.fixture(autouse=True)

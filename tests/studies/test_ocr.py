@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import crossbar as cb
-from crossbar.files.alphabet import TYPEFACES
-from crossbar.learning.catalogue import CLASSIFIERS
+from crossbar.networks.files.alphabet import TYPEFACES
+from crossbar.networks.rules.catalogue import CLASSIFIERS
 from crossbar.report.methods import METHODS
 from crossbar.report.recognition_figures import confusion_figure
 
