@@ -12,10 +12,10 @@ from .errors import SimulationError as SimulationError
 from .files.board_lists import read_resistors as read_resistors
 from .files.chips import load_chip as load_chip
 from .files.chips import save_chip as save_chip
-from .files.hardware import read_hardware as read_hardware
 from .files.results import write_csv as write_csv
 from .fitting.device import fit as fit
 from .fitting.device import write_device as write_device
+from .hardware.files import read_hardware as read_hardware
 from .hardware.presets import preset as preset
 from .hardware.spec import Hardware as Hardware
 from .networks.activations import Activation as Activation

@@ -23,8 +23,8 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
-from crossbar.files.hardware import hardware_toml
 from crossbar.files.results import rows_text
+from crossbar.hardware.files import hardware_toml
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.studies import journal

@@ -3,7 +3,7 @@
 from crossbar.cli.options import HardwareOptions, Json, OptionalOut, Overwrite
 from crossbar.cli.output import print_json
 from crossbar.errors import InputError
-from crossbar.files.hardware import hardware_toml
+from crossbar.hardware.files import hardware_toml
 from crossbar.hardware.presets import PRESETS
 from crossbar.io.outputs import Output, Writer
 

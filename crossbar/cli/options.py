@@ -17,7 +17,7 @@ from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import Native, ReadNoise
 from crossbar.engines.ngspice.engine import Ngspice, WireDetail
 from crossbar.errors import InputError
-from crossbar.files.hardware import find_hardware, with_tables
+from crossbar.hardware.files import find_hardware, with_tables
 from crossbar.hardware.presets import PRESETS
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import spelled_out

@@ -8,7 +8,7 @@ from crossbar.chips.variants import decides_the_cells, with_same_cells
 from crossbar.cli.options import HardwareOptions, Usual, as_probed
 from crossbar.errors import InputError
 from crossbar.files.chips import load_model
-from crossbar.files.hardware import with_tables
+from crossbar.hardware.files import with_tables
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.onchip.hardware import hardware_for_learning

@@ -22,7 +22,7 @@ from crossbar.chips.plan import TilePlan, one_way_links
 from crossbar.chips.ranges import Ranges
 from crossbar.devices.base import Device
 from crossbar.errors import InputError
-from crossbar.files.hardware import with_tables
+from crossbar.hardware.files import with_tables
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.io.disk import PathLike

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.files.hardware import partial_toml
 from crossbar.fitting.curves import CurveFit, fit_curves
 from crossbar.fitting.iv import IvFit, fit_iv
 from crossbar.fitting.levels import LevelFit, fit_levels
@@ -16,6 +15,7 @@ from crossbar.fitting.options import FitOptions
 from crossbar.fitting.reading import Read, read_measurements
 from crossbar.fitting.roles import SAME_VOLTS
 from crossbar.fitting.tables import TableFit, fit_tables
+from crossbar.hardware.files import partial_toml
 from crossbar.hardware.spec import Hardware
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import write_file

@@ -7,7 +7,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from crossbar.chips.chip import Chip
 from crossbar.files.chips import save_chip
-from crossbar.files.hardware import hardware_toml
+from crossbar.hardware.files import hardware_toml
 from crossbar.hardware.spec import Hardware
 from crossbar.report.board_folder import write_board
 from crossbar.studies.board_results import BoardStudy
