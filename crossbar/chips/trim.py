@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from crossbar.analog.layer import AnalogLayer
-from crossbar.analog.ports import read_arrays
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.layer import AnalogLayer
+from crossbar.circuit.reads.ports import read_arrays
 from crossbar.numeric import Floats
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crossbar.analog.changing import ChangingLayer
 from crossbar.chips.chip import Chip
 from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.reads.changing import ChangingLayer
 from crossbar.engines.base import Engine, require_support
 from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.dc_sweeps import DcSweeps

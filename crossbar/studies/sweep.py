@@ -7,10 +7,10 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from crossbar.analog.spread_check import ALLOWED_ERROR
 from crossbar.chips.chip import Chip
 from crossbar.chips.choices import NetworkMapping
 from crossbar.chips.ranges import Ranges
+from crossbar.circuit.reads.spread_check import ALLOWED_ERROR
 from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError

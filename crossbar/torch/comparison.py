@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from crossbar.analog.linear import note_on_drawn_noise
 from crossbar.chips.choices import LayerMapping, NetworkMapping
 from crossbar.chips.headroom import RANGE_SLACK
 from crossbar.chips.ranges import Ranges
+from crossbar.circuit.reads.linear import note_on_drawn_noise
 from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import counted, require_positive
 from crossbar.studies.cost import Cost, total_of

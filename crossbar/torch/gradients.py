@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossbar.analog.groups import Summing, groups_of
-from crossbar.analog.linear import LinearLayer
-from crossbar.analog.opamps import tia_thevenin
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.scales import clip_limits
+from crossbar.circuit.reads.groups import Summing, groups_of
+from crossbar.circuit.reads.linear import LinearLayer
+from crossbar.circuit.reads.opamps import tia_thevenin
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.errors import InputError
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from crossbar.analog.gathered import Gathered
+from crossbar.circuit.reads.gathered import Gathered
 
 _VALUES_AT_ONCE = 2**22
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossbar.analog.draws import solved_reads
-from crossbar.analog.gathered import Gathered
-from crossbar.analog.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
-from crossbar.analog.solved import SolvedLayer
 from crossbar.chips.chip import Chip
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.features import Feature
+from crossbar.circuit.reads.draws import solved_reads
+from crossbar.circuit.reads.gathered import Gathered
+from crossbar.circuit.reads.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
+from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.studies.cost import layer_cost
 from crossbar.torch.gradients import Refused, Scaling, ThroughCells
 from crossbar.torch.operands import Operand

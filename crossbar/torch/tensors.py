@@ -10,11 +10,11 @@ import torch
 from scipy.sparse import csc_array
 from torch import Tensor
 
-from crossbar.analog.gathered import Gathered
-from crossbar.analog.groups import Drive
-from crossbar.analog.library import ArrayLibrary, Values
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.circuit.converters import HALF
+from crossbar.circuit.reads.gathered import Gathered
+from crossbar.circuit.reads.groups import Drive
+from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.numeric import Floats, Ints
 from crossbar.torch.reduction import behind_ends, terminal_mesh
 

@@ -18,11 +18,11 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import crossbar as cb
-from crossbar.analog.draws import normals
-from crossbar.analog.gathered import Gathered
 from crossbar.arrays.solvers.kernels import compiler, library
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
+from crossbar.circuit.reads.draws import normals
+from crossbar.circuit.reads.gathered import Gathered
 from crossbar.threads import thread_count, threaded
 
 # Any machine can run the layout of AVX-512 and that of ARM, only with narrower instructions.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import crossbar as cb
-from crossbar.analog import draws
+from crossbar.circuit.reads import draws
 from crossbar.engines.native import one_pass
 from crossbar.networks import batches
 

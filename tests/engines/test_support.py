@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from onnx_models import torch_cnn
 
 import crossbar as cb
-from crossbar.analog.solved import SolvedLayer
 from crossbar.circuit.features import Feature
+from crossbar.circuit.reads.solved import SolvedLayer
 
 
 class LinearOnly(cb.Native):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import crossbar as cb
-from crossbar.analog.changing import ChangingLayer
-from crossbar.analog.solved import SolvedLayer
+from crossbar.circuit.reads.changing import ChangingLayer
+from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.onchip.design import Reach, backward_chip, learning_chip
 from crossbar.onchip.hardware import hardware_for_learning
 

@@ -12,8 +12,8 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
-from crossbar.analog import draws
 from crossbar.arrays.solvers.reduction import terminal_conductances
+from crossbar.circuit.reads import draws
 from crossbar.torch import operands
 from crossbar.torch.reduction import terminal_mesh
 from crossbar.torch.tensors import Tensors, reduced_on

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crossbar.analog.classic import inverter_equations
-from crossbar.analog.junctions import solve_junctions
-from crossbar.analog.ports import Port, ReadArray, ReadArrays, linearised
 from crossbar.arrays.model import Side
 from crossbar.circuit.classic import ClassicLayer, ClassicPath
 from crossbar.circuit.layer import SignalPath
+from crossbar.circuit.reads.classic import inverter_equations
+from crossbar.circuit.reads.junctions import solve_junctions
+from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays, linearised
 from crossbar.engines.native.unknowns import Unknowns
 from crossbar.numeric import Floats
 

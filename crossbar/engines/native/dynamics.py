@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.ports import ReadArrays, read_arrays
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.classic import ClassicLayer
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.parts import CLAMP
+from crossbar.circuit.reads.ports import ReadArrays, read_arrays
 from crossbar.circuit.timing import ticks_in_use, ticks_per_draw
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.engines.native.classic_dynamics import ClassicDynamics

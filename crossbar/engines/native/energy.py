@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossbar.analog.transimpedance import SettledPath, SettledTransimpedance
+from crossbar.circuit.reads.transimpedance import SettledPath, SettledTransimpedance
 from crossbar.circuit.timing import ticks_in_use
 from crossbar.engines.native.folding import unit_drives
 from crossbar.engines.native.settled import SettledCircuit

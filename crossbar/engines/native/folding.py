@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.classic import SettledClassic
-from crossbar.analog.layer import AnalogLayer
-from crossbar.analog.transimpedance import SettledPath, SettledTransimpedance
 from crossbar.circuit.layer import TO_REFERENCE, Source
+from crossbar.circuit.reads.classic import SettledClassic
+from crossbar.circuit.reads.layer import AnalogLayer
+from crossbar.circuit.reads.transimpedance import SettledPath, SettledTransimpedance
 from crossbar.numeric import Floats, Ints
 
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from crossbar.analog.ports import noiseless_arrays
-from crossbar.analog.solved import CELLS_AT_ONCE
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.reads.ports import noiseless_arrays
+from crossbar.circuit.reads.solved import CELLS_AT_ONCE
 from crossbar.circuit.timing import ticks_per_draw
 from crossbar.engines.base import Progress
 from crossbar.engines.native.energy import clocked_energy

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossbar.analog.draws import solved_reads
-from crossbar.analog.gathered import Gathered
-from crossbar.analog.library import ArrayLibrary
-from crossbar.analog.linear import LinearLayer, is_linear, linear_layer, note_on_drawn_noise
-from crossbar.analog.solved import SolvedLayer
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.draws import solved_reads
+from crossbar.circuit.reads.gathered import Gathered
+from crossbar.circuit.reads.library import ArrayLibrary
+from crossbar.circuit.reads.linear import LinearLayer, is_linear, linear_layer, note_on_drawn_noise
+from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.engines.native.settled import NAME
 from crossbar.networks.feedforward import evaluator, run_pass
 from crossbar.networks.field import Field

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from crossbar.analog.layer import AnalogLayer
-from crossbar.analog.ports import ReadArrays, read_arrays
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.reads.layer import AnalogLayer
+from crossbar.circuit.reads.ports import ReadArrays, read_arrays
 from crossbar.engines.native.folding import FoldedWeights, folded
 from crossbar.networks.field import Field
 from crossbar.networks.neurons import Neurons

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Set
 
 import numpy as np
 
-from crossbar.analog.ports import Port, ReadArray, ReadArrays, linearised
-from crossbar.analog.transimpedance import SummingEquations
 from crossbar.arrays.model import Side
 from crossbar.circuit.layer import SignalPath
+from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays, linearised
+from crossbar.circuit.reads.transimpedance import SummingEquations
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.engines.native.unknowns import Unknowns
 from crossbar.numeric import Floats

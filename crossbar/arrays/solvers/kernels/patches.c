@@ -87,7 +87,7 @@ static void multiply_reads(void *context, long task) {
     }
 }
 
-// See `Gathered.times` in `analog/gathered.py`.
+// See `Gathered.times` in `circuit/reads/gathered.py`.
 EXPORTED void MULTIPLY_PATCHES(Job job, const REAL *nodes, long examples, long node_count,
                                const int32_t *table, long inputs, long positions, long squares,
                                const REAL *matrix, long rows, long columns, REAL *product) {

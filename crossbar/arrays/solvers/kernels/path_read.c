@@ -2,8 +2,8 @@
 //
 // A chip that learns has other cells for every batch. Its time would go into fetching the matrix
 // once for each product, and into a hundred small array operations. So this does the equations of
-// `analog/transimpedance.py` in one pass, for as long as no TIA reaches its rail.
-// `analog/changing.py` has the same structures, and explains their fields.
+// `circuit/reads/transimpedance.py` in one pass, for as long as no TIA reaches its rail.
+// `circuit/reads/changing.py` has the same structures, and explains their fields.
 #include "jobs.h"
 #include "random.h"
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from crossbar.analog.opamps import MAX_RAIL_PASSES, at_rails, settled_poles, tia_thevenin
-from crossbar.analog.ports import Port, ReadArray, ReadArrays
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.floating import operating_point
+from crossbar.circuit.reads.opamps import MAX_RAIL_PASSES, at_rails, settled_poles, tia_thevenin
+from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays
 from crossbar.circuit.stages import InputResistors, SummingAmplifiers
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.errors import SimulationError

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.draws import noise_key, normals, read_numbers, solved_reads
-from crossbar.analog.groups import TileGroup
-from crossbar.analog.library import ArrayLibrary, Values
-from crossbar.analog.ports import ReadArrays, noiseless_arrays, read_arrays
-from crossbar.analog.solved import CELLS_AT_ONCE
-from crossbar.analog.spread import Spread
-from crossbar.analog.spread_check import checked_spread
-from crossbar.analog.supply import Supply
-from crossbar.analog.transfers import Transfers
-from crossbar.analog.transimpedance import SettledPath
 from crossbar.circuit.cell_array import Reads
+from crossbar.circuit.reads.draws import noise_key, normals, read_numbers, solved_reads
+from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
+from crossbar.circuit.reads.solved import CELLS_AT_ONCE
+from crossbar.circuit.reads.spread import Spread
+from crossbar.circuit.reads.spread_check import checked_spread
+from crossbar.circuit.reads.supply import Supply
+from crossbar.circuit.reads.transfers import Transfers
+from crossbar.circuit.reads.transimpedance import SettledPath
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.analog.transimpedance import SummingEquations
 from crossbar.circuit.converters import Quantiser
 from crossbar.circuit.parts import CLAMP
+from crossbar.circuit.reads.transimpedance import SummingEquations
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.numeric import Floats, Ints
 

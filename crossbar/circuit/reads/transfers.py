@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.groups import TileGroup
-from crossbar.analog.library import ArrayLibrary
-from crossbar.analog.opamps import tia_thevenin
-from crossbar.analog.supply import Load, MeshLoad, PerfectWireLoad
 from crossbar.circuit.cell_array import CellArray
+from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.library import ArrayLibrary
+from crossbar.circuit.reads.opamps import tia_thevenin
+from crossbar.circuit.reads.supply import Load, MeshLoad, PerfectWireLoad
 from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.numeric import Floats
 from crossbar.threads import streamed

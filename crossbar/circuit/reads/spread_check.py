@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.analog.groups import TileGroup
-from crossbar.analog.library import ArrayLibrary
-from crossbar.analog.opamps import tia_thevenin
-from crossbar.analog.spread import Features, Spread, Terms
 from crossbar.arrays.cells import cell_currents
 from crossbar.arrays.solvers.modes import Wires
+from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.library import ArrayLibrary
+from crossbar.circuit.reads.opamps import tia_thevenin
+from crossbar.circuit.reads.spread import Features, Spread, Terms
 from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.numeric import Floats, random_stream
 from crossbar.threads import threaded

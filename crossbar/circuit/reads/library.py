@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.analog.gathered import Gathered
-from crossbar.analog.groups import Drive
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.converters import HALF
+from crossbar.circuit.reads.gathered import Gathered
+from crossbar.circuit.reads.groups import Drive
 from crossbar.numeric import Floats, Ints
 from crossbar.threads import thread_count
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crossbar.analog.layer import AnalogLayer
-from crossbar.analog.ports import noiseless_arrays, read_arrays
 from crossbar.circuit.cell_array import Reads, reads_of
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.layer import AnalogLayer
+from crossbar.circuit.reads.ports import noiseless_arrays, read_arrays
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
 from crossbar.threads import threaded

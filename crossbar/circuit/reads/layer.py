@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crossbar.analog.classic import SettledClassic
-from crossbar.analog.ports import ReadArrays
-from crossbar.analog.transimpedance import SettledTransimpedance
 from crossbar.circuit.classic import ClassicLayer
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.classic import SettledClassic
+from crossbar.circuit.reads.ports import ReadArrays
+from crossbar.circuit.reads.transimpedance import SettledTransimpedance
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats
@@ -24,8 +24,8 @@ class AnalogLayer:
         arrays: the array of each path, with any read noise drawn; see `read_arrays`.
 
     Example:
-        >>> from crossbar.analog.layer import AnalogLayer
-        >>> from crossbar.analog.ports import read_arrays
+        >>> from crossbar.circuit.reads.layer import AnalogLayer
+        >>> from crossbar.circuit.reads.ports import read_arrays
         >>> chip = crossbar.program(crossbar.hardwired([[1.0, -0.5]], activation="linear"))
         >>> description = chip.circuit.layers["y"]
         >>> layer = AnalogLayer(description, read_arrays(description.paths, None))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.numeric import Floats
 
 _NEGLIGIBLE = 1e-6

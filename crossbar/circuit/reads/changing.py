@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from crossbar.analog.opamps import tia_thevenin
-from crossbar.analog.solved import SolvedLayer
-from crossbar.analog.transimpedance import Coupling, SummingEquations
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.circuit.converters import HALF, Quantiser
 from crossbar.circuit.layer import LayerCircuit, Source
+from crossbar.circuit.reads.opamps import tia_thevenin
+from crossbar.circuit.reads.solved import SolvedLayer
+from crossbar.circuit.reads.transimpedance import Coupling, SummingEquations
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.numeric import Floats, Ints, random_stream
 

@@ -9,14 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from crossbar.analog.group_reader import GroupReader
-from crossbar.analog.groups import Drive, Summing, TileGroup, groups_of
-from crossbar.analog.library import ArrayLibrary, Values
-from crossbar.analog.solved import SolvedLayer
-from crossbar.analog.supply import Supply
-from crossbar.analog.transfers import Transfers, solve_groups
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.group_reader import GroupReader
+from crossbar.circuit.reads.groups import Drive, Summing, TileGroup, groups_of
+from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.solved import SolvedLayer
+from crossbar.circuit.reads.supply import Supply
+from crossbar.circuit.reads.transfers import Transfers, solve_groups
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.numeric import Ints
 

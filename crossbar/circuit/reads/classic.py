@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.analog.junctions import solve_junctions
-from crossbar.analog.opamps import MAX_RAIL_PASSES, at_rails, settled_poles, tia_thevenin
-from crossbar.analog.ports import Port, ReadArrays
 from crossbar.circuit.classic import ClassicLayer, Inverters
+from crossbar.circuit.reads.junctions import solve_junctions
+from crossbar.circuit.reads.opamps import MAX_RAIL_PASSES, at_rails, settled_poles, tia_thevenin
+from crossbar.circuit.reads.ports import Port, ReadArrays
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
 

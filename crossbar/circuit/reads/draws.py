@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from crossbar.analog.groups import TileGroup
 from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.groups import TileGroup
 from crossbar.numeric import Ints, random_stream
 
 _SOLVED_READS = 1024

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossbar.analog.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.numeric import Floats, Ints
 
 _ROUGH = 0.01
