@@ -3,6 +3,7 @@ from .arrays.bare import conductances as conductances
 from .chips.life import age as age
 from .chips.life import fabricate as fabricate
 from .chips.life import write_cells as write_cells
+from .chips.pulses.array import PulsedArray as PulsedArray
 from .devices.base import Device as Device
 from .engines.native.engine import Native as Native
 from .engines.ngspice.engine import Ngspice as Ngspice
@@ -79,7 +80,6 @@ from .networks.transitions import fixed_points as fixed_points
 from .networks.transitions import transition_diagram as transition_diagram
 from .onchip.training import train_on_chip as train_on_chip
 from .onchip.updates import Updates as Updates
-from .pulses.array import PulsedArray as PulsedArray
 from .report.board_folder import write_board as write_board
 from .report.page import write_report as write_report
 from .report.terminal import show as show

@@ -12,6 +12,7 @@ import numpy as np
 from crossbar.chips.choices import NetworkMapping
 from crossbar.chips.faults import Faults
 from crossbar.chips.layout import Layout
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
 from crossbar.circuit.circuit import Circuit
 from crossbar.devices.base import Draws
@@ -20,7 +21,6 @@ from crossbar.hardware.compatibility import notes_on_pulses
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.pulses.array import WritingCost
 
 Style = Callable[["Chip"], Circuit]
 """A circuit style. It lowers a chip to stages of parts, and chooses their values."""

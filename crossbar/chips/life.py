@@ -17,6 +17,7 @@ from crossbar.chips.chip import Chip, Style, Tile
 from crossbar.chips.faults import draw_faults
 from crossbar.chips.layout import Layout
 from crossbar.chips.mapping import map_network
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.writing import written_by_pulses, written_with_errors
 from crossbar.circuit.circuit import Circuit
 from crossbar.errors import InputError
@@ -25,7 +26,6 @@ from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
 from crossbar.numeric import Floats, require_not_negative
-from crossbar.pulses.array import WritingCost
 
 
 def program(

@@ -6,10 +6,10 @@ import numpy as np
 
 from crossbar.chips.blocks import LineRoles
 from crossbar.chips.chip import Tile
+from crossbar.chips.pulses.array import PulsedArray, WritingCost
+from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.devices.base import Draws
 from crossbar.numeric import Ints, random_stream
-from crossbar.pulses.array import PulsedArray, WritingCost
-from crossbar.pulses.verify import write_and_verify
 
 
 def written_with_errors(tile: Tile, earlier_writes: int) -> Tile:

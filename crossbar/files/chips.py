@@ -19,6 +19,7 @@ from crossbar.chips.layout import Layout
 from crossbar.chips.life import at_age, specified_style
 from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_tiles
 from crossbar.chips.plan import TilePlan, one_way_links
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
 from crossbar.devices.base import Device
 from crossbar.errors import InputError
@@ -39,7 +40,6 @@ from crossbar.networks.files.saved import (
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import frozen
-from crossbar.pulses.array import WritingCost
 from crossbar.studies.measuring import measure_opamp
 
 FORMAT = "crossbar-sim chip"

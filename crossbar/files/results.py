@@ -9,9 +9,9 @@ from typing import IO
 import numpy as np
 
 from crossbar.chips.chip import Chip
+from crossbar.chips.parts_file import write_parts
 from crossbar.engines.base import Waveforms
 from crossbar.errors import InputError
-from crossbar.files.parts import write_parts
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import Contents, write_file
 from crossbar.numeric import Floats

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crossbar.chips.pulses.response import Response
 from crossbar.errors import InputError
 from crossbar.fitting.measurements import PulseCurves, Run
 from crossbar.fitting.rounding import rounded
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats
-from crossbar.pulses.response import Response
 
 _NAMES = {1: "potentiation", -1: "depression"}
 _FEWEST_PULSES = 8

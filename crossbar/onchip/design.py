@@ -13,6 +13,8 @@ from crossbar.chips.layout import Layout
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
 from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
+from crossbar.chips.pulses.array import WritingCost
+from crossbar.chips.pulses.response import Response
 from crossbar.chips.ranges import Ranges
 from crossbar.chips.readings import Reading, backward_readings
 from crossbar.errors import InputError
@@ -22,8 +24,6 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Ints
 from crossbar.onchip.hardware import require_pulsed_cells
-from crossbar.pulses.array import WritingCost
-from crossbar.pulses.response import Response
 
 WEIGHT_ROOM = 1.5
 """By default, half the conductance range stands for at least so many times the largest weight."""

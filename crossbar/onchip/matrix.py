@@ -12,14 +12,14 @@ from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.gains import HEADROOM
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.plan import TilePlan
+from crossbar.chips.pulses.array import PulsedArray, WritingCost
+from crossbar.chips.pulses.cells import State, Trains
+from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.chips.writing import fix_stuck_cells, with_cells_of
 from crossbar.networks.links import ALL
 from crossbar.numeric import Floats, Ints
 from crossbar.onchip.design import Reach, backward_chip, learning_columns
 from crossbar.onchip.reading import LayerReader, ReadingCost, Solvers
-from crossbar.pulses.array import PulsedArray, WritingCost
-from crossbar.pulses.cells import State, Trains
-from crossbar.pulses.verify import write_and_verify
 
 _TIE = 1e-8
 """Of the largest that one weight can add to a net input. Less is an ideal circuit's own error."""

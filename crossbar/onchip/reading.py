@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from crossbar.chips.chip import Chip
+from crossbar.chips.pulses.cells import State
 from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.reads.changing import ChangingLayer
@@ -21,7 +22,6 @@ from crossbar.engines.ngspice.runs import Runs
 from crossbar.engines.ngspice.session import Session
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, Ints
-from crossbar.pulses.cells import State
 from crossbar.studies.cost import layer_cost
 
 _FIRST_READ = 2**40

@@ -8,6 +8,7 @@ import numpy as np
 
 from crossbar.chips.chip import Chip
 from crossbar.chips.gains import HEADROOM
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.engines.base import Progress
 from crossbar.networks.network import Network
 from crossbar.networks.rules.scaling import InputScaler
@@ -18,7 +19,6 @@ from crossbar.onchip.matrix import PulsedMatrix
 from crossbar.onchip.reading import Solvers
 from crossbar.onchip.synapses import ChipSynapses, Encoding, WatchedSynapses
 from crossbar.onchip.updates import TikiTaka, Updates
-from crossbar.pulses.array import WritingCost
 
 _CHECKPOINT_RATIO = 1.2
 """Accuracy is measured after each of the first epochs, and then ever more seldom."""

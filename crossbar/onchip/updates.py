@@ -10,10 +10,10 @@ from typing import Literal, Protocol
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.library import run_kernel
+from crossbar.chips.pulses.cells import State, Trains
 from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import Floats, Ints, require_choice, require_positive
 from crossbar.onchip.matrix import PulsedMatrix
-from crossbar.pulses.cells import State, Trains
 
 Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from crossbar.chips.pulses.response import Response
 from crossbar.fitting.curves import CurveFit
 from crossbar.fitting.device import DeviceFit, Part
 from crossbar.fitting.iv import IvFit
 from crossbar.fitting.levels import INTERVAL, LevelFit
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import engineering
-from crossbar.pulses.response import Response
 from crossbar.report import fit_figures as figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.summary import printable

@@ -5,6 +5,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from crossbar.chips.pulses.array import PulsedArray
 from crossbar.fitting.curves import CurveFit
 from crossbar.fitting.iv import IvFit
 from crossbar.fitting.levels import LevelFit
@@ -12,7 +13,6 @@ from crossbar.fitting.tables import TableFit
 from crossbar.hardware.pulse import mean_changes
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
-from crossbar.pulses.array import PulsedArray
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 
 _MICRO = 1e6

@@ -7,12 +7,12 @@ from math import isnan
 import numpy as np
 
 from crossbar.chips.choices import NetworkMapping
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
 from crossbar.numeric import Floats, counted, engineering
-from crossbar.pulses.array import WritingCost
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.cost import Cost

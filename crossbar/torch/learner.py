@@ -8,6 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from crossbar.chips.pulses.array import WritingCost
+from crossbar.chips.pulses.cells import State
+from crossbar.chips.pulses.response import Response
 from crossbar.engines.base import require_support
 from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
@@ -18,9 +21,6 @@ from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.onchip.matrix import PulsedMatrix, at_full_drive
 from crossbar.onchip.reading import native_solvers
 from crossbar.onchip.updates import Updates
-from crossbar.pulses.array import WritingCost
-from crossbar.pulses.cells import State
-from crossbar.pulses.response import Response
 from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.recipe import LearntCells, Recipe, bare_layer
 

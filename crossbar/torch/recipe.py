@@ -13,6 +13,7 @@ import numpy as np
 from crossbar.chips.chip import Chip
 from crossbar.chips.life import age, fabricate, write_cells
 from crossbar.chips.mapping import map_network
+from crossbar.chips.pulses.array import WritingCost
 from crossbar.devices.base import Device
 from crossbar.devices.fingerprint import fingerprint
 from crossbar.errors import InputError
@@ -26,7 +27,6 @@ from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, random_stream
 from crossbar.onchip.design import Reach, learning_chip, trained_chip
 from crossbar.onchip.hardware import hardware_for_learning
-from crossbar.pulses.array import WritingCost
 
 INPUTS = "x"
 OUTPUTS = "y"

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.arrays.bare import as_conductances
-from crossbar.devices.base import Draws
-from crossbar.errors import InputError
-from crossbar.hardware.presets import as_hardware
-from crossbar.hardware.spec import Hardware
-from crossbar.numeric import Floats, Ints, finite
-from crossbar.pulses.cells import PulsedCells, State, Trains
-from crossbar.pulses.delivery import (
+from crossbar.chips.pulses.cells import PulsedCells, State, Trains
+from crossbar.chips.pulses.delivery import (
     Delivery,
     Direct,
     Passive,
     count_column_phases,
 )
+from crossbar.devices.base import Draws
+from crossbar.errors import InputError
+from crossbar.hardware.presets import as_hardware
+from crossbar.hardware.spec import Hardware
+from crossbar.numeric import Floats, Ints, finite
 
 MAX_PULSES = 10**10
 """In one update of one array. They take a few minutes."""

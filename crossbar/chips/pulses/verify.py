@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from crossbar.chips.pulses.array import PulsedArray, WritingCost
+from crossbar.chips.pulses.response import Response
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.pulses.array import PulsedArray, WritingCost
-from crossbar.pulses.response import Response
 
 _LEAST_STEP = 0.25
 """Of the step at zero. Near a nominal cell's end a real one may still be far from its own."""

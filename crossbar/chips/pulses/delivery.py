@@ -13,10 +13,10 @@ import numpy as np
 from crossbar.arrays.cells import cell_currents
 from crossbar.arrays.model import WiredArray
 from crossbar.arrays.solvers.modes import Wires
+from crossbar.chips.pulses.cells import PulsedCells, Trains
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.pulses.cells import PulsedCells, Trains
 
 _MAX_PASSIVE_WORK = 2e10
 """Cells times phases in one update of a passive array. That takes about a quarter of an hour."""

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crossbar.arrays.solvers.kernels.library import run_kernel
+from crossbar.chips.pulses.response import Response
 from crossbar.devices.base import Draws
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.pulses.response import Response
 
 Trains = NDArray[np.int8]
 """(slots, lines): whether each line has a pulse in each slot of time, as −1, 0 or 1."""
