@@ -1,5 +1,6 @@
 from .arrays.bare import Array as Array
 from .arrays.bare import conductances as conductances
+from .boards.lists import read_resistors as read_resistors
 from .chips.life import age as age
 from .chips.life import fabricate as fabricate
 from .chips.life import write_cells as write_cells
@@ -10,7 +11,6 @@ from .engines.ngspice.engine import Ngspice as Ngspice
 from .errors import CrossbarError as CrossbarError
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
-from .files.board_lists import read_resistors as read_resistors
 from .files.chips import load_chip as load_chip
 from .files.chips import save_chip as save_chip
 from .files.results import write_csv as write_csv

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from crossbar.boards.lists import read_resistors
 from crossbar.cli import options
 from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import (
@@ -19,7 +20,6 @@ from crossbar.cli.options import (
 from crossbar.cli.output import checked_writer, present
 from crossbar.engines.ngspice.user_models import batch_command
 from crossbar.errors import InputError
-from crossbar.files.board_lists import read_resistors
 from crossbar.files.results import write_columns
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES

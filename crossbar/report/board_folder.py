@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from crossbar.boards.board import Board
+from crossbar.boards.kicad.project import project_files
+from crossbar.boards.lists import bill_of_materials, read_resistors, resistor_list
 from crossbar.errors import InputError
-from crossbar.files.board_lists import bill_of_materials, read_resistors, resistor_list
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import Output, Writer, is_edited_copy
-from crossbar.kicad.project import project_files
 from crossbar.report.page import report_outputs
 from crossbar.studies.board_results import BoardStudy
 

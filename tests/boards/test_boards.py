@@ -19,10 +19,10 @@ import crossbar as cb
 from crossbar.boards.board import engineer_value
 from crossbar.boards.conditions import conditions_for
 from crossbar.boards.design import design_board
+from crossbar.boards.lists import bill_of_materials
 from crossbar.boards.phase_margins import phase_margins
 from crossbar.circuit.series import nearest_stock
 from crossbar.engines.ngspice.session import Session
-from crossbar.files.board_lists import bill_of_materials
 
 MODELS = ROOT / "models"
 BREADBOARD = cb.preset("breadboard")

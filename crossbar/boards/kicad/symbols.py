@@ -7,7 +7,7 @@ from typing import Literal
 from crossbar.boards import catalogue
 from crossbar.boards.catalogue import Package
 from crossbar.boards.conditions import SIGNAL_GROUND
-from crossbar.kicad.geometry import ORIGIN, Direction, Point
+from crossbar.boards.kicad.geometry import ORIGIN, Direction, Point
 
 PinKind = Literal["input", "output", "open_collector", "passive", "power_in", "power_out"]
 Stroke = tuple[tuple[float, float], ...]

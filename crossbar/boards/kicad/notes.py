@@ -5,9 +5,9 @@ from textwrap import wrap
 
 from crossbar.boards.board import CLEAR, LOAD, Board, engineer_value
 from crossbar.boards.conditions import SIGNAL_GROUND
-from crossbar.kicad.drawing import LINE_PITCH, Drawing
-from crossbar.kicad.geometry import Point
-from crossbar.kicad.items import Text
+from crossbar.boards.kicad.drawing import LINE_PITCH, Drawing
+from crossbar.boards.kicad.geometry import Point
+from crossbar.boards.kicad.items import Text
 
 _LETTERS_A_LINE = 84
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from crossbar.kicad.geometry import ORIGIN, Point
-from crossbar.kicad.symbols import Pin, Stroke, Symbol
-from crossbar.kicad.syntax import effects, field, hidden_field, mm, nested, quoted, xy
+from crossbar.boards.kicad.geometry import ORIGIN, Point
+from crossbar.boards.kicad.symbols import Pin, Stroke, Symbol
+from crossbar.boards.kicad.syntax import effects, field, hidden_field, mm, nested, quoted, xy
 
 AS_SUPPLY = "SUPPLY"
 """The other function of a pin that can stand in for a supply."""

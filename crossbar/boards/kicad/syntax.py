@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crossbar.kicad.geometry import GRID_MM, Point
+from crossbar.boards.kicad.geometry import GRID_MM, Point
 
 FORMAT_VERSION = 20231120
 """That of KiCad 8, which KiCad 9 reads too."""

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from math import ceil
 
 from crossbar.boards.board import Board, BoardNeuron, Component, Role
-from crossbar.kicad.drawing import Drawing
-from crossbar.kicad.geometry import ORIGIN, Direction, Point, text_width
-from crossbar.kicad.symbols import TWO_PIN_LENGTH
+from crossbar.boards.kicad.drawing import Drawing
+from crossbar.boards.kicad.geometry import ORIGIN, Direction, Point, text_width
+from crossbar.boards.kicad.symbols import TWO_PIN_LENGTH
 
 _FEEDBACK_PITCH = 5
 """Between the parts that are stacked above an op-amp."""

@@ -15,12 +15,12 @@ from random_cases import random_case
 
 import crossbar as cb
 from crossbar.boards.board import Role
+from crossbar.boards.kicad.geometry import GRID_MM
+from crossbar.boards.kicad.items import NoConnect, Text, Wire
+from crossbar.boards.kicad.project import project_files
+from crossbar.boards.kicad.sheet import draw_sheet
 from crossbar.boards.neurons import resistor
 from crossbar.errors import InputError
-from crossbar.kicad.geometry import GRID_MM
-from crossbar.kicad.items import NoConnect, Text, Wire
-from crossbar.kicad.project import project_files
-from crossbar.kicad.sheet import draw_sheet
 
 
 @cache

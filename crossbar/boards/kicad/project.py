@@ -3,10 +3,10 @@
 import json
 
 from crossbar.boards.board import Board
-from crossbar.kicad.library import symbol_text
-from crossbar.kicad.schematic import PROJECT, schematic_text, symbols_on
-from crossbar.kicad.sheet import draw_sheet
-from crossbar.kicad.syntax import LIBRARY, file_text, nested
+from crossbar.boards.kicad.library import symbol_text
+from crossbar.boards.kicad.schematic import PROJECT, schematic_text, symbols_on
+from crossbar.boards.kicad.sheet import draw_sheet
+from crossbar.boards.kicad.syntax import LIBRARY, file_text, nested
 
 _STANDARD_FOOTPRINTS = "${KICAD8_FOOTPRINT_DIR}"
 """Later versions of KiCad take this for their own folder."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from crossbar.boards.board import Board
-from crossbar.kicad import support
-from crossbar.kicad.crossbars import draw_field
-from crossbar.kicad.geometry import Point
-from crossbar.kicad.items import Item, Placed, Wire
-from crossbar.kicad.neurons import draw_neuron
-from crossbar.kicad.notes import draw_notes
-from crossbar.kicad.paper import Block, Paper, lay_out
+from crossbar.boards.kicad import support
+from crossbar.boards.kicad.crossbars import draw_field
+from crossbar.boards.kicad.geometry import Point
+from crossbar.boards.kicad.items import Item, Placed, Wire
+from crossbar.boards.kicad.neurons import draw_neuron
+from crossbar.boards.kicad.notes import draw_notes
+from crossbar.boards.kicad.paper import Block, Paper, lay_out
 from crossbar.numeric import counted
 
 

@@ -6,9 +6,9 @@ from functools import cached_property
 from itertools import count
 from math import ceil
 
-from crossbar.kicad.drawing import Drawing
-from crossbar.kicad.geometry import GRID_MM, Box, Point, text_width
-from crossbar.kicad.items import Item, Text
+from crossbar.boards.kicad.drawing import Drawing
+from crossbar.boards.kicad.geometry import GRID_MM, Box, Point, text_width
+from crossbar.boards.kicad.items import Item, Text
 
 CUSTOM = "User"
 HEADING_SIZE = 2

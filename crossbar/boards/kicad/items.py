@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from crossbar.boards.board import Component
-from crossbar.kicad.geometry import Box, Direction, Point, text_width
-from crossbar.kicad.symbols import Shape, Symbol
+from crossbar.boards.kicad.geometry import Box, Direction, Point, text_width
+from crossbar.boards.kicad.symbols import Shape, Symbol
 
 
 @dataclass(frozen=True)

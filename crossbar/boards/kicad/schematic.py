@@ -6,13 +6,13 @@ from uuid import NAMESPACE_OID, uuid5
 
 from crossbar.boards import catalogue
 from crossbar.boards.board import Board
-from crossbar.kicad.geometry import Direction
-from crossbar.kicad.items import Label, NoConnect, Placed, Text, Wire
-from crossbar.kicad.library import AS_SUPPLY, symbol_text
-from crossbar.kicad.paper import CUSTOM, Paper
-from crossbar.kicad.sheet import Sheet
-from crossbar.kicad.symbols import Symbol
-from crossbar.kicad.syntax import (
+from crossbar.boards.kicad.geometry import Direction
+from crossbar.boards.kicad.items import Label, NoConnect, Placed, Text, Wire
+from crossbar.boards.kicad.library import AS_SUPPLY, symbol_text
+from crossbar.boards.kicad.paper import CUSTOM, Paper
+from crossbar.boards.kicad.sheet import Sheet
+from crossbar.boards.kicad.symbols import Symbol
+from crossbar.boards.kicad.syntax import (
     LIBRARY,
     effects,
     field,

@@ -15,8 +15,8 @@ from drawn_boards import NAMES, named_board
 from kicad_files import parse
 
 from crossbar.boards import catalogue
+from crossbar.boards.kicad.project import project_files
 from crossbar.boards.netlist import Sample, board_lines
-from crossbar.kicad.project import project_files
 
 FOOTPRINTS = Path(os.environ.get("KICAD9_FOOTPRINT_DIR", "/usr/share/kicad/footprints"))
 SVG = "{http://www.w3.org/2000/svg}"

@@ -5,9 +5,9 @@ from math import ceil
 
 from crossbar.boards.board import Board, BoardNeuron
 from crossbar.boards.conditions import NEGATIVE, POSITIVE
-from crossbar.kicad.drawing import Drawing
-from crossbar.kicad.geometry import Direction, Point, text_width
-from crossbar.kicad.neurons import draw_neuron
+from crossbar.boards.kicad.drawing import Drawing
+from crossbar.boards.kicad.geometry import Direction, Point, text_width
+from crossbar.boards.kicad.neurons import draw_neuron
 
 _RAIL_PITCH = 9
 _RESISTOR_RISE = 3

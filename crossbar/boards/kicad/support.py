@@ -5,9 +5,9 @@ from math import ceil
 
 from crossbar.boards import catalogue
 from crossbar.boards.board import Board, Component, Role
-from crossbar.kicad.drawing import Drawing
-from crossbar.kicad.geometry import ORIGIN, Direction, Point, text_width
-from crossbar.kicad.neurons import amplifier, flip_flop, switch
+from crossbar.boards.kicad.drawing import Drawing
+from crossbar.boards.kicad.geometry import ORIGIN, Direction, Point, text_width
+from crossbar.boards.kicad.neurons import amplifier, flip_flop, switch
 
 
 def draw_headers(board: Board) -> Iterator[Drawing]:

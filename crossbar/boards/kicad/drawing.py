@@ -6,9 +6,9 @@ from typing import Literal
 
 from crossbar.boards.board import Board, Component
 from crossbar.boards.conditions import SIGNAL_GROUND
-from crossbar.kicad.geometry import Box, Direction, Point, text_width
-from crossbar.kicad.items import Item, Label, NoConnect, Placed, Text, Wire
-from crossbar.kicad.symbols import (
+from crossbar.boards.kicad.geometry import Box, Direction, Point, text_width
+from crossbar.boards.kicad.items import Item, Label, NoConnect, Placed, Text, Wire
+from crossbar.boards.kicad.symbols import (
     SUPPLY_LENGTH,
     TWO_PIN_LENGTH,
     Symbol,
