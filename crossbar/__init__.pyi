@@ -11,9 +11,6 @@ from .engines.ngspice.engine import Ngspice as Ngspice
 from .errors import CrossbarError as CrossbarError
 from .errors import InputError as InputError
 from .errors import SimulationError as SimulationError
-from .files.chips import load_chip as load_chip
-from .files.chips import save_chip as save_chip
-from .files.results import write_csv as write_csv
 from .fitting.device import fit as fit
 from .fitting.device import write_device as write_device
 from .hardware.files import read_hardware as read_hardware
@@ -85,6 +82,7 @@ from .report.page import write_report as write_report
 from .report.terminal import show as show
 from .studies.board import board as board
 from .studies.compare import compare as compare
+from .studies.csv_files import write_csv as write_csv
 from .studies.design import design as design
 from .studies.explain import explain as explain
 from .studies.measuring import map_network as map_network
@@ -94,6 +92,8 @@ from .studies.netlist import netlist as netlist
 from .studies.ocr import ocr as ocr
 from .studies.optimise import maxcut as maxcut
 from .studies.optimise import qubo as qubo
+from .studies.saved_chips import load_chip as load_chip
+from .studies.saved_chips import save_chip as save_chip
 from .studies.solve import solve as solve
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep

@@ -20,11 +20,11 @@ from crossbar.cli.options import (
 from crossbar.cli.output import checked_writer, present
 from crossbar.engines.ngspice.user_models import batch_command
 from crossbar.errors import InputError
-from crossbar.files.results import write_columns
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.report.board_folder import FILES, NETLIST, REPORT, design_outputs, write_folder
 from crossbar.studies.board import board, designed
+from crossbar.studies.csv_files import write_columns
 from crossbar.studies.measuring import measure_opamp
 
 

@@ -23,12 +23,12 @@ from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
 from crossbar.engines.base import Progress
 from crossbar.engines.native.engine import ReadNoise
-from crossbar.files.results import write_columns
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.numeric import Floats
 from crossbar.studies.compare import compare
 from crossbar.studies.comparison import Comparison, require_waveforms
+from crossbar.studies.csv_files import write_columns
 
 
 def command(

@@ -23,11 +23,11 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
-from crossbar.files.results import rows_text
 from crossbar.hardware.files import hardware_toml
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.studies import journal
+from crossbar.studies.csv_files import rows_text
 from crossbar.studies.design import design
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from crossbar.cli.gallery import FOLDERS, copy_gallery
 from crossbar.cli.options import Json, Overwrite
 from crossbar.cli.output import print_json
-from crossbar.files.gallery import FOLDERS, copy_gallery
 from crossbar.io.outputs import Writer
 
 

@@ -19,7 +19,6 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
-from crossbar.files.recognisers import INDEX, load_recognisers, recogniser_files
 from crossbar.io.images import is_images
 from crossbar.io.layout import TableLayout, parse_shape
 from crossbar.io.outputs import Output
@@ -29,6 +28,7 @@ from crossbar.networks.files.scans import fitted_images, read_examples, read_gly
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
 from crossbar.studies.ocr import NETWORKS, ocr
+from crossbar.studies.saved_recognisers import INDEX, load_recognisers, recogniser_files
 
 _MAX_PIXELS = 32 * 32
 """Without --size, larger images are scaled down."""

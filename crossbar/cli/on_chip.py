@@ -11,10 +11,10 @@ from crossbar.cli.inputs import Inputs
 from crossbar.cli.options import EngineName, HardwareOptions, Repeated, Usual, progress_bar
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
-from crossbar.files.chips import save_chip
 from crossbar.networks.rules.parameters import Rule
 from crossbar.onchip.training import train_on_chip
 from crossbar.onchip.updates import Method, Updates
+from crossbar.studies.saved_chips import save_chip
 
 
 @Parameter(name="*", group="Learning on the chip")

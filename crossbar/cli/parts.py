@@ -7,9 +7,9 @@ from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Overwrite, Seed
 from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
-from crossbar.files.results import write_csv
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.report.summary import mapping_text, printable, writing_text
+from crossbar.studies.csv_files import write_csv
 from crossbar.studies.subject import chip_for
 
 

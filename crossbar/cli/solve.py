@@ -12,7 +12,6 @@ from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import EngineName, EngineOptions, HardwareOptions, Json, Overwrite
 from crossbar.cli.output import checked_writer, print_json
 from crossbar.errors import InputError
-from crossbar.files.results import write_csv
 from crossbar.hardware.compatibility import BARE_ARRAY
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import Output
@@ -20,6 +19,7 @@ from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.networks.files.quantities import read_quantities
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Floats, counted
+from crossbar.studies.csv_files import write_csv
 from crossbar.studies.solve import Solution, solve
 
 

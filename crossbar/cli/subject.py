@@ -7,11 +7,11 @@ from crossbar.chips.chip import Chip
 from crossbar.chips.variants import decides_the_cells, with_same_cells
 from crossbar.cli.options import HardwareOptions, Usual, as_probed
 from crossbar.errors import InputError
-from crossbar.files.chips import load_model
 from crossbar.hardware.files import with_tables
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.onchip.hardware import hardware_for_learning
+from crossbar.studies.saved_chips import load_model
 from crossbar.studies.subject import network_of
 
 

@@ -20,10 +20,10 @@ from crossbar.cli.options import (
 )
 from crossbar.cli.output import checked_writer, present
 from crossbar.cli.subject import open_subject
-from crossbar.files.results import rows_text
 from crossbar.io.outputs import Output
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.studies import journal
+from crossbar.studies.csv_files import rows_text
 from crossbar.studies.sweep import sweep
 
 

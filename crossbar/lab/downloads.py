@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from crossbar.chips.chip import Chip
-from crossbar.files.chips import save_chip
 from crossbar.hardware.files import hardware_toml
 from crossbar.hardware.spec import Hardware
 from crossbar.report.board_folder import write_board
 from crossbar.studies.board_results import BoardStudy
+from crossbar.studies.saved_chips import save_chip
 
 
 def chip_file(chip: Chip) -> bytes:
