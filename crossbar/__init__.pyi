@@ -75,8 +75,6 @@ from .networks.schedule import Continuous as Continuous
 from .networks.schedule import OnePass as OnePass
 from .networks.transitions import fixed_points as fixed_points
 from .networks.transitions import transition_diagram as transition_diagram
-from .onchip.training import train_on_chip as train_on_chip
-from .onchip.updates import Updates as Updates
 from .report.board_folder import write_board as write_board
 from .report.page import write_report as write_report
 from .report.terminal import show as show
@@ -97,3 +95,5 @@ from .studies.saved_chips import save_chip as save_chip
 from .studies.solve import solve as solve
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep
+from .training.training import train_on_chip as train_on_chip
+from .training.updates import Updates as Updates

@@ -12,9 +12,9 @@ from crossbar.cli.options import EngineName, HardwareOptions, Repeated, Usual, p
 from crossbar.cli.output import checked_writer, present
 from crossbar.errors import InputError
 from crossbar.networks.rules.parameters import Rule
-from crossbar.onchip.training import train_on_chip
-from crossbar.onchip.updates import Method, Updates
 from crossbar.studies.saved_chips import save_chip
+from crossbar.training.training import train_on_chip
+from crossbar.training.updates import Method, Updates
 
 
 @Parameter(name="*", group="Learning on the chip")

@@ -10,9 +10,9 @@ from crossbar.errors import InputError
 from crossbar.hardware.files import with_tables
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.onchip.hardware import hardware_for_learning
 from crossbar.studies.saved_chips import load_model
 from crossbar.studies.subject import network_of
+from crossbar.training.hardware import hardware_for_learning
 
 
 class Subject(NamedTuple):

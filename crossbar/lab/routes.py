@@ -17,7 +17,7 @@ from crossbar.lab.workbench import RecallCase, Seed, Workbench
 from crossbar.networks.damage import Damage, damage
 from crossbar.networks.files.alphabet import TYPEFACES
 from crossbar.networks.files.saved import network_archive
-from crossbar.onchip.updates import Method
+from crossbar.training.updates import Method
 
 MAX_UPLOAD = 8 * 2**20
 TOO_LARGE = f"an upload can be at most {MAX_UPLOAD // 2**20} MiB, in {MAX_EXAMPLES} files"

@@ -32,12 +32,12 @@ from crossbar.networks.network import Network
 from crossbar.networks.probes import as_probes
 from crossbar.networks.recall import ideal_recall
 from crossbar.networks.stimulus import stimulate
-from crossbar.onchip.training import train_on_chip
-from crossbar.onchip.updates import Method
 from crossbar.studies.board import board
 from crossbar.studies.board_results import BoardStudy
 from crossbar.studies.comparison import ENGINES_AGREE, Comparison, engine_difference
 from crossbar.studies.netlist import Netlist, netlist
+from crossbar.training.training import train_on_chip
+from crossbar.training.updates import Method
 
 NATIVE_SECONDS = 10.0
 NGSPICE_SECONDS = 300.0

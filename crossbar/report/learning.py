@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from crossbar.numeric import engineering
-from crossbar.onchip.result import LearningCurve, OnChipTraining
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.learning_figures import cells_figure, curves_figure, measure_name
 from crossbar.report.summary import (
@@ -12,6 +11,7 @@ from crossbar.report.summary import (
     printable,
     writing_text,
 )
+from crossbar.training.result import LearningCurve, OnChipTraining
 
 _UPDATES = {
     "stochastic": "Every row and every column gets a random train of pulses, and a cell moves "

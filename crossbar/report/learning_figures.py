@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from crossbar.onchip.design import learning_columns
-from crossbar.onchip.result import OnChipTraining
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
 from crossbar.report.summary import printable
+from crossbar.training.design import learning_columns
+from crossbar.training.result import OnChipTraining
 
 _MOST_LAYERS = 4
 _MOST_POINTS = 4000

@@ -2,7 +2,6 @@
 
 from crossbar.errors import InputError
 from crossbar.fitting.device import DeviceFit
-from crossbar.onchip.result import OnChipTraining
 from crossbar.report.board import board_document
 from crossbar.report.comparison import comparison_document
 from crossbar.report.document import Document
@@ -20,6 +19,7 @@ from crossbar.studies.models import ModelComparison
 from crossbar.studies.optimise import Optimum
 from crossbar.studies.recognition import Recognition
 from crossbar.studies.sweep import Sweep
+from crossbar.training.result import OnChipTraining
 
 Result = (
     Comparison

@@ -16,13 +16,13 @@ from crossbar.engines.native.engine import Native
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats, random_stream
-from crossbar.onchip.design import WEIGHT_ROOM, Reach, learning_chip
-from crossbar.onchip.hardware import hardware_for_learning
-from crossbar.onchip.matrix import PulsedMatrix, at_full_drive
-from crossbar.onchip.reading import native_solvers
-from crossbar.onchip.updates import Updates
 from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.recipe import LearntCells, Recipe, bare_layer
+from crossbar.training.design import WEIGHT_ROOM, Reach, learning_chip
+from crossbar.training.hardware import hardware_for_learning
+from crossbar.training.matrix import PulsedMatrix, at_full_drive
+from crossbar.training.reading import native_solvers
+from crossbar.training.updates import Updates
 
 _PROBES = 4
 _SAME_GRADIENT = 1e-4

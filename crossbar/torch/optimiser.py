@@ -12,10 +12,10 @@ from crossbar.chips.gains import HEADROOM
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.errors import InputError
 from crossbar.numeric import require_not_negative, require_positive
-from crossbar.onchip.design import Reach, weight_room
-from crossbar.onchip.updates import Method, Updates, as_updates
 from crossbar.torch.learner import Learner
 from crossbar.torch.modules import Layer, layers
+from crossbar.training.design import Reach, weight_room
+from crossbar.training.updates import Method, Updates, as_updates
 
 _NOT_BY_PULSES = ("momentum", "weight_decay", "maximize")
 

@@ -25,8 +25,8 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, random_stream
-from crossbar.onchip.design import Reach, learning_chip, trained_chip
-from crossbar.onchip.hardware import hardware_for_learning
+from crossbar.training.design import Reach, learning_chip, trained_chip
+from crossbar.training.hardware import hardware_for_learning
 
 INPUTS = "x"
 OUTPUTS = "y"

@@ -25,14 +25,14 @@ from crossbar.networks.stimulus import Stimulus, stimulate
 from crossbar.networks.targets import Targets, score, with_targets
 from crossbar.networks.trace import Trace
 from crossbar.numeric import require_positive
-from crossbar.onchip.design import learning_chip, weight_room
-from crossbar.onchip.hardware import hardware_for_learning
-from crossbar.onchip.reading import ReadingCost, solvers_of
-from crossbar.onchip.result import LearningCurve, OnChipTraining
-from crossbar.onchip.scaling import learn_with_scaling_step, needs_scaling_step, notes_on_inputs
-from crossbar.onchip.substrates import ChipRun, IdealRun, with_weights
-from crossbar.onchip.updates import Method, Updates, as_updates
 from crossbar.studies.measuring import measure_opamp
+from crossbar.training.design import learning_chip, weight_room
+from crossbar.training.hardware import hardware_for_learning
+from crossbar.training.reading import ReadingCost, solvers_of
+from crossbar.training.result import LearningCurve, OnChipTraining
+from crossbar.training.scaling import learn_with_scaling_step, needs_scaling_step, notes_on_inputs
+from crossbar.training.substrates import ChipRun, IdealRun, with_weights
+from crossbar.training.updates import Method, Updates, as_updates
 
 _MORE_EPOCHS = 20
 """By default a chip may take twice the ideal rule's epochs, and so many more."""

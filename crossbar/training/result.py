@@ -6,8 +6,8 @@ from typing import Any
 
 from crossbar.chips.chip import Chip
 from crossbar.networks.network import Network
-from crossbar.onchip.reading import ReadingCost
-from crossbar.onchip.updates import Updates
+from crossbar.training.reading import ReadingCost
+from crossbar.training.updates import Updates
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Ints
-from crossbar.onchip.hardware import require_pulsed_cells
+from crossbar.training.hardware import require_pulsed_cells
 
 WEIGHT_ROOM = 1.5
 """By default, half the conductance range stands for at least so many times the largest weight."""

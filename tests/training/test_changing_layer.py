@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 import crossbar as cb
 from crossbar.circuit.reads.changing import ChangingLayer
 from crossbar.circuit.reads.solved import SolvedLayer
-from crossbar.onchip.design import Reach, backward_chip, learning_chip
-from crossbar.onchip.hardware import hardware_for_learning
+from crossbar.training.design import Reach, backward_chip, learning_chip
+from crossbar.training.hardware import hardware_for_learning
 
 EFFECTS = [
     {"wire.r_row": 3, "wire.r_col": 5},

@@ -18,8 +18,8 @@ from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.chips.writing import fix_stuck_cells, with_cells_of
 from crossbar.networks.links import ALL
 from crossbar.numeric import Floats, Ints
-from crossbar.onchip.design import Reach, backward_chip, learning_columns
-from crossbar.onchip.reading import LayerReader, ReadingCost, Solvers
+from crossbar.training.design import Reach, backward_chip, learning_columns
+from crossbar.training.reading import LayerReader, ReadingCost, Solvers
 
 _TIE = 1e-8
 """Of the largest that one weight can add to a net input. Less is an ideal circuit's own error."""

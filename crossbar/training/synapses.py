@@ -9,9 +9,9 @@ from crossbar.networks.links import ALL
 from crossbar.networks.rules.scaling import InputScaler
 from crossbar.networks.rules.synapses import ExactSynapses
 from crossbar.numeric import Floats, Ints
-from crossbar.onchip.design import Reach
-from crossbar.onchip.matrix import PulsedMatrix
-from crossbar.onchip.updates import Updates
+from crossbar.training.design import Reach
+from crossbar.training.matrix import PulsedMatrix
+from crossbar.training.updates import Updates
 
 _WATCHED_WEIGHTS = 2000
 """For each update, on average. A large matrix changes slowly, and is looked at more seldom."""

@@ -13,7 +13,7 @@ from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.chips.pulses.cells import State, Trains
 from crossbar.errors import InputError, SimulationError
 from crossbar.numeric import Floats, Ints, require_choice, require_positive
-from crossbar.onchip.matrix import PulsedMatrix
+from crossbar.training.matrix import PulsedMatrix
 
 Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
 

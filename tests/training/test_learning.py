@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, load_wine
 
 import crossbar as cb
 from crossbar.engines.native.engine import Native
-from crossbar.onchip import reading
+from crossbar.training import reading
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(24, 5)) + 1.5

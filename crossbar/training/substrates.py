@@ -14,11 +14,11 @@ from crossbar.networks.network import Network
 from crossbar.networks.rules.scaling import InputScaler
 from crossbar.networks.rules.synapses import UNSCALED, Substrate, Synapses
 from crossbar.numeric import Floats, random_stream
-from crossbar.onchip.design import Reach, trained_chip
-from crossbar.onchip.matrix import PulsedMatrix
-from crossbar.onchip.reading import Solvers
-from crossbar.onchip.synapses import ChipSynapses, Encoding, WatchedSynapses
-from crossbar.onchip.updates import TikiTaka, Updates
+from crossbar.training.design import Reach, trained_chip
+from crossbar.training.matrix import PulsedMatrix
+from crossbar.training.reading import Solvers
+from crossbar.training.synapses import ChipSynapses, Encoding, WatchedSynapses
+from crossbar.training.updates import TikiTaka, Updates
 
 _CHECKPOINT_RATIO = 1.2
 """Accuracy is measured after each of the first epochs, and then ever more seldom."""
