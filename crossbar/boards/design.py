@@ -18,13 +18,12 @@ from crossbar.boards.neurons import (
     resistor,
 )
 from crossbar.boards.packing import finished
-from crossbar.chips.blocks import NO_WEIGHT
 from crossbar.chips.ties import tie_band
 from crossbar.circuit.series import LARGEST_RESISTOR, nearest_stock, stock_below
 from crossbar.errors import InputError
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
-from crossbar.numeric import Floats
+from crossbar.numeric import NO_WEIGHT, Floats
 
 _LEAST_OHMS = 10e3
 """Of a weight, a bias or a feedback resistor."""

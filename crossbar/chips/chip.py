@@ -14,6 +14,7 @@ from crossbar.chips.faults import Faults
 from crossbar.chips.layout import Layout
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
+from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.circuit import Circuit
 from crossbar.devices.base import Draws
 from crossbar.errors import InputError
@@ -84,11 +85,11 @@ class Tile:
     @property
     def is_vacant(self) -> Bools:
         """Where there is no cell at all. The classic circuit has none for a zero weight."""
-        return (self.target == 0) & self.hardware.circuit.is_classic
+        return (self.target == 0) & scheme_of(self.hardware).has_vacancies
 
     def _with_faults(self, g: Floats) -> Floats:
         g = self.faults.applied(g, self.hardware.cell)
-        if not self.hardware.circuit.is_classic:
+        if not scheme_of(self.hardware).has_vacancies:
             return g
         # What is not there cannot stick or drift, unless the user has measured something there.
         return np.where(self.is_vacant & (self.written == 0), 0, g)

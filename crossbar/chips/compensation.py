@@ -12,17 +12,14 @@ from crossbar.arrays.cells import CellStack
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import WiredArray
 from crossbar.arrays.solvers.modes import Wires
-from crossbar.chips.blocks import WeightBlock, encode
+from crossbar.chips.blocks import WeightBlock
 from crossbar.chips.faults import Faults
-from crossbar.chips.reference_column import reference_conductance, reference_gain
-from crossbar.chips.targets import conductance_span
+from crossbar.chips.schemes import scheme_of
 from crossbar.hardware.spec import Hardware
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import NO_WEIGHT, Bools, Floats, Ints
 
 _PLACEMENT_ROUNDS = 3
 _PREDISTORTION_STEPS = 30
-_NOTHING = 1e-12
-"""Weights below this share of the range are what rounding has left of zero."""
 _CLOSE = 1e-3
 """Pre-distortion stops once no weight is further than this share of the largest from its target."""
 
@@ -33,7 +30,7 @@ def placed(block: WeightBlock, faults: Faults, hardware: Hardware) -> WeightBloc
         order = _best_order(block.share, faults.stuck_on, faults.stuck_off)
         rows = replace(block.rows, neuron=block.rows.neuron[order])
         block = replace(block, share=block.share[order], rows=rows)
-        block = _with_channels_placed(block, faults, hardware.mapping.scheme == "differential")
+        block = _with_channels_placed(block, faults, hardware.has_pairs)
     return block
 
 
@@ -68,8 +65,9 @@ def predistorted(block: WeightBlock, hardware: Hardware) -> WeightBlock:
     Far cells must conduct more than their weights say, so the weights are mapped to as large a
     part of the range as leaves room for that, and the amplifiers make up the rest.
     """
-    wanted = _weights(_conductances(block.share, hardware), hardware)
-    if np.abs(wanted).max() < _NOTHING:
+    scheme = scheme_of(hardware)
+    wanted = scheme.weights(scheme.conductances(block.share))
+    if np.abs(wanted).max() < NO_WEIGHT:
         return block
     attenuation = _attenuation(block.share, hardware)
     to_write = wanted / attenuation
@@ -80,10 +78,10 @@ def predistorted(block: WeightBlock, hardware: Hardware) -> WeightBlock:
         excess = max(np.abs(to_write).max(), 1.0)
         to_write = to_write / excess
         usable_range /= excess
-        share = encode(to_write, hardware)
-        if hardware.circuit.is_classic:  # no cell is added where there is no weight
+        share = scheme.shares(to_write)
+        if scheme.has_vacancies:  # no cell is added where there is no weight
             share *= block.share > 0
-        achieved = _weights(_through_wires(_conductances(share, hardware), hardware), hardware)
+        achieved = scheme.weights(_through_wires(scheme.conductances(share), hardware))
         missing = usable_range * wanted - achieved
         error = np.abs(missing).max() / usable_range
         if error < least_error:
@@ -97,32 +95,9 @@ def predistorted(block: WeightBlock, hardware: Hardware) -> WeightBlock:
 
 def _attenuation(share: Floats, hardware: Hardware) -> Floats:
     """A first guess at what the wires leave of each weight: that of an array of equal cells."""
-    low, high = conductance_span(hardware)
-    uniform = np.full_like(share, low + (high - low) * share.mean())
-    by_cell = _through_wires(uniform, hardware) / uniform
-    if hardware.circuit.is_classic:
-        return by_cell
-    return by_cell[:, ::2] if hardware.mapping.scheme == "differential" else by_cell[:, :-1]
-
-
-def _conductances(share: Floats, hardware: Hardware) -> Floats:
-    """Siemens for the shares, before any rounding but that of a reference column."""
-    low, high = conductance_span(hardware)
-    g = low + (high - low) * share
-    if hardware.mapping.scheme == "offset":
-        g[:, -1] = reference_conductance(hardware.cell)
-    return g
-
-
-def _weights(g: Floats, hardware: Hardware) -> Floats:
-    """The weights from −1 to 1 that conductances stand for."""
-    low, high = conductance_span(hardware)
-    g_range = high - low
-    if hardware.circuit.is_classic:
-        return g / g_range
-    if hardware.mapping.scheme == "differential":
-        return (g[:, ::2] - g[:, 1::2]) / g_range
-    return 2 * (g[:, :-1] - reference_gain(hardware.cell) * g[:, -1:]) / g_range
+    scheme = scheme_of(hardware)
+    uniform = np.full_like(share, scheme.g_zero + scheme.g_range * share.mean())
+    return (_through_wires(uniform, hardware) / uniform)[:, scheme.channel_columns]
 
 
 def _through_wires(g: Floats, hardware: Hardware) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 
 from crossbar.chips.blocks import WeightBlock
 from crossbar.chips.reference_column import HALFWAY_NUDGE, reference_gain
-from crossbar.chips.targets import target_conductances, tile_targets
+from crossbar.chips.schemes import scheme_of
+from crossbar.chips.targets import target_conductances
 from crossbar.errors import InputError
 from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.quantity import Table
@@ -121,11 +122,11 @@ def _check_targets(rows: Floats, shares: Floats, hardware: Hardware) -> None:
     nudge = 2 * HALFWAY_NUDGE / (cell.levels - 1) if cell.levels else 0.0
     fits = np.zeros(len(listed), dtype=bool)
     for share in (shares - nudge, shares + nudge):
-        fits |= np.abs(listed - tile_targets(share, hardware)) <= tolerance
+        fits |= np.abs(listed - scheme_of(hardware).targets(share)) <= tolerance
     if not fits.all():
         first = int(fits.argmin())
         tile, row, column = rows[first, :3].astype(int)
-        needed = float(tile_targets(shares[first], hardware))
+        needed = float(scheme_of(hardware).targets(shares[first]))
         raise InputError(
             f"cell.measured is the parts list of another chip: tile {tile}, row {row}, column "
             f"{column} has the target {listed[first]:.4g} S, and this chip needs {needed:.4g} S; "

@@ -12,8 +12,6 @@ from crossbar.chips.blocks import (
     BiasedWeights,
     LineRoles,
     WeightBlock,
-    split_into_blocks,
-    split_into_classic_blocks,
     with_biases,
 )
 from crossbar.chips.choices import Choices, choices_for
@@ -21,7 +19,7 @@ from crossbar.chips.compensation import placed, predistorted
 from crossbar.chips.faults import draw_faults
 from crossbar.chips.measured import as_built, has_targets, listed_targets, measured_cells
 from crossbar.chips.scales import channel_scales, clipped
-from crossbar.chips.targets import tile_targets
+from crossbar.chips.schemes import scheme_of
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
@@ -71,7 +69,7 @@ class Draft:
 
     def finished(self, measured: Floats | None) -> TilePlan:
         block = self.block
-        target = tile_targets(block.share, self.hardware)
+        target = scheme_of(self.hardware).targets(block.share)
         target.flags.writeable = False
         return TilePlan(
             connection=self.connection,
@@ -131,11 +129,9 @@ def drafts_for(
         if is_classic:
             terms = channel_scales(_largest_terms(network, held, link.target), choices[index])
             scales = terms / network[link.source].full_scale
-            blocks = split_into_classic_blocks(weights.matrix, scales, hardware)
         else:
             scales = channel_scales(weights.largest, choices[index])
-            blocks = split_into_blocks(weights.matrix, scales, hardware)
-        for block in blocks:
+        for block in scheme_of(hardware).blocks(weights.matrix / scales):
             if len(tiles) == MAX_TILES:
                 raise InputError(f"more than {MAX_TILES} arrays; raise tile.rows and tile.cols")
             if hardware.compensation.placement:

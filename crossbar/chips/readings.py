@@ -10,7 +10,7 @@ from crossbar.chips.blocks import LineRoles
 from crossbar.chips.choices import Choices
 from crossbar.chips.current_spans import Span
 from crossbar.chips.plan import TilePlan
-from crossbar.chips.targets import conductance_span
+from crossbar.chips.schemes import scheme_of
 from crossbar.circuit import converters
 from crossbar.circuit.layer import TO_GROUND, TO_REFERENCE, Source
 from crossbar.circuit.stages import Drivers, Pairs
@@ -149,10 +149,10 @@ class _Direction:
             lowest, highest = self._span(g, driven, by_bit, 1.0, of_pairs=False)
             calibrated_current = max(-lowest, highest)
 
-        low, high = conductance_span(tile.hardware)
+        g_range = scheme_of(tile.hardware).g_range
         # A two-way connection has one scale for all.
         scales = tile.scales[0] if self._backward else tile.scales[sensed.neuron[terms]]
-        amperes_per_net = (high - low) / (tile.weight * scales) * self._layer_inputs.volts_per_state
+        amperes_per_net = g_range / (tile.weight * scales) * self._layer_inputs.volts_per_state
         return [
             Reading(
                 tile=number,

@@ -9,7 +9,7 @@ import numpy as np
 
 from crossbar.chips.targets import target_conductances
 from crossbar.hardware.cell import CellSettings
-from crossbar.numeric import Floats
+from crossbar.numeric import Array, namespace
 
 HALFWAY_NUDGE = 1e-6
 """Share of a step by which a weight halfway between two levels is moved towards one of them."""
@@ -42,12 +42,14 @@ def reference_gain(cell: CellSettings, share: float | None = None) -> float:
     return middle / conductance if conductance else 1.0
 
 
-def with_halves_spread(share: Floats, steps: int) -> Floats:
+def with_halves_spread(share: Array, steps: int) -> Array:
     """Shares (rows, columns), with those halfway between two levels going up and down in turn.
 
     With an odd number of steps, every zero weight is halfway. If they all went the same way,
     a sparse matrix would gain a weight in every empty place.
     """
-    is_halfway = np.abs(share * steps % 1 - 0.5) < HALFWAY_NUDGE / 2
-    turn = np.cumsum(is_halfway, axis=0) + np.arange(share.shape[1])
-    return share + is_halfway * np.where(turn % 2, 1, -1) * HALFWAY_NUDGE / steps
+    xp = namespace(share)
+    is_halfway = xp.abs(share * steps % 1 - 0.5) < HALFWAY_NUDGE / 2
+    turn = is_halfway.cumsum(0) + xp.arange(share.shape[1], device=share.device)
+    direction = xp.astype(is_halfway * (2 * (turn % 2) - 1), share.dtype)
+    return share + direction * HALFWAY_NUDGE / steps

@@ -1,35 +1,30 @@
 """Which weight gets the largest conductance: clipping, and a scale for the layer or each column."""
 
-import numpy as np
-
 from crossbar.chips.choices import Choices
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
-from crossbar.numeric import Floats
+from crossbar.numeric import Array, namespace
 
 
-def clip_limits(weights: Floats, choices: Choices) -> Floats:
-    """(channels,): the magnitude beyond which weights (channels, inputs) are clipped.
+def clipped(weights: Array, choices: Choices) -> Array:
+    """Weights (channels, inputs), with the share `mapping.clip` of them cut back to the next.
 
-    It is that of one of the weights. Zeros do not count, as a grouped convolution has many.
+    Zeros do not count towards that share, as a grouped convolution has many.
     """
-    by_column = choices.scale == "column"
-    magnitudes = np.sort(np.abs(weights if by_column else weights.reshape(1, -1)), axis=1)
-    clipped = np.floor(choices.clip * np.count_nonzero(magnitudes, axis=1) + 1e-9).astype(int)
-    limits = magnitudes[np.arange(len(magnitudes)), -1 - clipped]
-    return np.broadcast_to(limits, len(weights))
-
-
-def clipped(weights: Floats, choices: Choices) -> Floats:
-    """Weights (channels, inputs), with the share `mapping.clip` of them cut back to the next."""
     if not choices.clip:
         return weights
-    limits = clip_limits(weights, choices)[:, None]
-    return np.clip(weights, -limits, limits)
+    xp = namespace(weights)
+    same_scale = weights if choices.scale == "column" else xp.reshape(weights, (1, -1))
+    magnitudes = xp.sort(xp.abs(same_scale), axis=1)
+    nonzero = xp.astype(xp.count_nonzero(magnitudes, axis=1), xp.float64)
+    beyond = xp.astype(choices.clip * nonzero + 1e-9, xp.int64)
+    limits = xp.take_along_axis(magnitudes, magnitudes.shape[1] - 1 - beyond[:, None], axis=1)
+    return xp.where(xp.abs(weights) <= limits, weights, xp.sign(weights) * limits)
 
 
-def channel_scales(largest: Floats, choices: Choices) -> Floats:
+def channel_scales(largest: Array, choices: Choices) -> Array:
     """(channels,): the weight that gets g_max, from the largest magnitude in each channel."""
-    of_layer = float(largest.max()) or 1.0
+    xp = namespace(largest)
+    of_layer = xp.where(xp.max(largest) > 0, xp.max(largest), 1.0)
     if choices.scale == "layer":
-        return np.full(len(largest), of_layer)
-    return np.maximum(largest, SMALLEST_COLUMN_SCALE * of_layer)
+        return of_layer * xp.ones_like(largest)
+    return xp.maximum(largest, SMALLEST_COLUMN_SCALE * of_layer)

@@ -14,7 +14,6 @@ from dataclasses import replace
 import numpy as np
 
 from crossbar.arrays.model import Side
-from crossbar.chips.blocks import NO_WEIGHT
 from crossbar.chips.chip import Chip
 from crossbar.chips.gains import planned_current
 from crossbar.chips.lowering import (
@@ -40,7 +39,7 @@ from crossbar.circuit.stages import (
 from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.networks.field import Field
-from crossbar.numeric import Bools, Floats, random_stream
+from crossbar.numeric import NO_WEIGHT, Bools, Floats, random_stream
 
 R_SUMMING = 100e3
 """The feedback resistor of a summing amplifier, in ohms."""

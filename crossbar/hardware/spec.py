@@ -168,9 +168,14 @@ class Hardware(Section):
         return self.compensation.writes or (_PULSED_WRITES if self.programs_by_pulses else 1)
 
     @property
+    def scheme(self) -> str:
+        """How cells hold signed weights: `mapping.scheme`, unless the circuit has its own way."""
+        return "inverted" if self.circuit.is_classic else self.mapping.scheme
+
+    @property
     def has_pairs(self) -> bool:
         """Whether each weight is the difference of two cells of its own."""
-        return self.mapping.scheme == "differential" and not self.circuit.is_classic
+        return self.scheme == "differential"
 
     @property
     def own_models(self) -> list[ModelSettings]:

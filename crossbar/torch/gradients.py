@@ -14,16 +14,16 @@ from torch import Tensor
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
 from crossbar.chips.plan import TilePlan
-from crossbar.chips.scales import clip_limits
+from crossbar.chips.scales import channel_scales, clipped
+from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.reads.groups import Summing, groups_of
 from crossbar.circuit.reads.linear import LinearLayer
 from crossbar.circuit.reads.opamps import tia_thevenin
 from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.errors import InputError
-from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, like
 from crossbar.torch.reduction import column_currents
-from crossbar.torch.tensors import Tensors, on_device
+from crossbar.torch.tensors import Tensors, on_device, straight_through
 
 _CELLS_AT_ONCE = 2**17
 """Of the arrays that are differentiated together. Autograd keeps some 3 kB for each cell."""
@@ -32,16 +32,12 @@ _CELLS_AT_ONCE = 2**17
 class Scaling(NamedTuple):
     """How a layer's weights and bias become the matrix on its arrays.
 
-    This is `chips/scales.py` again, for autograd. A test of the gradients holds the two together.
-
     Attributes:
-        limits: (channels,), beyond which the weights are clipped; None if they are not.
         bias_rows: how many rows share the bias.
-        input_scale: the state that the reference on those stands for.
+        input_scale: the state that the reference on those rows stands for.
     """
 
     choices: Choices
-    limits: Floats | None
     bias_rows: int
     input_scale: float
 
@@ -49,32 +45,17 @@ class Scaling(NamedTuple):
     def of(cls, chip: Chip) -> "Scaling":
         (link,) = chip.network.connections
         (choices,) = chip.layout.choices
-        limits = clip_limits(link.weights, choices) if choices.clip else None
         bias_rows = chip.layout.tiles[0].bias_rows_on.shape[1]
-        return cls(choices, limits, bias_rows, chip.network[link.source].full_scale)
+        return cls(choices, bias_rows, chip.network[link.source].full_scale)
 
     def normalised(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
         """The matrix from −1 to 1, (channels, inputs + bias rows), and its scales, (channels,)."""
-        if self.limits is not None:
-            limits = on_device(weight.device, self.limits)[:, None]
-            limit = self._largest(weight * (weight.abs() <= limits))[:, None]
-            weight = torch.where(weight.abs() <= limits, weight, weight.sign() * limit)
+        weight = clipped(weight, self.choices)
         if self.bias_rows and bias is not None:
             one_row = bias[:, None] / (self.input_scale * self.bias_rows)
             weight = torch.cat([weight, one_row.expand(-1, self.bias_rows)], dim=1)
-        largest = self._largest(weight)
-        of_layer = torch.where(largest.max() > 0, largest.max(), 1.0)
-        scales = torch.maximum(largest, SMALLEST_COLUMN_SCALE * of_layer)
-        if self.choices.scale == "layer":
-            scales = of_layer.expand(len(weight))
+        scales = channel_scales(weight.abs().amax(dim=1), self.choices)
         return weight / scales[:, None], scales
-
-    def _largest(self, weight: Tensor) -> Tensor:
-        """(channels,): the largest magnitude among the weights that share each one's scale."""
-        by_channel = weight.abs().amax(dim=1)
-        return (
-            by_channel if self.choices.scale == "column" else by_channel.max().expand(len(weight))
-        )
 
 
 class ThroughCells(torch.autograd.Function):
@@ -186,24 +167,16 @@ def _batches(tiles: Sequence[Tile]) -> list[list[Tile]]:
 
 
 def _weights_of(plan: TilePlan, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The index that picks the weight of each cell, (columns, rows), from the normalised matrix."""
-    channels = np.zeros(plan.target.shape[1], dtype=np.int64)
-    channels[plan.columns.line] = plan.columns.neuron
-    return on_device(device, channels[:, None]), on_device(device, plan.rows.neuron[None])
+    """The index that picks a tile's weights, (channels, rows), from the normalised matrix."""
+    return on_device(device, plan.columns.channels[:, None]), on_device(device, plan.rows.neuron)
 
 
 def _conductances(tile: Tile, plan: TilePlan, weights: Tensor) -> Tensor:
-    """The tile's present siemens, with their gradient for each cell's weight, (rows, columns)."""
-    signs = np.zeros(weights.shape[1])
-    signs[plan.columns.line] = plan.columns.sign
-    if tile.hardware.mapping.scheme == "differential":
-        # Written so, a weight of exactly zero moves both its cells by half.
-        share = (weights.abs() + on_device(weights.device, signs) * weights) / 2
-    else:
-        share = on_device(weights.device, signs > 0) * weights / 2
-    cell = tile.hardware.cell
-    slope = on_device(weights.device, (cell.g_max - cell.g_min) * _response(tile))
-    return on_device(weights.device, tile.g) + slope * (share - share.detach())
+    """The tile's present siemens, with their gradient for its weights, (rows, channels)."""
+    scheme = scheme_of(tile.hardware)
+    share = scheme.shares(weights * like(plan.rows.sign[:, None], weights))
+    slope = like(scheme.g_range * _response(tile), share)
+    return straight_through(like(tile.g, share), slope * share)
 
 
 def _response(tile: Tile) -> Floats:
