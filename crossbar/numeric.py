@@ -103,3 +103,9 @@ def counted(count: int | np.integer[Any], noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count} {noun}es" if noun.endswith("ch") else f"{count} {noun}s"
+
+
+def printable(text: str, limit: int = 40) -> str:
+    """A user's label on one short line, with no control characters."""
+    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[: limit + 1])
+    return shown if len(shown) <= limit else shown[: limit - 1] + "…"

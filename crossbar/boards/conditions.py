@@ -81,7 +81,7 @@ class Conditions:
         used += ["opamp."] if hardware.opamp.model else [*_OPAMP_FIGURES, "amplifier.rail"]
         if hardware.comparator.model and has_comparators:
             used.append("comparator.")
-        if hardware.circuit.is_classic:
+        if hardware.circuit.style == "classic":
             used.append("circuit.style")
         if hardware.amplifier.saturates:
             used.append("amplifier.saturates")

@@ -15,7 +15,7 @@ import numpy as np
 from crossbar.boards import catalogue
 from crossbar.boards.board import CLEAR, LOAD, BoardNeuron, Component, Role
 from crossbar.boards.conditions import NEGATIVE, POSITIVE, SIGNAL_GROUND, Conditions
-from crossbar.chips.classic import R_INVERTER
+from crossbar.circuit.readouts.classic.values import R_INVERTER
 from crossbar.circuit.series import nearest_stock, stock_above, stock_below, stock_values
 from crossbar.hardware.own_models import ModelSettings
 

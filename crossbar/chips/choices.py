@@ -42,7 +42,7 @@ def choices_for(network: Network, link: Connection, hardware: Hardware) -> Choic
     """The mapping of a connection on its own hardware. An analog bias starts out on rows."""
     mapping = hardware.mapping
     is_loop = network.schedule.is_loop
-    accelerator = network.accelerator and not (is_loop or hardware.circuit.is_classic)
+    accelerator = network.accelerator and not (is_loop or hardware.circuit.readout.all_analog)
     usual_place = "digital" if accelerator else "analog"
     skips_arrays = link.skip and not is_loop and (mapping.skips or usual_place) == "digital"
     if mapping.gains == "calibrated" and link.peak is None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from crossbar.chips.blocks import LineRoles
-from crossbar.circuit.stages import Drivers
+from crossbar.circuit.drivers import Drivers
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossbar.chips.layout import Layout
-from crossbar.chips.readings import Reading
+from crossbar.circuit.readouts.plan import Reading
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 

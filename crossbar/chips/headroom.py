@@ -9,7 +9,6 @@ import numpy as np
 
 from crossbar.chips.chip import Chip
 from crossbar.chips.measured import has_targets
-from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.networks.batches import batch_size
 from crossbar.networks.calibration import spaced_probes
 from crossbar.networks.trace import Trace
@@ -84,10 +83,9 @@ def _clipped_by_adcs(chip: Chip, states: Floats) -> Bools:
             adc = path.adc
             if not adc or tile.hardware.adc.coverage < 1:  # that asks for clipping
                 continue
-            assert isinstance(path, TransimpedancePath)
             inputs = inputs or layer.inputs(driving)
             amperes = path.drivers.volts(inputs[path.source]) @ path.from_driven_lines(tile.target)
-            volts = path.tias.unconverted(-path.tias.r_feedback * amperes)
+            volts = path.sensors.adc_inputs(path.sensors.linear.r_output * amperes)
             codes = volts.reshape(len(states), -1) / adc.step
             slack = max(1, RANGE_SLACK * (adc.highest - adc.lowest))
             clipped |= codes.min(axis=1) < adc.lowest - slack
@@ -110,12 +108,12 @@ def _at_rails(chip: Chip, ideal: Trace) -> Bools:
         saturated |= np.abs(nets).max(axis=1) * layer.volts_per_net > limit
         inputs = layer.inputs(states)
         for path in layer.paths:
-            if isinstance(path, TransimpedancePath):
+            if path.leads_to is None:  # a shared sensor gives the net input itself
                 amperes = (
                     path.drivers.volts(inputs[path.source]) @ chip.tiles[path.array.number].target
                 )
-                volts = np.abs(path.tias.r_feedback * amperes).reshape(len(saturated), -1)
-                saturated |= volts.max(axis=1) > limit
+                volts = np.abs(path.sensors.linear.r_output * amperes).reshape(len(saturated), -1)
+                saturated |= volts.max(axis=1) > path.sensors.limit
     return saturated
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from crossbar.chips.current_spans import Span
-from crossbar.chips.readings import Reading
+from crossbar.circuit.readouts.plan import Reading
 
 
 class TileRanges(NamedTuple):

@@ -9,7 +9,7 @@ from crossbar.chips.choices import Choices, LayerMapping, NetworkMapping
 from crossbar.chips.held import HeldRanges
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.ranges import Ranges
-from crossbar.chips.readings import Reading
+from crossbar.circuit.readouts.plan import Reading
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Link

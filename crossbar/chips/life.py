@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.arrays.bare import as_conductances
-from crossbar.chips import classic, transimpedance
 from crossbar.chips.chip import Chip, Style, Tile
 from crossbar.chips.faults import draw_faults
 from crossbar.chips.layout import Layout
+from crossbar.chips.lowering import lower
 from crossbar.chips.mapping import map_network
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.writing import written_by_pulses, written_with_errors
@@ -61,8 +61,7 @@ def program(
 
 def specified_style(chip: Chip) -> Circuit:
     """The chip's circuit in the style that `circuit.style` names."""
-    styles = {"transimpedance": transimpedance.lower, "classic": classic.lower}
-    return styles[chip.hardware.circuit.style](chip)
+    return lower(chip)
 
 
 def fabricate(layout: Layout, seed: int | None = None, style: Style = specified_style) -> Chip:

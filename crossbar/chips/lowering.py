@@ -1,35 +1,76 @@
-"""What all circuit styles do alike: the arrays, the neurons, and the circuit of both."""
+"""From a chip to its circuit. The readout makes each layer, and the neurons are added here."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from crossbar.chips.chip import Chip, Tile
-from crossbar.chips.gains import planned_net
+from crossbar.chips.gains import planned_current, planned_net
 from crossbar.chips.ties import fitted_hysteresis
 from crossbar.chips.trim import volts_at_zero_input
 from crossbar.circuit.cell_array import CellArray
-from crossbar.circuit.circuit import Circuit
+from crossbar.circuit.circuit import Circuit, NeuronBank
 from crossbar.circuit.digital import DigitalSum
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.own_models import OwnModels
 from crossbar.circuit.parts import Lag, Latch, NeuronModel
-from crossbar.circuit.stages import NeuronBank
+from crossbar.circuit.readouts.base import Readout
+from crossbar.circuit.readouts.plan import LayerPlan, PathPlan
+from crossbar.circuit.sensors import Pairs
 from crossbar.networks.field import Field
 from crossbar.networks.schedule import Schedule
-from crossbar.numeric import Bools, Floats, random_stream
+from crossbar.numeric import Floats, random_stream
 
 _LEAST_HYSTERESIS = 1e-30
 """Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
 
 
-def lines_with_cells(tile: Tile) -> tuple[Bools, Bools]:
-    """Whether each row, and each column, has a cell that conducts or is meant to."""
+def lower(chip: Chip) -> Circuit:
+    """The chip's circuit, with the layers that the readout of `circuit.style` gives it."""
+    readout = chip.hardware.circuit.readout
+    assert isinstance(readout, Readout)
+    layers = {plan.field: readout.layer(plan) for plan in _layer_plans(chip)}
+    return _with_neurons(chip, layers)
+
+
+def _layer_plans(chip: Chip) -> Iterator[LayerPlan]:
+    layout = chip.layout
+    arrays: dict[int, CellArray] = {}
+    paths: dict[str, list[PathPlan]] = {}
+    for reading in layout.readings:
+        tile = chip.tiles[reading.tile]
+        if tile.number not in arrays:  # all the readings of a tile have the same cells
+            arrays[tile.number] = _cell_array(chip, tile, reading.pairs)
+        path = PathPlan(
+            reading=reading,
+            hardware=tile.hardware,
+            array=arrays[tile.number],
+            full_scale_current=planned_current(layout, reading),
+            drift_correction=tile.drift_correction,
+        )
+        paths.setdefault(reading.field, []).append(path)
+    offsets = _channel_offsets(chip, "summing offset")
+    for field in layout.analog_fields:
+        bias = None
+        if layout.choices_of(field.name).bias == "resistors":
+            bias = field.bias[:: chip.network.positions(field.name)]
+        yield LayerPlan(
+            field=field.name,
+            hardware=chip.hardware,
+            seed=chip.seed,
+            paths=tuple(paths[field.name]),
+            volts_per_net=_widest_scale(chip, field),
+            offsets=chip.hardware.amplifier_in_use.systematic_offset + offsets[field.name],
+            bias=bias,
+        )
+
+
+def _cell_array(chip: Chip, tile: Tile, pairs: Pairs | None) -> CellArray:
+    # A line is in use if it has a cell that conducts or is meant to.
     has_cell = (tile.target > 0) | (tile.g > 0)
-    return has_cell.max(axis=1), has_cell.max(axis=0)
-
-
-def cell_array(chip: Chip, tile: Tile, used_lines: tuple[Bools, Bools]) -> CellArray:
+    columns = has_cell.max(axis=0)
+    if pairs:  # an ADC needs both its inputs
+        columns = pairs.completed(columns)
     return CellArray(
         number=tile.number,
         g=tile.g,
@@ -38,11 +79,11 @@ def cell_array(chip: Chip, tile: Tile, used_lines: tuple[Bools, Bools]) -> CellA
         wire=tile.hardware.wire,
         stack=tile.hardware.cell_stack,
         two_way=chip.layout.tiles[tile.number].link.bidirectional,
-        used_lines=used_lines,
+        used_lines=(has_cell.max(axis=1), columns),
     )
 
 
-def widest_scale(chip: Chip, field: Field) -> float:
+def _widest_scale(chip: Chip, field: Field) -> float:
     """The volts for a net input of 1 that put the field's planned net input at full scale."""
     network = chip.network
     largest_net = planned_net(chip.layout, field)
@@ -52,9 +93,7 @@ def widest_scale(chip: Chip, field: Field) -> float:
     return chip.hardware.amplifier_in_use.full_scale / (largest_net or 1.0)
 
 
-def with_neurons(
-    chip: Chip, layers: Mapping[str, LayerCircuit], neurons_drive_lines: bool
-) -> Circuit:
+def _with_neurons(chip: Chip, layers: Mapping[str, LayerCircuit]) -> Circuit:
     """The circuit of these layers, by field, and of neurons that suit their scales."""
     network = chip.network
     hardware = chip.hardware
@@ -63,16 +102,16 @@ def with_neurons(
         layer = layers.get(field.name)
         models[field.name] = NeuronModel(
             activation=network.activation(field.name),
-            volts_per_net=layer.volts_per_net if layer else widest_scale(chip, field),
+            volts_per_net=layer.volts_per_net if layer else _widest_scale(chip, field),
             volts_per_state=hardware.array.v_read / field.full_scale,
             storage=_storage(network.schedule),
-            drives_lines=neurons_drive_lines,
+            drives_lines=hardware.circuit.readout.all_analog,
             has_own_comparator=bool(
                 hardware.comparator.model and layer and network.activation(field.name).two_level
             ),
         )
 
-    neuron_offsets = channel_offsets(chip, "activation offset")
+    neuron_offsets = _channel_offsets(chip, "activation offset")
     neurons = {}
     for field in network.updating:
         model = models[field.name]
@@ -98,6 +137,7 @@ def with_neurons(
         volts_per_net=np.repeat([model.volts_per_net for model in models.values()], sizes),
         v_reference=hardware.array.v_read,
         time_unit=network.schedule.time_unit(hardware.clock.period, hardware.neuron.tau),
+        readout=hardware.circuit.readout,
         own_models=OwnModels(hardware, frozenset(roles)),
     )
 
@@ -135,7 +175,7 @@ def _storage(schedule: Schedule) -> Latch | Lag | None:
     return Lag() if schedule.free_running else None
 
 
-def channel_offsets(chip: Chip, purpose: str) -> dict[str, Floats]:
+def _channel_offsets(chip: Chip, purpose: str) -> dict[str, Floats]:
     """By field that arrays feed, the volts of offset for each channel, from the chip's seed."""
     network = chip.network
     draws = random_stream(chip.seed, purpose).standard_normal(network.size)

@@ -35,7 +35,7 @@ class TilePlan:
 
     Attributes:
         connection: the index of the network's connection that it holds a part of.
-        link: that connection; in the classic style, one direction of it.
+        link: that connection; or one direction of it, if that has arrays of its own.
         hardware: its own settings.
         target: (rows, columns), the conductances to program, in siemens.
         scales: (the connection's channels,), the weight that gets g_max in each.
@@ -104,8 +104,8 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
     chosen = list(on_rows)
     limits_rows = any(hardware.tile.rows for hardware in by_connection)
     has_bias_rows = any(choices.bias == "rows" for choices in on_rows)
-    if limits_rows and has_bias_rows and not by_connection[0].circuit.is_classic:
-        for held in _held_weights(network, on_rows, one_way=False):
+    if limits_rows and has_bias_rows and by_connection[0].circuit.readout.bias_resistors:
+        for held in _held_weights(network, on_rows, by_connection[0]):
             if _bias_needs_an_array(held, by_connection[held.connection]):
                 chosen[held.connection] = replace(on_rows[held.connection], bias="resistors")
     measured = by_connection[0].cell.measured
@@ -122,11 +122,10 @@ def drafts_for(
 ) -> list[Draft]:
     """The tiles of every connection, mapped with these choices."""
     tiles: list[Draft] = []
-    is_classic = by_connection[0].circuit.is_classic
-    held = list(_held_weights(network, choices, one_way=is_classic))
+    held = list(_held_weights(network, choices, by_connection[0]))
     for index, link, weights in held:
         hardware = by_connection[index]
-        if is_classic:
+        if hardware.circuit.readout.shares_amplifiers:
             terms = channel_scales(_largest_terms(network, held, link.target), choices[index])
             scales = terms / network[link.source].full_scale
         else:
@@ -151,13 +150,15 @@ class _Held(NamedTuple):
     weights: BiasedWeights
 
 
-def _held_weights(network: Network, choices: Sequence[Choices], one_way: bool) -> Iterator[_Held]:
-    """The weights of each connection on arrays; if `one_way`, of each direction of it."""
+def _held_weights(
+    network: Network, choices: Sequence[Choices], hardware: Hardware
+) -> Iterator[_Held]:
+    """The weights of each connection on arrays, or of each direction of it."""
     unbiased = {field.name for field in network.fields}
     for index, whole in enumerate(network.connections):
         if choices[index].digital:
             continue
-        for link in one_way_links(whole) if one_way else [whole]:
+        for link in directions_of(whole, hardware):
             # A field's bias goes with the first connection on arrays that feeds it.
             fed = {link.target, link.source} if link.bidirectional else {link.target}
             biased = fed & unbiased if choices[index].bias == "rows" else set()
@@ -166,9 +167,9 @@ def _held_weights(network: Network, choices: Sequence[Choices], one_way: bool) -
             unbiased -= fed
 
 
-def one_way_links(link: Connection) -> list[Connection]:
-    """The connection itself; or, if it is two-way, one for each direction."""
-    if not link.bidirectional:
+def directions_of(link: Connection, hardware: Hardware) -> list[Connection]:
+    """The connection itself; or one for each direction, if it is two-way and arrays are not."""
+    if hardware.circuit.readout.two_way or not link.bidirectional:
         return [link]
     return [
         replace(link, bidirectional=False),
@@ -189,7 +190,7 @@ def _bias_needs_an_array(held: _Held, hardware: Hardware) -> bool:
 def _largest_terms(network: Network, held: Sequence[_Held], field: str) -> Floats:
     """(channels,): the most that one cell adds to each net input of the field.
 
-    In the classic style all the arrays that feed a field share its amplifiers, and so its scales.
+    Arrays that share the field's amplifiers must share its scales too.
     """
     terms = [
         each.weights.largest * network[each.link.source].full_scale

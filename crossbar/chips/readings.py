@@ -1,7 +1,7 @@
 """How each tile is read: what drives its lines, and what the current on each other line means."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,47 +12,14 @@ from crossbar.chips.current_spans import Span
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.schemes import scheme_of
 from crossbar.circuit import converters
+from crossbar.circuit.drivers import Drivers
 from crossbar.circuit.layer import TO_GROUND, TO_REFERENCE, Source
-from crossbar.circuit.stages import Drivers, Pairs
+from crossbar.circuit.readouts.plan import Reading
+from crossbar.circuit.sensors import Pairs
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """One way of using a tile. It says nothing of amplifiers, which a circuit style chooses.
-
-    A two-way tile has a reading in each direction, and a bit-serial one a reading for each bit.
-
-    Attributes:
-        tile: the tile's number.
-        source, field: the names of the field that drives it, and of the one that it feeds.
-        backward: the columns are driven and the rows sensed, and not the other way round.
-        inputs: how the source reaches the drivers.
-        channel, line, net_per_ampere: each (terms,). The current on sensed line `line[k]`, times
-            `net_per_ampere[k]`, is a term of the net input of `channel[k]`.
-        pairs: the lines whose differences its ADCs convert, if they do. The terms are then those
-            differences, each at the first line of its pair.
-        current_span: the lowest and the highest amperes that its ADCs must take, if it has any.
-        calibrated_current: the most amperes that calibration expects on a line, if that sets gains.
-        held_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
-    """
-
-    tile: int
-    source: str
-    field: str
-    backward: bool
-    inputs: Source
-    drivers: Drivers
-    channel: Ints
-    line: Ints
-    net_per_ampere: Floats
-    pairs: Pairs | None
-    current_span: Span | None
-    calibrated_current: float | None
-    held_current: float | None = None
 
 
 def plan_readings(
@@ -145,7 +112,7 @@ class _Direction:
         elif adc.bits:
             span = self._span(g, driven, by_bit, adc.coverage, of_pairs=False)
         calibrated_current = None
-        if self._choices.gains == "calibrated" and not tile.hardware.circuit.is_classic:
+        if self._choices.gains == "calibrated":
             lowest, highest = self._span(g, driven, by_bit, 1.0, of_pairs=False)
             calibrated_current = max(-lowest, highest)
 

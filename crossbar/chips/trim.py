@@ -3,8 +3,8 @@
 import numpy as np
 
 from crossbar.circuit.layer import LayerCircuit
-from crossbar.circuit.reads.layer import AnalogLayer
 from crossbar.circuit.reads.ports import read_arrays
+from crossbar.circuit.reads.solved import SettledLayer
 from crossbar.numeric import Floats
 
 
@@ -12,4 +12,5 @@ def volts_at_zero_input(layer: LayerCircuit) -> Floats:
     """(channels,): what its amplifiers give, through any ADCs, as the mean of many reads."""
     zeros = {name: np.zeros((1, source.wiring.shape[1])) for name, source in layer.sources.items()}
     arrays = read_arrays(layer.paths, None, many_inputs=False)
-    return AnalogLayer(layer, arrays).equations.net_volts(zeros)[0]
+    volts, _ = SettledLayer(layer, arrays).read(zeros, metered=False)
+    return volts[0]

@@ -10,14 +10,29 @@ from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.digital import DigitalSum
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.own_models import BUILT_IN, OwnModels
-from crossbar.circuit.stages import NeuronBank
+from crossbar.circuit.parts import NeuronModel
 from crossbar.hardware.sections import AmplifierSettings
+from crossbar.hardware.styles import CircuitStyle
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.neurons import NetInput, Neurons
 from crossbar.numeric import Floats, Ints
 
 _COUNTED = ("arrays", "cells", "amplifiers", "activations", "dacs", "adcs")
+
+
+@dataclass(frozen=True, eq=False)
+class NeuronBank:
+    """The neurons of one field.
+
+    Attributes:
+        offset: (size,), at each input, in volts.
+        hysteresis: (size,). A comparator leaves its state only beyond ± this, in volts.
+    """
+
+    model: NeuronModel
+    offset: Floats
+    hysteresis: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +48,7 @@ class Circuit:
         volts_per_net: (neurons,), the volts at its input for a net input of 1.
         v_reference: the volts that drive a bias, which are those of a state at full scale.
         time_unit: the seconds of one read, of one tick, or of one time constant.
+        readout: the style that its layers are in.
         own_models: the parts that are a user's. A stage has such an op-amp as it was measured.
     """
 
@@ -44,6 +60,7 @@ class Circuit:
     volts_per_net: Floats
     v_reference: float
     time_unit: float
+    readout: CircuitStyle
     own_models: OwnModels = BUILT_IN
 
     @cached_property

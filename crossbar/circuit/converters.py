@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.numeric import Floats
+from crossbar.numeric import Array, namespace
 
 HALF = 0.500001
 """Rounds up from here. Values exactly between two codes are common, and must not depend on
@@ -20,18 +20,24 @@ class Quantiser:
     lowest: int
     highest: int
 
-    def codes(self, volts: Floats) -> Floats:
-        """The nearest code in range to each voltage."""
-        return np.clip(np.floor(volts / self.step + HALF), self.lowest, self.highest)
+    def __call__(self, volts: Array, bit: int | None = None) -> Array:
+        """The volts of the nearest code in range.
 
-    def __call__(self, volts: Floats) -> Floats:
-        return self.step * self.codes(volts)
+        Args:
+            bit: give only this bit of the code's magnitude, as 0 or the signed full scale.
+        """
+        codes = round_to_codes(volts / self.step, self.lowest, self.highest)
+        if bit is not None:
+            is_set = abs(codes) // 2**bit % 2
+            codes = namespace(codes).sign(codes) * is_set * self.highest
+        return self.step * codes
 
-    def bit_plane(self, volts: Floats, bit: int) -> Floats:
-        """One bit of each code's magnitude, with the code's sign, as full-scale volts."""
-        codes = self.codes(volts)
-        is_set = np.abs(codes) // 2**bit % 2
-        return np.sign(codes) * is_set * (self.step * self.highest)
+
+def round_to_codes(steps: Array, lowest: Array, highest: Array) -> Array:
+    """The nearest whole codes in range, for values in a converter's steps. It works in place."""
+    xp = namespace(steps)
+    steps += HALF
+    return xp.clip(xp.floor(steps, out=steps), lowest, highest, out=steps)
 
 
 def dac(bits: int, v_read: float, signed: bool) -> Quantiser:

@@ -1,14 +1,17 @@
 """The circuit of one layer: everything that turns states into the net inputs of one field.
 
-This is what the layers of all styles share. A layer needs nothing from the rest of its chip, so it
-can be solved, or written as a netlist, alone.
+    states ─▶ DACs, drivers ─▶ array ─▶ sensors ─▶ ADCs ─▶ sums ─▶ net inputs
+
+Every readout describes its layers as this chain, and all reads work from that description. A layer
+needs nothing from the rest of its chip, so it can be solved, or written as a netlist, alone.
 """
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +19,10 @@ from numpy.typing import NDArray
 from crossbar.arrays.model import Side
 from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.converters import Quantiser
-from crossbar.circuit.stages import Drivers
+from crossbar.circuit.drivers import DriverResponse, Drivers, Lines
+from crossbar.circuit.parts import Part, PartGroup
+from crossbar.circuit.sensors import Sensors
+from crossbar.circuit.sums import ChannelSums
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
 
@@ -73,13 +79,16 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class SignalPath(ABC):
+class SignalPath:
     """One way through an array: the lines of one side are driven, and those of the other sensed.
 
     A two-way array has a path in each direction, and a bit-serial one a path for each bit.
 
     Attributes:
         source, field: the names of the field that drives it, and of the one that it feeds.
+        r_sense: the ohms between each sensed line and its sensor.
+        leads_to: (sensed lines,), the sensor of each line, if other paths may share the sensors.
+            None if each line has one of its own.
     """
 
     source: str
@@ -87,16 +96,25 @@ class SignalPath(ABC):
     drivers: Drivers
     array: CellArray
     sensed: Side
-
-    @property
-    @abstractmethod
-    def r_sense(self) -> float:
-        """The ohms between each sensed line and its amplifier."""
+    sensors: Sensors
+    r_sense: float
+    leads_to: Ints | None = None
 
     @property
     def adc(self) -> Quantiser | None:
-        """What the ADC on each sensed line does, if there are any."""
-        return None
+        """What the ADCs after its sensors do, if there are any."""
+        return self.sensors.adc
+
+    @cached_property
+    def driver_response(self) -> DriverResponse | None:
+        """What its drivers make of the DACs' volts; None if they pass them on as they are."""
+        polarity = self.drivers.polarity
+        return None if (polarity == 1).all() else DriverResponse(polarity, np.zeros(len(polarity)))
+
+    def driven_volts(self, inputs: Floats) -> Floats:
+        """The settled drivers' volts, (batch, lines), for the layer's inputs (batch, inputs)."""
+        volts = self.drivers.converted(inputs)
+        return self.driver_response(volts) if self.driver_response else volts
 
     @property
     def driven(self) -> Side:
@@ -120,7 +138,10 @@ class SignalPath(ABC):
     @property
     def adcs(self) -> int:
         """How many of its sensed lines have an ADC."""
-        return int(self.array.used_lines[self.sensed].sum()) if self.adc else 0
+        used = self.array.used_lines[self.sensed]
+        if self.sensors.pairs:
+            used = used[self.sensors.pairs.line]
+        return int(used.sum()) if self.adc else 0
 
     def charging_time(self, r_loop: float) -> float:
         """The time constant in which its lines charge, or ring with amplifiers of `r_loop` ohms."""
@@ -140,9 +161,45 @@ class SignalPath(ABC):
         return cells.T if self.is_backward else cells
 
 
+class Bank(NamedTuple):
+    """Some sensors, and the paths whose lines end in them."""
+
+    sensors: Sensors
+    paths: tuple[SignalPath, ...]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether a sensor is a junction, at which the lines of several arrays may meet."""
+        return self.paths[0].leads_to is not None
+
+    def largest_load(self, v_read: float) -> Floats:
+        """(sensors,): an upper bound on the siemens at each sensor's input."""
+        load = np.zeros(len(self.sensors))
+        for path in self.paths:
+            load[slice(None) if path.leads_to is None else path.leads_to] += path.largest_load(
+                v_read
+            )
+        return load
+
+
+class PathNodes(NamedTuple):
+    """The nodes of one copy of a signal path in a netlist.
+
+    Attributes:
+        inputs: the nodes of its layer's inputs.
+        signals: a name for each of those inputs, which all copies that it drives agree on.
+        driven, sensed: the terminals of its array.
+    """
+
+    inputs: Sequence[str]
+    signals: Sequence[str]
+    driven: Lines
+    sensed: Lines
+
+
 @dataclass(frozen=True, eq=False)
 class LayerCircuit(ABC):
-    """The arrays and amplifiers that feed one field.
+    """The arrays and amplifiers that feed one field. Each readout has a subclass.
 
     Attributes:
         sources: by the name of their field.
@@ -163,28 +220,69 @@ class LayerCircuit(ABC):
 
     @property
     @abstractmethod
-    def channels(self) -> int:
-        """The net inputs that one read gives."""
+    def sums(self) -> ChannelSums:
+        """How the outputs of its `banks` are added up."""
+
+    @abstractmethod
+    def terminal_parts(self, path: SignalPath, nodes: PathNodes) -> Iterator[PartGroup]:
+        """The parts at the ends of one array's lines."""
+
+    @abstractmethod
+    def channel_parts(self, neurons: Sequence[str], lines: Sequence[Lines]) -> list[list[Part]]:
+        """For each channel, the remaining parts up to the node `net_` + its neuron's name.
+
+        Args:
+            neurons: the name of the neuron that each channel feeds.
+            lines: for each signal path, the terminals of its sensed lines.
+        """
+
+    def shared_parts(self, path: SignalPath, nodes: PathNodes) -> Iterator[PartGroup]:
+        """Parts on the inputs that several arrays may use. A netlist has each name only once."""
+        yield from ()
 
     @property
-    @abstractmethod
     def opamps(self) -> list[AmplifierSettings]:
         """The op-amp of each of its stages."""
+        return []
 
     @property
-    @abstractmethod
     def time_constant(self) -> float:
         """An upper bound on the seconds of its slowest amplifier's time constant."""
+        return 0.0
 
     @property
-    @abstractmethod
     def charging_time(self) -> float:
-        """The same for the capacitance of its lines."""
+        """An upper bound on the seconds of the time constant in which its lines charge."""
+        return max(
+            path.charging_time(float(path.sensors.linear.r_input.max())) for path in self.paths
+        )
 
     @property
-    @abstractmethod
     def largest_feedback(self) -> float:
         """The ohms of its largest feedback resistor."""
+        return 0.0
+
+    def amplifier_places(self) -> set[Hashable]:
+        """Something that tells each op-amp from all others of the chip, which layers may share."""
+        return set()
+
+    @property
+    def channels(self) -> int:
+        """How many net inputs one read gives."""
+        return len(self.sums.idle)
+
+    @property
+    def v_reference(self) -> float:
+        """The volts of the reference, and of a state at full scale."""
+        return next(iter(self.sources.values())).v_reference
+
+    @cached_property
+    def banks(self) -> list[Bank]:
+        """Its paths by their sensors, in the order of the paths."""
+        by_sensors: dict[Sensors, list[SignalPath]] = {}
+        for path in self.paths:
+            by_sensors.setdefault(path.sensors, []).append(path)
+        return [Bank(sensors, tuple(paths)) for sensors, paths in by_sensors.items()]
 
     @cached_property
     def noisy_cells(self) -> int:
@@ -194,14 +292,12 @@ class LayerCircuit(ABC):
     @property
     def couples_channels(self) -> bool:
         """Whether any one cell has a say in more than one channel."""
-        return any(
+        in_use = [terms.sensor for terms in self.sums.terms]
+        in_use += [bank.sensors.pairs.partner for bank in self.banks if bank.sensors.pairs]
+        return any(len(set(sensors)) < len(sensors) for sensors in in_use) or any(
             path.array.has_ir_drop or path.drivers.r_series or path.array.two_way
             for path in self.paths
         )
-
-    @abstractmethod
-    def amplifier_places(self) -> set[Hashable]:
-        """Something that tells each op-amp from all others of the chip, which layers may share."""
 
     def counts(self) -> Counter[str]:
         """Its parts but the op-amps. A built chip reuses them for each position and each bit."""

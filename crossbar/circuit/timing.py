@@ -63,7 +63,7 @@ def settling_time(
     slowest = amplifiers + charging + _line_delay(layers)
     # Two amplifiers in a row may each slew from rail to rail.
     opamps = (opamp for layer in layers for opamp in layer.opamps)
-    slewing = max(4 * opamp.rail / (opamp.slew_rate or np.inf) for opamp in opamps)
+    slewing = max((4 * opamp.rail / (opamp.slew_rate or np.inf) for opamp in opamps), default=0)
     return time_constants * slowest + slewing
 
 
@@ -88,7 +88,7 @@ def ticks_per_draw(circuit: Circuit, stimulus: Stimulus) -> int:
 
 def lines_are_lumped(circuit: Circuit) -> bool:
     """Whether each line's capacitance may sit at its terminal, at a cost of under 0.5 %."""
-    bandwidth = max(opamp.bandwidth for opamp in circuit.opamps)
+    bandwidth = max((opamp.bandwidth for opamp in circuit.opamps), default=np.inf)
     fastest_edge = max(PULSE / 5 * circuit.time_unit, 1 / (2 * pi * bandwidth))
     return _line_delay(circuit.layers.values()) <= 0.005 * fastest_edge
 

@@ -12,8 +12,8 @@ import numpy as np
 from crossbar.arrays.model import Side
 from crossbar.circuit import names
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.classic import ClassicLayer, ClassicPath
-from crossbar.circuit.layer import TO_GROUND, TO_REFERENCE, LayerCircuit, SignalPath
+from crossbar.circuit.drivers import Lines
+from crossbar.circuit.layer import TO_GROUND, TO_REFERENCE, LayerCircuit, PathNodes, SignalPath
 from crossbar.circuit.parts import (
     GROUND,
     REFERENCE,
@@ -27,8 +27,6 @@ from crossbar.circuit.parts import (
     PartGroup,
     VoltageSource,
 )
-from crossbar.circuit.stages import Lines
-from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
 from crossbar.networks.field import Field
 from crossbar.numeric import Floats
 
@@ -57,6 +55,10 @@ class _Copy(NamedTuple):
     @property
     def sensed_lines(self) -> Lines:
         return self.lines(self.path.sensed)
+
+    @property
+    def nodes(self) -> PathNodes:
+        return PathNodes(self.inputs, self.signals, self.lines(self.path.driven), self.sensed_lines)
 
 
 class LayerParts(NamedTuple):
@@ -114,7 +116,7 @@ def wire_layer(circuit: Circuit, name: str) -> LayerParts:
         copies.append(_Copy(layer, path, names.array_name(path), inputs[start:], signals[start:]))
     neurons = names.neurons_of(2, layer.channels)
     amplifiers = _amplifier_names(circuit, name, neurons)
-    before = _channel_parts(layer, amplifiers, [copy.sensed_lines for copy in copies])
+    before = layer.channel_parts(amplifiers, [copy.sensed_lines for copy in copies])
     model = circuit.neurons[name].model
     addends = []
     if name in circuit.digital:
@@ -187,7 +189,7 @@ def _copies(circuit: Circuit, path: SignalPath) -> Iterator[_Copy]:
 
 
 def _path_groups(copies: Sequence[_Copy]) -> Iterator[PartGroup]:
-    """All the arrays, any inverters, and then what drives and senses each array."""
+    """All the arrays, any parts that they share, and then what drives and senses each array."""
     for copy in copies:
         path = copy.path
         has_a_way_forward = path.is_backward and path.array.two_way  # which has the same cells
@@ -198,46 +200,16 @@ def _path_groups(copies: Sequence[_Copy]) -> Iterator[PartGroup]:
             )
             heading = f"Array {copy.name}: {len(rows)} rows by {len(columns)} columns"
             yield PartGroup(heading, [array])
-    if inverters := _inverters(copies):
-        yield PartGroup("Inverters", inverters)
+    shared: dict[str, dict[tuple[type[Part], str], Part]] = {}
     for copy in copies:
-        yield from _terminal_groups(copy)
-
-
-def _inverters(copies: Sequence[_Copy]) -> list[Part]:
-    """The parts of each inverter once, however many arrays it drives."""
-    parts = {}
+        for heading, parts in copy.layer.shared_parts(copy.path, copy.nodes):
+            shared.setdefault(heading, {}).update({(type(part), part.name): part for part in parts})
+    for heading, by_name in shared.items():
+        if by_name:
+            yield PartGroup(heading, list(by_name.values()))
     for copy in copies:
-        if isinstance(copy.layer, ClassicLayer):
-            for part in copy.layer.inverters[copy.path.source].parts(copy.inputs, copy.signals):
-                parts[type(part), part.name] = part
-    return list(parts.values())
-
-
-def _terminal_groups(copy: _Copy) -> Iterator[PartGroup]:
-    """The parts at the ends of one array's lines."""
-    title = f"Array {copy.name}"
-    driven = copy.lines(copy.path.driven)
-    match copy.path:
-        case ClassicPath() as path:
-            wires = path.row_parts(driven, copy.inputs, copy.signals)
-            yield PartGroup(f"{title}: the wires to the rows, as sources of 0 V", list(wires))
-        case TransimpedancePath() as path:
-            drivers = path.drivers.parts(driven, copy.inputs, path.array.two_way, path.field)
-            yield PartGroup(f"{title}: drivers on the {path.driven.name.lower()}", list(drivers))
-            control = names.switch_control(path) if path.array.two_way else None
-            heading = f"{title}: transimpedance amplifiers on the {path.sensed.name.lower()}"
-            yield PartGroup(heading, list(path.tias.parts(copy.sensed_lines, control)))
-
-
-def _channel_parts(
-    layer: LayerCircuit, neurons: Sequence[str], lines: Sequence[Lines]
-) -> list[list[Part]]:
-    """The amplifier of each channel, from the sensed lines of each path."""
-    if isinstance(layer, ClassicLayer):
-        return layer.amplifier_parts(neurons, lines)
-    assert isinstance(layer, TransimpedanceLayer)
-    return layer.summing.parts(neurons, lines)
+        for heading, parts in copy.layer.terminal_parts(copy.path, copy.nodes):
+            yield PartGroup(f"Array {copy.name}: {heading}", parts)
 
 
 def _amplifier_parts(
@@ -248,7 +220,7 @@ def _amplifier_parts(
     for position in range(layer.positions):
         at_position = slice(position, None, layer.positions)
         lines = [by_position[position].sensed_lines for by_position in copies]
-        by_neuron[at_position] = _channel_parts(layer, neurons[at_position], lines)
+        by_neuron[at_position] = layer.channel_parts(neurons[at_position], lines)
     return by_neuron
 
 

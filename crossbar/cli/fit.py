@@ -14,7 +14,7 @@ from crossbar.fitting.options import Kind
 from crossbar.hardware.quantity import parse_quantity
 from crossbar.io.outputs import is_stream
 from crossbar.io.units import seconds_in
-from crossbar.report.summary import printable
+from crossbar.numeric import printable
 
 Flag = Annotated[bool, Parameter(negative=())]
 

@@ -16,8 +16,8 @@ from crossbar.networks.importers.onnx_graph import external_weights, import_onnx
 from crossbar.networks.importers.weights import BiasPlace, Rows, from_weights, read_weights
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import counted
-from crossbar.report.summary import describe, field_rows, printable
+from crossbar.numeric import counted, printable
+from crossbar.report.summary import describe, field_rows
 
 Numbers = Annotated[str, Parameter(allow_leading_hyphen=True)]
 

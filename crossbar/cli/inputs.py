@@ -17,8 +17,7 @@ from crossbar.io.layout import AmbiguousError, TableLayout, without_options
 from crossbar.io.rows import is_number, number, plainly_spelt
 from crossbar.networks.files.patterns import BY_THE_RULES, read_laid_out, targets_laid_out
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import counted
-from crossbar.report.summary import printable
+from crossbar.numeric import counted, printable
 
 T = TypeVar("T")
 LayoutOptions = Annotated[TableLayout, Parameter(name="*", group="Reading patterns")]

@@ -8,7 +8,8 @@ from crossbar.cli.options import Calibration, HardwareOptions, Json, Out, Overwr
 from crossbar.cli.output import checked_writer, print_json
 from crossbar.cli.subject import open_subject
 from crossbar.networks.files.patterns import BY_THE_RULES
-from crossbar.report.summary import mapping_text, printable, writing_text
+from crossbar.numeric import printable
+from crossbar.report.summary import mapping_text, writing_text
 from crossbar.studies.csv_files import write_csv
 from crossbar.studies.subject import chip_for
 

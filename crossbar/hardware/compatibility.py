@@ -29,23 +29,14 @@ BARE_ARRAY = (
     "clock.period",
 )
 """The keys that apply to an array whose conductances are given."""
-_NOT_CLASSIC = {
-    "mapping.scheme": "takes a weight's sign from an inverter",
-    "mapping.slices": "has one cell for each weight",
-    "dac.bits": "has no converters",
-    "adc.bits": "has no converters",
-    "compensation.placement": "has cells only where it has weights",
-}
 
 
 def check_compatible(network: Network, hardware: Hardware) -> None:
     """Refuse, by name, a combination that has no circuit."""
     schedule = network.schedule
-    is_classic = hardware.circuit.is_classic
-    if is_classic:
-        _check_classic(hardware)
-    # The classic circuit has an array for each direction.
-    two_way = not is_classic and any(link.bidirectional for link in network.connections)
+    _check_readout(hardware)
+    is_bidirectional = any(link.bidirectional for link in network.connections)
+    two_way = is_bidirectional and hardware.circuit.readout.two_way
     takes_turns = schedule.latched and schedule.order != "synchronous"
     if two_way and not takes_turns:
         raise InputError(
@@ -77,12 +68,13 @@ def _check_loop(hardware: Hardware) -> None:
         raise InputError(f"{key} is for feedforward networks; a loop is all analog")
 
 
-def _check_classic(hardware: Hardware) -> None:
-    changed = hardware.changes()
-    for key, reason in _NOT_CLASSIC.items():
+def _check_readout(hardware: Hardware) -> None:
+    readout = hardware.circuit.readout
+    changed = hardware.changes() if readout.refused else {}
+    for key, reason in readout.refused.items():
         if key in changed:
             raise InputError(
-                f"{key} needs circuit.style=transimpedance, as the classic circuit {reason}"
+                f"{key} needs circuit.style=transimpedance, as the {readout} circuit {reason}"
             )
 
 
@@ -150,7 +142,7 @@ def _conditions(network: Network, hardware: Hardware) -> list[tuple[str, object,
         ("dac.bits dac.serial", graded, "with graded states"),
         (
             "cell.g_min",
-            not (hardware.circuit.is_classic and cell.g_min) or has_floor or cell.stuck_off,
+            not (hardware.scheme == "inverted" and cell.g_min) or has_floor or cell.stuck_off,
             "for stuck cells, cell.device, cell.spread or pulse.law in the classic circuit",
         ),
         ("cell.levels", not cell.measured, "in the targets of measured cells"),

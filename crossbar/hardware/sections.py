@@ -1,12 +1,13 @@
 """The sections of a specification, and their keys. Every default is ideal, and every unit SI."""
 
 from math import inf
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, InstanceOf
 
 from crossbar.hardware import figures
 from crossbar.hardware.quantity import Count, Quantity
+from crossbar.hardware.styles import CircuitStyle, known_style, named_style
 
 FASTEST = 1e18
 """Hz. Only an ideal op-amp in a loop of enormous gain needs so much."""
@@ -55,13 +56,13 @@ class ArraySettings(Section):
 class CircuitSettings(Section):
     """The kind of circuit round the arrays."""
 
-    style: Literal["transimpedance", "classic"] = setting(
+    style: Annotated[str | InstanceOf[CircuitStyle], BeforeValidator(known_style)] = setting(
         "transimpedance", "", "Pairs of cells with TIAs (transimpedance), or the classic crossbar"
     )
 
     @property
-    def is_classic(self) -> bool:
-        return self.style == "classic"
+    def readout(self) -> CircuitStyle:
+        return named_style(self.style) if isinstance(self.style, str) else self.style
 
 
 class MappingSettings(Section):

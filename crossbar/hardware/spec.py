@@ -45,6 +45,7 @@ from crossbar.hardware.sections import (
     WireSettings,
 )
 from crossbar.hardware.shorthands import SHORTHANDS, hardware_keys, spelled_out
+from crossbar.hardware.styles import CircuitStyle
 from crossbar.io.spice.subcircuit import Subcircuit
 
 TABLES = (
@@ -59,6 +60,8 @@ TABLES = (
     "pulse.down",
 )
 """The keys whose values are tables."""
+OwnCode = Device | CircuitStyle
+"""The values of settings that are objects, and not data."""
 _PULSED_WRITES = 100
 """Enough for a cell whose write noise lets only one write in ten pass."""
 _CHANGES_SHOWN = 3
@@ -170,7 +173,7 @@ class Hardware(Section):
     @property
     def scheme(self) -> str:
         """How cells hold signed weights: `mapping.scheme`, unless the circuit has its own way."""
-        return "inverted" if self.circuit.is_classic else self.mapping.scheme
+        return self.circuit.readout.scheme or self.mapping.scheme
 
     @property
     def has_pairs(self) -> bool:
@@ -258,8 +261,8 @@ class Hardware(Section):
             raise InputError(f"{name} is a table, and cannot be varied; run a study for each")
         if key.endswith(".model"):
             raise InputError(f"{name} is a file, and cannot be varied; run a study for each")
-        if isinstance(value, Device):
-            raise InputError(f"{name} can be varied only by name; run a study for each Device")
+        if isinstance(value, OwnCode):
+            raise InputError(f"{name} can be varied only by name; run a study for each of your own")
         return cls._checked(name, value)
 
     @classmethod
@@ -336,7 +339,7 @@ def _for_json(value: object) -> object:
         return value.path or repr(value)
     if isinstance(value, Subcircuit):
         return value.origin.path
-    return str(value) if isinstance(value, Device) else value
+    return str(value) if isinstance(value, OwnCode) else value
 
 
 def _is_none(value: object) -> bool:

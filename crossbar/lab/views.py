@@ -22,12 +22,12 @@ from crossbar.networks.network import Network
 from crossbar.networks.outcomes import outcomes
 from crossbar.networks.recall import recall
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Floats, engineering
+from crossbar.numeric import Floats, engineering, printable
 from crossbar.report import schematic
 from crossbar.report.figure_files import drawing_of
 from crossbar.report.learning_figures import measure_name
 from crossbar.report.recall_figures import class_scores, ranked_by_swing
-from crossbar.report.summary import describe, printable, writing_text
+from crossbar.report.summary import describe, writing_text
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.ending_notes import notes_on_endings
 from crossbar.training.result import OnChipTraining

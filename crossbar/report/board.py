@@ -12,16 +12,10 @@ from crossbar.boards.conditions import SIGNAL_GROUND
 from crossbar.boards.loading import OPAMP_NOISE
 from crossbar.boards.neurons import STRAY_FARADS
 from crossbar.boards.phase_margins import LOAD_FARADS
-from crossbar.numeric import counted, engineering
+from crossbar.numeric import counted, engineering, printable
 from crossbar.report import recall_figures
 from crossbar.report.document import Document, FigureSection
-from crossbar.report.summary import (
-    describe,
-    printable,
-    probe_name,
-    probe_table,
-    telling_probes,
-)
+from crossbar.report.summary import describe, probe_name, probe_table, telling_probes
 from crossbar.studies.board_results import LEAST_NOISE_RATIO, LEAST_PHASE_MARGIN, BoardStudy
 
 Table = dict[str, list[str]]

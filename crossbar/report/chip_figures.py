@@ -9,8 +9,7 @@ from matplotlib.transforms import offset_copy
 from crossbar.chips.chip import Chip
 from crossbar.engines.native.inside import ir_drops
 from crossbar.networks.network import Network
-from crossbar.numeric import Floats
-from crossbar.report.summary import printable
+from crossbar.numeric import Floats, printable
 from crossbar.studies.solve import Solution
 
 MOST_ARRAYS = 4

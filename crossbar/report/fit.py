@@ -8,10 +8,9 @@ from crossbar.fitting.device import DeviceFit, Part
 from crossbar.fitting.iv import IvFit
 from crossbar.fitting.levels import INTERVAL, LevelFit
 from crossbar.hardware.spec import Hardware
-from crossbar.numeric import engineering
+from crossbar.numeric import engineering, printable
 from crossbar.report import fit_figures as figures
 from crossbar.report.document import Document, FigureSection
-from crossbar.report.summary import printable
 
 _TITLES = {
     "levels": "Levels",

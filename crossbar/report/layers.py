@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from crossbar.numeric import printable
 from crossbar.report.document import FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
-from crossbar.report.summary import printable
 from crossbar.studies.layer_figures import LayerFigures
 
 _CAPTION = (

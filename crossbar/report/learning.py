@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator
 
-from crossbar.numeric import engineering
+from crossbar.numeric import engineering, printable
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.learning_figures import cells_figure, curves_figure, measure_name
-from crossbar.report.summary import (
-    describe,
-    describe_hardware,
-    printable,
-    writing_text,
-)
+from crossbar.report.summary import describe, describe_hardware, writing_text
 from crossbar.training.result import LearningCurve, OnChipTraining
 
 _UPDATES = {

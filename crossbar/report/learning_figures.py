@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from crossbar.numeric import printable
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
-from crossbar.report.summary import printable
 from crossbar.training.design import learning_columns
 from crossbar.training.result import OnChipTraining
 

@@ -1,15 +1,9 @@
 """The report of a converted PyTorch model."""
 
-from crossbar.numeric import counted
+from crossbar.numeric import counted, printable
 from crossbar.report.document import Document
 from crossbar.report.layers import layers_section
-from crossbar.report.summary import (
-    cost_lines,
-    describe_hardware,
-    layer_table,
-    mapping_text,
-    printable,
-)
+from crossbar.report.summary import cost_lines, describe_hardware, layer_table, mapping_text
 from crossbar.studies.models import ModelComparison
 
 

@@ -8,15 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crossbar.networks.schedule import Clocked
-from crossbar.numeric import Floats, counted, engineering
+from crossbar.numeric import Floats, counted, engineering, printable
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.recall_figures import CIRCUIT, IDEAL
-from crossbar.report.summary import (
-    describe,
-    describe_hardware,
-    mapping_text,
-    printable,
-)
+from crossbar.report.summary import describe, describe_hardware, mapping_text
 from crossbar.studies.optimise import Optimum, Tally
 
 _MAX_LISTED = 200

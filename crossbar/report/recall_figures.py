@@ -13,9 +13,9 @@ from crossbar.engines.base import Waveforms
 from crossbar.networks.energy import energy_curve
 from crossbar.networks.field import Field
 from crossbar.networks.trace import Trace
-from crossbar.numeric import Floats, Ints, counted
+from crossbar.numeric import Floats, Ints, counted, printable
 from crossbar.report.document import FigureSection
-from crossbar.report.summary import printable, probe_name
+from crossbar.report.summary import probe_name
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from crossbar.numeric import printable
 from crossbar.report import recognition_figures as figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.methods import METHODS
-from crossbar.report.summary import describe_hardware, printable
+from crossbar.report.summary import describe_hardware
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.recognition import PERTURBATIONS, Recognition, Trial
 

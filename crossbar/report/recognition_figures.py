@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from crossbar.networks.patterns import Patterns
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, printable
 from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG, as_image
-from crossbar.report.summary import printable
 from crossbar.studies.recognition import PERTURBATIONS, Recognition, Trial
 
 _GLYPHS_PER_STRIP = 18

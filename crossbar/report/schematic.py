@@ -3,11 +3,9 @@
 from matplotlib.figure import Figure
 
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.classic import ClassicLayer
-from crossbar.report.classic_drawing import ClassicDrawing
-from crossbar.report.drawing import TRACK_PITCH, CircuitDrawing
-from crossbar.report.symbols import Canvas
-from crossbar.report.transimpedance_drawing import TransimpedanceDrawing
+from crossbar.circuit.readouts.base import readout_of
+from crossbar.circuit.readouts.drawing import TRACK_PITCH, CircuitDrawing
+from crossbar.circuit.readouts.symbols import Canvas
 
 MOST_SENSED_LINES = 16
 MOST_DRIVEN_LINES = 32
@@ -20,13 +18,13 @@ def can_draw(circuit: Circuit) -> bool:
     network = circuit.network
     if network.is_deep or circuit.digital or network.size > MOST_NEURONS:
         return False
-    by_layer = [
-        [path for path in layer.paths if path.has_own_parts] for layer in circuit.layers.values()
-    ]
-    sensed = max(sum(path.array.g.shape[path.sensed] for path in paths) for paths in by_layer)
-    if _drawing_for(circuit) is ClassicDrawing:  # its arrays share their lines
-        sensed = max(layer.channels for layer in circuit.layers.values())
-    driven = sum(len(path.drivers.inputs) for paths in by_layer for path in paths)
+    if readout_of(circuit).drawing() is None:
+        return False
+    sensed = max(
+        sum(len(bank.sensors) for bank in layer.banks if bank.paths[0].has_own_parts)
+        for layer in circuit.layers.values()
+    )
+    driven = sum(len(path.drivers.inputs) for path in circuit.paths if path.has_own_parts)
     return sensed <= MOST_SENSED_LINES and driven <= MOST_DRIVEN_LINES
 
 
@@ -55,5 +53,6 @@ def caption(circuit: Circuit) -> str:
 
 
 def _drawing_for(circuit: Circuit) -> type[CircuitDrawing]:
-    is_classic = any(isinstance(layer, ClassicLayer) for layer in circuit.layers.values())
-    return ClassicDrawing if is_classic else TransimpedanceDrawing
+    drawing = readout_of(circuit).drawing()
+    assert drawing is not None
+    return drawing

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from crossbar.numeric import counted, engineering
+from crossbar.numeric import counted, engineering, printable
 from crossbar.report import study_figures as figures
 from crossbar.report.document import Document, FigureSection
 from crossbar.report.model import model_headline
@@ -12,7 +12,6 @@ from crossbar.report.summary import (
     headline,
     layer_table,
     mapping_text,
-    printable,
     value_text,
 )
 from crossbar.studies.design import Design

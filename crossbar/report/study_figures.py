@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from crossbar.hardware.spec import Hardware
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, printable
 from crossbar.report.recall_figures import CIRCUIT, IDEAL, WRONG
-from crossbar.report.summary import printable, value_text
+from crossbar.report.summary import value_text
 from crossbar.studies.design import Design, meets
 from crossbar.studies.explain import Explanation
 from crossbar.studies.models import ModelStudy

@@ -12,7 +12,7 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.outcomes import Outcome
-from crossbar.numeric import Floats, counted, engineering
+from crossbar.numeric import Floats, counted, engineering, printable
 from crossbar.studies.agreement import Agreement
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.cost import Cost
@@ -30,12 +30,6 @@ def value_text(value: object) -> str:
     if value is None:
         return "-"
     return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def printable(text: str, limit: int = 40) -> str:
-    """A user's label on one short line, with no control characters."""
-    shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[: limit + 1])
-    return shown if len(shown) <= limit else shown[: limit - 1] + "…"
 
 
 def describe(network: Network) -> str:

@@ -7,15 +7,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from crossbar.numeric import Floats
-from crossbar.report.summary import (
-    headline,
-    layer_table,
-    printable,
-    probe_name,
-    probe_table,
-    telling_probes,
-)
+from crossbar.numeric import Floats, printable
+from crossbar.report.summary import headline, layer_table, probe_name, probe_table, telling_probes
 from crossbar.studies.comparison import Comparison
 from crossbar.studies.stability import Stability
 

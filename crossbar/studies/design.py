@@ -233,7 +233,7 @@ def usual_choices(study: Study, fixed: Collection[str]) -> dict[str, list[Any]]:
     closed = {"tile.size" if key.startswith("tile.") else key for key in fixed}
     # A design without converters stays without them: their bits are open only if it has some.
     closed |= {key for key in ("adc.bits", "dac.bits") if not hardware.settings()[key]}
-    if hardware.circuit.is_classic and hardware.compensation.wires:
+    if hardware.circuit.readout.shares_amplifiers and hardware.compensation.wires:
         closed.add("tile.size")  # the tiles on one line cannot be pre-distorted apart
     if hardware.opamp.model:
         closed.add("amplifier.gain")

@@ -18,14 +18,13 @@ from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
 from crossbar.chips.life import at_age, specified_style
 from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_tiles
-from crossbar.chips.plan import TilePlan, one_way_links
+from crossbar.chips.plan import TilePlan, directions_of
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
-from crossbar.devices.base import Device
 from crossbar.errors import InputError
 from crossbar.hardware.files import with_tables
 from crossbar.hardware.quantity import Table
-from crossbar.hardware.spec import Hardware
+from crossbar.hardware.spec import Hardware, OwnCode
 from crossbar.io.disk import PathLike
 from crossbar.io.outputs import write_file
 from crossbar.io.spice.subcircuit import Subcircuit
@@ -126,7 +125,7 @@ def _tile_entries(plan: TilePlan, tile: Tile) -> dict[str, np.ndarray]:
 def _for_json(settings: Mapping[str, object]) -> dict[str, object]:
     plain = dict(settings)
     for key, value in settings.items():
-        if isinstance(value, Device):
+        if isinstance(value, OwnCode):
             raise InputError(f"{key} is your own code, which no file can hold")
         if isinstance(value, Table | np.ndarray):
             plain[key] = (value.values if isinstance(value, Table) else value).tolist()
@@ -172,7 +171,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
     links = {
         (index, link.source): link
         for index, whole in enumerate(network.connections)
-        for link in (one_way_links(whole) if hardware.circuit.is_classic else [whole])
+        for link in directions_of(whole, hardware)
     }
     plans = []
     tiles = []

@@ -16,13 +16,14 @@ from crossbar.chips.choices import Choices
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.scales import channel_scales, clipped
 from crossbar.chips.schemes import scheme_of
+from crossbar.circuit.cell_array import CellArray
+from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.reads.groups import Summing, groups_of
 from crossbar.circuit.reads.linear import LinearLayer
-from crossbar.circuit.reads.opamps import tia_thevenin
-from crossbar.circuit.transimpedance import TransimpedanceLayer
+from crossbar.circuit.reads.transfers import first_array, like_banks, sensed_currents
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, like
-from crossbar.torch.reduction import column_currents
+from crossbar.torch.reduction import terminal_conductances
 from crossbar.torch.tensors import Tensors, on_device, straight_through
 
 _CELLS_AT_ONCE = 2**17
@@ -108,62 +109,46 @@ def _weight_gradient(
     keeps_graph: bool,
 ) -> Tensor:
     (circuit,) = chip.circuit.layers.values()
-    assert isinstance(circuit, TransimpedanceLayer)
     by_current = _current_gradients(layer, circuit, gradients)
-    tias = {path.array.number: path.tias for path in circuit.paths}
-    hardware = chip.tiles[0].hardware
+    distinct = {first_array(bank): bank for bank in circuit.banks}
     total = torch.zeros_like(normalised)
-    for tiles in _batches(chip.tiles):
-        plans = [chip.layout.tiles[tile.number] for tile in tiles]
-        places = [_weights_of(plan, normalised.device) for plan in plans]
-        weights = [normalised[place].T.double() for place in places]
-        g = torch.stack([_conductances(*each) for each in zip(tiles, plans, weights, strict=True)])
-        own = [tias[tile.number] for tile in tiles]
-        v_sensed, r_input = np.stack([tia_thevenin(each, np.zeros(len(each))) for each in own], 1)
-        transfers = column_currents(
-            g / (1 + g * hardware.cell.r_switch),
-            hardware.wire.r_row,
-            hardware.wire.r_col,
-            hardware.array.r_driver,
-            on_device(g.device, r_input + hardware.array.r_sense),
-            on_device(g.device, v_sensed),
-        )
-        incoming = torch.stack([by_current.pop(tile.number) for tile in tiles])
-        by_weight = torch.autograd.grad(transfers, weights, incoming, create_graph=keeps_graph)
+    for banks in like_banks(distinct.values(), _CELLS_AT_ONCE):
+        places = []
+        weights = []
+        cells = []
+        for paths in zip(*(bank.paths for bank in banks), strict=True):
+            by_tile = []
+            for path in paths:
+                plan = chip.layout.tiles[path.array.number]
+                places.append(_weights_of(plan, normalised.device))
+                weights.append(normalised[places[-1]].T.double())
+                by_tile.append(_conductances(chip.tiles[path.array.number], plan, weights[-1]))
+            g = torch.stack(by_tile)
+            cells.append(g / (1 + g * paths[0].array.stack.r_switch))
+        amperes, _ = sensed_currents(banks, cells, terminal_conductances, metered=False)
+        incoming = torch.stack([by_current.pop(first_array(bank)) for bank in banks])
+        by_weight = torch.autograd.grad(amperes, weights, incoming, create_graph=keeps_graph)
         for place, gradient in zip(places, by_weight, strict=True):
             total.index_put_(place, gradient.T.to(total.dtype), accumulate=True)
     return total
 
 
 def _current_gradients(
-    layer: LinearLayer, circuit: TransimpedanceLayer, gradients: Sequence[Tensor]
-) -> dict[int, Tensor]:
-    """By tile, the gradient for its `column_currents`, from those for the layer's matrices."""
+    layer: LinearLayer, circuit: LayerCircuit, gradients: Sequence[Tensor]
+) -> dict[CellArray, Tensor]:
+    """By bank, the gradient for its `sensed_currents`, from those for the layer's matrices."""
     library = Tensors(gradients[0].device, torch.float64)
     groups = groups_of(circuit, Summing(circuit))
-    by_tile: dict[int, Tensor] = {}
+    by_bank: dict[CellArray, Tensor] = {}
     for group, part in zip(groups, layer.parts_of(groups, gradients), strict=True):
-        by_tap, by_tia = part.double().tensor_split([group.to_taps.shape[0]])
+        by_tap, by_sensor = part.double().tensor_split([group.to_taps.shape[0]])
         by_line = library.sparse(group.to_taps.T.tocsc())(by_tap)
-        if len(by_tia):
-            by_line += by_tia
-        for path, lines in zip(group.paths, group.lines, strict=True):
-            _, r_input = tia_thevenin(path.tias, np.zeros(len(path.tias)))
-            gradient = by_line[lines].T * library.array(r_input - path.tias.r_feedback)
-            by_tile[path.array.number] = gradient + by_tile.get(path.array.number, 0)
-    return by_tile
-
-
-def _batches(tiles: Sequence[Tile]) -> list[list[Tile]]:
-    """The tiles in groups of one shape."""
-    by_shape: dict[tuple[int, ...], list[Tile]] = {}
-    for tile in tiles:
-        by_shape.setdefault(tile.target.shape, []).append(tile)
-    batches = []
-    for alike in by_shape.values():
-        size = max(_CELLS_AT_ONCE // alike[0].target.size, 1)
-        batches += [alike[start : start + size] for start in range(0, len(alike), size)]
-    return batches
+        if len(by_sensor):
+            by_line += by_sensor
+        for bank, lines in zip(group.banks, group.lines, strict=True):
+            gradient = by_line[lines] * library.array(bank.sensors.linear.r_output[:, None])
+            by_bank[first_array(bank)] = gradient + by_bank.get(first_array(bank), 0)
+    return by_bank
 
 
 def _weights_of(plan: TilePlan, device: torch.device) -> tuple[Tensor, Tensor]:

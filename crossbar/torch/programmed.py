@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from crossbar.chips.chip import Chip
+from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.features import Feature
 from crossbar.circuit.reads.draws import solved_reads
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
 from crossbar.circuit.reads.solved import SolvedLayer
+from crossbar.numeric import NO_WEIGHT
 from crossbar.studies.cost import layer_cost
 from crossbar.torch.gradients import Refused, Scaling, ThroughCells
 from crossbar.torch.operands import Operand
@@ -50,6 +52,7 @@ class Programmed:
         least = torch.float64 if any(path.adc for path in layer.paths) else torch.float32
         self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
+        self._has_vacancies = scheme_of(chip.hardware).has_vacancies
         self._v_reference = circuit.v_reference
         added = circuit.neurons[OUTPUTS].offset / layer.volts_per_net
         if OUTPUTS in circuit.digital:
@@ -67,14 +70,11 @@ class Programmed:
             "compensation.wires" if chip.hardware.compensation.wires else ""
         )
         self.layer: LinearLayer | SolvedLayer
-        if is_linear(layer):
+        if is_linear(layer, metered):
             self.layer = linear_layer(layer, self._library, metered)
         else:
             self.layer = SolvedLayer(layer)
-            is_classic = chip.hardware.circuit.is_classic
-            self._obstacle_to_gradients = (
-                "circuit.style = classic" if is_classic else Feature.NONLINEAR_CELLS.value
-            )
+            self._obstacle_to_gradients = Feature.NONLINEAR_CELLS.value
 
     @property
     def is_one_product(self) -> bool:
@@ -87,6 +87,11 @@ class Programmed:
         if self._obstacle_to_gradients or not wants_gradients:
             return partial(self._read_without_gradient, weight, bias)
         normalised, scales = self._scaling.normalised(weight, bias)
+        without_cells = None
+        if self._has_vacancies and (is_vacant := normalised.abs() < NO_WEIGHT).any():
+            # A zero weight may have no row to pass its gradient, so it gets the exact one.
+            normalised = torch.where(is_vacant, 0.0, normalised)
+            without_cells = (weight - weight.detach()) * is_vacant[:, : weight.shape[1]]
         matrices = ThroughCells.apply(normalised, self.layer, self._make_chip)  # type: ignore[no-untyped-call]
         # The arrays' part of the outputs grows with the scale, and a bias beside them does not.
         beside = bias if bias is not None and not self._scaling.bias_rows else weight.new_zeros(1)
@@ -96,6 +101,8 @@ class Programmed:
             growth = inputs.by_channel(scales / scales.detach() - 1)
             added = inputs.by_channel(beside)
             moved = (outputs - added.detach()) * growth + (added - added.detach())
+            if without_cells is not None:
+                moved = moved + inputs.times(without_cells, None)
             return (outputs + moved).to(inputs.values.dtype), watts
 
         return read

@@ -14,28 +14,9 @@ _NEGLIGIBLE_DROP = 1e-12
 _LEFT, _TOP, _RIGHT, _BOTTOM = range(4)
 
 
-def column_currents(
-    g: Tensor, r_row: float, r_col: float, r_driven: float, r_sensed: Tensor, v_sensed: Tensor
-) -> Tensor:
-    """The amperes out of the columns, as an affine function of the volts that drive the rows.
-
-    Args:
-        g: (arrays, rows, columns), siemens.
-        r_row, r_col, r_driven: the ohms of a segment, and those between a row and its driver.
-        r_sensed, v_sensed: (arrays, columns). Each column ends behind such ohms at such volts.
-
-    Returns:
-        (arrays, rows + 1, columns): the amperes for a volt on each row, and then the constant.
-    """
-    count, rows, _ = g.shape
-    if not (r_row or r_col or r_driven):
-        load = g.sum(dim=1)
-        unloaded = torch.cat([g, -(v_sensed * load)[:, None]], dim=1)
-        return unloaded / (1 + r_sensed * load)[:, None]
-    ohms = torch.cat([g.new_full((count, rows), r_driven), r_sensed], dim=1)
-    outflow = -_admittance(behind_ends(terminal_mesh(g, r_row, r_col), ohms), 0.0)[:, rows:].mT
-    constant = v_sensed[:, None] @ outflow[:, rows:]
-    return torch.cat([outflow[:, :rows], constant], dim=1)
+def terminal_conductances(g: Tensor, r_row: float, r_col: float, ends: Tensor) -> Tensor:
+    """What the function of this name in `arrays/solvers/reduction.py` gives."""
+    return behind_ends(terminal_mesh(g, r_row, r_col), ends)
 
 
 def behind_ends(mesh: Tensor, ohms: Tensor) -> Tensor:

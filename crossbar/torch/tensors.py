@@ -11,12 +11,10 @@ from scipy.sparse import csc_array
 from torch import Tensor
 
 from crossbar.arrays.solvers.kernels.library import Pool
-from crossbar.circuit.converters import HALF
 from crossbar.circuit.reads.gathered import Gathered
-from crossbar.circuit.reads.groups import Drive
 from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.numeric import Floats, Ints
-from crossbar.torch.reduction import behind_ends, terminal_mesh
+from crossbar.torch.reduction import terminal_conductances
 
 _CELLS_ON_A_GPU = 2**20
 
@@ -97,24 +95,14 @@ class Tensors(ArrayLibrary):
 
         return product
 
-    def driven(self, states: Tensor, volts_per_state: float, drive: Drive) -> Tensor:
-        dac = drive.dac
-        if dac is None:
-            return states.to(self.dtype) * volts_per_state
-        # In double precision, so that a state between two codes gets the same as in the engines.
-        steps = states.double() * (volts_per_state / dac.step)
-        codes = self.rounded(steps, dac.lowest, dac.highest)
-        if drive.bit is not None:
-            # The bits' weights add up to 1, so each may have the gradient of the whole.
-            is_set = codes.detach().abs() // 2**drive.bit % 2
-            codes = straight_through(codes.detach().sign() * is_set * dac.highest, codes)
-        return (codes * dac.step).to(self.dtype)
+    def in_double_precision(self, values: Tensor) -> Tensor:
+        return values.double()
 
-    def rounded(self, steps: Tensor, lowest: Values, highest: Values) -> Tensor:
-        if not steps.requires_grad:
-            return steps.add_(HALF).floor_().clamp_(lowest, highest)
-        codes = self.rounded(steps.detach().clone(), lowest, highest)
-        return straight_through(codes, steps.clamp(lowest, highest))
+    def in_own_precision(self, values: Tensor) -> Tensor:
+        return values.to(self.dtype)
+
+    def straight_through(self, value: Tensor, smooth: Tensor) -> Tensor:
+        return straight_through(value, smooth)
 
     def has_gradient(self, values: Tensor) -> bool:
         return values.requires_grad
@@ -143,5 +131,5 @@ def _openmp_entry() -> int | None:
 
 def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
     """What `terminal_conductances` gives, from the plain reduction on a device."""
-    mesh = terminal_mesh(on_device(device, g), r_row, r_col)
-    return behind_ends(mesh, on_device(device, ends)).numpy(force=True)
+    mesh = terminal_conductances(on_device(device, g), r_row, r_col, on_device(device, ends))
+    return mesh.numpy(force=True)

@@ -16,7 +16,8 @@ from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.pulses.response import Response
 from crossbar.chips.ranges import Ranges
-from crossbar.chips.readings import Reading, backward_readings
+from crossbar.chips.readings import backward_readings
+from crossbar.circuit.readouts.plan import Reading
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.field import Field

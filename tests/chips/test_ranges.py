@@ -81,8 +81,8 @@ def test_the_worst_case_range_is_reached_and_never_passed(seed, binary):
     for path in chip.circuit.paths:
         inputs = chip.circuit.layers[path.field].inputs(network.by_field(states))[path.source]
         g = path.from_driven_lines(path.array.g)
-        volts = -path.tias.r_feedback * (path.drivers.volts(inputs) @ g)
-        adc = path.tias.adc
+        volts = -path.sensors.r_feedback * (path.drivers.volts(inputs) @ g)
+        adc = path.sensors.adc
         if np.abs(volts).max() > 1e-6:
             reached = min(volts.min(), 0), max(volts.max(), 0)
             assert_allclose([adc.lowest * adc.step, adc.highest * adc.step], reached, atol=adc.step)

@@ -13,8 +13,9 @@ from numpy.testing import assert_allclose
 from random_cases import random_case
 
 import crossbar as cb
-from crossbar.chips import transimpedance
+from crossbar.chips.life import specified_style
 from crossbar.circuit import parts
+from crossbar.circuit.readouts.transimpedance import values
 from crossbar.circuit.wiring import wire_circuit
 from crossbar.report.schematic import schematic_figure
 
@@ -23,7 +24,7 @@ def with_summing(chip, change):
     """The chip in a style that passes each summing stage through `change`, and nothing else."""
 
     def lower(chip):
-        circuit = transimpedance.lower(chip)
+        circuit = specified_style(chip)
         layers = {
             name: replace(each, summing=change(each.summing))
             for name, each in circuit.layers.items()
@@ -52,7 +53,7 @@ def test_one_changed_resistor_changes_the_netlist_the_schematic_and_the_native_r
 
     # A difference amplifier by hand, with equal input resistors r and 100 kΩ to ground.
     path, resistors = usual.circuit.paths[0], usual.circuit.layers["y"].summing.inputs[0]
-    v_minus, v_plus = (-path.tias.r_feedback[0] * 0.2 * probes @ usual.tiles[0].g[:, :2]).T
+    v_minus, v_plus = (-path.sensors.r_feedback[0] * 0.2 * probes @ usual.tiles[0].g[:, :2]).T
     r = resistors.ohms[0]
     volts = v_plus * 100e3 / (r + 100e3) * (1 + 150e3 / r) - v_minus * 150e3 / r
     for engine in (cb.Native(), FULL):
@@ -66,7 +67,7 @@ def test_the_styles_own_value_stands_in_one_place(monkeypatch):
     hardware = cb.Hardware().set({"amplifier.r_out": 2e4, "amplifier.gain": 30})
     usual = cb.program(layer([[1, -0.5]]), hardware)
     before = cb.compare(usual, [[1, 0]], engine=cb.Native()).circuit.outputs
-    monkeypatch.setattr(transimpedance, "R_SUMMING", 10e3)
+    monkeypatch.setattr(values, "R_SUMMING", 10e3)
     chip = cb.program(layer([[1, -0.5]]), hardware)
     assert "Rfeedback_f2_1 minus_f2_1 net_f2_1 10000.0" in cb.netlist(chip, [[1, 0]])
     assert drawn_resistors(chip)["10k"] == 2
@@ -114,8 +115,10 @@ def with_unequal_tias(chip):
     """The chip with each TIA's feedback resistor off by up to 30 %."""
 
     def off(path):
-        factors = np.random.default_rng(path.array.number).uniform(0.7, 1.3, len(path.tias))
-        return replace(path, tias=replace(path.tias, r_feedback=path.tias.r_feedback * factors))
+        factors = np.random.default_rng(path.array.number).uniform(0.7, 1.3, len(path.sensors))
+        return replace(
+            path, sensors=replace(path.sensors, r_feedback=path.sensors.r_feedback * factors)
+        )
 
     circuit = chip.circuit
     layers = {

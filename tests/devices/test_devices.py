@@ -71,7 +71,9 @@ def test_turning_one_effect_on_does_not_redraw_another():
     spared = after.tiles[0].g != 10e-6
     assert_array_equal(after.tiles[0].g[spared], before.tiles[0].g[spared])
     assert_array_equal(after.tiles[0].g == 100e-6, before.tiles[0].g == 100e-6)
-    assert_array_equal(after.circuit.paths[0].tias.offset, before.circuit.paths[0].tias.offset)
+    assert_array_equal(
+        after.circuit.paths[0].sensors.offset, before.circuit.paths[0].sensors.offset
+    )
 
 
 def test_a_breadboard_has_stock_resistors_and_none_for_zero():

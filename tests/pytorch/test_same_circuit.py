@@ -6,6 +6,7 @@ import torch
 from cases import FULL, hardware, plain_ngspice
 from hypothesis import given
 from hypothesis import strategies as st
+from load_readout import LoadResistors
 from numpy.testing import assert_allclose
 from torch import nn
 from torch.testing import assert_close
@@ -16,6 +17,7 @@ from crossbar.torch.reduction import terminal_mesh
 
 WIRED = {"wire.r_row": 150, "wire.r_col": 250, "tile.rows": 4, "tile.cols": 4}
 AMPLIFIERS = {"amplifier.gain": 1e3, "amplifier.r_out": 100, "amplifier.offset_sigma": 1e-3}
+CLASSIC = {"circuit.style": "classic"}
 EFFECTS = {
     "wires": {},
     "cells": {"cell.levels": 8, "cell.programming_sigma": 0.1, "cell.stuck_on": 0.1},
@@ -31,7 +33,11 @@ EFFECTS = {
     "drift": {"cell.drift_nu": 0.05, "cell.time": 1e4, "compensation.drift": True},
     "read noise": {"cell.read_sigma": 0.05},
     "nonlinear": {"cell.v0": 0.2},
-    "classic": {"circuit.style": "classic"},
+    "classic": CLASSIC,
+    "classic amplifiers": CLASSIC | AMPLIFIERS | {"amplifier.saturates": False},
+    "classic rails": CLASSIC | AMPLIFIERS | {"amplifier.swing": 4, "amplifier.rail": 0.1},
+    "classic noise": CLASSIC | {"cell.read_sigma": 0.05},
+    "own readout": {"circuit.style": LoadResistors(500.0)},
     "predistorted": {"compensation.wires": True},
 }
 
@@ -96,6 +102,10 @@ def test_the_differentiable_reduction_is_the_native_one(rows, columns, r_row, r_
             "cell.time": 1e3,
         },
         {"cell.stuck_off": 0.2, "compensation.placement": True},
+        CLASSIC,
+        CLASSIC | {"array.r_driver": 300, "array.r_sense": 500, "amplifier.saturates": True},
+        CLASSIC | {"wire.r_row": 0, "wire.r_col": 0, "cell.r_switch": 2000},
+        {"circuit.style": LoadResistors(500.0)},
     ],
     ids=str,
 )
@@ -135,15 +145,16 @@ def test_gradients_pass_straight_through_rounding(rounding):
     assert_close(gradients[1], gradients[0], atol=0.01, rtol=0)
 
 
-def test_weights_that_start_at_zero_learn():
+@pytest.mark.parametrize("style", ["transimpedance", "classic"])
+def test_weights_that_start_at_zero_learn(style):
     model = nn.Linear(4, 2)
     nn.init.zeros_(model.weight)
-    analog = cb.torch.convert(model)
+    analog = cb.torch.convert(model, hardware({"circuit.style": style}))
     analog(torch.ones(4)).sum().backward()
     assert_close(analog.weight.grad, torch.ones(2, 4))
 
 
-@pytest.mark.parametrize("effect", ["nonlinear", "classic", "predistorted"])
+@pytest.mark.parametrize("effect", ["nonlinear", "predistorted"])
 def test_a_gradient_that_would_not_be_exact_is_refused(effect):
     analog, x = converted(WIRED, EFFECTS[effect])
     with pytest.raises(cb.InputError, match="gradients do not pass"):

@@ -1,8 +1,8 @@
-"""A transimpedance layer whose cells change every few reads, as they do while a chip learns.
+"""The linear read as one kernel, for cells that change every few reads while a chip learns.
 
 Nothing that depends on the cells repays much preparing, so `kernels/path_read.c` reads linear cells
-in one pass. It draws read noise at the TIAs, where one sum gives its spread. Whatever it cannot do,
-such as a TIA at its rail, is solved in full.
+in one pass. It draws read noise at the sensors, where one sum gives its spread. Whatever it cannot
+do, such as a sensor at its rail, is solved in full.
 """
 
 import ctypes
@@ -14,32 +14,30 @@ import numpy as np
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.circuit.converters import HALF, Quantiser
-from crossbar.circuit.layer import LayerCircuit, Source
-from crossbar.circuit.reads.opamps import tia_thevenin
+from crossbar.circuit.layer import LayerCircuit, SignalPath, Source
 from crossbar.circuit.reads.solved import SolvedLayer
-from crossbar.circuit.reads.transimpedance import Coupling, SummingEquations
-from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
+from crossbar.circuit.sums import Terms
 from crossbar.numeric import Floats, Ints, random_stream
 
 _LARGEST_SIGMA = 0.1
 """Beyond this, read noise takes cells to zero, and is no longer normal."""
 _LARGEST_RISE = 0.05
-"""Of the sensed lines, as a share of the drive. The spread at the TIAs is off by up to as much."""
+"""Of the sensed lines, as a share of the drive. The drawn spread is off by up to as much."""
 
 
 class ChangingLayer:
     """Solves a layer whose arrays of conductances are changed in place between its reads.
 
     Args:
-        solves_noise: never draw the read noise at the TIAs.
+        solves_noise: never draw the read noise at the sensors.
     """
 
     def __init__(self, layer: LayerCircuit, solves_noise: bool) -> None:
-        assert isinstance(layer, TransimpedanceLayer) and layer.positions == 1
+        assert layer.positions == 1
         self._layer = layer
-        summing = SummingEquations(layer.summing)
-        self._summing = summing
-        self._idle_sums = np.r_[summing.idle_drive, summing.idle_feedthrough, 0][None]
+        sums = layer.sums
+        passed = 0 * sums.idle if sums.idle_feedthrough is None else sums.idle_feedthrough
+        self._idle_sums = np.r_[sums.idle, passed, 0][None]
         self._paths: list[_Path] = []
         if all(_suits_the_kernel(path, solves_noise) for path in layer.paths):
             self._paths = self._kernel_paths()
@@ -47,8 +45,8 @@ class ChangingLayer:
 
     def _kernel_paths(self) -> list["_Path"]:
         return [
-            _Path(path, self._layer.sources[path.source], coupling)
-            for path, coupling in zip(self._layer.paths, self._summing.couplings, strict=True)
+            _Path(path, self._layer.sources[path.source], terms)
+            for path, terms in zip(self._layer.paths, self._layer.sums.terms, strict=True)
         ]
 
     @property
@@ -79,7 +77,7 @@ class ChangingLayer:
         if not self._paths or any(path.has_declined for path in self._paths):
             self._in_full = self._in_full or SolvedLayer(self._layer)
             return self._in_full.read(states, numbers)
-        volts = self._summing.settled(sums[:, :channels], sums[:, channels:-1])
+        volts = self._layer.sums.net_volts(sums[:, :channels], sums[:, channels:-1])
         return volts / self._layer.volts_per_net, sums[:, -1]
 
     def _prepare(self) -> None:
@@ -119,14 +117,14 @@ class _Path(ctypes.Structure):
         *_fields(ctypes.c_double, "volts_per_state v_reference"),
         ("dac", _Quantiser),
         ("bit", ctypes.c_long),  # −1 unless the inputs are serial
-        # For each sensed line: the source and the ohms that its TIA is to it, the ohms from its
-        # current to that TIA's pole, and the ohms from its cells' currents to their noise's volts.
-        *_fields(ctypes.c_void_p, "v_input r_line r_to_pole noise_ohms"),
-        *_fields(ctypes.c_double, "r_out limit"),
+        # For each sensed line: its `Terminations`, and the ohms from its cells' currents to the
+        # volts of their noise.
+        *_fields(ctypes.c_void_p, "v_input r_line r_internal r_output noise_ohms"),
+        ("limit", ctypes.c_double),
         ("adc", _Quantiser),
         ("pairs", ctypes.c_long),
         *_fields(ctypes.c_void_p, "pair_line pair_partner pair_gain"),
-        ("terms", ctypes.c_long),  # the entries of its `Coupling`
+        ("terms", ctypes.c_long),  # the entries of its `Terms`
         *_fields(ctypes.c_void_p, "term_channel term_line term_drive term_feedthrough"),
         # The cells, (driven, sensed); or the mesh, in which each side starts at some terminal.
         ("matrix", ctypes.c_void_p),
@@ -135,67 +133,69 @@ class _Path(ctypes.Structure):
         ("has_declined", ctypes.c_long),  # its last results are void
     )
 
-    def __init__(self, path: TransimpedancePath, source: Source, coupling: Coupling) -> None:
+    def __init__(self, path: SignalPath, source: Source, terms: Terms) -> None:
         self.description = path
         array = path.array
         drivers = path.drivers
-        tias = path.tias
+        sensors = path.sensors
         rng = random_stream(array.seed, "read at the TIAs", array.number, path.sensed, drivers.bit)
         super().__init__(
             driven=len(drivers.inputs),
-            sensed=len(tias),
+            sensed=len(sensors),
             volts_per_state=source.volts_per_state,
             v_reference=source.v_reference,
             dac=_Quantiser(drivers.dac),
             bit=-1 if drivers.bit is None else drivers.bit,
-            r_out=tias.opamp.r_out,
-            limit=tias.opamp.limit,
-            adc=_Quantiser(tias.adc),
-            width=len(tias),
+            limit=sensors.limit,
+            adc=_Quantiser(sensors.adc),
+            width=len(sensors),
             random=int(rng.integers(2**63)),
         )
         if array.has_ir_drop:
             self.width = sum(array.g.shape)
             self.first_driven = path.driven * len(array.g)
             self.first_sensed = path.sensed * len(array.g)
-        v_input, r_input = tia_thevenin(tias, np.zeros(len(tias)))
-        drive = coupling.drive.tocoo()
-        self.terms = drive.nnz
-        feedthrough = coupling.feedthrough
+        ends = sensors.linear
+        self.terms = len(terms.gain)
+        gains = path.driver_response.gain if path.driver_response else np.ones(self.driven)
         self._pointed_to = {
             "wiring": source.wiring[0, drivers.inputs].astype(np.int64),
-            "polarity": drivers.polarity.astype(float),
-            "v_input": v_input,
-            "r_line": tias.r_series + r_input,
-            "r_to_pole": r_input - tias.r_loop,
-            "noise_ohms": np.max(array.read_sigma) * tias.r_feedback,
-            "term_channel": coupling.channels.start + drive.row.astype(np.int64),
-            "term_line": drive.col.astype(np.int64),
-            "term_drive": drive.data,
-            "term_feedthrough": 0 * drive.data if feedthrough is None else feedthrough.data,
+            "polarity": gains.astype(float),
+            "v_input": ends.volts,
+            "r_line": path.r_sense + ends.r_input,
+            "r_internal": ends.r_internal,
+            "r_output": ends.r_output,
+            "noise_ohms": np.max(array.read_sigma) * np.abs(ends.r_output),
+            "term_channel": terms.channel.astype(np.int64),
+            "term_line": terms.sensor.astype(np.int64),
+            "term_drive": terms.gain,
+            "term_feedthrough": 0 * terms.gain if terms.feedthrough is None else terms.feedthrough,
         }
-        if tias.adc and tias.pairs:
-            self.pairs = len(tias.pairs.line)
-            self._pointed_to["pair_line"] = tias.pairs.line.astype(np.int64)
-            self._pointed_to["pair_partner"] = tias.pairs.partner.astype(np.int64)
-            self._pointed_to["pair_gain"] = tias.pairs.gain.astype(float)
+        if sensors.adc and sensors.pairs:
+            self.pairs = len(sensors.pairs.line)
+            self._pointed_to["pair_line"] = sensors.pairs.line.astype(np.int64)
+            self._pointed_to["pair_partner"] = sensors.pairs.partner.astype(np.int64)
+            self._pointed_to["pair_gain"] = sensors.pairs.gain.astype(float)
         for name, values in self._pointed_to.items():
             assert values.flags.c_contiguous
             setattr(self, name, values.ctypes.data)
 
 
-def _suits_the_kernel(path: TransimpedancePath, solves_noise: bool) -> bool:
+def _suits_the_kernel(path: SignalPath, solves_noise: bool) -> bool:
     array = path.array
-    if path.drivers.r_series or not array.stack.is_linear:
+    response = path.driver_response
+    if response and (response.rails or response.offset.any()):
+        return False
+    if path.leads_to is not None or path.drivers.r_series or not array.stack.is_linear:
         return False
     if not array.is_noisy:
         return True
     if solves_noise or np.ndim(array.read_sigma) or array.read_sigma >= _LARGEST_SIGMA:
         return False
-    # Each cell's noise must reach its TIA as its signal does, and so add to the others'.
+    # Each cell's noise must reach its sensor as its signal does, and so add to the others'.
     g = path.from_driven_lines(array.g)
     segment = array.wire.r_row if path.is_backward else array.wire.r_col
-    r_tia = float(path.tias.r_loop.max()) / path.tias.opamp.gain
+    r_sensor = float(path.sensors.linear.r_input.max())
     # A line that takes current evenly along its length rises as behind a third of its resistance.
-    rise = g.sum(axis=0).mean() * (len(g) * segment / 3 + path.r_sense + r_tia)
+    rise = g.sum(axis=0).mean() * (len(g) * segment / 3 + path.r_sense + r_sensor)
     return bool(rise + g.mean() * array.stack.r_switch <= _LARGEST_RISE)

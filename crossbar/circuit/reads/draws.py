@@ -28,9 +28,12 @@ def read_numbers(layer: LayerCircuit, reads: Reads) -> Ints:
 
 def noise_key(group: TileGroup) -> int:
     """What tells the draws at a group's taps from all others."""
-    array = group.paths[0].array
+    path = group.paths[0]
+    array = path.array
     return int(
-        random_stream(array.seed, "read at the taps", array.number, group.drive.bit).integers(2**63)
+        random_stream(array.seed, "read at the taps", array.number, path.drivers.bit).integers(
+            2**63
+        )
     )
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.circuit.cell_array import Reads
+from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.reads.banks import settled_bank
 from crossbar.circuit.reads.draws import noise_key, normals, read_numbers, solved_reads
 from crossbar.circuit.reads.groups import TileGroup
 from crossbar.circuit.reads.library import ArrayLibrary, Values
@@ -16,14 +18,12 @@ from crossbar.circuit.reads.spread import Spread
 from crossbar.circuit.reads.spread_check import checked_spread
 from crossbar.circuit.reads.supply import Supply
 from crossbar.circuit.reads.transfers import Transfers
-from crossbar.circuit.reads.transimpedance import SettledPath
-from crossbar.circuit.transimpedance import TransimpedanceLayer
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.threads import threaded
 
 _ROUNDING = 1e-4
-"""The share of its rail by which a TIA may be misjudged in single precision."""
+"""The share of its rail by which a sensor may be misjudged in single precision."""
 _NOISE_DEVIATIONS = 6
 
 
@@ -31,7 +31,7 @@ class _Solved(NamedTuple):
     """Some reads as the arrays' own equations give them.
 
     Attributes:
-        volts, is_saturated: (lines, reads), of the TIAs.
+        volts, is_saturated: (sensors, reads).
         watts: (reads,).
     """
 
@@ -41,17 +41,17 @@ class _Solved(NamedTuple):
 
 
 class GroupReader:
-    """A read is solved if a TIA may be at its rail, or if its noise is not to be drawn at the taps.
+    """A read is solved if a sensor may be at its rail, or if its noise is drawn for each cell.
 
     Attributes:
-        matrix: (taps, rows + 1), affine in the volts on the rows. With rails the TIAs' outputs
+        matrix: (taps, rows + 1), affine in the volts on the rows. With rails the sensors' outputs
             follow the taps, as a gradient stops only at those that are saturated.
         is_noisy: whether any of its arrays is.
     """
 
     def __init__(
         self,
-        layer: TransimpedanceLayer,
+        layer: LayerCircuit,
         group: TileGroup,
         transfers: Transfers,
         library: ArrayLibrary,
@@ -60,13 +60,13 @@ class GroupReader:
         self._group = group
         self._library = library
         self.is_noisy = group.is_noisy
-        self._v_read = layer.sources[group.drive.source].v_reference
+        self._v_read = layer.v_reference
         self._taps = group.to_taps.shape[0]
         matrix = group.to_taps @ transfers.outputs
         self.matrix = library.array(
             np.vstack([matrix, transfers.outputs]) if group.has_rails else matrix
         )
-        self._poles = None if transfers.poles is None else library.array(transfers.poles)
+        self._internal = None if transfers.internal is None else library.array(transfers.internal)
         self._supply = Supply(transfers.loads, library) if transfers.loads else None
         self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
         if group.adcs:
@@ -118,6 +118,8 @@ class GroupReader:
 
     @cached_property
     def _spread(self) -> Spread | None:
+        if self._group.banks[0].is_shared or self._group.feeds[0].driver_response:
+            return None  # the model is of one array for each sensor, with plain drivers
         taps = self._library.numpy(self.matrix[: self._taps])
         return checked_spread(self._group, taps, self._v_read, self._library)
 
@@ -134,15 +136,17 @@ class GroupReader:
 
     def _may_saturate(self, volts: Values) -> Bools:
         """(reads,). It goes by the mean cells, so that it does not pick among the noise's draws."""
-        if self._poles is None:
+        if self._internal is None:
             return np.zeros(volts.shape[1], dtype=bool)
-        return self._library.peaks(self._library.affine(self._poles, volts)) > self._safe_share
+        return self._library.peaks(self._library.affine(self._internal, volts)) > self._safe_share
 
     @cached_property
     def _safe_share(self) -> float:
         """Of the rails. It leaves room for the noise of a read at full scale."""
         deviations = (
-            np.linalg.norm(path.array.deviation, axis=0) * path.tias.r_loop / path.tias.opamp.limit
+            np.linalg.norm(path.array.deviation, axis=0)
+            * np.abs(path.sensors.linear.r_internal).max()
+            / path.sensors.limit
             for path in self._group.paths
             if path.array.is_noisy
         )
@@ -161,9 +165,15 @@ class GroupReader:
         def solve(start: int) -> _Solved:
             some = slice(start, start + size)
             arrays = read_arrays(paths, reads[some], noiseless)
-            settled = [SettledPath(path, arrays[path]).operating(driven[some]) for path in paths]
-            outputs, is_saturated, watts = zip(*settled, strict=True)
-            return _Solved(np.hstack(outputs).T, np.hstack(is_saturated).T, np.sum(watts, axis=0))
+            on_rows = [driven[some, rows] for rows in self._group.rows]
+            points = [
+                settled_bank(bank, arrays, self._v_read).solve(on_rows, metered=True)
+                for bank in self._group.banks
+            ]
+            outputs, is_saturated, watts = zip(*points, strict=True)
+            return _Solved(
+                np.hstack(outputs).T, np.hstack(is_saturated).T, np.sum(watts, axis=(0, 1))
+            )
 
         pieces = threaded(solve, range(0, len(reads), size))
         return _Solved(*(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)))

@@ -1,23 +1,24 @@
-"""A transimpedance layer sorted into groups: tiles with the same drivers, which are read as one.
+"""A layer sorted into groups: banks whose rows have the same drivers, and are read as one product.
 
-    rows ─▶ arrays ─▶ TIAs ─to_taps─▶ taps ─▶ ADCs ─to_outputs─▶ summing amplifiers
+    rows ─▶ arrays ─▶ sensors ─to_taps─▶ taps ─▶ ADCs ─to_outputs─▶ sums
 
-All that is linear from the TIAs onwards is folded into `to_taps`. So a tap is an ADC's input or,
-with no ADCs, the group's part of one net input. Read noise is added at the taps, so they stop at
-the TIAs if one noisy line feeds several.
+All that is linear from the sensors onwards is folded into `to_taps`. So a tap is an ADC's input
+or, with no ADCs, the group's part of one net input. Read noise is added at the taps, so they stop
+at the sensors if one noisy line feeds several.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from crossbar.circuit.converters import Quantiser
-from crossbar.circuit.parts import CLAMP
-from crossbar.circuit.reads.transimpedance import SummingEquations
-from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
+from crossbar.circuit.layer import Bank, LayerCircuit, SignalPath
+from crossbar.circuit.rails import Rails
+from crossbar.circuit.sums import Terms
 from crossbar.numeric import Floats, Ints
 
 
@@ -27,6 +28,10 @@ class Drive(NamedTuple):
     source: str
     dac: Quantiser | None
     bit: int | None
+
+    @classmethod
+    def of(cls, path: SignalPath) -> "Drive":
+        return cls(path.source, path.drivers.dac, path.drivers.bit)
 
 
 class Adcs(NamedTuple):
@@ -44,30 +49,38 @@ class Adcs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TileGroup:
-    """Signal paths whose rows are driven alike. Its lines are those of one path after another.
+    """Banks whose rows are driven alike. Its sensors are those of one bank after another.
 
     Attributes:
-        inputs: (rows,), the input of the layer that each row takes.
         outputs: those of `Summing` that it adds to.
-        to_taps: (taps, lines), for a volt from each TIA.
+        to_taps: (taps, sensors), for a volt from each sensor.
         after_noise: what is left of that step, if it could not all be folded.
     """
 
-    drive: Drive
-    paths: tuple[TransimpedancePath, ...]
-    inputs: Ints
+    banks: tuple[Bank, ...]
     outputs: Ints
     to_taps: csc_array
     after_noise: csc_array | None
     adcs: Adcs | None
 
+    @property
+    def feeds(self) -> tuple[SignalPath, ...]:
+        """The paths whose driven lines, one after another, are the group's rows."""
+        return self.banks[0].paths
+
+    @property
+    def paths(self) -> list[SignalPath]:
+        return [path for bank in self.banks for path in bank.paths]
+
+    @cached_property
+    def rows(self) -> list[slice]:
+        """Where the rows of each of its `feeds` lie."""
+        return _spans([len(path.drivers.inputs) for path in self.feeds])
+
     @cached_property
     def lines(self) -> list[slice]:
-        """Where the lines of each path lie."""
-        ends = np.cumsum([len(path.tias) for path in self.paths]).tolist()
-        return [
-            slice(end - len(path.tias), end) for path, end in zip(self.paths, ends, strict=True)
-        ]
+        """Where the sensors of each bank lie."""
+        return _spans([len(bank.sensors) for bank in self.banks])
 
     @property
     def is_noisy(self) -> bool:
@@ -75,92 +88,89 @@ class TileGroup:
 
     @property
     def has_rails(self) -> bool:
-        return any(path.tias.opamp.clamps for path in self.paths)
+        return any(bank.sensors.limit < np.inf for bank in self.banks)
+
+
+def _spans(sizes: list[int]) -> list[slice]:
+    return [slice(start, end) for start, end in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
 class Summing:
-    """The summing amplifiers, in units of net input, as sums of the groups' outputs.
+    """A layer's `ChannelSums` in units of net input, as sums of the groups' outputs.
 
-    There is an output for each channel. Rails bend only the part of it that passes the op-amp, so
-    with them any feedthrough has a second output for each channel.
+    There is an output for each channel. Rails do not bend the feedthrough, so with rails any
+    feedthrough has a second output for each channel.
 
     Attributes:
-        idle: (outputs,), with no volts from the TIAs.
-        limits: (channels,), beyond which the op-amps are at their rails; None if they have none.
-        leak: (channels,), the share of what lies beyond that which they still pass on.
+        idle: (outputs,), with no volts from the sensors.
     """
 
-    def __init__(self, layer: TransimpedanceLayer) -> None:
-        opamp = layer.summing.opamp
-        equations = SummingEquations(layer.summing)
+    def __init__(self, layer: LayerCircuit) -> None:
+        sums = layer.sums
         self.channels = layer.channels
-        self.has_feedthrough_outputs = opamp.clamps and opamp.r_out > 0
-        self._resistors = dict(zip(layer.paths, layer.summing.inputs, strict=True))
-        self._couplings = dict(zip(layer.paths, equations.couplings, strict=True))
         self._per_volt = 1 / layer.volts_per_net
-        self._per_drive = self._per_volt * equations.output_share / equations.feedback
-        self.limits = self._per_volt * equations.output_share * opamp.rail if opamp.clamps else None
-        self.leak = equations.feedback / (equations.feedback + CLAMP)
-        driven = self._per_drive * equations.idle_drive
-        passed = self._per_volt * equations.idle_feedthrough
-        self.idle = np.r_[driven, passed] if self.has_feedthrough_outputs else driven + passed
+        self.rails = sums.rails and Rails(self._per_volt * sums.rails.limit, sums.rails.leak)
+        self.has_feedthrough_outputs = bool(sums.rails) and sums.idle_feedthrough is not None
+        self.idle = self._merged(sums.idle, sums.idle_feedthrough)
 
-    def terms(self, path: TransimpedancePath) -> tuple[Floats, Ints, Ints]:
-        """What a volt on a line of the path adds to an output: the gains, outputs and lines."""
-        channel = self._resistors[path].channel
-        line = self._resistors[path].line
-        coupling = self._couplings[path]
-        driven = self._per_drive[channel] * coupling.drive.data
-        if coupling.feedthrough is None:
-            return driven, channel, line
-        passed = self._per_volt * coupling.feedthrough.data
+    def entries(self, terms: Terms) -> tuple[Floats, Ints, Ints]:
+        """What a volt from a sensor of one bank adds to an output: gains, outputs and sensors."""
+        gains = self._merged(terms.gain, terms.feedthrough)
         if not self.has_feedthrough_outputs:
-            return driven + passed, channel, line
-        return np.r_[driven, passed], np.r_[channel, channel + self.channels], np.r_[line, line]
+            return gains, terms.channel, terms.sensor
+        return gains, np.r_[terms.channel, terms.channel + self.channels], np.tile(terms.sensor, 2)
+
+    def _merged(self, amplified: Floats, passed: Floats | None) -> Floats:
+        if passed is None:
+            return self._per_volt * amplified
+        volts = np.r_[amplified, passed] if self.has_feedthrough_outputs else amplified + passed
+        return self._per_volt * volts
 
 
-def groups_of(layer: TransimpedanceLayer, summing: Summing) -> list[TileGroup]:
-    """Every path of the layer is in one."""
-    alike: dict[tuple[Drive, bytes, bool], list[TransimpedancePath]] = {}
-    for path in layer.paths:
-        drive = Drive(path.source, path.drivers.dac, path.drivers.bit)
-        alike.setdefault((drive, path.drivers.inputs.tobytes(), bool(path.adc)), []).append(path)
-    return [_group(drive, paths, summing) for (drive, _, _), paths in alike.items()]
+def groups_of(layer: LayerCircuit, summing: Summing) -> list[TileGroup]:
+    """Every bank of the layer is in one."""
+    alike: dict[object, list[tuple[Bank, Terms]]] = {}
+    for bank, terms in zip(layer.banks, layer.sums.terms, strict=True):
+        path = bank.paths[0]
+        drivers: object = (Drive.of(path), path.drivers.inputs.tobytes(), bool(path.adc))
+        if bank.is_shared or path.driver_response:
+            drivers = path
+        alike.setdefault(drivers, []).append((bank, terms))
+    return [_group(members, summing) for members in alike.values()]
 
 
-def _group(drive: Drive, paths: list[TransimpedancePath], summing: Summing) -> TileGroup:
-    *starts, line_count = np.cumsum([0, *(len(path.tias) for path in paths)]).tolist()
-    gains, outputs, lines = zip(*map(summing.terms, paths), strict=True)
+def _group(members: list[tuple[Bank, Terms]], summing: Summing) -> TileGroup:
+    banks, terms = zip(*members, strict=True)
+    *starts, line_count = np.cumsum([0, *(len(bank.sensors) for bank in banks)]).tolist()
+    gains, outputs, lines = zip(*map(summing.entries, terms), strict=True)
     in_use, output = np.unique(np.concatenate(outputs), return_inverse=True)
     line = np.concatenate([each + start for each, start in zip(lines, starts, strict=True)])
     to_outputs = csc_array((np.concatenate(gains), (output, line)), (len(in_use), line_count))
 
     linear_part, adcs = to_outputs, None
-    if paths[0].adc:
-        linear_part, adcs = _through_adcs(paths, starts, to_outputs)
+    if banks[0].sensors.adc:
+        linear_part, adcs = _through_adcs(banks, starts, to_outputs)
     shares_a_line = np.diff(linear_part.indptr).max() > 1
     to_taps, after_noise = linear_part, None
-    if shares_a_line and any(path.array.is_noisy for path in paths):
+    if shares_a_line and any(path.array.is_noisy for bank in banks for path in bank.paths):
         each_line = np.arange(line_count)
         to_taps, after_noise = csc_array((np.ones(line_count), (each_line, each_line))), linear_part
-    return TileGroup(
-        drive, tuple(paths), paths[0].drivers.inputs, in_use, to_taps, after_noise, adcs
-    )
+    return TileGroup(banks, in_use, to_taps, after_noise, adcs)
 
 
 def _through_adcs(
-    paths: list[TransimpedancePath], starts: list[int], to_outputs: csc_array
+    banks: tuple[Bank, ...], starts: list[int], to_outputs: csc_array
 ) -> tuple[csc_array, Adcs]:
     """From the lines to the ADCs' inputs, (adcs, lines), and the ADCs."""
     own_lines, partners, partner_gains, quantisers = [], [], [], []
-    for path, start in zip(paths, starts, strict=True):
-        assert path.adc
-        pairs = path.tias.pairs
-        lines = pairs.line if pairs else np.arange(len(path.tias))
+    for (sensors, _), start in zip(banks, starts, strict=True):
+        assert sensors.adc
+        pairs = sensors.pairs
+        lines = pairs.line if pairs else np.arange(len(sensors))
         own_lines.append(start + lines)
         partners.append(start + (pairs.partner if pairs else lines))
         partner_gains.append(pairs.gain if pairs else np.zeros(len(lines)))
-        quantiser = (path.adc.step, path.adc.lowest, path.adc.highest)
+        quantiser = (sensors.adc.step, sensors.adc.lowest, sensors.adc.highest)
         quantisers.append(np.tile(quantiser, (len(lines), 1)))
     own_line = np.concatenate(own_lines)
     step, lowest, highest = np.concatenate(quantisers).T

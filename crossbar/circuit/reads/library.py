@@ -8,7 +8,7 @@ from scipy.sparse import csc_array
 
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.reduction import terminal_conductances
-from crossbar.circuit.converters import HALF
+from crossbar.circuit.converters import round_to_codes
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.groups import Drive
 from crossbar.numeric import Floats, Ints
@@ -66,9 +66,7 @@ class ArrayLibrary:
 
     def column_dots(self, volts: Values, other: Values) -> Values:
         """(reads,): the inner product of each column of one array with that of the other."""
-        if isinstance(volts, Gathered):
-            volts = self.array(volts.written_out())
-        return self._column_dots(volts, other)
+        return self._column_dots(self.written_out(volts), other)
 
     def _column_dots(self, first: Values, second: Values) -> Values:
         return np.einsum("ij,ij->j", first, second)
@@ -95,17 +93,40 @@ class ArrayLibrary:
         """The product with a sparse matrix."""
         return matrix.tocsr().dot
 
+    def in_double_precision(self, values: Values) -> Values:
+        return values
+
+    def in_own_precision(self, values: Values) -> Values:
+        return values
+
+    def straight_through(self, value: Values, smooth: Values) -> Values:
+        """`value`, with the gradient of `smooth`."""
+        return value
+
+    def written_out(self, volts: Values) -> Values:
+        """An array of the library, for volts that may be `Gathered`."""
+        return self.array(volts.written_out()) if isinstance(volts, Gathered) else volts
+
     def driven(self, states: Values, volts_per_state: float, drive: Drive) -> Values:
-        """The volts that the drivers give for those states, in their shape."""
-        volts = states * volts_per_state
-        if drive.dac is None:
-            return volts
-        return drive.dac(volts) if drive.bit is None else drive.dac.bit_plane(volts, drive.bit)
+        """The volts that any DACs give for those states, in their shape."""
+        dac = drive.dac
+        if dac is None:
+            return self.in_own_precision(states) * volts_per_state
+        # A state between two codes must get the same one in every library.
+        volts = self.in_double_precision(states) * volts_per_state
+        converted = dac(self.constant(volts), drive.bit)
+        if self.has_gradient(volts):
+            # The weights of a serial input's bits add up to 1, so each has the whole gradient.
+            in_range = volts.clip(dac.lowest * dac.step, dac.highest * dac.step)
+            converted = self.straight_through(converted, in_range)
+        return self.in_own_precision(converted)
 
     def rounded(self, steps: Values, lowest: Values, highest: Values) -> Values:
-        """The codes that ADCs give. It may overwrite `steps`."""
-        steps += HALF
-        return np.clip(np.floor(steps, out=steps), lowest, highest, out=steps)
+        """The codes that ADCs give. It overwrites `steps`, unless they have a gradient."""
+        if not self.has_gradient(steps):
+            return round_to_codes(steps, lowest, highest)
+        codes = round_to_codes(1 * self.constant(steps), lowest, highest)
+        return self.straight_through(codes, steps.clip(lowest, highest))
 
     def has_gradient(self, values: Values) -> bool:
         return False

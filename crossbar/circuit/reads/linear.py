@@ -10,36 +10,90 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from crossbar.circuit.cell_array import Reads
-from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.drivers import DriverResponse
+from crossbar.circuit.layer import LayerCircuit, SignalPath
+from crossbar.circuit.rails import Rails
 from crossbar.circuit.reads.group_reader import GroupReader
 from crossbar.circuit.reads.groups import Drive, Summing, TileGroup, groups_of
 from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.circuit.reads.supply import Supply
-from crossbar.circuit.reads.transfers import Transfers, solve_groups
-from crossbar.circuit.transimpedance import TransimpedanceLayer
-from crossbar.numeric import Ints
+from crossbar.circuit.reads.transfers import Transfers, has_resistive_lines, solve_groups
+from crossbar.numeric import Floats, Ints, like, namespace
 
 Gather = Callable[[str, Values], Values]
 """(a source, its volts in the shape of its states) → the layer's input volts, (inputs, reads)."""
 
 
-def is_linear(layer: LayerCircuit) -> bool:
+_MOST_METERED_ROWS = 4096
+"""The power of wired arrays that share sensors takes a square matrix over all their rows."""
+
+
+def is_linear(layer: LayerCircuit, metered: bool) -> bool:
     """Whether `linear_layer` can stand for it."""
-    return isinstance(layer, TransimpedanceLayer) and all(
-        path.array.stack.is_linear and not path.is_backward and (path.drivers.polarity == 1).all()
-        for path in layer.paths
-    )
+    for bank in layer.banks:
+        rows = sum(len(path.drivers.inputs) for path in bank.paths)
+        if metered and bank.is_shared and rows > _MOST_METERED_ROWS and has_resistive_lines(bank):
+            return False
+    return all(path.array.stack.is_linear and not path.is_backward for path in layer.paths)
 
 
 def linear_layer(layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> "LinearLayer":
     """The layer with all folded that can be. If `metered`, it also gives the drivers' watts."""
-    assert isinstance(layer, TransimpedanceLayer)
-    drives = {(path.source, path.drivers.dac, path.drivers.bit) for path in layer.paths}
-    has_steps = any(path.adc or path.array.is_noisy for path in layer.paths)
-    if has_steps or len(drives) > len(layer.sources) or any(each.clamps for each in layer.opamps):
+    has_bits = len(set(map(Drive.of, layer.paths))) > len(layer.sources)
+    if has_bits or layer.sums.rails or any(map(_bends, layer.paths)):
         return GroupedLayer(layer, library, metered)
     return FoldedLayer(layer, library, metered)
+
+
+def _bends(path: SignalPath) -> bool:
+    """Whether anything after its DACs keeps it from being one fixed matrix."""
+    drivers_have_rails = path.driver_response and path.driver_response.rails
+    return bool(
+        path.adc or path.array.is_noisy or drivers_have_rails or path.sensors.limit < np.inf
+    )
+
+
+class _RowEncoder:
+    """Makes the volts on one group's rows from those of the layer's inputs."""
+
+    def __init__(self, group: TileGroup, library: ArrayLibrary) -> None:
+        self._library = library
+        self._feeds = [
+            (Drive.of(path), _selection(path.drivers.inputs, library), self._response(path))
+            for path in group.feeds
+        ]
+
+    def __call__(self, inputs: Mapping[Drive, Values]) -> Values:
+        """(rows, reads), for the volts from each drive's DACs, (inputs, reads)."""
+        parts = []
+        for drive, selection, response in self._feeds:
+            volts = inputs[drive][selection]
+            parts.append(response(self._library.written_out(volts)) if response else volts)
+        if len(parts) == 1:
+            return parts[0]
+        parts = list(map(self._library.written_out, parts))
+        return namespace(parts[0]).concat(parts)
+
+    def _response(self, path: SignalPath) -> DriverResponse | None:
+        if path.driver_response is None:
+            return None
+        gain, offset, rails = path.driver_response
+        array = self._library.array
+        return DriverResponse(
+            array(gain[:, None]), array(offset[:, None]), _as_columns(rails, self._library)
+        )
+
+
+def _as_columns(rails: Rails | None, library: ArrayLibrary) -> Rails | None:
+    return rails and Rails(*(library.array(values[:, None]) for values in rails))
+
+
+def _selection(indices: Ints, library: ArrayLibrary) -> Values:
+    """A slice where that selects the same, as it copies nothing."""
+    if len(indices) and (np.diff(indices) == 1).all():
+        return slice(int(indices[0]), int(indices[-1]) + 1)
+    return library.indices(indices)
 
 
 class LinearLayer(ABC):
@@ -51,7 +105,7 @@ class LinearLayer(ABC):
 
     matrices: list[Values]
 
-    def __init__(self, layer: TransimpedanceLayer, library: ArrayLibrary) -> None:
+    def __init__(self, layer: LayerCircuit, library: ArrayLibrary) -> None:
         self._library = library
         self._volts_per_state = {name: each.volts_per_state for name, each in layer.sources.items()}
 
@@ -68,18 +122,12 @@ class LinearLayer(ABC):
 
     @abstractmethod
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
-        """The entries of such matrices that each group adds to; see `GroupReader.matrix`."""
+        """The gradient for each group's `GroupReader.matrix`, from those for its own `matrices`."""
 
     def driven(self, states: Mapping[str, Values], drive: Drive) -> Values:
         """The drivers' volts, in the shape of the states."""
         volts_per_state = self._volts_per_state[drive.source]
         return self._library.driven(states[drive.source], volts_per_state, drive)
-
-    def _selection(self, indices: Ints) -> Values:
-        """A slice where that selects the same, as it copies nothing."""
-        if len(indices) and (np.diff(indices) == 1).all():
-            return slice(int(indices[0]), int(indices[-1]) + 1)
-        return self._library.indices(indices)
 
 
 class FoldedLayer(LinearLayer):
@@ -92,24 +140,28 @@ class FoldedLayer(LinearLayer):
         matrices: for each of those, (channels, inputs + 1), affine in the layer's input volts.
     """
 
-    def __init__(self, layer: TransimpedanceLayer, library: ArrayLibrary, metered: bool) -> None:
+    def __init__(self, layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> None:
         super().__init__(layer, library)
         summing = Summing(layer)
         groups = groups_of(layer, summing)
-        self.drives = list(dict.fromkeys(group.drive for group in groups))
+        self.drives = list(dict.fromkeys(map(Drive.of, layer.paths)))
         # The two columns of a pair nearly cancel, so these are summed in double precision.
         folded = {
             drive: np.zeros((layer.channels, layer.sources[drive.source].wiring.shape[1] + 1))
             for drive in self.drives
         }
         folded[self.drives[0]][:, -1] = summing.idle
-        self._supplies: dict[Drive, list[tuple[Values, Supply]]] = {each: [] for each in folded}
+        self._supplies: list[tuple[_RowEncoder, Supply]] = []
 
         def fold(group: TileGroup, transfers: Transfers) -> None:
-            folded[group.drive][_entries(group)] += group.to_taps @ transfers.outputs
+            by_row = group.to_taps @ transfers.outputs
+            folded[self.drives[0]][group.outputs, -1] += by_row[:, -1]
+            for path, rows in zip(group.feeds, group.rows, strict=True):
+                _add_by_input(folded[Drive.of(path)], group.outputs, path, by_row[:, rows])
             if transfers.loads:
-                supply = Supply(transfers.loads, library)
-                self._supplies[group.drive].append((self._selection(group.inputs), supply))
+                self._supplies.append(
+                    (_RowEncoder(group, library), Supply(transfers.loads, library))
+                )
 
         solve_groups(groups, metered, library, fold)
         self.matrices = [library.array(folded.pop(drive)) for drive in self.drives]
@@ -117,26 +169,36 @@ class FoldedLayer(LinearLayer):
     def read(
         self, states: Mapping[str, Values], gather: Gather, reads: Reads, matrices: Sequence[Values]
     ) -> tuple[Values, Values]:
-        parts = []
-        watts = 0.0
-        for drive, matrix in zip(self.drives, matrices, strict=True):
-            volts = gather(drive.source, self.driven(states, drive))
-            parts.append(self._library.affine(matrix, volts))
-            for rows, supply in self._supplies[drive]:
-                watts = watts + supply.watts(volts[rows])
+        inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in self.drives}
+        parts = list(map(self._library.affine, matrices, inputs.values()))
+        watts = sum(supply.watts(encoder(inputs)) for encoder, supply in self._supplies)
         return sum(parts[1:], parts[0]), watts
 
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
+        library = self._library
         by_drive = dict(zip(self.drives, matrices, strict=True))
-        return [
-            by_drive[group.drive][tuple(map(self._library.indices, _entries(group)))]
-            for group in groups
-        ]
+        parts = []
+        for group in groups:
+            outputs = library.indices(group.outputs[:, None])
+            constant = matrices[0][outputs, -1]
+            by_row = []
+            for path in group.feeds:
+                part = by_drive[Drive.of(path)][outputs, library.indices(path.drivers.inputs)]
+                if response := path.driver_response:
+                    part = part * like(response.gain, part) + constant * like(response.offset, part)
+                by_row.append(part)
+            parts.append(namespace(constant).concat([*by_row, constant], axis=1))
+        return parts
 
 
-def _entries(group: TileGroup) -> tuple[Ints, ...]:
-    """The index of a group's part of a folded matrix."""
-    return np.ix_(group.outputs, np.r_[group.inputs, -1])
+def _add_by_input(matrix: Floats, outputs: Ints, path: SignalPath, by_row: Floats) -> None:
+    """Add a path's part, (outputs, its rows), to a matrix that is affine in the layer's inputs."""
+    entries = np.ix_(outputs, path.drivers.inputs)
+    if response := path.driver_response:
+        np.add.at(matrix, entries, by_row * response.gain)  # an input may drive two rows
+        matrix[outputs, -1] += by_row @ response.offset
+    else:
+        matrix[entries] += by_row
 
 
 class GroupedLayer(LinearLayer):
@@ -146,7 +208,7 @@ class GroupedLayer(LinearLayer):
         readers: one for each group.
     """
 
-    def __init__(self, layer: TransimpedanceLayer, library: ArrayLibrary, metered: bool) -> None:
+    def __init__(self, layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> None:
         super().__init__(layer, library)
         self._summing = summing = Summing(layer)
         groups = groups_of(layer, summing)
@@ -157,24 +219,23 @@ class GroupedLayer(LinearLayer):
 
         solve_groups(groups, metered, library, add_reader)
         self.matrices = [reader.matrix for reader in self.readers]
-        self._inputs = [self._selection(group.inputs) for group in groups]
-        self._outputs = [self._selection(group.outputs) for group in groups]
-        self._by_drive: dict[Drive, list[int]] = {}
+        self._encoders = [_RowEncoder(group, library) for group in groups]
+        self._outputs = [_selection(group.outputs, library) for group in groups]
+        self._by_drives: dict[frozenset[Drive], list[int]] = {}
         for number, group in enumerate(groups):
-            self._by_drive.setdefault(group.drive, []).append(number)
+            self._by_drives.setdefault(frozenset(map(Drive.of, group.feeds)), []).append(number)
         self._idle = library.array(summing.idle[:, None])
-        self._leak = library.array(summing.leak[:, None])
-        self._limits = None if summing.limits is None else library.array(summing.limits[:, None])
+        self._rails = _as_columns(summing.rails, library)
 
     def read(
         self, states: Mapping[str, Values], gather: Gather, reads: Reads, matrices: Sequence[Values]
     ) -> tuple[Values, Values]:
         outputs = self._library.repeated(self._idle, len(reads))
         watts = 0.0
-        for drive, numbers in self._by_drive.items():
-            volts = gather(drive.source, self.driven(states, drive))
+        for drives, numbers in self._by_drives.items():
+            inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in drives}
             for number in numbers:
-                on_rows = volts[self._inputs[number]]
+                on_rows = self._encoders[number](inputs)
                 part, its_watts = self.readers[number].read(on_rows, reads, matrices[number])
                 self._library.add_to_rows(outputs, self._outputs[number], part)
                 watts = watts + its_watts
@@ -185,11 +246,10 @@ class GroupedLayer(LinearLayer):
 
     def _with_rails(self, outputs: Values) -> Values:
         """The net inputs, from the outputs of `Summing`."""
-        if self._limits is None:
+        if self._rails is None:
             return outputs
         channels = self._summing.channels
-        within = outputs[:channels].clip(-self._limits, self._limits)
-        nets = within + self._leak * (outputs[:channels] - within)
+        nets = self._rails(outputs[:channels])
         return nets + outputs[channels:] if self._summing.has_feedthrough_outputs else nets
 
 

@@ -1,13 +1,13 @@
-"""A layer in one pass, with its arrays solved for each read. It takes any circuit and any cells."""
+"""The full solve of a layer. It takes any cells and rails, and solves the arrays for each read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from crossbar.circuit.cell_array import Reads, reads_of
 from crossbar.circuit.layer import LayerCircuit
-from crossbar.circuit.reads.layer import AnalogLayer
-from crossbar.circuit.reads.ports import noiseless_arrays, read_arrays
+from crossbar.circuit.reads.banks import settled_bank
+from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
 from crossbar.threads import threaded
@@ -16,20 +16,80 @@ CELLS_AT_ONCE = 2**21
 """The conductances that one thread draws at a time."""
 
 
+class SettledLayer:
+    """A layer with given conductances, as a function of a batch. It knows nothing of the network.
+
+    The first batch may reduce its arrays to their terminals, after which each batch costs a few
+    matrix products.
+
+    Args:
+        arrays: the array of each path, with any read noise drawn; see `read_arrays`.
+
+    Example:
+        >>> from crossbar.circuit.reads.ports import read_arrays
+        >>> from crossbar.circuit.reads.solved import SettledLayer
+        >>> chip = crossbar.program(crossbar.hardwired([[1.0, -0.5]], activation="linear"))
+        >>> description = chip.circuit.layers["y"]
+        >>> layer = SettledLayer(description, read_arrays(description.paths, None))
+        >>> layer({"x": np.array([[1.0, 1.0], [0.0, 1.0]])}).round(6).tolist()
+        [[0.5], [-0.5]]
+    """
+
+    def __init__(self, description: LayerCircuit, arrays: ReadArrays) -> None:
+        self.description = description
+        self.banks = [
+            settled_bank(bank, arrays, description.v_reference) for bank in description.banks
+        ]
+
+    def __call__(self, states: Mapping[str, Floats]) -> Floats:
+        """The net inputs, (probes, channels · positions), in the network's own units.
+
+        Args:
+            states: of each source, by its name, (probes, *shape).
+        """
+        volts, _ = self.read(self.description.inputs(states), metered=False)
+        return by_channel(volts, self.description.positions) / self.description.volts_per_net
+
+    def power(self, states: Mapping[str, Floats]) -> Floats:
+        """The watts from each path's drivers, (paths, probes), summed over the positions."""
+        _, watts = self.read(self.description.inputs(states), metered=True)
+        return np.reshape(watts, (len(watts), -1, self.description.positions)).sum(axis=2)
+
+    def read(self, inputs: Mapping[str, Floats], metered: bool) -> tuple[Floats, list[Floats]]:
+        """The net volts, (reads, channels), and if `metered` each path's watts, (reads,).
+
+        Args:
+            inputs: by source, the layer's input volts, (reads, inputs).
+        """
+        watts = []
+
+        def outputs() -> Iterator[Floats]:
+            for bank, settled in zip(self.description.banks, self.banks, strict=True):
+                driven = [path.driven_volts(inputs[path.source]) for path in bank.paths]
+                point = settled.solve(driven, metered)
+                watts.extend(point.watts)
+                yield bank.sensors.converted(point.outputs)
+
+        sums = self.description.sums
+        reads = len(next(iter(inputs.values())))
+        return sums.net_volts(*sums.linear_parts(outputs(), reads)), watts
+
+
 class SolvedLayer:
-    """With read noise it solves a few reads at a time, so that their conductances fit in memory."""
+    """A layer that draws its own read noise.
+
+    With noise it solves a few reads at a time, so that their conductances fit in memory.
+    """
 
     def __init__(self, description: LayerCircuit) -> None:
         self.description = description
         if description.noisy_cells:
             self._noiseless = noiseless_arrays(description.paths)
         else:
-            self._equations = AnalogLayer(
-                description, read_arrays(description.paths, None)
-            ).equations
+            self._settled = SettledLayer(description, read_arrays(description.paths, None))
 
     def read(self, states: Mapping[str, Floats], probe_numbers: Ints) -> tuple[Floats, Floats]:
-        """The net inputs as an `AnalogLayer` gives them, and the drivers' watts, (probes,).
+        """The net inputs as a `SettledLayer` gives them, and the drivers' watts, (probes,).
 
         Args:
             probe_numbers: (probes,), which pick the noise.
@@ -40,7 +100,7 @@ class SolvedLayer:
             reads = reads_of(probe_numbers, np.arange(layer.positions))
             volts, watts = self._with_noise(inputs, reads)
         else:
-            volts, watts = self._equations.read(inputs)
+            volts, watts = _with_total_watts(self._settled, inputs)
         nets = by_channel(volts, layer.positions) / layer.volts_per_net
         return nets, watts.reshape(-1, layer.positions).sum(axis=1)
 
@@ -52,7 +112,12 @@ class SolvedLayer:
             some = slice(start, start + size)
             arrays = read_arrays(layer.paths, reads[some], self._noiseless)
             their_inputs = {source: volts[some] for source, volts in inputs.items()}
-            return AnalogLayer(layer, arrays).equations.read(their_inputs)
+            return _with_total_watts(SettledLayer(layer, arrays), their_inputs)
 
         volts, watts = zip(*threaded(solve, range(0, len(reads), size)), strict=True)
         return np.concatenate(volts), np.concatenate(watts)
+
+
+def _with_total_watts(layer: SettledLayer, inputs: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    volts, watts = layer.read(inputs, metered=True)
+    return volts, np.sum(watts, axis=0)

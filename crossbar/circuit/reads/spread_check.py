@@ -7,11 +7,10 @@ from scipy.sparse import csc_array
 
 from crossbar.arrays.cells import cell_currents
 from crossbar.arrays.solvers.modes import Wires
+from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.reads.groups import TileGroup
 from crossbar.circuit.reads.library import ArrayLibrary
-from crossbar.circuit.reads.opamps import tia_thevenin
 from crossbar.circuit.reads.spread import Features, Spread, Terms
-from crossbar.circuit.transimpedance import TransimpedancePath
 from crossbar.numeric import Floats, random_stream
 from crossbar.threads import threaded
 
@@ -89,15 +88,13 @@ class _NoisyArray:
         is_linear: whether the noise is small enough for the first order to hold.
     """
 
-    def __init__(
-        self, path: TransimpedancePath, to_taps: csc_array, taps: Floats, v_read: float
-    ) -> None:
-        tias = path.tias
-        self._v_input, r_input = tia_thevenin(tias, np.zeros(len(tias)))
-        r_sensed = tias.r_series + float(r_input.mean())
+    def __init__(self, path: SignalPath, to_taps: csc_array, taps: Floats, v_read: float) -> None:
+        ends = path.sensors.linear
+        self._v_input = ends.volts
+        r_sensed = path.r_sense + float(ends.r_input.mean())
         self._array = array = path.array.averaged().behind(path.drivers.r_series, r_sensed)
         self.taps = np.unique(to_taps.indices)
-        self._per_ampere = to_taps[self.taps].toarray() * (r_input - tias.r_feedback)
+        self._per_ampere = to_taps[self.taps].toarray() * ends.r_output
 
         rows, columns = array.shape
         wires = array.wires

@@ -1,4 +1,4 @@
-"""The power that a group's drivers deliver while no TIA is at its rail."""
+"""The power that a group's drivers deliver while no sensor is at its rail."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -7,16 +7,13 @@ import numpy as np
 
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.classic import ClassicLayer
-from crossbar.circuit.layer import LayerCircuit, SignalPath
+from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.parts import CLAMP
+from crossbar.circuit.readouts.base import readout_of
+from crossbar.circuit.readouts.unknowns import Unknowns
 from crossbar.circuit.reads.ports import ReadArrays, read_arrays
 from crossbar.circuit.timing import ticks_in_use, ticks_per_draw
-from crossbar.circuit.transimpedance import TransimpedanceLayer
-from crossbar.engines.native.classic_dynamics import ClassicDynamics
 from crossbar.engines.native.integrator import Rails
-from crossbar.engines.native.transimpedance_dynamics import TransimpedanceDynamics
-from crossbar.engines.native.unknowns import LayerDynamics, Unknowns
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
 
@@ -58,7 +55,7 @@ class AmplifierDynamics:
         self._circuit = circuit
         places = Unknowns()
         self._layers = {
-            name: _layer_dynamics(layer, arrays, in_use, places)
+            name: readout_of(circuit).dynamics(layer, arrays, in_use, places)
             for name, layer in circuit.layers.items()
         }
         self._driven_terminals = {
@@ -193,12 +190,3 @@ class AmplifiersByTick:
         reads = reads_of(self._stimulus.probe_numbers[0], draw)
         self._arrays = read_arrays(self._circuit.paths, reads)
         self._by_paths: dict[frozenset[SignalPath], AmplifierDynamics] = {}
-
-
-def _layer_dynamics(
-    layer: LayerCircuit, arrays: ReadArrays, in_use: Set[SignalPath], places: Unknowns
-) -> LayerDynamics:
-    if isinstance(layer, ClassicLayer):
-        return ClassicDynamics(layer, arrays, places)
-    assert isinstance(layer, TransimpedanceLayer)
-    return TransimpedanceDynamics(layer, arrays, in_use, places)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossbar.circuit.reads.transimpedance import SettledPath, SettledTransimpedance
+from crossbar.circuit.reads.banks import OwnSensors
 from crossbar.circuit.timing import ticks_in_use
 from crossbar.engines.native.folding import unit_drives
 from crossbar.engines.native.settled import SettledCircuit
@@ -14,16 +14,16 @@ def clocked_energy(settled: SettledCircuit, trace: Trace) -> Floats:
     """Joules, (probes,): the power of each tick, for a clock period."""
     circuit = settled.circuit
     all_states = circuit.network.by_field(trace.states.reshape(-1, circuit.network.size))
-    equations = [layer.equations for layer in settled.layers.values()]
-    # Only where each path has amplifiers of its own does its power depend on one source alone.
-    separate = [each for each in equations if isinstance(each, SettledTransimpedance)]
-    if separate == equations and all(
-        settled.is_folded(name, all_states) for name in settled.layers
-    ):
-        sums = [_linear_sum(settled, path, trace) for each in separate for path in each.paths]
+    banks = [bank for layer in settled.layers.values() for bank in layer.banks]
+    # Only where each path has sensors of its own does its power depend on one source alone.
+    separate = [bank for bank in banks if isinstance(bank, OwnSensors)]
+    if separate == banks and all(settled.is_folded(name, all_states) for name in settled.layers):
+        sums = [_linear_sum(settled, bank, trace) for bank in separate]
         return circuit.time_unit * np.sum(sums, axis=0)
 
-    paths = [path for layer in circuit.layers.values() for path in layer.paths]
+    paths = [
+        path for layer in circuit.layers.values() for bank in layer.banks for path in bank.paths
+    ]
     in_use = np.array([ticks_in_use(circuit, path, trace.stimulus) for path in paths])
     probes = len(trace.steps)
     watts = np.zeros((len(paths), probes))
@@ -46,7 +46,7 @@ def _power(settled: SettledCircuit, states: Floats) -> Floats:
     return np.vstack([layer.power(by_field) for layer in settled.layers.values()])
 
 
-def _linear_sum(settled: SettledCircuit, linear: SettledPath, trace: Trace) -> Floats:
+def _linear_sum(settled: SettledCircuit, linear: OwnSensors, trace: Trace) -> Floats:
     """A linear path's watts summed over the ticks, (probes,), with no pass over the ticks.
 
     The power is a quadratic P(s) = s·Q·s + b·s + c of the neurons' volts s. A neuron's change d
@@ -56,7 +56,7 @@ def _linear_sum(settled: SettledCircuit, linear: SettledPath, trace: Trace) -> F
     circuit = settled.circuit
     path = linear.path
     source = circuit.layers[path.field].sources[path.source]
-    unit = unit_drives(linear, source)
+    unit = unit_drives(path, source)
     amperes = linear.unclamped_supply(unit.trials)
     idle_amperes = amperes[-1]
     amperes_per_volt = amperes[:-1] - idle_amperes

@@ -14,6 +14,7 @@ from crossbar.arrays.solving import solver_for
 from crossbar.chips.chip import Chip
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.features import Feature, features_of
+from crossbar.circuit.readouts.unknowns import TooManyUnknownsError
 from crossbar.circuit.timing import is_always_settled
 from crossbar.engines.base import Progress, SolvedArray, Waveforms, quiet, require_support
 from crossbar.engines.native.energy import clocked_energy
@@ -21,7 +22,6 @@ from crossbar.engines.native.inside import settled_waveforms
 from crossbar.engines.native.noisy import NoisyLoop
 from crossbar.engines.native.one_pass import SettledPass
 from crossbar.engines.native.settled import NAME, SettledCircuit
-from crossbar.engines.native.unknowns import TooManyUnknownsError
 from crossbar.networks.batches import in_batches
 from crossbar.networks.clocked import run_sweeps, sweeper
 from crossbar.networks.endings import Ending

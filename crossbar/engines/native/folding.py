@@ -9,10 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.circuit.layer import TO_REFERENCE, Source
-from crossbar.circuit.reads.classic import SettledClassic
-from crossbar.circuit.reads.layer import AnalogLayer
-from crossbar.circuit.reads.transimpedance import SettledPath, SettledTransimpedance
+from crossbar.circuit.layer import TO_REFERENCE, Bank, LayerCircuit, SignalPath, Source
+from crossbar.circuit.reads.solved import SettledLayer
 from crossbar.numeric import Floats, Ints
 
 
@@ -35,14 +33,13 @@ class UnitDrives(NamedTuple):
         return np.vstack([self.per_volt + self.bias, self.bias])
 
 
-def unit_drives(settled: SettledPath, source: Source) -> UnitDrives:
+def unit_drives(path: SignalPath, source: Source) -> UnitDrives:
     """The lines of one neuron move together, which matters for a pair that is driven backward."""
-    drivers = settled.path.drivers
-    wired_to = source.wiring[0, drivers.inputs]
+    wired_to = source.wiring[0, path.drivers.inputs]
     neurons = np.unique(wired_to[wired_to >= 0])
-    per_volt = (neurons[:, None] == wired_to) * drivers.polarity
-    bias = (wired_to == TO_REFERENCE) * drivers.polarity * source.v_reference
-    return UnitDrives(neurons, per_volt, bias[None])
+    gain, offset, _ = path.driver_response or (1.0, 0.0, None)
+    bias = (wired_to == TO_REFERENCE) * source.v_reference * gain + offset
+    return UnitDrives(neurons, (neurons[:, None] == wired_to) * gain, bias[None])
 
 
 class FoldedWeights(NamedTuple):
@@ -64,77 +61,66 @@ class FoldedWeights(NamedTuple):
         return nets
 
 
-def folded(layer: AnalogLayer) -> FoldedWeights | None:
-    """The layer as weights; None unless it is linear for all states up to their full scale."""
-    if isinstance(layer.equations, SettledClassic):
-        return _folded_classic(layer.equations)
-    return _folded_transimpedance(layer.equations)
+def folded(layer: SettledLayer) -> FoldedWeights | None:
+    """The layer as weights; None unless it is linear for all states up to their full scale.
 
-
-def _folded_classic(settled: SettledClassic) -> FoldedWeights | None:
-    if not settled.is_linear:
+    Each bank is solved for a volt from each neuron. The results are kept as affine maps, with a
+    row for each neuron of each source in turn, and a last row for the constant.
+    """
+    description = layer.description
+    has_converters = any(path.drivers.dac or path.adc for path in description.paths)
+    if has_converters or not all(bank.is_linear for bank in layer.banks):
         return None
-    layer = settled.description
-    # The trials are each neuron of each source at its full scale in turn, and then none.
-    sizes = [source.wiring.max() + 1 for source in layer.sources.values()]
-    starts = np.cumsum(sizes)[:-1]
-    trials = np.split(np.eye(sum(sizes) + 1, sum(sizes)), starts, axis=1)
-    inputs = {
-        name: source.inputs(source.v_reference * outputs)
-        for (name, source), outputs in zip(layer.sources.items(), trials, strict=True)
-    }
-    inverted, state = settled.unclamped(inputs)
-    stages = [(inverted[name], each.opamp) for name, each in layer.inverters.items()]
-    for poles, opamp in [*stages, (state.poles, layer.amplifiers.opamp)]:
-        swing = np.abs(poles[:-1] - poles[-1]).sum(axis=0)
-        if (swing + np.abs(poles[-1]) > opamp.limit).any():
-            return None
+    sizes = [source.wiring.max() + 1 for source in description.sources.values()]
+    starts = dict(zip(description.sources, np.cumsum([0, *sizes[:-1]]), strict=True))
+    sums = description.sums
 
-    nets = state.outputs / layer.volts_per_net
-    by_source = np.split(nets[:-1] - nets[-1], starts)
-    weights = {
-        name: at_full_scale.T * (source.volts_per_state / source.v_reference)
-        for (name, source), at_full_scale in zip(layer.sources.items(), by_source, strict=True)
-    }
+    def reaches(affine: Floats, limit: Floats | float) -> bool:
+        swing = description.v_reference * np.abs(affine[:-1]).sum(axis=0)
+        return bool((swing + np.abs(affine[-1]) > limit).any())
+
+    amplified, passed = np.zeros((2, sum(sizes) + 1, description.channels))
+    amplified[-1] = sums.idle
+    passed[-1] = 0 if sums.idle_feedthrough is None else sums.idle_feedthrough
+    for bank, settled, terms in zip(description.banks, layer.banks, sums.terms, strict=True):
+        neurons, trials = _trials(description, bank, starts)
+        for path, driven in zip(bank.paths, trials, strict=True):
+            rails = path.driver_response and path.driver_response.rails
+            if rails and reaches(_affine(driven), rails.limit):
+                return None
+        internal, outputs = map(_affine, settled.unclamped(trials))
+        if reaches(internal, bank.sensors.limit):
+            return None
+        for total, part in zip((amplified, passed), terms.of(outputs), strict=False):
+            total[np.r_[neurons, -1], terms.channels] += part
+    if sums.rails and reaches(amplified, sums.rails.limit):
+        return None
+
+    nets = (amplified + passed) / description.volts_per_net
+    weights = {}
+    for (name, source), size in zip(description.sources.items(), sizes, strict=True):
+        per_volt = nets[starts[name] : starts[name] + size].T
+        weights[name] = np.ascontiguousarray(per_volt * source.volts_per_state)
     return FoldedWeights(weights, nets[-1])
 
 
-def _folded_transimpedance(layer: SettledTransimpedance) -> FoldedWeights | None:
-    if not all(settled.is_linear for settled in layer.paths):
-        return None
-    sources = layer.description.sources
-    summing = layer.summing
-    # By source, (channels, its neurons): the summing amplifiers' inputs for a volt of each.
-    shapes = {
-        name: (len(summing.feedback), source.wiring.max() + 1) for name, source in sources.items()
-    }
-    drives = {name: np.zeros(shape) for name, shape in shapes.items()}
-    feedthroughs = {name: np.zeros(shape) for name, shape in shapes.items()}
-    idle_outputs = []
-    for settled, coupling in zip(layer.paths, summing.couplings, strict=True):
-        name = settled.path.source
-        unit = unit_drives(settled, sources[name])
-        poles, outputs = settled.unclamped(unit.trials)
-        swing = sources[name].v_reference * np.abs(poles[:-1] - poles[-1]).sum(axis=0)
-        if (swing + np.abs(poles[-1])).max() > settled.path.tias.opamp.limit:
-            return None
-        per_volt = (outputs[:-1] - outputs[-1]).T
-        drives[name][coupling.channels, unit.neurons] += coupling.drive @ per_volt
-        if coupling.feedthrough is not None:
-            feedthroughs[name][coupling.channels, unit.neurons] += coupling.feedthrough @ per_volt
-        idle_outputs.append(outputs[-1:])
+def _trials(
+    layer: LayerCircuit, bank: Bank, starts: Mapping[str, int]
+) -> tuple[Ints, list[Floats]]:
+    """The neurons that drive a bank, and each path's volts with each at 1 V, and then with none."""
+    units = [unit_drives(path, layer.sources[path.source]) for path in bank.paths]
+    by_path = [
+        starts[path.source] + unit.neurons for path, unit in zip(bank.paths, units, strict=True)
+    ]
+    neurons = np.unique(np.concatenate(by_path))
+    trials = []
+    for own, unit in zip(by_path, units, strict=True):
+        volts = unit.bias.repeat(len(neurons) + 1, axis=0)
+        volts[np.searchsorted(neurons, own)] += unit.per_volt
+        trials.append(volts)
+    return neurons, trials
 
-    idle_drive, idle_feedthrough = summing.inputs(idle_outputs, 1)
-    largest_drive = np.abs(idle_drive[0])
-    for name, source in sources.items():
-        largest_drive += source.v_reference * np.abs(drives[name]).sum(axis=1)
-    if (largest_drive / summing.feedback).max() > summing.stage.opamp.limit:
-        return None
 
-    gain = summing.output_share / summing.feedback
-    volts_per_net = layer.description.volts_per_net
-    weights = {}
-    for name, source in sources.items():
-        volts_per_volt = gain[:, None] * drives[name] + feedthroughs[name]
-        weights[name] = volts_per_volt * (source.volts_per_state / volts_per_net)
-    return FoldedWeights(weights, (gain * idle_drive[0] + idle_feedthrough[0]) / volts_per_net)
+def _affine(responses: Floats) -> Floats:
+    """The affine map whose responses to such trials are given."""
+    return np.vstack([responses[:-1] - responses[-1], responses[-1:]])

@@ -72,7 +72,7 @@ class SettledPass:
 
 
 def _takes_matrices(layer: LayerCircuit, probe_numbers: Ints, solves_noise: bool) -> bool:
-    if not is_linear(layer):
+    if not is_linear(layer, metered=True):
         return False
     if layer.noisy_cells:
         last_read = (int(probe_numbers.max()) + 1) * layer.positions

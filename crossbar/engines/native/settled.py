@@ -7,8 +7,8 @@ import numpy as np
 
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.reads.layer import AnalogLayer
 from crossbar.circuit.reads.ports import ReadArrays, read_arrays
+from crossbar.circuit.reads.solved import SettledLayer
 from crossbar.engines.native.folding import FoldedWeights, folded
 from crossbar.networks.field import Field
 from crossbar.networks.neurons import Neurons
@@ -41,7 +41,7 @@ class SettledCircuit:
         self._reads = reads
         self._folds = folds
         arrays = read_arrays(circuit.paths, reads, noiseless)
-        self.layers = {name: AnalogLayer(layer, arrays) for name, layer in circuit.layers.items()}
+        self.layers = {name: SettledLayer(layer, arrays) for name, layer in circuit.layers.items()}
 
     def __reduce__(self) -> tuple[type["SettledCircuit"], tuple[Circuit, Reads | None]]:
         """A trace keeps this. The solvers' factors are large, and some do not pickle."""

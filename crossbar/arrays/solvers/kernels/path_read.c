@@ -1,8 +1,8 @@
-// A few reads along one signal path of linear cells, from the states to the summing amplifiers.
+// A few reads along one signal path of linear cells, from the states to the sums.
 //
 // A chip that learns has other cells for every batch. Its time would go into fetching the matrix
 // once for each product, and into a hundred small array operations. So this does the equations of
-// `circuit/reads/transimpedance.py` in one pass, for as long as no TIA reaches its rail.
+// `circuit/reads/linear.py` in one pass, for as long as no sensor reaches its rail.
 // `circuit/reads/changing.py` has the same structures, and explains their fields.
 #include "jobs.h"
 #include "random.h"
@@ -27,8 +27,8 @@ typedef struct {
     double volts_per_state, v_reference;
     Quantiser dac;
     long bit;
-    const double *v_input, *r_line, *r_to_pole, *noise_ohms;
-    double r_out, limit;
+    const double *v_input, *r_line, *r_internal, *r_output, *noise_ohms;
+    double limit;
     Quantiser adc;
     long pairs;
     const int64_t *pair_line, *pair_partner;
@@ -161,7 +161,7 @@ static void add_noise(Path *path, const double *squares, double *volts) {
     }
 }
 
-// Takes the TIAs' volts through any ADCs, and adds them to the summing amplifiers' inputs.
+// Takes the sensors' volts through any ADCs, and adds them to the channels' sums.
 static void sum_up(const Path *path, double *volts, double *drive, double *feedthrough) {
     for (long pair = 0; pair < path->pairs; pair++)
         volts[path->pair_line[pair]] -= path->pair_gain[pair] * volts[path->pair_partner[pair]];
@@ -173,8 +173,8 @@ static void sum_up(const Path *path, double *volts, double *drive, double *feedt
     }
 }
 
-// For states (reads, neurons), it adds to `sums`, (reads, 2 channels + 1): each summing amplifier's
-// drive, then each one's feedthrough, then the drivers' watts.
+// For states (reads, neurons), it adds to `sums`, (reads, 2 channels + 1): each channel's sum
+// before its rails, then each one's feedthrough, then the drivers' watts.
 EXPORTED void read_path(Job job, Path *path, const double *states, long reads, long neurons,
                         double *sums, long channels) {
     long driven = path->driven, sensed = path->sensed, width = path->width;
@@ -220,9 +220,9 @@ EXPORTED void read_path(Job job, Path *path, const double *states, long reads, l
         settle_lines(path, own, load, rounds, amperes, room);
         double *outputs = room + sensed;
         for (long line = 0; line < sensed; line++) {
-            double pole = path->v_input[line] + path->r_to_pole[line] * amperes[line];
-            path->has_declined |= !(fabs(pole) <= path->limit);
-            outputs[line] = pole + path->r_out * amperes[line];
+            double internal = path->v_input[line] + path->r_internal[line] * amperes[line];
+            path->has_declined |= !(fabs(internal) <= path->limit);
+            outputs[line] = path->v_input[line] + path->r_output[line] * amperes[line];
             watts -= own[line] * room[line];
         }
         if (path->noise_ohms[0])

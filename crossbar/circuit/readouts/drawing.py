@@ -11,11 +11,10 @@ from collections import defaultdict
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.parts import Lag, Latch, NeuronModel
-from crossbar.circuit.stages import TransimpedanceAmplifiers
+from crossbar.circuit.readouts.symbols import AMPLIFIER, INK, Canvas
+from crossbar.circuit.readouts.tias import TransimpedanceAmplifiers
 from crossbar.networks.field import Field
-from crossbar.numeric import Floats, engineering
-from crossbar.report.summary import printable
-from crossbar.report.symbols import AMPLIFIER, INK, Canvas
+from crossbar.numeric import Floats, engineering, printable
 
 COLUMN_PITCH = 1.7
 ROW_PITCH = 1.15

@@ -5,11 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.circuit.layer import SignalPath
-from crossbar.circuit.stages import Pairs, SummingAmplifiers
-from crossbar.circuit.transimpedance import TransimpedanceLayer
-from crossbar.networks.field import Field
-from crossbar.numeric import Floats
-from crossbar.report.drawing import (
+from crossbar.circuit.readouts.drawing import (
     ARRAY_GAP,
     COLUMN_PITCH,
     DRIVER,
@@ -18,7 +14,12 @@ from crossbar.report.drawing import (
     CircuitDrawing,
     ohms_label,
 )
-from crossbar.report.symbols import AMPLIFIER
+from crossbar.circuit.readouts.symbols import AMPLIFIER
+from crossbar.circuit.readouts.transimpedance.layer import TransimpedanceLayer
+from crossbar.circuit.readouts.transimpedance.summing import SummingAmplifiers
+from crossbar.circuit.sensors import Pairs
+from crossbar.networks.field import Field
+from crossbar.numeric import Floats
 
 _RESISTOR_PITCH = 0.6
 _RESISTOR_LENGTH = 1.0
@@ -49,16 +50,16 @@ class TransimpedanceDrawing(CircuitDrawing):
         paths = [path for path in layer.paths if path.has_own_parts]
         heights = [len(path.drivers.inputs) * ROW_PITCH + ARRAY_GAP for path in paths]
         foot = top + sum(heights) - ARRAY_GAP / 2
-        tia_bottom = foot + (2.6 if any(path.tias.adc for path in paths) else 2.1)
+        tia_bottom = foot + (2.6 if any(path.sensors.adc for path in paths) else 2.1)
         columns: dict[SignalPath, Floats] = {}
         left = 0.0
         for path, height in zip(paths, heights, strict=True):
-            columns[path] = left + COLUMN_PITCH * (np.arange(len(path.tias)) + 1)
+            columns[path] = left + COLUMN_PITCH * (np.arange(len(path.sensors)) + 1)
             self._array(path, columns[path], top, foot)
             for line in np.flatnonzero(path.array.used_lines[path.sensed]).tolist():
-                self._tia(path.tias, line, columns[path][line], foot, tia_bottom)
-            if path.tias.pairs:
-                self._shared_adcs(path, path.tias.pairs, columns[path] + TIA_OUTPUT, tia_bottom)
+                self._tia(path.sensors, line, columns[path][line], foot, tia_bottom)
+            if path.sensors.pairs:
+                self._shared_adcs(path, path.sensors.pairs, columns[path] + TIA_OUTPUT, tia_bottom)
             top += height
             left = columns[path][-1]
 

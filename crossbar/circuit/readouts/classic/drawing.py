@@ -3,11 +3,9 @@
 import numpy as np
 
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.classic import NO_INVERTER, ClassicLayer, ClassicPath
 from crossbar.circuit.layer import SignalPath
-from crossbar.networks.field import Field
-from crossbar.numeric import Floats
-from crossbar.report.drawing import (
+from crossbar.circuit.readouts.classic.layer import NO_INVERTER, ClassicLayer, ClassicPath
+from crossbar.circuit.readouts.drawing import (
     ARRAY_GAP,
     COLUMN_PITCH,
     DRIVER,
@@ -16,7 +14,9 @@ from crossbar.report.drawing import (
     CircuitDrawing,
     ohms_label,
 )
-from crossbar.report.symbols import Canvas
+from crossbar.circuit.readouts.symbols import Canvas
+from crossbar.networks.field import Field
+from crossbar.numeric import Floats
 
 
 class ClassicDrawing(CircuitDrawing):
@@ -40,7 +40,7 @@ class ClassicDrawing(CircuitDrawing):
         heights = [len(path.drivers.inputs) * ROW_PITCH + ARRAY_GAP for path in layer.paths]
         foot = top + sum(heights) - ARRAY_GAP / 2
         for path, height in zip(layer.paths, heights, strict=True):
-            self._array(path, lines[path.channel], top, foot)
+            self._array(path, lines[path.leads_to], top, foot)
             top += height
         self.right = max(self.right, lines[-1])
 
@@ -69,9 +69,7 @@ class ClassicDrawing(CircuitDrawing):
             self._inverter(path, line, y)
 
     def _inverter(self, path: ClassicPath, line: int, y: float) -> None:
-        layer = self._circuit.layers[path.field]
-        assert isinstance(layer, ClassicLayer)
-        inverters = layer.inverters[path.source]
+        inverters = path.inverters
         ohms = (each[path.inverter[line]] for each in (inverters.r_input, inverters.r_feedback))
         self._canvas.triangle((DRIVER - 0.15, y), 0.25, 0.5, down=False)
         self._canvas.dot((DRIVER + 0.42, y), hollow=True)

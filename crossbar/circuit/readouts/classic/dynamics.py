@@ -5,12 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from crossbar.arrays.model import Side
-from crossbar.circuit.classic import ClassicLayer, ClassicPath
 from crossbar.circuit.layer import SignalPath
-from crossbar.circuit.reads.classic import inverter_equations
+from crossbar.circuit.readouts.classic.layer import ClassicLayer, ClassicPath
+from crossbar.circuit.readouts.unknowns import Unknowns
 from crossbar.circuit.reads.junctions import solve_junctions
 from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays, linearised
-from crossbar.engines.native.unknowns import Unknowns
 from crossbar.numeric import Floats
 
 
@@ -37,11 +36,10 @@ class ClassicDynamics:
         self._g_most = np.zeros(layer.channels)
         for path in layer.paths:
             if (path, Side.COLUMNS) in self._lagging:
-                self._g_most[path.channel] += 1 / path.r_sense
+                self._g_most[path.leads_to] += 1 / path.r_sense
             else:
-                v_read = layer.sources[path.source].v_reference
-                self._g_most[path.channel] += path.largest_load(v_read)
-                self._line_farads[path.channel] += path.array.line_capacitance(Side.COLUMNS)
+                self._g_most[path.leads_to] += path.largest_load(layer.v_reference)
+                self._line_farads[path.leads_to] += path.array.line_capacitance(Side.COLUMNS)
         self._lines = places.nodes(layer.channels) if self._line_farads.any() else None
         self._ports = {path: self._port(path, arrays[path]) for path in layer.paths}
         self._linear_ports = {
@@ -52,8 +50,9 @@ class ClassicDynamics:
         self, inputs: Mapping[str, Floats], unknowns: Floats
     ) -> Mapping[SignalPath, Floats]:
         return {
-            path: path.row_volts(
-                inputs[path.source], unknowns[:, self._inverter_poles[path.source]]
+            path: path.by_row(
+                unknowns[:, self._inverter_poles[path.source]],
+                path.drivers.volts(inputs[path.source]),
             )
             for path in self._layer.paths
         }
@@ -62,8 +61,9 @@ class ClassicDynamics:
         self, inputs: Mapping[str, Floats], unknowns: Floats, drives: Floats, small_signal: bool
     ) -> tuple[Floats, Floats]:
         for source, at in self._inverter_poles.items():
-            drive, feedback = inverter_equations(self._layer.inverters[source], inputs[source])
-            drives[:, at] = drive - feedback * unknowns[:, at]
+            inverters = self._layer.inverters[source]
+            drive = inverters.offset - (1 - inverters.beta) * inputs[source][:, inverters.inputs]
+            drives[:, at] = drive - inverters.feedback * unknowns[:, at]
 
         ports = self._linear_ports if small_signal else self._ports
         driven = self.driven_volts(inputs, unknowns)
@@ -77,7 +77,7 @@ class ClassicDynamics:
 
         watts = np.zeros(len(unknowns))
         for path, port in ports.items():
-            own_lines = lines[:, path.channel]
+            own_lines = lines[:, path.leads_to]
             on_columns = self._at_terminals(path, Side.COLUMNS, own_lines, unknowns)
             supplied = port.driven_current(on_rows[path], on_columns)
             watts += (driven[path] * supplied).sum(axis=1)
@@ -100,12 +100,12 @@ class ClassicDynamics:
         def inflow(lines: Floats) -> Floats:
             amperes = np.zeros_like(lines)
             for path, port in ports.items():
-                own_lines = lines[:, path.channel]
+                own_lines = lines[:, path.leads_to]
                 if (path, Side.COLUMNS) in self._lagging:
                     on_columns = unknowns[:, self._lagging[path, Side.COLUMNS]]
-                    amperes[:, path.channel] += (on_columns - own_lines) / path.r_sense
+                    amperes[:, path.leads_to] += (on_columns - own_lines) / path.r_sense
                 else:
-                    amperes[:, path.channel] += port.sensed_current(on_rows[path], own_lines)
+                    amperes[:, path.leads_to] += port.sensed_current(on_rows[path], own_lines)
             return amperes
 
         poles = unknowns[:, self._poles]
@@ -135,7 +135,7 @@ class ClassicDynamics:
     def _port(self, path: ClassicPath, read: ReadArray) -> Port:
         """The resistor of a lagging terminal is left out of it."""
         ohms = {side: 0.0 if (path, side) in self._lagging else _r_end(path, side) for side in Side}
-        return Port(path, read, ohms[Side.ROWS], np.full(len(path.channel), ohms[Side.COLUMNS]))
+        return Port(path, read, ohms[Side.ROWS], np.full(len(path.leads_to), ohms[Side.COLUMNS]))
 
 
 def _r_end(path: ClassicPath, side: Side) -> float:

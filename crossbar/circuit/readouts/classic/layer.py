@@ -1,21 +1,27 @@
-"""A layer in the classic style: a resistor for each weight, and an amplifier on each line.
-
-    source ─┬────────────▶ rows ─▶ array ─┐
-            └─ inverters ▶ rows ─▶ array ─┴─▶ line amplifiers ─▶ net inputs
-
-The columns of all the arrays that feed a neuron meet at the virtual ground of its one amplifier.
-That inverts, so a positive weight takes the inverted output of its source, and a negative weight
-the true one.
-"""
+"""The parts of a classic layer."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from crossbar.circuit.layer import LayerCircuit, SignalPath
-from crossbar.circuit.parts import GROUND, Buffer, DrivenLink, Link, OpAmp, Part, Resistor
-from crossbar.circuit.stages import Lines, TransimpedanceAmplifiers, closed_loop_time_constant
+from crossbar.circuit.drivers import DriverResponse, Lines
+from crossbar.circuit.layer import LayerCircuit, PathNodes, SignalPath
+from crossbar.circuit.parts import (
+    GROUND,
+    Buffer,
+    DrivenLink,
+    Link,
+    OpAmp,
+    Part,
+    PartGroup,
+    Resistor,
+)
+from crossbar.circuit.rails import Rails
+from crossbar.circuit.readouts.opamps import closed_loop_time_constant, rails_of
+from crossbar.circuit.readouts.tias import TransimpedanceAmplifiers
+from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
 
@@ -49,6 +55,17 @@ class Inverters:
         """The share of each output that reaches the inverting input."""
         return self.r_input / (self.r_input + self.r_feedback)
 
+    @property
+    def feedback(self) -> Floats:
+        """The share of each internal voltage that counts against its drive."""
+        return self.beta + 1 / self.opamp.gain
+
+    @property
+    def settled(self) -> DriverResponse:
+        """What each gives for its own input."""
+        rails = rails_of(self.opamp, self.feedback, np.ones(len(self)))
+        return DriverResponse((self.beta - 1) / self.feedback, self.offset / self.feedback, rails)
+
     def parts(self, inputs: Sequence[str], names: Sequence[str]) -> Iterator[Part]:
         """The parts from the nodes of the layer's `inputs`, whose inverters have these `names`."""
         for index, source in enumerate(self.inputs):
@@ -64,41 +81,48 @@ class Inverters:
         return f"not_{name}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ClassicPath(SignalPath):
     """An array whose rows are wired straight to outputs, and whose columns to amplifiers.
 
     Its `drivers` say which input each row takes, and with what sign, but are no parts.
 
     Attributes:
-        inverter: (rows,), that of its source's inverters which drives each row, or `NO_INVERTER`.
-            An inverted row of the bias needs none, as it takes the negative reference.
-        channel: (columns,), the amplifier that each column leads to.
-        r_series: the ohms between each column and that amplifier.
+        inverters: those of its source.
+        inverter: (rows,), the inverter that drives each row, or `NO_INVERTER`. An inverted row of
+            the bias needs none, as it takes the negative reference.
     """
 
+    sensors: TransimpedanceAmplifiers
+    leads_to: Ints
+    inverters: Inverters
     inverter: Ints
-    channel: Ints
-    r_series: float
 
-    @property
-    def r_sense(self) -> float:
-        return self.r_series
+    @cached_property
+    def driver_response(self) -> DriverResponse:
+        settled = self.inverters.settled
+        rails = None
+        if settled.rails:
+            limit = self.by_row(settled.rails.limit, np.inf)
+            rails = Rails(limit, self.by_row(settled.rails.leak, 0.0))
+        gain = self.by_row(settled.gain, self.drivers.polarity)
+        return DriverResponse(gain, self.by_row(settled.offset, 0.0), rails)
 
-    def row_volts(self, inputs: Floats, inverted: Floats) -> Floats:
-        """(batch, rows), from the layer's input volts and its inverters' output volts."""
-        volts = self.drivers.unconverted(inputs)
+    def by_row(self, of_inverters: Floats, otherwise: Floats | float) -> Floats:
+        """(..., rows): each row's value among (..., inverters), if it has an inverter."""
+        shape = (*of_inverters.shape[:-1], len(self.inverter))
+        values = np.full(shape, otherwise)
         rows = np.flatnonzero(self.inverter != NO_INVERTER)
-        volts[:, rows] = inverted[:, self.inverter[rows]]
-        return volts
+        values[..., rows] = of_inverters[..., self.inverter[rows]]
+        return values
 
-    def row_parts(self, rows: Lines, inputs: Sequence[str], names: Sequence[str]) -> Iterator[Part]:
-        """The wires to the terminals `rows`. The other arguments are those of `Inverters.parts`."""
-        for index, row in rows.items():
+    def row_parts(self, nodes: PathNodes) -> Iterator[Part]:
+        """The wires to the rows."""
+        for index, row in nodes.driven.items():
             source = self.drivers.inputs[index]
-            signal = inputs[source]
+            signal = nodes.inputs[source]
             if self.inverter[index] != NO_INVERTER:
-                signal = Inverters.output_node(names[source])
+                signal = Inverters.output_node(nodes.signals[source])
             elif self.drivers.polarity[index] < 0:
                 yield Buffer(f"negative_{row}", (signal, f"{row}_negative"), -1.0)
                 signal = f"{row}_negative"
@@ -110,35 +134,33 @@ class ClassicPath(SignalPath):
 
 @dataclass(frozen=True, eq=False)
 class ClassicLayer(LayerCircuit):
-    """One amplifier for each channel gives −r_feedback times the current of all its columns.
-
-    Attributes:
-        inverters: by source.
-    """
+    """One amplifier for each channel gives −r_feedback times the current of all its columns."""
 
     paths: tuple[ClassicPath, ...]
-    inverters: Mapping[str, Inverters]
-    amplifiers: TransimpedanceAmplifiers
 
     @property
-    def channels(self) -> int:
-        return len(self.amplifiers)
+    def amplifiers(self) -> TransimpedanceAmplifiers:
+        return self.paths[0].sensors
+
+    @property
+    def inverters(self) -> Mapping[str, Inverters]:
+        """By source."""
+        return {path.source: path.inverters for path in self.paths}
+
+    @cached_property
+    def sums(self) -> ChannelSums:
+        # The lines' currents have been added up already, and each amplifier is a net input.
+        channels = np.arange(len(self.amplifiers))
+        terms = Terms(channels, channels, np.ones(len(channels)))
+        return ChannelSums((terms,), np.zeros(len(channels)))
 
     @property
     def opamps(self) -> list[AmplifierSettings]:
         return [*(each.opamp for each in self.inverters.values()), self.amplifiers.opamp]
 
     @property
-    def largest_load(self) -> Floats:
-        """(channels,): an upper bound on the siemens at each amplifier's input."""
-        load = np.zeros(self.channels)
-        for path in self.paths:
-            load[path.channel] += path.largest_load(self.sources[path.source].v_reference)
-        return load
-
-    @property
     def time_constant(self) -> float:
-        slowest = self.amplifiers.time_constant(self.largest_load)
+        slowest = self.amplifiers.time_constant(self.banks[0].largest_load(self.v_reference))
         for inverters in self.inverters.values():
             noise_gain = 1 / inverters.beta.min(initial=1)
             slowest = max(slowest, closed_loop_time_constant(inverters.opamp, noise_gain))
@@ -149,7 +171,7 @@ class ClassicLayer(LayerCircuit):
         # All the columns of a channel hang on one feedback resistor.
         by_channel = np.zeros(self.channels)
         for path in self.paths:
-            by_channel[path.channel] += path.charging_time(float(self.amplifiers.r_loop.max()))
+            by_channel[path.leads_to] += path.charging_time(float(self.amplifiers.r_loop.max()))
         return float(by_channel.max())
 
     @property
@@ -165,20 +187,22 @@ class ClassicLayer(LayerCircuit):
             places.update((owner, each) for each in inverters.inputs.tolist())
         return places
 
-    def amplifier_parts(self, neurons: Sequence[str], columns: Sequence[Lines]) -> list[list[Part]]:
-        """The parts of each channel.
+    def shared_parts(self, path: SignalPath, nodes: PathNodes) -> Iterator[PartGroup]:
+        inverters = self.inverters[path.source]
+        yield PartGroup("Inverters", list(inverters.parts(nodes.inputs, nodes.signals)))
 
-        Args:
-            neurons: the name of the neuron that each channel feeds.
-            columns: the terminals of each path's columns.
-        """
+    def terminal_parts(self, path: SignalPath, nodes: PathNodes) -> Iterator[PartGroup]:
+        assert isinstance(path, ClassicPath)
+        yield PartGroup("the wires to the rows, as sources of 0 V", list(path.row_parts(nodes)))
+
+    def channel_parts(self, neurons: Sequence[str], lines: Sequence[Lines]) -> list[list[Part]]:
         by_channel: list[list[Part]] = [[] for _ in neurons]
-        for path, terminals in zip(self.paths, columns, strict=True):
+        for path, terminals in zip(self.paths, lines, strict=True):
             for index, column in terminals.items():
-                channel = path.channel[index]
+                channel = path.leads_to[index]
                 ends = (column, f"line_{neurons[channel]}")
-                if path.r_series:
-                    by_channel[channel].append(Resistor(f"sense_{column}", ends, path.r_series))
+                if path.r_sense:
+                    by_channel[channel].append(Resistor(f"sense_{column}", ends, path.r_sense))
                 else:
                     by_channel[channel].append(Link(f"join_{column}", ends))
         stage = self.amplifiers

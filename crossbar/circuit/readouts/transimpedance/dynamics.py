@@ -1,15 +1,15 @@
 """The differential equations of a transimpedance layer."""
 
 from collections.abc import Mapping, Set
+from dataclasses import replace
 
 import numpy as np
 
 from crossbar.arrays.model import Side
 from crossbar.circuit.layer import SignalPath
+from crossbar.circuit.readouts.transimpedance.layer import TransimpedanceLayer, TransimpedancePath
+from crossbar.circuit.readouts.unknowns import Unknowns
 from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays, linearised
-from crossbar.circuit.reads.transimpedance import SummingEquations
-from crossbar.circuit.transimpedance import TransimpedanceLayer, TransimpedancePath
-from crossbar.engines.native.unknowns import Unknowns
 from crossbar.numeric import Floats
 
 
@@ -28,9 +28,8 @@ class TransimpedanceDynamics:
         places: Unknowns,
     ) -> None:
         self._layer = layer
-        self._summing = SummingEquations(layer.summing)
         self._tia_poles = {
-            path: places.poles(path.tias.opamp, len(path.tias)) for path in layer.paths
+            path: places.poles(path.sensors.opamp, len(path.sensors)) for path in layer.paths
         }
         self._summing_poles = places.poles(layer.summing.opamp, layer.channels)
         self._terminals = {
@@ -57,27 +56,28 @@ class TransimpedanceDynamics:
         tia_outputs = []
         for path in self._layer.paths:
             # A TIA that is switched off its line carries no current.
-            amperes = np.zeros((batch, len(path.tias)))
+            amperes = np.zeros((batch, len(path.sensors)))
             if path in ports:
-                drive = path.drivers.unconverted if small_signal else path.drivers.volts
-                driven = drive(inputs[path.source])
+                drivers = replace(path.drivers, dac=None) if small_signal else path.drivers
+                driven = drivers.volts(inputs[path.source])
                 amperes, supplied = self._through_array(path, ports[path], driven, unknowns, drives)
                 watts += (driven * supplied).sum(axis=1)
             volts = self._through_tias(path, amperes, unknowns, drives)
             tia_outputs.append(
-                path.tias.unconverted(volts) if small_signal else path.tias.converted(volts)
+                path.sensors.adc_inputs(volts) if small_signal else path.sensors.converted(volts)
             )
 
         poles = unknowns[:, self._summing_poles]
-        summed, feedthrough = self._summing.inputs(tia_outputs, batch)
-        drives[:, self._summing_poles] = summed - self._summing.feedback * poles
-        return self._summing.output_share * poles + feedthrough, watts
+        summing = self._layer.summing
+        settled, feedthrough = summing.sums.linear_parts(tia_outputs, batch)
+        drives[:, self._summing_poles] = summing.feedback * (settled / summing.output_share - poles)
+        return summing.output_share * poles + feedthrough, watts
 
     def _through_tias(
         self, path: TransimpedancePath, amperes: Floats, unknowns: Floats, drives: Floats
     ) -> Floats:
         """The TIAs' output volts. This sets their `drives`."""
-        tias = path.tias
+        tias = path.sensors
         at = self._tia_poles[path]
         poles = unknowns[:, at]
         v_minus = poles + tias.r_loop * amperes
@@ -92,7 +92,7 @@ class TransimpedanceDynamics:
         sources = {path.driven: driven, path.sensed: unknowns[:, self._tia_poles[path]]}
         ohms: dict[Side, Floats | float] = {
             path.driven: path.drivers.r_series,
-            path.sensed: path.tias.r_series + path.tias.r_loop,
+            path.sensed: path.r_sense + path.sensors.r_loop,
         }
         lagging = [side for side in Side if (path, side) in self._terminals and np.any(ohms[side])]
         volts = sources | {side: unknowns[:, self._terminals[path, side]] for side in lagging}
@@ -111,7 +111,7 @@ class TransimpedanceDynamics:
 def _port(path: TransimpedancePath, read: ReadArray) -> Port:
     """A terminal with capacitance is an unknown of its own, so its resistor is left out here."""
     r_driven = 0.0 if path.array.line_capacitance(path.driven) else path.drivers.r_series
-    r_sensed = path.tias.r_series + path.tias.r_loop
+    r_sensed = path.r_sense + path.sensors.r_loop
     if path.array.line_capacitance(path.sensed):
-        r_sensed = np.zeros(len(path.tias))
+        r_sensed = np.zeros(len(path.sensors))
     return Port(path, read, r_driven, r_sensed)

@@ -1,0 +1,81 @@
+"""The input encoder of one array: a driver on each driven line, with any DAC before it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.circuit.converters import Quantiser
+from crossbar.circuit.parts import BitSelector, Dac, Driver, Part, Resistor
+from crossbar.circuit.rails import Rails
+from crossbar.numeric import Array, Bools, Floats, Ints
+
+Lines = Mapping[int, str]
+"""The terminals of those lines of one side of an array that are in use, by their index."""
+
+
+class DriverResponse(NamedTuple):
+    """What settled drivers make of the volts from any DACs. The arrays have a value a line."""
+
+    gain: Array
+    offset: Array
+    rails: Rails | None = None
+
+    def __call__(self, volts: Array) -> Array:
+        linear = self.gain * volts + self.offset
+        return self.rails(linear) if self.rails else linear
+
+
+@dataclass(frozen=True, eq=False)
+class Drivers:
+    """A buffer on each driven line of an array, with any DAC before it.
+
+    Attributes:
+        inputs: (lines,), the input of the layer that each line takes.
+        polarity: (lines,), ±1.
+        r_series: the ohms between each buffer and its line.
+        dac: what every DAC does, if there are any.
+        has_dac: (lines,). A line of the bias needs none, as it is at full scale or at zero.
+        bit: the one bit of each code that is applied, if the inputs are bit-serial.
+    """
+
+    inputs: Ints
+    polarity: Floats
+    r_series: float
+    dac: Quantiser | None
+    has_dac: Bools
+    bit: int | None
+
+    def converted(self, inputs: Floats) -> Floats:
+        """The volts from the DACs, (batch, lines), for the layer's input volts (batch, inputs)."""
+        # Full scale and zero pass a DAC as they are, in every bit, so all lines are treated alike.
+        volts = np.take(inputs, self.inputs, axis=1)
+        return self.dac(volts, self.bit) if self.dac else volts
+
+    def volts(self, inputs: Floats) -> Floats:
+        """The volts that ideal drivers give, (batch, lines), for the layer's input volts."""
+        volts = self.converted(inputs)
+        volts *= self.polarity
+        return volts
+
+    def parts(
+        self, lines: Lines, inputs: Sequence[str], switched: bool, field: str
+    ) -> Iterator[Part]:
+        """The parts from the nodes `inputs` of the layer of a field to the terminals `lines`."""
+        for index, line in lines.items():
+            signal = inputs[self.inputs[index]]
+            gain = self.polarity[index]
+            if self.dac and self.has_dac[index]:
+                yield Dac(f"dac_{line}", (signal, f"{line}_code"), self.dac)
+                signal = f"{line}_code"
+                gain *= self.dac.step
+                if self.bit is not None:
+                    yield BitSelector(f"bit_{line}", (signal, f"{line}_bit"), self.bit)
+                    signal = f"{line}_bit"
+                    gain *= self.dac.highest
+            terminal = f"{line}_driven" if switched else line
+            output = f"{line}_driver" if self.r_series else terminal
+            yield Driver(f"drive_{line}", (signal, output), gain, field)
+            if self.r_series:
+                yield Resistor(f"driver_{line}", (terminal, output), self.r_series)

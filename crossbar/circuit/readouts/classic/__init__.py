@@ -1,0 +1,52 @@
+"""The classic readout: a resistor for each weight, and an amplifier on each line.
+
+    source ─┬────────────▶ rows ─▶ array ─┐
+            └─ inverters ▶ rows ─▶ array ─┴─▶ line amplifiers ─▶ net inputs
+
+The columns of all the arrays that feed a neuron meet at the virtual ground of its one amplifier.
+That inverts, so a positive weight takes the inverted output of its source, and a negative weight
+the true one.
+"""
+
+from collections.abc import Mapping, Set
+from typing import TYPE_CHECKING, ClassVar
+
+from crossbar.circuit.layer import LayerCircuit, SignalPath
+from crossbar.circuit.readouts.base import Readout
+from crossbar.circuit.readouts.classic.dynamics import ClassicDynamics
+from crossbar.circuit.readouts.classic.layer import ClassicLayer
+from crossbar.circuit.readouts.classic.values import designed_layer
+from crossbar.circuit.readouts.plan import LayerPlan
+from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
+from crossbar.circuit.reads.ports import ReadArrays
+
+if TYPE_CHECKING:
+    from crossbar.circuit.readouts.drawing import CircuitDrawing
+
+
+class Classic(Readout):
+    name = "classic"
+    scheme = "inverted"
+    shares_amplifiers = True
+    all_analog = True
+    refused: ClassVar[Mapping[str, str]] = {
+        "mapping.scheme": "takes a weight's sign from an inverter",
+        "mapping.slices": "has one cell for each weight",
+        "dac.bits": "has no converters",
+        "adc.bits": "has no converters",
+        "compensation.placement": "has cells only where it has weights",
+    }
+
+    def layer(self, plan: LayerPlan) -> LayerCircuit:
+        return designed_layer(plan)
+
+    def dynamics(
+        self, layer: LayerCircuit, arrays: ReadArrays, in_use: Set[SignalPath], unknowns: Unknowns
+    ) -> LayerDynamics:
+        assert isinstance(layer, ClassicLayer)
+        return ClassicDynamics(layer, arrays, unknowns)
+
+    def drawing(self) -> "type[CircuitDrawing]":
+        from crossbar.circuit.readouts.classic.drawing import ClassicDrawing
+
+        return ClassicDrawing

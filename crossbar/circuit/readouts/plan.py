@@ -1,0 +1,104 @@
+"""What a chip tells its readout about one layer. The readout chooses the parts from this."""
+
+from dataclasses import dataclass
+
+from crossbar.arrays.model import Side
+from crossbar.circuit.cell_array import CellArray
+from crossbar.circuit.drivers import Drivers
+from crossbar.circuit.layer import Source
+from crossbar.circuit.readouts.resistors import ResistorStock
+from crossbar.circuit.sensors import Pairs
+from crossbar.hardware.spec import Hardware
+from crossbar.numeric import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One way of using a tile. It says nothing of amplifiers, which the readout chooses.
+
+    A two-way tile has a reading in each direction, and a bit-serial one a reading for each bit.
+
+    Attributes:
+        tile: the tile's number.
+        source, field: the names of the field that drives it, and of the one that it feeds.
+        backward: the columns are driven and the rows sensed, and not the other way round.
+        inputs: how the source reaches the drivers.
+        channel, line, net_per_ampere: each (terms,). The current on sensed line `line[k]`, times
+            `net_per_ampere[k]`, is a term of the net input of `channel[k]`.
+        pairs: the lines whose differences its ADCs convert, if they do. The terms are then those
+            differences, each at the first line of its pair.
+        current_span: the lowest and the highest amperes that its ADCs must take, if it has any.
+        calibrated_current: the most amperes that calibration expects on a line, if that sets gains.
+        held_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
+    """
+
+    tile: int
+    source: str
+    field: str
+    backward: bool
+    inputs: Source
+    drivers: Drivers
+    channel: Ints
+    line: Ints
+    net_per_ampere: Floats
+    pairs: Pairs | None
+    current_span: tuple[float, float] | None
+    calibrated_current: float | None
+    held_current: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PathPlan:
+    """One reading of a tile that has been written.
+
+    Attributes:
+        hardware: the tile's own settings.
+        full_scale_current: the amperes on a line that are to take its sensor to full scale.
+        drift_correction: the gain that makes up for the cells' drift; 1 without that compensation.
+    """
+
+    reading: Reading
+    hardware: Hardware
+    array: CellArray
+    full_scale_current: float
+    drift_correction: float
+
+    @property
+    def sensed(self) -> Side:
+        return Side.ROWS if self.reading.backward else Side.COLUMNS
+
+    @property
+    def stock(self) -> ResistorStock:
+        """The resistors for the parts of this tile."""
+        return ResistorStock(self.hardware.cell, self.array.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class LayerPlan:
+    """All the readings that feed one field.
+
+    Attributes:
+        field: the name of that field.
+        hardware, seed: the chip's.
+        volts_per_net: the most volts for a net input of 1 that keep the net inputs in range.
+        offsets: (channels,), the input offset of an op-amp for each channel, in volts.
+        bias: (channels,), net inputs to add through resistors, if no rows hold them.
+    """
+
+    field: str
+    hardware: Hardware
+    seed: int
+    paths: tuple[PathPlan, ...]
+    volts_per_net: float
+    offsets: Floats
+    bias: Floats | None
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """How each field that drives the layer reaches it, by name."""
+        return {path.reading.source: path.reading.inputs for path in self.paths}
+
+    @property
+    def stock(self) -> ResistorStock:
+        """The resistors for the parts that belong to no tile."""
+        return ResistorStock(self.hardware.cell, self.seed)

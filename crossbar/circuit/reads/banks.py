@@ -1,0 +1,167 @@
+"""The full solve of one bank: its arrays and its sensors together, for any cells and with rails."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from crossbar.arrays.equivalent import TerminalEquivalent
+from crossbar.arrays.floating import operating_point
+from crossbar.circuit.layer import Bank, SignalPath
+from crossbar.circuit.reads.junctions import solve_junctions
+from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays
+from crossbar.circuit.sensors import Terminations
+from crossbar.errors import SimulationError
+from crossbar.numeric import Bools, Floats
+
+_MAX_RAIL_PASSES = 100
+"""A bank is solved again until the same sensors are at their rails twice in a row."""
+_NO_OPERATING_POINT = "the native engine found no operating point with saturated amplifiers"
+
+
+class OperatingPoint(NamedTuple):
+    """A bank's solution for a batch.
+
+    Attributes:
+        outputs: (batch, sensors), the sensors' volts before any ADCs.
+        is_saturated: (batch, sensors).
+        watts: for each path, (batch,), from its drivers; none unless they were asked for.
+    """
+
+    outputs: Floats
+    is_saturated: Bools
+    watts: list[Floats]
+
+
+class SettledBank(Protocol):
+    """The methods take the drivers' volts for each of the bank's paths, (batch, driven lines)."""
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether one linear map holds for every read in which no sensor reaches its rail."""
+
+    def unclamped(self, driven: Sequence[Floats]) -> tuple[Floats, Floats]:
+        """The sensors' internal and output volts, each (batch, sensors), if they had no rails."""
+
+    def solve(self, driven: Sequence[Floats], metered: bool) -> OperatingPoint:
+        """The solution with the rails, and with the drivers' power if it is `metered`."""
+
+
+def settled_bank(bank: Bank, arrays: ReadArrays, v_read: float) -> SettledBank:
+    """The solver that suits the way in which the bank is wired."""
+    if bank.is_shared:
+        return SharedSensors(bank, arrays, v_read)
+    (path,) = bank.paths
+    return OwnSensors(path, arrays[path])
+
+
+class OwnSensors:
+    """One array with a sensor on each line. A linear sensor is just that line's end resistor."""
+
+    def __init__(self, path: SignalPath, read: ReadArray) -> None:
+        self.path = path
+        self._sensors = path.sensors
+        self._linear = path.sensors.linear
+        self._port = Port(path, read, path.drivers.r_series, path.r_sense + self._linear.r_input)
+
+    @property
+    def is_linear(self) -> bool:
+        return self._port.array.is_reducible
+
+    def unclamped(self, driven: Sequence[Floats]) -> tuple[Floats, Floats]:
+        amperes = self._port.sensed_current(driven[0], self._linear.volts[None])
+        return self._linear.internal_volts(amperes), self._linear.outputs(amperes)
+
+    def unclamped_supply(self, driven: Floats) -> Floats:
+        """The amperes from the drivers, (batch, driven lines), if there were no rails."""
+        return self._port.driven_current(driven, self._linear.volts[None])
+
+    def solve(self, driven: Sequence[Floats], metered: bool) -> OperatingPoint:
+        (volts,) = driven
+        internal, outputs = self.unclamped(driven)
+        watts = np.zeros(len(volts))
+        if metered:
+            watts = np.einsum("ij,ij->i", volts, self.unclamped_supply(volts))
+        is_saturated = np.abs(internal) > self._sensors.limit
+        for read in np.flatnonzero(is_saturated.any(axis=1)).tolist():
+            outputs[read], watts[read] = self._clamped(volts[read], internal[read], read)
+        return OperatingPoint(outputs, is_saturated, [watts] if metered else [])
+
+    def _clamped(self, driven: Floats, internal: Floats, read: int) -> tuple[Floats, float]:
+        """The sensors' outputs and the drivers' watts for one read of the batch, with rails.
+
+        A saturated TIA loses its virtual ground, and its neighbours feel that too.
+        """
+        array = self._port.array.for_inputs(slice(read, read + 1))
+        equivalent = self._port.equivalent if self.is_linear else TerminalEquivalent(array)
+        sensed_terminals = array.terminals(self.path.sensed)
+        driven_terminals = array.terminals(self.path.driven)
+        sources = np.empty(sum(array.shape))
+        sources[driven_terminals] = driven
+        g_source = np.full(len(sources), np.inf)
+        for _ in range(_MAX_RAIL_PASSES):
+            at_rail = self._sensors.at_rails(internal)
+            ends = self._sensors.terminations(at_rail)
+            sources[sensed_terminals] = ends.volts
+            # The port's array has the least of the lines' resistors already.
+            further_ohms = self.path.r_sense + ends.r_input - array.r_end(self.path.sensed)
+            g_source[sensed_terminals] = np.divide(
+                1, further_ohms, out=np.full(len(at_rail), np.inf), where=further_ohms > 0
+            )
+            outflow = operating_point(array, equivalent, sources, g_source).outflow
+            amperes = outflow[sensed_terminals]
+            internal = ends.internal_volts(amperes)
+            if np.array_equal(at_rail, self._sensors.at_rails(internal)):
+                return ends.outputs(amperes), -float(driven @ outflow[driven_terminals])
+        raise SimulationError(_NO_OPERATING_POINT)
+
+
+class SharedSensors:
+    """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration."""
+
+    def __init__(self, bank: Bank, arrays: ReadArrays, v_read: float) -> None:
+        self._sensors = bank.sensors
+        self._g_most = bank.largest_load(v_read)
+        self._ports = {}
+        for path in bank.paths:
+            r_sensed = np.full(path.array.g.shape[path.sensed], path.r_sense)
+            self._ports[path] = Port(path, arrays[path], path.drivers.r_series, r_sensed)
+
+    @property
+    def is_linear(self) -> bool:
+        return all(port.array.is_reducible for port in self._ports.values())
+
+    def unclamped(self, driven: Sequence[Floats]) -> tuple[Floats, Floats]:
+        ends = self._sensors.terminations(np.zeros((len(driven[0]), len(self._sensors))))
+        _, amperes = self._junctions(driven, ends)
+        return ends.internal_volts(amperes), ends.outputs(amperes)
+
+    def solve(self, driven: Sequence[Floats], metered: bool) -> OperatingPoint:
+        at_rail = np.zeros((len(driven[0]), len(self._sensors)))
+        for _ in range(_MAX_RAIL_PASSES):
+            ends = self._sensors.terminations(at_rail)
+            junctions, amperes = self._junctions(driven, ends)
+            assumed = at_rail
+            at_rail = self._sensors.at_rails(ends.internal_volts(amperes))
+            if np.array_equal(at_rail, assumed):
+                watts = self._watts(driven, junctions) if metered else []
+                return OperatingPoint(ends.outputs(amperes), at_rail != 0, watts)
+        raise SimulationError(_NO_OPERATING_POINT)
+
+    def _junctions(self, driven: Sequence[Floats], ends: Terminations) -> tuple[Floats, Floats]:
+        """The volts at the sensors' inputs and the amperes into them, each (batch, sensors)."""
+
+        def inflow(junctions: Floats) -> Floats:
+            amperes = np.zeros_like(junctions)
+            for (path, port), volts in zip(self._ports.items(), driven, strict=True):
+                amperes[:, path.leads_to] += port.sensed_current(volts, junctions[:, path.leads_to])
+            return amperes
+
+        scale = np.max([np.abs(volts).max(axis=1) for volts in driven], axis=0)
+        return solve_junctions(inflow, self._g_most, ends.volts, ends.r_input, scale)
+
+    def _watts(self, driven: Sequence[Floats], junctions: Floats) -> list[Floats]:
+        return [
+            (volts * port.driven_current(volts, junctions[:, path.leads_to])).sum(axis=1)
+            for (path, port), volts in zip(self._ports.items(), driven, strict=True)
+        ]

@@ -1,0 +1,104 @@
+"""What an array's sensed lines end in, and the ADCs after that.
+
+A *sensor* turns a line's current into a voltage, as a TIA or a load resistor does.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from crossbar.circuit.converters import Quantiser
+from crossbar.numeric import Bools, Floats, Ints
+
+
+class Terminations(NamedTuple):
+    """Settled sensors as Thévenin equivalents. Each array is (sensors,), or (batch, sensors).
+
+    A sensor that takes a current I has `volts` + `r_input` · I at its input.
+
+    Attributes:
+        r_output: its output is `volts` + `r_output` · I.
+        r_internal: the same for the internal voltage, which its rails limit.
+    """
+
+    volts: Floats
+    r_input: Floats
+    r_output: Floats
+    r_internal: Floats
+
+    def outputs(self, amperes: Floats) -> Floats:
+        return self.volts + self.r_output * amperes
+
+    def internal_volts(self, amperes: Floats) -> Floats:
+        return self.volts + self.r_internal * amperes
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Lines whose difference one ADC converts: `line` − `gain` · `partner`. Each is (pairs,)."""
+
+    line: Ints
+    partner: Ints
+    gain: Floats
+
+    def differences(self, values: Floats) -> Floats:
+        """(batch, pairs), from values (batch, lines)."""
+        return values[:, self.line] - self.gain * values[:, self.partner]
+
+    def completed(self, lines: Bools) -> Bools:
+        """Those lines, and any that is paired with one of them."""
+        either = lines[self.line] | lines[self.partner]
+        completed = lines.copy()
+        completed[self.line[either]] = True
+        completed[self.partner[either]] = True
+        return completed
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sensors(ABC):
+    """A bank of like sensors.
+
+    Attributes:
+        adc: what the ADC after each sensor does, if there are any.
+        pairs: the sensors that share an ADC, if any do. Its output is that of the first of them.
+    """
+
+    adc: Quantiser | None = None
+    pairs: Pairs | None = None
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def terminations(self, at_rail: Floats) -> Terminations:
+        """Their equivalents, with −1 or +1 for each that is at that rail and 0 for the others."""
+
+    @property
+    def limit(self) -> float:
+        """The internal volts at which a sensor meets its rail."""
+        return inf
+
+    @cached_property
+    def linear(self) -> Terminations:
+        """Their equivalents while none is at a rail."""
+        return self.terminations(np.zeros(len(self)))
+
+    def at_rails(self, internal_volts: Floats) -> Floats:
+        """−1 or +1 where an internal voltage is beyond that rail, and 0 elsewhere."""
+        return np.sign(internal_volts) * (np.abs(internal_volts) > self.limit)
+
+    def adc_inputs(self, volts: Floats) -> Floats:
+        """The volts that any ADCs are given, for the sensors' outputs; both (batch, sensors)."""
+        if self.pairs is None:
+            return volts
+        differences = np.zeros_like(volts)
+        differences[:, self.pairs.line] = self.pairs.differences(volts)
+        return differences
+
+    def converted(self, volts: Floats) -> Floats:
+        """The volts after any ADCs, for the sensors' outputs."""
+        return self.adc(self.adc_inputs(volts)) if self.adc else volts

@@ -1,0 +1,52 @@
+"""The readouts that `circuit.style` can name, and what the mapper has to know of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pkgutil import resolve_name
+from typing import ClassVar, Final
+
+STYLES: Final[Mapping[str, str]] = {
+    "transimpedance": "crossbar.circuit.readouts.transimpedance:Transimpedance",
+    "classic": "crossbar.circuit.readouts.classic:Classic",
+}
+"""The registry. Readouts build on the settings, so each is loaded when it is first asked for."""
+
+
+@dataclass(frozen=True)
+class CircuitStyle:
+    """What a readout needs of a layout. `Readout`, in `circuit/readouts/`, adds its circuit.
+
+    Attributes:
+        refused: the keys that it cannot have, each with what the circuit does instead.
+        scheme: its own way of holding signed weights, in place of `mapping.scheme`.
+        two_way: switches can drive its arrays from either side. Otherwise each direction of a
+            connection gets arrays of its own.
+        bias_resistors: it can add a bias without a row of an array.
+        shares_amplifiers: all the arrays of a layer feed the same amplifiers, at one scale.
+        all_analog: neurons drive the lines directly, and by default nothing is digital.
+    """
+
+    name: ClassVar[str]
+    refused: ClassVar[Mapping[str, str]] = {}
+    scheme: ClassVar[str | None] = None
+    two_way: ClassVar[bool] = False
+    bias_resistors: ClassVar[bool] = False
+    shares_amplifiers: ClassVar[bool] = False
+    all_analog: ClassVar[bool] = False
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def known_style(value: object) -> object:
+    """The value of `circuit.style`, refused unless it is a readout or the name of one."""
+    if not (isinstance(value, CircuitStyle) or (isinstance(value, str) and value in STYLES)):
+        raise ValueError(f"must be {' or '.join(map(repr, STYLES))}")
+    return value
+
+
+@cache
+def named_style(name: str) -> CircuitStyle:
+    """The readout of that name in the registry."""
+    return resolve_name(STYLES[name])()
