@@ -8,9 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
 from hashlib import sha256
+from itertools import chain
 from math import isclose
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import numpy as np
 
@@ -30,28 +31,10 @@ from crossbar.studies.points import MEASURES, Case, Row, is_unfinished
 NAME = "cases.jsonl"
 VERSION = 6
 """Raised whenever a release changes the result of any case."""
-_CHECKED = ".checked"
-"""Holds the header of today's study, once an older journal has been found to give its results."""
-_ADDED_IN_VERSION = {
-    "Field.signed": 2,
-    "Connection.statistics": 2,
-    "Connection.peak": 4,
-    "Connection.skip": 4,
-    "Digital.parameter": 4,
-    "Digital.run": 4,
-    "Network.accelerator": 4,
-    "Statistics.difference_tails": 4,
-}
-"""The attributes that the header of an earlier version's journal does not cover."""
-_SAME_RESULT = 1e-6
-_MACHINE_FAILURE = re.compile(
-    "failed: .*(did not end within|MemoryError|Unable to allocate|could not be compiled)"
-)
-"""Up to version 5, an unfinished case was saved with such a status."""
 
 
 class Journal:
-    """Rows by case, in memory."""
+    """The rows of a study's finished cases, kept in memory."""
 
     def __init__(self) -> None:
         self._rows: dict[str, Row] = {}
@@ -61,74 +44,42 @@ class Journal:
 
     def add(self, rows: list[Row]) -> None:
         for row in rows:
-            self._rows[_key((row["point"], row["chip"]))] = row
+            self._rows[_key(_case(row))] = row
 
     def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
-        """Make sure that new cases may join the saved ones, which `run` can run again."""
+        """Raise an error unless new cases may join the saved ones. `run` runs cases again."""
 
 
 class _SavedJournal(Journal):
-    """A file with a line that identifies the study, then a line for each finished case."""
+    """A file with a header line that identifies the study, then a line for each finished case."""
 
-    def __init__(self, file: BinaryIO, headers: Mapping[int, bytes]) -> None:
+    def __init__(self, file: BinaryIO, header: bytes) -> None:
         super().__init__()
         self._file = file
-        self._folder = Path(file.name).parent
-        self._header = headers[VERSION]
+        self._end = 0
         file.seek(0)
-        first = file.readline()
-        self._end = len(first)
-        if first not in headers.values():
-            # A kill can cut the first line short too.
-            if not any(header.startswith(first) for header in headers.values()):
-                raise InputError(
-                    f"{self._folder} holds a different study, or one that another release set up "
-                    "differently; name another folder"
-                )
-            first = self._header
-            self._end = 0
-            self._write(first)
+        if file.readline() != header:  # the file is new, or a kill cut its header short
+            self._write(header)
+        self._end = len(header)
         for number, line in enumerate(file, 2):
             if line.endswith(b"\n"):  # a kill can cut the last line short
                 try:
                     row = json.loads(line)
-                    if not _MACHINE_FAILURE.match(row["status"]):
+                    if self._is_finished(row):
                         super().add([row])
-                except (ValueError, LookupError, TypeError):
+                except (ValueError, LookupError, TypeError, AttributeError):
                     raise InputError(
                         f"{file.name}, line {number}: damaged; delete that line"
                     ) from None
                 self._end += len(line)
-        marker = self._folder / _CHECKED
-        self._current = first == self._header or (
-            marker.is_file() and marker.read_bytes() == self._header
-        )
 
     def add(self, rows: list[Row]) -> None:
         super().add(rows)
-        finished = (row for row in rows if not is_unfinished(row))
+        finished = filter(self._is_finished, rows)
         self._write("".join(json.dumps(row) + "\n" for row in finished).encode())
 
-    def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
-        """An earlier release's cases are run again, once, and must come out as they were saved."""
-        if self._current:
-            return
-        for rows in run([(row["point"], row["chip"]) for row in self._rows.values()]):
-            for row in rows:
-                if is_unfinished(row):
-                    raise ResourceError(
-                        f"the cases that an earlier release saved in {self._folder} must be "
-                        f"checked, and one is {row['status']}"
-                    )
-                if not _same_result(row, self._rows[_key((row["point"], row["chip"]))]):
-                    raise InputError(
-                        f"{self._folder} holds this study as an earlier release ran it, and it "
-                        "now comes out differently (see the changelog); the folder is kept as it "
-                        "is, so name another"
-                    )
-        with suppress(OSError):  # then it is only checked again next time
-            (self._folder / _CHECKED).write_bytes(self._header)
-        self._current = True
+    def _is_finished(self, row: Row) -> bool:
+        return not is_unfinished(row)
 
     def _write(self, data: bytes) -> None:
         """Append after the last whole line."""
@@ -146,14 +97,67 @@ class _SavedJournal(Journal):
         self._end += len(data)
 
 
-def _same_result(new: Row, saved: Row) -> bool:
-    for name in MEASURES:
-        if None in (new[name], saved.get(name)):
-            if new[name] != saved.get(name):
-                return False
-        elif not isclose(new[name], saved[name], rel_tol=_SAME_RESULT):
-            return False
-    return True
+class _OldJournal(_SavedJournal):
+    """The journal of an earlier release. It grows only if its cases still come out the same."""
+
+    VERSIONS: ClassVar[dict[int, tuple[str, ...]]] = {
+        5: (),
+        1: (
+            "Field.signed",
+            "Connection.statistics",
+            "Connection.peak",
+            "Connection.skip",
+            "Digital.parameter",
+            "Digital.run",
+            "Network.accelerator",
+        ),
+    }
+    """The versions that releases wrote, each with the attributes that its header did not cover."""
+    _UNFINISHED = re.compile(
+        "failed: .*(did not end within|MemoryError|Unable to allocate|could not be compiled)"
+    )
+    """Those releases saved a case that ran out of time or memory with such a status."""
+    _RELATIVE_TOLERANCE = 1e-6
+
+    def __init__(self, file: BinaryIO, header: bytes, current_header: bytes) -> None:
+        super().__init__(file, header)
+        self._current_header = current_header
+        # Once the check has passed, this file holds the current header.
+        self._marker = Path(file.name).with_name(".checked")
+        self._is_checked = self._marker.is_file() and self._marker.read_bytes() == current_header
+
+    def check(self, run: Callable[[list[Case]], Iterable[list[Row]]]) -> None:
+        if self._is_checked:
+            return
+        folder = self._marker.parent
+        for row in chain.from_iterable(run(list(map(_case, self._rows.values())))):
+            if is_unfinished(row):
+                raise ResourceError(
+                    f"the cases that an earlier release saved in {folder} must be checked, and "
+                    f"one is {row['status']}"
+                )
+            saved = self._rows[_key(_case(row))]
+            if not all(self._agree(row[name], saved.get(name)) for name in MEASURES):
+                raise InputError(
+                    f"{folder} holds this study as an earlier release ran it, and it now comes "
+                    "out differently (see the changelog); the folder is kept as it is, so name "
+                    "another"
+                )
+        with suppress(OSError):  # then it is only checked again next time
+            self._marker.write_bytes(self._current_header)
+        self._is_checked = True
+
+    def _is_finished(self, row: Row) -> bool:
+        return super()._is_finished(row) and not self._UNFINISHED.match(row["status"])
+
+    def _agree(self, new: float | None, saved: float | None) -> bool:
+        if new is None or saved is None:
+            return new == saved
+        return isclose(new, saved, rel_tol=self._RELATIVE_TOLERANCE)
+
+
+def _case(row: Row) -> Case:
+    return row["point"], row["chip"]
 
 
 def _key(case: Case) -> str:
@@ -186,12 +190,36 @@ def open_journal(
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"a study is running in {folder} now") from None
-        headers = {version: _header(study, plan, version) for version in range(1, VERSION + 1)}
-        yield _SavedJournal(file, headers)
+        yield _read_journal(file, study, plan)
 
 
-def _header(study: Study | ModelStudy, plan: Mapping[str, Any], version: int) -> bytes:
-    """The first line of the study's journal, as the given version of the format has it."""
+def _read_journal(file: BinaryIO, study: Study | ModelStudy, plan: Mapping[str, Any]) -> Journal:
+    """The study's journal in an open file, whichever release wrote it."""
+    file.seek(0)
+    first_line = file.readline()
+    header = _header(study, plan, VERSION)
+    if header.startswith(first_line):
+        return _SavedJournal(file, header)
+    for version, left_out in _OldJournal.VERSIONS.items():
+        old_header = _header(study, plan, version, left_out)
+        if first_line == old_header:
+            return _OldJournal(file, old_header, header)
+        if old_header.startswith(first_line):  # cut short, so no case was saved
+            return _SavedJournal(file, header)
+    raise InputError(
+        f"{Path(file.name).parent} holds a different study, or one that another release set up "
+        "differently; name another folder"
+    )
+
+
+def _header(
+    study: Study | ModelStudy, plan: Mapping[str, Any], version: int, left_out: Sequence[str] = ()
+) -> bytes:
+    """A journal's first line: the version, and a hash of all that decides the study's results.
+
+    Args:
+        left_out: attributes that the hash does not cover, each as `Class.attribute`.
+    """
     varied = plan.get("sweep") or plan.get("design") or {}
     settings = _changes(study.hardware, varied)
     parts: list[Any]
@@ -200,7 +228,7 @@ def _header(study: Study | ModelStudy, plan: Mapping[str, Any], version: int) ->
     else:
         parts = [(study.network, study.probes.values, study.targets, settings, study.seed), plan]
         parts += _ranges_and_cells(study, varied)
-    text = json.dumps(parts, default=partial(_described, version))
+    text = json.dumps(parts, default=partial(_for_json, left_out))
     identity = sha256(text.encode()).hexdigest()
     return json.dumps({"version": version, "study": identity}).encode() + b"\n"
 
@@ -237,8 +265,8 @@ def _changes(hardware: Hardware, varied: Mapping[str, Sequence[Any]]) -> dict[st
     return changes
 
 
-def _described(version: int, value: Any) -> Any:
-    """Whatever in a study JSON has no form for, as something that it has."""
+def _for_json(left_out: Sequence[str], value: Any) -> Any:
+    """A form that JSON can hold, for an object in a study. Arrays are replaced by their hashes."""
     if isinstance(value, Subcircuit):
         return value.digest
     if isinstance(value, Table):
@@ -247,14 +275,13 @@ def _described(version: int, value: Any) -> Any:
         return value.shape, sha256(value.tobytes()).hexdigest()
     if is_dataclass(value):
         kind = type(value).__name__
-        left_out: tuple[str, ...] = ()
+        provenance: tuple[str, ...] = ()
         if isinstance(value, Patterns | Network):
             # How a table was read, and how a network was trained, change no result.
-            left_out = ("source", "places", "units", "reading", "training")
+            provenance = ("source", "places", "units", "reading", "training")
         return kind, {
             each.name: getattr(value, each.name)
             for each in fields(value)
-            if each.name not in left_out
-            and _ADDED_IN_VERSION.get(f"{kind}.{each.name}", 1) <= version
+            if each.name not in provenance and f"{kind}.{each.name}" not in left_out
         }
     return np.asarray(value).tolist()

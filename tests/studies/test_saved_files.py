@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import crossbar as cb
+from crossbar.studies.journal import VERSION
 from crossbar.studies.points import BaseStudy
 
 SAME = "sweep hopfield.npz three-neurons-probes.csv --vary cell.programming_sigma=0,0.5 --chips 4"
@@ -107,6 +108,25 @@ def test_a_study_that_now_differs_is_kept_whole(cli):
     line = "sweep imported.npz x.csv --vary adc.bits=4,8 --chips 2 --workers 1 -o changed"
     assert "comes out differently" in cli.error(line)
     assert contents("changed") == before
+
+
+@pytest.mark.parametrize("version", [3, 99])
+def test_a_study_of_a_version_that_no_release_wrote_is_kept_whole(cli, version):
+    journal = Path("same/cases.jsonl")
+    journal.write_text(journal.read_text().replace('"version": 1', f'"version": {version}'))
+    before = contents("same")
+    assert "another release" in cli.error(f"{SAME} --workers 1 -o same")
+    assert contents("same") == before
+
+
+def test_a_study_that_was_killed_within_its_header_starts_again(cli):
+    journal = Path("same/cases.jsonl")
+    lines = journal.read_text().splitlines()
+    journal.write_text(lines[0][:40])
+    cli(f"{SAME} --workers 1 -o same")
+    header, *cases = journal.read_text().splitlines()
+    assert json.loads(header)["version"] == VERSION
+    assert len(cases) == len(lines) - 1
 
 
 def test_a_parts_list_whose_bias_has_an_array_of_its_own_opens():
