@@ -23,7 +23,9 @@ R = TypeVar("R")
 _THREADED_MULTIPLICATIONS = 2**25
 _THREADED_ROWS = 128
 """A smaller product does not repay starting threads."""
-_JUST_UNDER_32_MIB = 31 * 2**20
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+"""Parameters of `mallopt`, as in glibc's `malloc.h`."""
 
 
 def cores() -> int:
@@ -35,14 +37,15 @@ def cores() -> int:
 
 @cache
 def keep_freed_memory() -> None:
-    """Have glibc keep the arrays that a kernel frees, and not fault their pages in again.
+    """Have glibc reuse freed arrays, since faulting in new pages doubles the time of a solve.
 
-    It raises its thresholds to the largest block that it has seen freed, up to 32 MiB. The block
-    here is never touched, so it costs nothing; those page faults cost a third of a small solve.
+    The thresholds are the highest that glibc would reach by itself. A user's own are left alone.
     """
-    libc = ctypes.CDLL(None)
-    libc.malloc.restype = ctypes.c_void_p
-    libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(_JUST_UNDER_32_MIB))))
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    is_tuned = any(name.startswith(("MALLOC_TRIM", "MALLOC_MMAP")) for name in os.environ)
+    is_tuned |= "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "")
+    if mallopt and not is_tuned and mallopt(_M_MMAP_THRESHOLD, 32 * 2**20):
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -157,6 +158,29 @@ def test_a_lack_of_memory_is_an_error():
     )
     finished = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "MemoryError: there is not enough memory to solve 9,000,000 cells" in finished.stderr
+
+
+PAGE_FAULTS_OF_A_SOLVE = """
+import numpy as np, crossbar, resource
+faults = []
+for _ in range(10):
+    crossbar.Array(np.full((128, 128), 1e-5), 2, 2).currents(np.ones((1, 128)))
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+print(np.median(np.diff(faults)))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+@pytest.mark.parametrize(
+    "tuning",
+    [{}, {"MALLOC_TRIM_THRESHOLD_": "0"}, {"GLIBC_TUNABLES": "glibc.malloc.trim_threshold=0"}],
+    ids=str,
+)
+def test_solves_reuse_freed_memory_unless_the_user_has_tuned_malloc(tuning):
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | tuning
+    command = [sys.executable, "-c", PAGE_FAULTS_OF_A_SOLVE]
+    faults = float(subprocess.check_output(command, env=environment))
+    assert faults > 100 if tuning else faults < 10
 
 
 def test_overlapping_callers_leave_blas_its_threads():
