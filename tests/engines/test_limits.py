@@ -26,7 +26,8 @@ WIRED = cb.Hardware().set({"wire.r_row": 1, "wire.r_col": 1})
         lambda: cb.compare(cb.hopfield(p := random_patterns(2, 100)), p, WIRED, engine=FULL),
     ],
 )
-def test_a_job_of_hours_starts_no_ngspice(job, monkeypatch):
+def test_a_job_of_hours_starts_no_simulation(job, monkeypatch):
+    effort.has_klu()  # the estimate may ask ngspice for its version, once
     monkeypatch.delattr(subprocess, "Popen")
     with pytest.raises(cb.InputError, match=r"take about .* (hours|days); use --engine native"):
         job()

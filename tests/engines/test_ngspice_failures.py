@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import crossbar as cb
 from crossbar.engines.ngspice import library
-from crossbar.engines.ngspice.session import Session
+from crossbar.engines.ngspice.session import Session, has_klu
 
 
 @pytest.fixture
@@ -60,9 +60,27 @@ def test_the_library_of_the_active_conda_environment_comes_first(monkeypatch, tm
     assert run("V1 a 0 2\nR1 a 0 1\n.tran 0.1 1") == 2
 
 
-def test_klu_is_found_where_ngspice_says_it_has_it():
+def test_klu_is_found_where_ngspice_uses_it():
     with Session(30) as session:
-        assert session.version().endswith("with KLU") == library.has_klu()
+        session.load("title\nV1 a 0 2\nR1 a 0 1\n.options klu\n.op\n.end\n")
+        assert ("Using KLU" in session.run()) == has_klu()
+
+
+def test_each_library_is_asked_once_whether_it_has_klu(children, monkeypatch, tmp_path):
+    expected = has_klu()
+    (tmp_path / "libngspice.so").symlink_to(library.library_path())
+    monkeypatch.setenv("NGSPICE_LIBRARY_PATH", str(tmp_path))
+    children.clear()
+    assert has_klu() == has_klu() == expected
+    (child,) = children
+    assert child.poll() is not None
+
+
+def test_a_wired_netlist_needs_no_ngspice(monkeypatch, tmp_path):
+    monkeypatch.setenv("NGSPICE_LIBRARY_PATH", str(tmp_path / "none.so"))
+    assert not has_klu()
+    wired = cb.Hardware().set({"wire.r_row": 2})
+    assert cb.netlist(cb.little(THREE), THREE, wired).seconds > 0
 
 
 def test_a_library_that_does_not_load(monkeypatch, tmp_path):

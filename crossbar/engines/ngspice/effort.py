@@ -12,7 +12,7 @@ import numpy as np
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.engines.ngspice.decks import suits_klu
-from crossbar.engines.ngspice.library import has_klu
+from crossbar.engines.ngspice.session import has_klu
 from crossbar.networks.stimulus import Stimulus
 
 DC_SWEEP_LENGTH = 200

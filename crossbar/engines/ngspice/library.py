@@ -4,7 +4,6 @@ import os
 import sys
 import sysconfig
 from ctypes.util import find_library
-from functools import cache
 from pathlib import Path
 
 from crossbar.errors import ResourceError
@@ -31,19 +30,6 @@ def library_path() -> str:
     if not found:
         raise ResourceError(f"ngspice's shared library was not found; {INSTALL}")
     return found
-
-
-def has_klu() -> bool:
-    """Whether the installed ngspice, if any, has the KLU solver. This starts no ngspice."""
-    try:
-        return _was_built_with_klu(library_path())
-    except (ResourceError, OSError):
-        return False
-
-
-@cache
-def _was_built_with_klu(library: str) -> bool:
-    return b"Compiled with KLU" in Path(library).read_bytes()
 
 
 def _usual_folders() -> list[Path]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from enum import Enum
+from functools import cache
 from multiprocessing import Pipe
 from pathlib import Path
 from queue import SimpleQueue
@@ -63,13 +64,14 @@ class Session:
 
     Args:
         mode: ngspice's `ngbehavior`, such as psa, by which it reads other simulators' models.
+        library: ngspice's shared library; by default the installed one.
 
     Attributes:
         rewrite: changes each netlist as it is loaded. A retry sets its options with this.
         netlist: the last one that was given, before that change.
     """
 
-    def __init__(self, timeout: float, mode: str | None = None) -> None:
+    def __init__(self, timeout: float, mode: str | None = None, library: str | None = None) -> None:
         if mode is not None and not re.fullmatch("[a-z]+", mode):
             raise InputError(f"{mode!r} is no compatibility mode; give one such as psa or hsa")
         self.rewrite: Callable[[str], str] | None = None
@@ -77,7 +79,7 @@ class Session:
         self._timeout = timeout
         self._mode = mode
         self._deadline = 0.0
-        self._library = library_path()
+        self._library = library or library_path()
         self._folder = TemporaryDirectory(prefix="crossbar-")
         self._killed = False
         self._process_lock = Lock()
@@ -238,6 +240,21 @@ class Session:
                 raise ResourceError(f"ngspice's library {self._library} does not load; {INSTALL}")
             raise SimulationError(f"ngspice failed: {complaints[-1] if complaints else result}")
         return result
+
+
+def has_klu() -> bool:
+    """Whether ngspice has the KLU solver; False if there is no ngspice that runs."""
+    try:
+        return _version_of(library_path()).endswith("with KLU")
+    except (SimulationError, OSError):
+        return False
+
+
+@cache
+def _version_of(library: str) -> str:
+    """Asking starts a process, so each library is asked once."""
+    with Session(timeout=30, library=library) as session:
+        return session.version()
 
 
 def _solved_by_gmin_stepping(log: Sequence[str]) -> bool:
