@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 import crossbar as cb
 from crossbar.arrays.solvers.kernels import compiler, library
+from crossbar.arrays.solvers.kernels.signatures import SIGNATURES, Array, Structure
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.reads.draws import normals
@@ -44,7 +46,7 @@ def build(request, monkeypatch, tmp_path_factory):
     if request.param in OTHER_LAYOUTS:
         folder = tmp_path_factory.getbasetemp() / "kernels"
         compiler.compile_missing(folder, [request.param])
-    loaded = ctypes.CDLL(str(folder / request.param.file_name))
+    loaded = library.load(folder / request.param.file_name)
     monkeypatch.setattr(library, "fastest_library", lambda: loaded)
 
 
@@ -117,6 +119,65 @@ def test_the_builds_that_run_are_those_that_numpy_finds():
     assert [build.name for build in library.runnable_builds()] == [
         name for name in runs if runs[name]
     ]
+
+
+def declared_in_c(parameter):
+    """The type of a parameter such as `const double *g`, as `SIGNATURES` has it."""
+    name = parameter.removeprefix("const ").split()[0]
+    if "*" not in parameter:
+        return {"long": ctypes.c_long, "double": ctypes.c_double}[name]
+    if name.istitle():
+        return Structure
+    dtype = np.dtype({"float": "float32"}.get(name, name.removesuffix("_t")))
+    return Array(dtype.type, is_written=not parameter.startswith("const "))
+
+
+def test_the_signatures_are_those_of_the_c_prototypes():
+    source = "".join(path.read_text() for path in compiler.SOURCES.glob("*.c"))
+    prototypes = dict(re.findall(r"EXPORTED void (\w+)\(Job job,([^)]*)\)", source))
+    patches = prototypes.pop("MULTIPLY_PATCHES")
+    prototypes["multiply_float32_patches"] = patches.replace("REAL", "float")
+    prototypes["multiply_float64_patches"] = patches.replace("REAL", "double")
+    in_c = {
+        name: tuple(declared_in_c(parameter.strip()) for parameter in parameters.split(","))
+        for name, parameters in prototypes.items()
+    }
+    assert in_c == SIGNATURES
+
+
+@pytest.mark.parametrize(
+    ("place", "wrong"),
+    [
+        (0, np.frombuffer(bytes(32))),  # read-only
+        (1, np.ones(2, dtype=np.float32)),
+        (1, np.ones(2, dtype=np.dtype(float).newbyteorder())),
+        (1, np.ones(4)[::2]),
+        (1, [1.0, 1.0]),
+        (1, 1),
+        (1, None),
+        (3, 1.0),
+        (3, np.ones(2, dtype=int)),
+    ],
+)
+def test_an_argument_of_a_wrong_type_never_reaches_a_kernel(place, wrong):
+    total = np.zeros((2, 2))
+    arguments = [total, np.ones(2), np.broadcast_to(np.ones(2), 2), 1, 2, 2]
+    library.run_kernel("add_outer", *arguments)  # an input may be read-only
+    arguments[place] = wrong
+    with pytest.raises(ctypes.ArgumentError):
+        library.run_kernel("add_outer", *arguments)
+    assert_array_equal(total, 1)
+
+
+def test_an_array_is_not_taken_for_a_structure():
+    with pytest.raises(ctypes.ArgumentError, match="expected a structure"):
+        library.run_kernel("pulse_cells", np.zeros(50), np.zeros(0, dtype=int), np.zeros(0), 0)
+
+
+@pytest.mark.parametrize("sizes", [(1, 2), (1, 2, 2, 2)])
+def test_a_kernel_takes_neither_fewer_nor_more_arguments(sizes):
+    with pytest.raises(TypeError, match="add_outer takes 6 arguments"):
+        library.run_kernel("add_outer", np.zeros((2, 2)), np.ones(2), np.ones(2), *sizes)
 
 
 def test_iterations_that_run_out_are_an_error():

@@ -192,7 +192,7 @@ class Wires:
         )
         conductances = (g, g_mean, g.max(axis=(1, 2)), len(g))
         sources = (np.ascontiguousarray(source, dtype=float), len(source))
-        settings = (_NEGLIGIBLE_MODE, float(tolerance), int(limit))
+        settings = (_NEGLIGIBLE_MODE, tolerance, limit)
         i = np.empty(source.shape)
         run_kernel("cell_currents", *lines, *conductances, *sources, *settings, i, cells=i.size)
         return i

@@ -48,7 +48,7 @@ def terminal_conductances(
     segments = (1 / max(r_row, r_min), 1 / max(r_col, r_min))
     mesh = np.empty(shape)
     cells = np.ascontiguousarray(g, dtype=float)
-    run_kernel("reduce_arrays", cells, *g.shape, *map(float, segments), ends, mesh, cells=g.size)
+    run_kernel("reduce_arrays", cells, *g.shape, *segments, ends, mesh, cells=g.size)
     return mesh
 
 

@@ -4,11 +4,13 @@ import ctypes
 from concurrent.futures import CancelledError
 from enum import IntEnum
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.compiler import COMPILED, Build, builds, compile_missing
+from crossbar.arrays.solvers.kernels.signatures import SIGNATURES
 from crossbar.errors import ResourceError, SimulationError
 from crossbar.threads import STOP_FLAG, keep_freed_memory, thread_count, workers
 
@@ -18,7 +20,6 @@ _INTERRUPTIBLE_FROM = 2**20
 """Cells. Fewer are solved before anyone could press Ctrl-C."""
 
 Argument = np.ndarray | int | float | ctypes.Structure
-"""For a pointer to its values, a `long`, a `double` or a pointer to a structure."""
 
 
 class _Status(IntEnum):
@@ -50,7 +51,7 @@ class Pool(NamedTuple):
 
 
 def runnable_builds() -> list[Build]:
-    """Those that this processor runs, with the fastest last."""
+    """The builds that this processor runs, with the fastest last."""
     # An installed package has them all. A clone whose sources have changed compiles them now.
     try:
         compile_missing(COMPILED, builds())
@@ -58,27 +59,35 @@ def runnable_builds() -> list[Build]:
         raise ResourceError(
             f"the solver's kernels could not be compiled, so install the package again: {error}"
         ) from None
-    baseline = load(builds()[0])
+    baseline = load(COMPILED / builds()[0].file_name)
     return [build for build in builds() if getattr(baseline, f"runs_{build.name}")()]
 
 
-def load(build: Build) -> ctypes.CDLL:
-    return ctypes.CDLL(str(COMPILED / build.file_name))
+def load(path: Path) -> ctypes.CDLL:
+    """One build of the kernels, with the types of their arguments declared."""
+    library = ctypes.CDLL(str(path))
+    for name, types in SIGNATURES.items():
+        kernel = getattr(library, name)
+        kernel.argtypes = (_Job, *types)
+        kernel.restype = None
+    return library
 
 
 @cache
 def fastest_library() -> ctypes.CDLL:
-    return load(runnable_builds()[-1])
+    return load(COMPILED / runnable_builds()[-1].file_name)
 
 
 def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | None = None) -> None:
-    """Call an exported function, which lets go of the interpreter's lock.
+    """Call a kernel, which releases the GIL. An argument of a wrong type is an `ArgumentError`.
 
     Args:
-        arguments: those after its job. Arrays must be contiguous, and of the type that it takes.
-        cells: all that it works on. With none, it runs on one thread.
-        pool: the threads to run on, whatever the cells.
+        arguments: the kernel's arguments after its job, as `SIGNATURES` lists them.
+        cells: how many cells it works on. With none, it runs on one thread.
+        pool: the threads to run on, however many cells there are.
     """
+    if len(arguments) != len(SIGNATURES[name]):  # ctypes would pass further ones on
+        raise TypeError(f"{name} takes {len(SIGNATURES[name])} arguments, not {len(arguments)}")
     stop = STOP_FLAG.get()
     if stop is None and cells >= _INTERRUPTIBLE_FROM:
         # Python hears of Ctrl-C only while its main thread is not in C.
@@ -90,7 +99,7 @@ def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | Non
     job = _Job(
         threads, ctypes.pointer(status), None if stop is None else ctypes.pointer(stop), entry
     )
-    getattr(fastest_library(), name)(job, *map(_for_c, arguments))
+    getattr(fastest_library(), name)(job, *arguments)
     if stop is not None and stop.value:
         raise CancelledError
     if status.value == _Status.OUT_OF_MEMORY:
@@ -98,12 +107,3 @@ def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | Non
     if status.value == _Status.NOT_CONVERGED:
         raise SimulationError("the cell currents did not converge")
     return None
-
-
-def _for_c(argument: Argument) -> object:
-    if isinstance(argument, np.ndarray):
-        assert argument.flags.c_contiguous
-        return ctypes.c_void_p(argument.ctypes.data)
-    if isinstance(argument, ctypes.Structure):
-        return ctypes.byref(argument)
-    return ctypes.c_double(argument) if isinstance(argument, float) else ctypes.c_long(argument)

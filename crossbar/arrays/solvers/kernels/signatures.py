@@ -1,0 +1,65 @@
+"""The types of each kernel's arguments, which `ctypes` checks in every call."""
+
+import ctypes
+from ctypes import c_double, c_long
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Array(NamedTuple):
+    """A pointer to an array's values. NumPy's `ndpointer` checks the same, in twice the time."""
+
+    dtype: type
+    is_written: bool = False
+
+    def from_param(self, array: object) -> ctypes.c_void_p:
+        if not isinstance(array, np.ndarray) or array.dtype != self.dtype:
+            raise TypeError(f"expected an array of {self.dtype.__name__}")
+        if not array.flags.c_contiguous:
+            raise TypeError("expected a contiguous array")
+        if self.is_written and not array.flags.writeable:
+            raise TypeError("expected a writeable array")
+        return ctypes.c_void_p(array.ctypes.data)
+
+
+class Structure:
+    """A pointer to a structure, whose fields the kernel's caller defines."""
+
+    @staticmethod
+    def from_param(structure: object) -> object:
+        if not isinstance(structure, ctypes.Structure):
+            raise TypeError("expected a structure")
+        return ctypes.byref(structure)
+
+
+def _patches(real: type) -> tuple[object, ...]:
+    patches = (Array(real), c_long, c_long, Array(np.int32), c_long, c_long, c_long)
+    return (*patches, Array(real), c_long, c_long, Array(real, is_written=True))
+
+
+_IN = Array(np.float64)
+_OUT = Array(np.float64, is_written=True)
+_INDICES = Array(np.int64)
+_TRAINS = Array(np.int8)
+
+SIGNATURES = {
+    "add_outer": (_OUT, _IN, _IN, c_long, c_long, c_long),
+    "behind_ends": (_IN, c_long, c_long, _IN, _OUT),
+    "cell_currents": (
+        *(Structure, Structure, _IN, _IN, _IN, c_long),
+        *(_IN, c_long, c_double, c_double, c_long, _OUT),
+    ),
+    "draw_normals": (c_long, _INDICES, c_long, c_long, Array(np.float32, is_written=True)),
+    "draw_trains": (_IN, c_long, _IN, _INDICES, c_long, c_long, Array(np.int8, is_written=True)),
+    "multiply_float32_patches": _patches(np.float32),
+    "multiply_float64_patches": _patches(np.float64),
+    "pulse_cells": (Structure, _INDICES, _IN, c_long),
+    "pulse_coincidences": (
+        *(Structure, _TRAINS, _TRAINS),
+        *(c_long, c_long, c_long, Array(np.int64, is_written=True)),
+    ),
+    "read_path": (Structure, _IN, c_long, c_long, _OUT, c_long),
+    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _IN, _OUT),
+}
+"""By kernel, the arguments after its job. A test compares them with the C prototypes."""
