@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crossbar.boards import catalogue
 from crossbar.boards.board import Board, Component
-from crossbar.errors import InputError
+from crossbar.errors import InputError, prefixed
 from crossbar.io.disk import PathLike, natural_sort_key, read_text, split_entry
 from crossbar.io.rows import Row, text_rows
 from crossbar.io.sheets import WORKBOOKS, read_sheet
@@ -144,10 +144,8 @@ def _cell(row: Row, column: int) -> str:
 
 
 def _ohms_per_unit(path: PathLike, heading: str, titles: tuple[str, ...]) -> float:
-    try:
+    with prefixed(f"{path}: the column of ohms "):
         unit = parse_unit(written_unit(heading, unit_in_name(heading), titles, "Ω") or "Ω")
-    except InputError as error:
-        raise InputError(f"{path}: the column of ohms {error}") from None
     if not unit or unit.symbol != "Ω":
         raise InputError(f"{path}: give the resistors in a unit of ohms, and not in siemens")
     return unit.factor

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
+from functools import partial
 from importlib.metadata import version
 from io import TextIOWrapper
 from keyword import iskeyword
@@ -32,6 +33,16 @@ _COMMANDS = {
     "parts": "List every cell of a chip, with its role, its pulses and its conductance.",
     "stability": "List the attractors and basins of a small network, ideal and circuit.",
 }
+_NOT_FLAGS = {
+    "arrays": "FILE:NAME",
+    "fit": "'crossbar fit'",
+    "import_onnx": "'crossbar import'",
+    "probed_at": "--from",
+    "read_graph": "'crossbar maxcut'",
+    "read_qubo": "'crossbar qubo'",
+    "save_network": "'crossbar train' or 'crossbar import'",
+}
+"""The names in the library's errors that are not flags of the same name."""
 _STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 _FAILED = 1
 _BAD_INPUT = 2
@@ -51,9 +62,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with redirect_stdout(sys.stderr if is_taken else sys.stdout):
             app(words, exit_on_error=False, print_error=False)
         sys.stdout.flush()
-    except (CrossbarError, CycloptsError) as error:
+    except CrossbarError as error:
+        print(f"crossbar: {error.spelt(partial(_as_flag, app, words))}", file=sys.stderr)
+        return _BAD_INPUT if isinstance(error, InputError) else _FAILED
+    except CycloptsError as error:
         print(f"crossbar: {error}", file=sys.stderr)
-        return _BAD_INPUT if isinstance(error, InputError | CycloptsError) else _FAILED
+        return _BAD_INPUT
     except MemoryError:
         print("crossbar: out of memory; use fewer probes or a smaller network", file=sys.stderr)
         return _FAILED
@@ -83,6 +97,15 @@ def _app(names_command: bool) -> App:
         module = f"{name}_" if iskeyword(name) else name
         app.command(f"crossbar.cli.{module}:command", name=name, help=summary, sort_key=place)
     return app
+
+
+def _as_flag(app: App, words: list[str], name: str, value: object) -> str | None:
+    """The `Spelling` of the command that `words` ran, which knows only that command's flags."""
+    _, (*_, command), _ = app.parse_commands(words)
+    flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+    if not any(flag in argument.names for argument in command.assemble_argument_collection()):
+        return _NOT_FLAGS.get(name)
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
 def _give_up_failed_output() -> None:

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from crossbar.cli.inputs import Inputs, LayoutOptions
 from crossbar.cli.options import Json, Model, Overwrite
 from crossbar.cli.output import checked_writer, print_json, saved_network_json
-from crossbar.errors import InputError
+from crossbar.errors import InputError, prefixed
 from crossbar.networks.activations import ActivationName
 from crossbar.networks.files.patterns import BY_THE_RULES
 from crossbar.networks.files.saved import save_network
@@ -106,10 +106,8 @@ def _import_weights(paths: list[Path], inputs: Inputs, **settings: Any) -> Netwo
     for path, found in zip(paths, arrays, strict=True):
         shapes = (f"{name} {'×'.join(map(str, each.shape))}" for name, each in found.items())
         inputs.note(path, ", ".join(shapes))
-    try:
+    with prefixed(f"{paths[0]}: "):
         return from_weights(arrays, **settings)
-    except InputError as error:
-        raise InputError(f"{paths[0]}: {error}") from None
 
 
 def _print_summary(network: Network, out: Path, samples: Patterns | None) -> None:

@@ -64,7 +64,7 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
             f'{path}: not TOML: {error}; numbers take a decimal point, and "10k" needs its quotes'
         ) from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: ", *error.args) from None
 
 
 def _without_listed_defaults(settings: dict[str, object]) -> dict[str, object]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, prefixed
 from crossbar.io.layout import AmbiguousError
 from crossbar.io.rows import CELL_END
 from crossbar.io.units import Symbol, parse_unit, written_unit
@@ -86,10 +86,8 @@ class Column:
 
     def written_unit(self, needed: Symbol) -> str:
         """The unit that its header or the titles give, refused if either may scale it otherwise."""
-        try:
+        with prefixed(f"{self.source}: {self} "):
             return written_unit(self.name, self.unit, self.titles, needed)
-        except InputError as error:
-            raise InputError(f"{self.source}: {self} {error}") from None
 
     def in_unit(self, needed: Symbol, assumed: str = "") -> Floats:
         """Its numbers in an SI unit. Ohms become siemens.

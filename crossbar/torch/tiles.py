@@ -1,7 +1,7 @@
 """The tiles of one weight matrix, as a module that takes the place of `functional.linear`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from crossbar.chips.chip import Chip
-from crossbar.errors import CrossbarError, InputError
+from crossbar.errors import InputError, prefixed
 from crossbar.torch.calibration import are_for_other_weights, following
 from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
@@ -371,13 +371,9 @@ class Tiles(nn.Module):
                 stacklevel=2,
             )
 
-    @contextmanager
-    def named_errors(self) -> Iterator[None]:
+    def named_errors(self) -> AbstractContextManager[None]:
         """Puts the layer's name in front of an error."""
-        try:
-            yield
-        except CrossbarError as error:
-            raise type(error)(f"layer {self.recipe.name}: {error}") from None
+        return prefixed(f"layer {self.recipe.name}: ")
 
 
 def _chip(recipe: Recipe, matrix: Matrix, draw: int | None) -> Chip:

@@ -84,8 +84,9 @@ def with_retries(job: Callable[[Session], T], session: Session) -> tuple[T, tupl
             session.rewrite = None
     session.restart()
     raise NoSolutionError(
-        f"{first_error}. Nor did {len(retries)} retries with other options converge; check the "
-        "models' pins, mode and supplies, or try another model of the part"
+        *first_error.args,
+        f". Nor did {len(retries)} retries with other options converge; check the "
+        "models' pins, mode and supplies, or try another model of the part",
     )
 
 

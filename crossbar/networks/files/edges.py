@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Any, NamedTuple
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, prefixed
 from crossbar.io.rows import Row, is_number, number
 from crossbar.networks.rules.problems import MAX_VARIABLES
 
@@ -45,7 +45,7 @@ def listed_problem(rows: list[Row], form: str, source: str, first_node: int = 1)
         form: `edges`, `rudy`, or `auto` to tell which from the rows.
         first_node: the number from which a rudy file counts its nodes.
     """
-    try:
+    with prefixed(f"{source}, "):
         if named := _rows_by_header(rows):
             rows = named
             form = "edges"
@@ -58,8 +58,6 @@ def listed_problem(rows: list[Row], form: str, source: str, first_node: int = 1)
             return Problem("edge list", *_nodes_and_entries(rows, None))
         declared = range(first_node, first_node + node_count)
         return Problem("rudy", *_nodes_and_entries(rows[1:], declared))
-    except InputError as error:
-        raise InputError(f"{source}, {error}") from None
 
 
 def has_named_columns(rows: list[Row]) -> bool:

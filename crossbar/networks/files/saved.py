@@ -123,7 +123,7 @@ def opened_archive(path: PathLike) -> Iterator[Any]:
         with np.load(data, allow_pickle=False) as archive:
             yield archive
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{path}: ", *error.args) from None
     except (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError):
         raise InputError(
             f"{path}: not a saved network, or a damaged one; make one with 'crossbar train' or "

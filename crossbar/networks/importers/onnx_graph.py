@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.errors import CrossbarError, InputError, needs_extra, unknown
+from crossbar.errors import InputError, needs_extra, prefixed, unknown
 from crossbar.io.disk import PathLike, read_bytes
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.importers.assembly import PredictedClass, assemble, normalised_input
@@ -79,22 +79,18 @@ def import_onnx(
         ... )  # doctest: +SKIP
     """
     model = _load_model(path)
-    try:
+    with prefixed(f"{path}: "):
         with np.errstate(all="ignore"):
             _prune(model.graph, output or _main_output(model.graph))
             tracer = _Tracer(model, mean, std)
             result = tracer.trace()
         network = assemble(tracer.input_shape, result, "an ONNX model", classes)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     class_names = None
     if isinstance(result, PredictedClass):
         class_names = result.names or tuple(map(str, range(len(network.classes))))
     probes = check_inputs(network, calibration)
-    try:
+    with prefixed(f"{path}: "):
         check_against(model, network, tracer.model_input, probes, class_names)
-    except CrossbarError as error:
-        raise InputError(f"{path}: {error}") from None
     return network if calibration is None else calibrated(network, calibration)
 
 
@@ -221,7 +217,7 @@ class _Tracer:
             try:
                 returned = self._trace_node(node)
             except InputError as error:
-                raise InputError(f"{where}: {error}") from None
+                raise InputError(f"{where}: ", *error.args) from None
             except _MALFORMED_NODE_ERRORS:
                 raise InputError(f"{where}: its inputs or attributes do not fit together") from None
             outputs = returned if isinstance(returned, tuple) else (returned,)
