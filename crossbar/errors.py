@@ -17,6 +17,8 @@ _IN_PYTHON = {
     "arrays": "a list",
     "calibration": "{keyword} (to `calibrated`, if the function takes none)",
     "entry": "{value}",
+    "read_graph": "`read_graph` and `maxcut`",
+    "read_qubo": "`read_qubo` and `qubo`",
     "size": "glyphs that `read_patterns` has given a `shape`",
     "timeout": "{keyword} (the engine's, if the function takes none)",
 }
@@ -107,6 +109,18 @@ def prefixed(text: str) -> Iterator[None]:
         yield
     except CrossbarError as error:
         error.args = (text, *error.args)
+        raise
+
+
+@contextmanager
+def without_advice_on(*names: str) -> Iterator[None]:
+    """Around work whose caller cannot give these parameters, so that no error advises them."""
+    try:
+        yield
+    except CrossbarError as error:
+        error.args = tuple(
+            x for x in error.args if not (isinstance(x, Advice) and x.values.keys() & names)
+        )
         raise
 
 

@@ -164,7 +164,7 @@ def _own_examples(path: Path, size: str | None, layout: TableLayout) -> Patterns
     """The user's glyphs. `size` scales images, and gives the rows of a table their shape."""
     if not size:
         return read_examples(path, _MAX_PIXELS, layout)
-    picture = parse_shape(size, "--size")
+    picture = parse_shape(size, "size")
     if not is_images(path):
         return read_laid_out(path, replace(layout, shape=size))
     if min(picture) < 3 or max(picture) > 128:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crossbar.errors import InputError, prefixed
+from crossbar.errors import Advice, InputError, prefixed
 from crossbar.io.layout import AmbiguousError
 from crossbar.io.rows import CELL_END
 from crossbar.io.units import Symbol, parse_unit, written_unit
@@ -81,7 +81,9 @@ class Column:
             raise InputError(problem)
         start = self.lines[np.isfinite(self.values).argmax()]
         raise AmbiguousError(
-            problem, f"give --header or --skip {start - 1} if the data start in row {start}"
+            problem,
+            Advice("; or give {header}", header=True),
+            Advice(" or {skip} if the data start in row {}", start, skip=start - 1),
         )
 
     def written_unit(self, needed: Symbol) -> str:

@@ -8,7 +8,7 @@ import re
 from itertools import compress, groupby
 from typing import NamedTuple
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.layout import AmbiguousError, TableLayout
 from crossbar.io.rows import (
     Row,
@@ -59,7 +59,7 @@ def find_heading(sample: list[Row], layout: TableLayout, source: str, separator:
             raise AmbiguousError(
                 f"{source}, row {row.line}: these may be data, but row {above[-1].line} is not; "
                 "keep one table to a file",
-                f"give --skip {above[-1].line - 1} to read only the table below",
+                Advice("; or give {skip} to read only the table below", skip=above[-1].line - 1),
             )
 
     comments = [row for row in sample if row.is_comment and row.line < data[0].line]
@@ -74,7 +74,7 @@ def find_heading(sample: list[Row], layout: TableLayout, source: str, separator:
         raise AmbiguousError(
             f"{source}, row {data[0].line}: it has more cells than row {data[1].line}; give every "
             "row the same number, and quote a label that has spaces",
-            f"give --skip {data[0].line} if it is a title",
+            Advice("; or give {skip} if it is a title", skip=data[0].line),
         )
     return Heading(data[0].line, comments + above, [], [])
 
@@ -122,7 +122,7 @@ def _named(
             raise AmbiguousError(
                 f"{source}, row {row.line}: the first column may be an index or data; give each "
                 "column a name",
-                "say which with --index or --no-index",
+                Advice("; or say which with {index}", index=(True, False)),
             )
     if layout.header and 1 < len(names) < width and not (spaced or row.is_comment):
         raise InputError(
@@ -166,7 +166,7 @@ def _are_units(
         return True
     raise AmbiguousError(
         f"{source}, row {row.line}: this is neither numbers nor units; mend it or delete it",
-        f"give --skip {row.line - 1} if it is the header",
+        Advice("; or give {skip} if it is the header", skip=row.line - 1),
     )
 
 
@@ -200,6 +200,6 @@ def _is_numbered_header(data: list[Row], layout: TableLayout, source: str) -> bo
         raise AmbiguousError(
             f"{source}, row {data[0].line}: {', '.join(first[:3])}, ... may be a header or data; "
             "give each column a name",
-            "say which with --header or --no-header",
+            Advice("; or say which with {header}", header=(True, False)),
         )
     return False

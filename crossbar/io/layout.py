@@ -3,36 +3,21 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, Phrase, parameter, without_advice_on
 from crossbar.numeric import require_not_negative
 
 
 class AmbiguousError(InputError):
-    """A file cannot be read as it is, but an option of `TableLayout` might settle that.
-
-    Args:
-        problem: the cause, and how to mend the file.
-        advice: the clause that names the option.
-    """
-
-    def __init__(self, problem: str, advice: str) -> None:
-        super().__init__(problem, advice)
-        self.problem = problem
-        self.advice = advice
-
-    def __str__(self) -> str:
-        return f"{self.problem}; or {self.advice}"
+    """A file cannot be read as it is. Its `args` are the problem, and advice on a `TableLayout`."""
 
 
 @contextmanager
 def without_options() -> Iterator[None]:
     """Around the reading of a file that no option describes, so that no error advises one."""
-    try:
+    with without_advice_on(*(option.name for option in fields(TableLayout))):
         yield
-    except AmbiguousError as error:
-        raise InputError(error.problem) from None
 
 
 @dataclass(frozen=True)
@@ -61,7 +46,7 @@ class TableLayout:
     @property
     def picture(self) -> tuple[int, int] | None:
         """The shape as (height, width)."""
-        return None if self.shape is None else parse_shape(self.shape, "--shape")
+        return None if self.shape is None else parse_shape(self.shape, "shape")
 
     def label_column(self, names: list[str], source: str) -> int | None:
         """The index of the column that `label` names, among columns with these names."""
@@ -71,8 +56,8 @@ class TableLayout:
         columns |= {name.lower(): index for index, name in enumerate(names) if not name.isdecimal()}
         if wanted not in columns and wanted != "none":
             raise InputError(
-                f"{source}: --label {self.label} is none of its {len(names)} columns; give a name "
-                "from its header, a number from 1, last or none"
+                Phrase("{}: {label} is none of its ", source, label=self.label),
+                f"{len(names)} columns; give a name from its header, a number from 1, last or none",
             )
         return columns.get(wanted)
 
@@ -81,6 +66,6 @@ def parse_shape(text: str, option: str) -> tuple[int, int]:
     """(height, width) from `WIDTHxHEIGHT`."""
     found = re.fullmatch(r"([1-9]\d{0,5}) ?[x×] ?([1-9]\d{0,5})", str(text).strip().lower())
     if not found:
-        raise InputError(f"{option} {text}: write WIDTHxHEIGHT, such as 7x9")
+        raise InputError(parameter(option, text), ": write WIDTHxHEIGHT, such as 7x9")
     width, height = map(int, found.groups())
     return height, width

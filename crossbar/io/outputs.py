@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.disk import PathLike
 from crossbar.io.record import FIGURE, NAME, Entry, Record, locked_record, sha256_of
 
@@ -161,8 +161,8 @@ class Writer:
         else:
             return
         raise ProtectedError(
-            f"{output.path} {problem}, so it may hold your work; move it, name another output, or "
-            "replace it with --overwrite (overwrite=True in Python)"
+            f"{output.path} {problem}, so it may hold your work; move it, name another output",
+            Advice(", or replace it with {overwrite}", overwrite=True),
         )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from crossbar.errors import InputError, unknown
+from crossbar.errors import InputError, Phrase, unknown
 from crossbar.io.arrays import damaged
 from crossbar.io.disk import MAX_TEXT_BYTES, read_bytes
 from crossbar.io.rows import Row, is_number, plainly_spelt, trimmed
@@ -26,8 +26,8 @@ def read_sheet(path: Path, name: str = "", numeric: bool = False) -> list[Row]:
         sheets = {title: rows for title, rows in sheets.items() if _has_numbers(rows)}
     if len(sheets) > 1:
         raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, sheets))} all hold something; "
-            f"name one, as {path}:{next(iter(sheets))}"
+            f"{path}: the sheets {', '.join(map(repr, sheets))} all hold something; ",
+            Phrase("name one, as {entry}", entry=f"{path}:{next(iter(sheets))}"),
         )
     return next(iter(sheets.values()), [])
 

@@ -8,7 +8,7 @@ from itertools import chain, takewhile, zip_longest
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.columns import Column
 from crossbar.io.disk import MAX_VALUES
 from crossbar.io.heading import Heading, find_heading
@@ -123,7 +123,7 @@ def _filled(
             raise AmbiguousError(
                 f"{source}, row {row.line}: {counted(len(row.cells), 'cell')}, but the table has "
                 f"{width}; give every row the same number, and quote a label that has spaces",
-                f"give --skip {row.line - 1} if the table starts here",
+                Advice("; or give {skip} if the table starts here", skip=row.line - 1),
             )
         if len(numbers) > MAX_VALUES:
             raise InputError(f"{source}: it holds over {MAX_VALUES} values; split it into parts")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.io.arrays import ARCHIVES, array_entries
 from crossbar.io.disk import split_entry
 from crossbar.io.heading import LABEL_NAMES
@@ -90,8 +90,8 @@ def _from_file(path: str, layout: TableLayout) -> Patterns:
         # Labels of 0 and 1 look like pixels, but leave the pictures with one pixel too many.
         if np.ptp(pixels[:, [0, -1]], axis=0).any() and has_a_value_too_many(pixels):
             raise InputError(
-                f"{patterns.source}: its rows may be pictures of {patterns.size - 1} pixels and a "
-                "label; give --label as first, last or none"
+                f"{patterns.source}: its rows may be pictures of {patterns.size - 1} pixels and a ",
+                Phrase("label; give {label} as first, last or none"),
             )
     return patterns
 
@@ -145,7 +145,8 @@ def _on_two_levels(patterns: Patterns) -> Patterns:
     except InputError as error:
         if patterns.labels:
             raise
-        raise InputError(f"{error}; if a column holds labels, give it as --label") from None
+        advice = Advice("; if a column holds labels, give it as {label}")
+        raise InputError(*error.args, advice) from None
 
 
 def _without_numbers(images: Patterns) -> Patterns:

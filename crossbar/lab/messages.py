@@ -1,12 +1,9 @@
-"""The library's errors in the page's words.
+"""The library's errors in the page's words."""
 
-An error is a cause and its remedies, parted by semicolons. The remedies name options of the command
-line, and the page has other controls for them, or none.
-"""
-
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Final
+
+from crossbar.errors import CrossbarError, Phrase
 
 READING_PANEL = "How to read the file"
 READING_CONTROLS: Final[Mapping[str, str]] = {
@@ -18,28 +15,18 @@ READING_CONTROLS: Final[Mapping[str, str]] = {
     "bits": "Words of bits",
     "entry": "Sheet or array",
 }
-"""The title of the control for each option of a file."""
-
-_READING_OPTION = re.compile(rf"--({'|'.join(READING_CONTROLS)})\b(?: or --no-\1)?")
-_ONE_ENTRY = re.compile(r"name one, as .*")
-_NOT_ON_THE_PAGE = re.compile(r"(?<!\S)--[a-z]|'crossbar |pip install")
-_OF_THE_LIBRARY = re.compile(r"\b[a-z]+\.[a-z_]+\b|summary")
+"""The title of the control for each option of a file. The page has no other parameters."""
 
 
-def in_page_words(message: str) -> str:
-    cause, *remedies = message.split("; ")
-    remedies = [_ONE_ENTRY.sub("name one as --entry", remedy) for remedy in remedies]
-    names_a_control = any(map(_READING_OPTION.search, [cause, *remedies]))
-    kept = [each for each in map(_with_controls, remedies) if not _NOT_ON_THE_PAGE.search(each)]
-    text = "; ".join([_with_controls(cause), *kept])
-    return f"{text} (see “{READING_PANEL}”)" if names_a_control else text
+def in_page_words(error: CrossbarError) -> str:
+    text = error.spelt(_as_control)
+    names = {name for part in error.args if isinstance(part, Phrase) for name in part.values}
+    return f"{text} (see “{READING_PANEL}”)" if names & READING_CONTROLS.keys() else text
 
 
-def _with_controls(clause: str) -> str:
-    return _READING_OPTION.sub(lambda found: f"“{READING_CONTROLS[found[1]]}”", clause)
-
-
-def notes_in_page_words(notes: Iterable[str]) -> list[str]:
-    """A result's notes, but for those on settings and summaries that the page does not have."""
-    causes = (note.partition("; ")[0].removesuffix(".") for note in notes)
-    return [f"{cause}." for cause in causes if not _OF_THE_LIBRARY.search(cause)]
+def _as_control(name: str, value: object) -> str | None:
+    """The page's `Spelling`. An entry's value is FILE:NAME, which is not what its control takes."""
+    if name not in READING_CONTROLS:
+        return None
+    is_typed_in = not (value is None or isinstance(value, bool) or name == "entry")
+    return f"“{READING_CONTROLS[name]}”" + (f" {value}" if is_typed_in else "")

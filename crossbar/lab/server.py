@@ -3,14 +3,14 @@
 import os
 import socket
 from http import HTTPStatus
-from typing import Any
+from typing import Any, get_args
 
 from flask import Flask, Response, abort, request
 from pydantic import ValidationError
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, SecurityError
 
-from crossbar.errors import CrossbarError, InputError
+from crossbar.errors import Advice, CrossbarError, InputError
 from crossbar.lab.examples import MAX_EXAMPLES
 from crossbar.lab.messages import READING_CONTROLS, in_page_words
 from crossbar.lab.routes import MAX_UPLOAD, TOO_LARGE, add_routes
@@ -25,6 +25,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_Refusal = CrossbarError | ValidationError | HTTPException
 
 
 def create_app() -> Flask:
@@ -37,7 +38,7 @@ def create_app() -> Flask:
     )
     app.before_request(_only_our_page)
     app.after_request(_with_headers)
-    for kind in (CrossbarError, ValidationError, HTTPException):
+    for kind in get_args(_Refusal):
         app.register_error_handler(kind, _error_response)
     add_routes(app, Workbench())
     return app
@@ -54,7 +55,9 @@ def listen(port: int | None) -> Any:
         if port is None:
             return listen(0)
         reason = os.strerror(error.errno or 0)
-        raise InputError(f"cannot listen on port {port}: {reason}; try --port 0") from None
+        raise InputError(
+            f"cannot listen on port {port}: {reason}", Advice("; try {port}", port=0)
+        ) from None
     return create_server(
         create_app(),
         sockets=[listener],
@@ -78,12 +81,12 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
-def _error_response(error: Exception) -> tuple[dict[str, str], int]:
+def _error_response(error: _Refusal) -> tuple[dict[str, str], int]:
     message, status = _message_and_status(error)
     return {"error": message}, int(status)
 
 
-def _message_and_status(error: Exception) -> tuple[str, int]:
+def _message_and_status(error: _Refusal) -> tuple[str, int]:
     """What the page shows for an error, in plain words, and the HTTP status."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
@@ -91,9 +94,9 @@ def _message_and_status(error: Exception) -> tuple[str, int]:
         reason = first["msg"].replace("Input should", "it must")
         return f"{place}: {reason}", HTTPStatus.BAD_REQUEST
     if isinstance(error, InputError):
-        return in_page_words(str(error)), HTTPStatus.BAD_REQUEST
-    if not isinstance(error, HTTPException):
-        return in_page_words(str(error)), HTTPStatus.UNPROCESSABLE_ENTITY
+        return in_page_words(error), HTTPStatus.BAD_REQUEST
+    if isinstance(error, CrossbarError):
+        return in_page_words(error), HTTPStatus.UNPROCESSABLE_ENTITY
     if isinstance(error, SecurityError):
         return f"the workbench answers only as {HOST} or localhost", HTTPStatus.FORBIDDEN
     status = error.code or HTTPStatus.INTERNAL_SERVER_ERROR

@@ -12,6 +12,7 @@ from crossbar.io.images import IMAGES
 from crossbar.io.layout import TableLayout
 from crossbar.lab.examples import ExampleSet
 from crossbar.lab.labelling import read_labelled
+from crossbar.lab.messages import in_page_words
 from crossbar.lab.widths import likeliest_width, possible_widths
 
 _NAME_BYTES_LIMIT = 200
@@ -38,7 +39,7 @@ def uploaded(files: list[FileStorage], layout: TableLayout, entry: str) -> dict[
             patterns = read_labelled(path, layout, entry)
         except InputError as error:
             # The temporary folder means nothing to the user.
-            message = str(error).replace(f"{folder}/", "").replace(folder, "the images")
+            message = in_page_words(error).replace(f"{folder}/", "").replace(folder, "the images")
             raise InputError(message) from None
     widths = []
     if not patterns.picture:

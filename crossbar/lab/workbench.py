@@ -21,12 +21,12 @@ from crossbar.engines.native.engine import Native
 from crossbar.engines.ngspice.effort import in_words
 from crossbar.engines.ngspice.engine import Ngspice
 from crossbar.errors import InputError, SimulationError, unknown
+from crossbar.hardware.compatibility import notes_on_pulses
 from crossbar.hardware.presets import preset
 from crossbar.hardware.spec import Hardware
 from crossbar.lab import controls, views
 from crossbar.lab.examples import Bits, as_pixels
 from crossbar.lab.jobs import Job
-from crossbar.lab.messages import notes_in_page_words
 from crossbar.lab.methods import Lesson, call_for, method_of, trained
 from crossbar.networks.network import Network
 from crossbar.networks.probes import as_probes
@@ -180,7 +180,10 @@ class Workbench:
                 progress=job.check,
                 **settings,
             )
-        return views.learning_view(result, notes + notes_in_page_words(result.notes))
+        notes += result.findings
+        if notes_on_pulses(result.chip.tile_hardware):  # The presets have no I-V sweep to exceed.
+            notes.append("Each pulse reached its own cell in full.")
+        return views.learning_view(result, notes)
 
     def _native(self, case: RecallCase, job: Job) -> tuple[Comparison, Waveforms | None]:
         chip = self.chip(case, job)

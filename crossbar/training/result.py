@@ -47,6 +47,7 @@ class OnChipTraining:
         weight_ranges: by layer, the weight that half the conductance range stands for.
         reading: the cost of the reads that the rule made, without those that measured accuracy.
         is_tested: the accuracy is that on test examples, and not on those it learnt from.
+        findings: the `notes` on how the learning went, which name no setting.
     """
 
     chip: Chip
@@ -59,6 +60,7 @@ class OnChipTraining:
     reading: ReadingCost
     is_tested: bool
     notes: tuple[str, ...]
+    findings: tuple[str, ...]
 
     def __repr__(self) -> str:
         assert self.chip.network.training

@@ -1,6 +1,6 @@
 """Running a rule twice: exactly, and on a chip."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from inspect import signature
@@ -153,6 +153,7 @@ def train_on_chip(
         reading=ReadingCost(*map(sum, zip(ReadingCost(0, 0.0, 0.0), *costs, strict=True))),
         is_tested=test is not None,
         notes=(*notes, *_notes(chip, chip_run)),
+        findings=tuple(_findings(chip_run)),
     )
 
 
@@ -226,23 +227,22 @@ def _note_on_weights_alone(exam: _Exam, chip: Chip, run: ChipRun) -> list[str]:
     return [f"A count in the chip's summary is that of its weights alone, which score {alone:.1%}."]
 
 
-def _notes(chip: Chip, run: ChipRun) -> Sequence[str]:
-    hardware = chip.tile_hardware
-    notes = []
-    if not all(each.pulse.law for each in hardware):
-        notes.append("With no pulse.law, the cells are ideal, and move by constant steps.")
-    overranges = sum(matrix.overranges for matrix in run.matrices)
-    if overranges:
-        notes.append(
+def _findings(run: ChipRun) -> Iterator[str]:
+    if overranges := sum(matrix.overranges for matrix in run.matrices):
+        yield (
             f"{overranges:,} reads reached twice the ideal rule's largest signal, for which the "
             "ADCs and the amplifiers were set, and may have been clipped."
         )
     if run.has_untransferred_lines:
-        notes.append("There were fewer updates than rows, so tiki-taka never reached some weights.")
+        yield "There were fewer updates than rows, so tiki-taka never reached some weights."
+
+
+def _notes(chip: Chip, run: ChipRun) -> Iterator[str]:
+    hardware = chip.tile_hardware
+    if not all(each.pulse.law for each in hardware):
+        yield "With no pulse.law, the cells are ideal, and move by constant steps."
+    yield from _findings(run)
     if chip.hardware.cell.time:
-        notes.append("The curves are those while it learnt; the saved chip has aged by cell.time.")
-    return [
-        *notes,
-        *notes_on_pulses(hardware),
-        *idle_settings(chip.network, hardware, trained=True),
-    ]
+        yield "The curves are those while it learnt; the saved chip has aged by cell.time."
+    yield from notes_on_pulses(hardware)
+    yield from idle_settings(chip.network, hardware, trained=True)

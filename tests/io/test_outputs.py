@@ -87,7 +87,7 @@ def test_no_history_loses_an_edit_or_refuses_our_own_file(tmp_path_factory, step
             expected[path] = f"mine {number}"
             path.write_text(expected[path])
         elif step == "write" and expected.get(path, "").startswith("mine"):
-            with pytest.raises(cb.InputError, match="--overwrite"):
+            with pytest.raises(cb.InputError, match="`overwrite=True`"):
                 write_file(path, f"ours {number}", overwrite=False)
         else:
             expected[path] = f"ours {number}"

@@ -157,7 +157,7 @@ def test_one_array_of_several_can_be_named(upload):
     assert upload(several, entry="x", label="y")["labels"] == list("TEXL")
     file = {"xy.npz": archive(x=UPRIGHT, y=np.eye(4))}
     assert upload(file)["error"] == (
-        "xy.npz: it holds the arrays x, y; name one as “Sheet or array” "
+        "xy.npz: it holds the arrays x, y; name one, as “Sheet or array” "
         "(see “How to read the file”)"
     )
     assert upload(file, entry="x")["rows"] == as_rows(UPRIGHT)

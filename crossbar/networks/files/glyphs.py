@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.disk import MAX_VALUES
 from crossbar.io.layout import AmbiguousError, TableLayout
 from crossbar.networks.patterns import Patterns
@@ -296,7 +296,7 @@ def _require_one_height(glyphs: list[_Glyph], source: str, first_line: int, advi
     is_plausible = not glyphs[-1].label or spans[-1] <= 2 * spans[(len(spans) - 1) // 2]
     if advise and is_plausible and _with_empty_rows(glyphs, spans[-1], first_line):
         width = max(len(row) for glyph in glyphs for row in glyph.rows.values())
-        raise AmbiguousError(problem, f"give --shape {width}x{spans[-1]}")
+        raise AmbiguousError(problem, Advice("; or give {shape}", shape=f"{width}x{spans[-1]}"))
     raise InputError(problem)
 
 

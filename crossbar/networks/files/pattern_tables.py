@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.io.columns import Column
 from crossbar.io.heading import LABEL_NAMES
 from crossbar.io.layout import AmbiguousError, TableLayout
@@ -109,7 +109,7 @@ def _label_column(table: Table, layout: TableLayout) -> Column | None:
             raise AmbiguousError(
                 f"{column.place(0)}: {column.words[0][:40]!r} may be a label with a value stuck "
                 "to it; separate them",
-                f"give --label {columns.index(column) + 1}",
+                Advice("; or give {label}", label=columns.index(column) + 1),
             )
         return column
     return None
@@ -133,7 +133,7 @@ def _index_columns(table: Table, layout: TableLayout, label: Column | None) -> l
             raise AmbiguousError(
                 f"{first.place(0)}: 0, 1, ... down this column may be an index or data; give each "
                 "column a name",
-                "say which with --index or --no-index",
+                Advice("; or say which with {index}", index=(True, False)),
             )
         return []
     if any(each.name.lower() == "column" for each in others):
@@ -176,9 +176,9 @@ def _require_numbers(table: Table, columns: list[Column], has_labels: bool) -> N
     except InputError as error:
         if has_labels or not (may_be_labels and all(column.words)):
             raise
-        problem = error.problem if isinstance(error, AmbiguousError) else str(error)
-        advice = f"give --label {table.columns.index(column) + 1} if this column holds labels"
-        raise AmbiguousError(problem, advice) from None
+        number = table.columns.index(column) + 1
+        advice = Advice("; or give {label} if this column holds labels", label=number)
+        raise AmbiguousError(error.args[0], advice) from None
 
 
 def _holds_bits(table: Table, columns: list[Column], layout: TableLayout) -> bool:
@@ -186,7 +186,9 @@ def _holds_bits(table: Table, columns: list[Column], layout: TableLayout) -> boo
     words = columns[0].words if len(columns) == 1 and layout.bits is not False else []
     possible = len(set(map(len, words))) == 1 and set("".join(words)) <= set("01")
     if layout.bits and not possible:
-        raise InputError(f"{table.source}: --bits needs a lone column of equal words of 0 and 1")
+        raise InputError(
+            Phrase("{}: {bits} needs a lone column of equal words of 0 and 1", table.source)
+        )
     has_leading_zero = any(re.fullmatch("0[01]+", word) for word in words)
     if has_leading_zero and not possible:
         are_unlike = [len(word) != len(words[0]) or not set(word) <= set("01") for word in words]
@@ -218,7 +220,7 @@ def _refuse_blocks(values: Floats, column: Column) -> None:
         raise AmbiguousError(
             f"{column.source}: each block of rows may be one picture, or each row a pattern; put "
             "each pattern in one row, with no blank lines",
-            f"say which with --shape {width}x{heights.pop()} or --shape {width}x1",
+            Advice("; or say which with {shape}", shape=(f"{width}x{heights.pop()}", f"{width}x1")),
         )
 
 

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.io.arrays import ARCHIVES, array_entries, numbers
 from crossbar.io.disk import MAX_VALUES, PathLike, read_text, split_entry
 from crossbar.io.folders import labelled_files
 from crossbar.io.images import is_images, read_images
-from crossbar.io.layout import AmbiguousError, TableLayout
+from crossbar.io.layout import AmbiguousError, TableLayout, without_options
 from crossbar.io.rows import separator_of, text_rows
 from crossbar.io.sheets import WORKBOOKS, as_text, read_sheet
 from crossbar.io.tables import Table, table_of
@@ -31,14 +31,14 @@ BY_THE_RULES = TableLayout()
 _ENDS_IN_SIGNS = re.compile(r"[-+][ \t,;|]*[-+][\s,;]*$")
 _NOT_PATTERNS = ("readme", "licen", "thumbs.db", "desktop.ini")
 _NOT_READ = {
-    **dict.fromkeys((".xls", ".ods", ".numbers"), "save it as .xlsx or CSV"),
-    **dict.fromkeys((".zip", ".gz", ".tar", ".7z"), "unpack it first"),
+    **dict.fromkeys((".xls", ".ods", ".numbers"), "; save it as .xlsx or CSV"),
+    **dict.fromkeys((".zip", ".gz", ".tar", ".7z"), "; unpack it first"),
     **dict.fromkeys(
         (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt"),
-        "it is a pickle, which can run code; export to ONNX, safetensors or .npz",
+        "; it is a pickle, which can run code; export to ONNX, safetensors or .npz",
     ),
-    **dict.fromkeys((".h5", ".hdf5", ".keras", ".pb", ".tflite"), "export it to ONNX or .npz"),
-    ".onnx": "make a network of it with 'crossbar import'",
+    **dict.fromkeys((".h5", ".hdf5", ".keras", ".pb", ".tflite"), "; export it to ONNX or .npz"),
+    ".onnx": Advice("; make a network of it with {import_onnx}"),
 }
 """For each suffix of a file that cannot be read, what to do about it."""
 
@@ -87,7 +87,7 @@ def as_laid_out(contents: Table | Patterns, layout: TableLayout) -> Patterns:
             contents = replace(contents, labels=())
         elif contents.picture:
             raise InputError(
-                f"{contents.source}: pictures have no column for --label; leave it out"
+                Phrase("{}: pictures have no column for {label}; leave it out", contents.source)
             )
         else:
             contents = as_table(contents)
@@ -131,7 +131,9 @@ def contents_of(path: PathLike, layout: TableLayout) -> Table | Patterns:
     source = str(path)
     kind = _kind_of(file, source)
     if layout.skip and (kind == "array" or is_images(file)):
-        raise InputError(f"{source}: it has no lines for --skip to pass over; leave that out")
+        raise InputError(
+            Phrase("{}: it has no lines for {skip} to pass over; leave that out", source)
+        )
     match kind:
         case "folder" if not is_images(file):
             return _one_to_a_file(file, replace(layout, shape=None))
@@ -170,12 +172,13 @@ def _kind_of(file: Path, source: str) -> Literal["folder", "image", "array", "wo
     if is_images(file):
         return "image"
     if suffix in _NOT_READ:
-        raise InputError(f"{source}: this kind of file is not read here; {_NOT_READ[suffix]}")
+        raise InputError(f"{source}: this kind of file is not read here", _NOT_READ[suffix])
     if suffix in (".npy", *ARCHIVES):
         return "array"
     return "workbook" if suffix in WORKBOOKS else "text"
 
 
+@without_options()
 def read_targets(path: PathLike) -> Patterns | tuple[str, ...]:
     """Targets as `read_patterns` reads them, or class labels from a single column of words.
 
@@ -267,7 +270,8 @@ def _one_array(file: Path, entry: str) -> np.ndarray:
     if len(entries) > 1:
         names = list(entries)[:10]
         raise InputError(
-            f"{file}: it holds the arrays {', '.join(names)}; name one, as {file}:{names[0]}"
+            f"{file}: it holds the arrays {', '.join(names)}; ",
+            Phrase("name one, as {entry}", entry=f"{file}:{names[0]}"),
         )
     (read,) = entries.values()
     return np.asarray(read())
@@ -291,5 +295,6 @@ def _pictures_first(values: Floats, source: str, layout: TableLayout) -> Floats:
     first, middle, last = values.shape
     raise AmbiguousError(
         problem,
-        f"give --shape {middle}x{first} for {last} pictures or --shape {last}x{middle} for {first}",
+        Advice("; or give {shape} for {} pictures", last, shape=f"{middle}x{first}"),
+        Advice(" or {shape} for {}", first, shape=f"{last}x{middle}"),
     )

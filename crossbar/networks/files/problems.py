@@ -10,7 +10,7 @@ from typing import Any, Literal
 import networkx as nx
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.io.arrays import ARCHIVES, damaged
 from crossbar.io.disk import PathLike, read_text, split_entry
 from crossbar.io.rows import (
@@ -56,14 +56,14 @@ def read_graph(path: PathLike, form: GraphForm = "auto") -> "nx.Graph[Any]":
     require_choice("form of graph", form, GraphForm)
     problem = _read(path, form, qubo=False)
     if problem.form == "qbsolv":
-        raise InputError(f"{path}: this is a QUBO; solve it with 'crossbar qubo'")
+        raise InputError(f"{path}: this is a QUBO", Advice("; solve it with {read_qubo}"))
     graph: nx.Graph[Any] = nx.Graph(form=problem.form)
     graph.add_nodes_from(problem.nodes)
     for i, j, weight, line in problem.entries:
         if i == j and form == "auto":
             raise InputError(
-                f"{path}, row {line}: an entry on the diagonal, as a QUBO has; solve it with "
-                "'crossbar qubo', or give --form to take it as a graph with loops"
+                f"{path}, row {line}: an entry on the diagonal, as a QUBO has; solve it with ",
+                Phrase("{read_qubo}, or give {form} to take it as a graph with loops"),
             )
         earlier = graph.get_edge_data(i, j)
         if earlier and earlier["weight"] != weight:
@@ -93,7 +93,7 @@ def qubo_in(path: PathLike, form: QuboForm) -> tuple[Floats, str]:
     require_choice("form of QUBO", form, QuboForm)
     problem = _read(path, form.replace("list", "edges"), qubo=True)
     if problem.form == "DIMACS":
-        raise InputError(f"{path}: this is a graph; solve it with 'crossbar maxcut'")
+        raise InputError(f"{path}: this is a graph", Advice("; solve it with {read_graph}"))
     index = {node: position for position, node in enumerate(problem.nodes)}
     q = np.zeros((len(index), len(index)))
     for i, j, value, line in problem.entries:
@@ -166,8 +166,8 @@ def _is_3_by_3_matrix(top: list[Row], qubo: bool, path: PathLike) -> bool:
     starts_with_indices = np.isin(values[:, :2], range(4)).all()
     if starts_with_indices and not symmetric:
         raise InputError(
-            f"{path}: this may be a matrix, or three entries 'i j value'; say which with "
-            "--form matrix or --form list"
+            f"{path}: this may be a matrix, or three entries 'i j value'",
+            Advice("; say which with {form}", form=("matrix", "list")),
         )
     return True
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.columns import Column
 from crossbar.io.disk import PathLike
 from crossbar.io.layout import TableLayout
@@ -41,7 +41,9 @@ def read_quantities(
         stated = [text for text in dict.fromkeys(written.values()) if text]
         units = set(filter(None, map(parse_unit, stated)))
         if ohms and any(unit.symbol == "S" for unit in units):
-            raise InputError(f"{path}: it is in siemens by its header; leave out --resistances")
+            raise InputError(
+                f"{path}: it is in siemens by its header", Advice("; leave out {resistances}")
+            )
         if spread and any(unit.symbol == "Ω" for unit in units):
             raise InputError(f"{path}: give a spread in siemens, as a σ has no reciprocal")
         for column, text in written.items():

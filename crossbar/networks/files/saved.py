@@ -11,7 +11,7 @@ from zlib import error as ZlibError  # noqa: N812
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.disk import MAX_BYTES, PathLike, read_bytes
 from crossbar.io.outputs import write_file
 from crossbar.networks.activations import Activation
@@ -126,8 +126,8 @@ def opened_archive(path: PathLike) -> Iterator[Any]:
         raise InputError(f"{path}: ", *error.args) from None
     except (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError):
         raise InputError(
-            f"{path}: not a saved network, or a damaged one; make one with 'crossbar train' or "
-            "'crossbar import'"
+            f"{path}: not a saved network, or a damaged one",
+            Advice("; make one with {save_network}"),
         ) from None
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.io.disk import PathLike
 from crossbar.io.images import image_files, is_images, is_ink, read_image
-from crossbar.io.layout import TableLayout
+from crossbar.io.layout import TableLayout, without_options
 from crossbar.networks.files.patterns import BY_THE_RULES, read_laid_out
 from crossbar.networks.patterns import Patterns
 from crossbar.numeric import Bools
@@ -21,6 +21,7 @@ _Box = tuple[slice, slice]
 """The rows and the columns of a part of a picture."""
 
 
+@without_options()
 def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
     """Patterns from any file. Images of another size are fitted to where `like` has its ink.
 
@@ -32,7 +33,9 @@ def read_glyphs(path: PathLike, like: Patterns) -> Patterns:
     if not is_images(path):
         return read_laid_out(path)
     if not like.picture:
-        raise InputError(f"{path}: images need training glyphs with a shape; train with --size")
+        raise InputError(
+            f"{path}: images need training glyphs with a shape", Advice("; train with {size}")
+        )
     ink = (like.bipolar() > 0).reshape(-1, *like.picture)
     return fitted_images(path, like.picture, _median_box(ink))
 

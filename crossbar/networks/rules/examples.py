@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.networks.field import check_size
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import Patterns, PatternsLike, as_pairs, as_patterns
@@ -82,8 +82,9 @@ def as_examples(
     check_size(patterns.size, patterns.source)
     if targets is None and not patterns.labels:
         raise InputError(
-            f"{patterns.source}: no labels to learn; give targets, or name their column with "
-            "--label"
+            f"{patterns.source}: no labels to learn; give targets",
+            Advice(", or name their column with {label}"),
+            Advice(" in {read_patterns}"),
         )
     given = patterns.labels if targets is None else targets
     labels: tuple[str, ...] = ()
@@ -141,8 +142,8 @@ def _check_labels_are_not_values(classes: tuple[str, ...], rows: int) -> None:
     has_gaps = max(numbers) - min(numbers) >= len(classes)
     if seldom_repeated and has_gaps:
         raise InputError(
-            f"the targets are {len(classes)} different whole numbers in {rows} rows; "
-            "say what they are with --read-as values or --read-as classes"
+            f"the targets are {len(classes)} different whole numbers in {rows} rows",
+            Advice("; say what they are with {read_as}", read_as=("values", "classes")),
         )
 
 

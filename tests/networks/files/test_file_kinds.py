@@ -111,7 +111,7 @@ def test_matlab_stacks_pictures_along_the_last_axis():
     assert_array_equal(cb.read_patterns("m.mat:last"), pictures.reshape(2, 9))
     assert_array_equal(cb.read_patterns("m.mat:first", shape="3x3"), pictures.reshape(2, 9))
     for name in ("first", "odd"):
-        with pytest.raises(cb.InputError, match=r"first axis or the last.*--shape"):
+        with pytest.raises(cb.InputError, match=r"first axis or the last.*`shape="):
             cb.read_patterns(f"m.mat:{name}")
     five = cb.letters("CHIPS")
     savemat("five.mat", {"g": np.moveaxis(five.values.reshape(5, 7, 5), 0, -1)})

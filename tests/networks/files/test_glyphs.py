@@ -31,7 +31,7 @@ def read(text, **options):
     ],
 )
 def test_the_advised_shape_restores_empty_rows(text, skip, first):
-    with pytest.raises(AmbiguousError, match=r"give --shape 3x3$"):
+    with pytest.raises(AmbiguousError, match=r"give `shape='3x3'`$"):
         read(text, skip=skip)
     glyphs = read(text, skip=skip, shape="3x3")
     assert_array_equal(glyphs.values > 0, [list(map(int, first)), [1, 0, 1, 1, 1, 1, 1, 0, 1]])
@@ -49,7 +49,7 @@ def test_the_advised_shape_restores_empty_rows(text, skip, first):
 def test_no_shape_is_advised_that_would_not_settle_the_rows(text, shape):
     with pytest.raises(cb.InputError, match="on dots or zeros") as refusal:
         read(text, shape=shape)
-    assert "--shape" not in str(refusal.value)
+    assert "`shape" not in str(refusal.value)
 
 
 @settings(max_examples=40, derandomize=True)

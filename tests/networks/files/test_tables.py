@@ -72,25 +72,24 @@ def test_tables_that_the_rules_settle(read, text, labels):
 
 
 @pytest.mark.parametrize(
-    ("text", "option", "settings", "values"),
+    ("text", "settings", "values"),
     [
-        ("0,1\n0.2,0.1\n0.1,0.5", "--header", {"header": True}, [[0.2, 0.1], [0.1, 0.5]]),
-        ("0,1,2\n10,22,47", "--no-header", {"header": False}, [[0, 1, 2], [10, 22, 47]]),
-        ("Cell,1,2,3\nc1,0.5,1,2", "--header", {"header": True}, [[0.5, 1, 2]]),
-        ("0,5\n1,6\n2,8", "--index", {"index": True}, [[5], [6], [8]]),
-        ("0,5\n1,6\n2,8", "--no-index", {"index": False}, [[0, 5], [1, 6], [2, 8]]),
-        ("a b\n1 5 6\n2 7 8\n3 9 9", "--index", {"index": True}, [[5, 6], [7, 8], [9, 9]]),
-        ("Room 1,0,1\nRoom 2,1,1", "--label 1", {"label": 1}, [[0, 1], [1, 1]]),
-        ("3b,0,1\n4c,1,1", "--label 1", {"label": 1}, [[0, 1], [1, 1]]),
-        ("2450,on\n1,2,3", "--skip", {"skip": 1}, [[1, 2, 3]]),
-        ("1 0\n1 1\n\n0 1\n1 1", "--shape 2x2", {"shape": "2x2"}, [[1, 0, 1, 1], [0, 1, 1, 1]]),
-        ("10\n01\n\n01\n11", "--shape 2x1", {"shape": "2x1"}, [[1, 0], [0, 1], [0, 1], [1, 1]]),
+        ("0,1\n0.2,0.1\n0.1,0.5", {"header": True}, [[0.2, 0.1], [0.1, 0.5]]),
+        ("0,1,2\n10,22,47", {"header": False}, [[0, 1, 2], [10, 22, 47]]),
+        ("Cell,1,2,3\nc1,0.5,1,2", {"header": True}, [[0.5, 1, 2]]),
+        ("0,5\n1,6\n2,8", {"index": True}, [[5], [6], [8]]),
+        ("0,5\n1,6\n2,8", {"index": False}, [[0, 5], [1, 6], [2, 8]]),
+        ("a b\n1 5 6\n2 7 8\n3 9 9", {"index": True}, [[5, 6], [7, 8], [9, 9]]),
+        ("Room 1,0,1\nRoom 2,1,1", {"label": 1}, [[0, 1], [1, 1]]),
+        ("3b,0,1\n4c,1,1", {"label": 1}, [[0, 1], [1, 1]]),
+        ("2450,on\n1,2,3", {"skip": 1}, [[1, 2, 3]]),
+        ("1 0\n1 1\n\n0 1\n1 1", {"shape": "2x2"}, [[1, 0, 1, 1], [0, 1, 1, 1]]),
+        ("10\n01\n\n01\n11", {"shape": "2x1"}, [[1, 0], [0, 1], [0, 1], [1, 1]]),
     ],
 )
-def test_what_fits_two_readings_names_the_option_that_settles_it(
-    read, text, option, settings, values
-):
-    with pytest.raises(cb.InputError, match=option):
+def test_what_fits_two_readings_names_the_option_that_settles_it(read, text, settings, values):
+    ((name, value),) = settings.items()
+    with pytest.raises(cb.InputError, match=f"`{name}={value!r}`"):
         read(text)
     assert_array_equal(read(text, **settings), values)
 

@@ -178,7 +178,7 @@ def test_probes_in_the_other_coding_are_converted_and_analog_ones_are_not():
 def test_whole_numbers_that_look_like_measurements_are_not_taken_for_classes():
     celsius, fahrenheit = [[0], [10], [20], [30]], [32, 50, 68, 86]
     for rule in (cb.wiener, cb.interpolative):
-        with pytest.raises(cb.InputError, match="--read-as values"):
+        with pytest.raises(cb.InputError, match="`read_as='values'`"):
             rule(celsius, fahrenheit)
         assert_allclose(cb.recall(rule(celsius, fahrenheit, read_as="values"), [[5]]).outputs, 41)
 
