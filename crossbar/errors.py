@@ -15,8 +15,9 @@ Spelling = Callable[[str, object], str | None]
 
 _IN_PYTHON = {
     "arrays": "a list",
-    "calibration": "{keyword} (to `calibrated`, if the function takes none)",
+    "calibration": "{keyword} (or use `calibrated`, if the function takes none)",
     "entry": "{value}",
+    "probed_at": "`network.probed_at`",
     "read_graph": "`read_graph` and `maxcut`",
     "read_qubo": "`read_qubo` and `qubo`",
     "size": "glyphs that `read_patterns` has given a `shape`",
@@ -30,6 +31,11 @@ def in_python(name: str, value: object) -> str:
     literal = repr(value) if isinstance(value, str) else value
     keyword = f"`{name}`" if value is None else f"`{name}={literal}`"
     return _IN_PYTHON.get(name, "{keyword}").format(keyword=keyword, value=value)
+
+
+def in_a_study(name: str, _: object) -> str | None:
+    """The `Spelling` of errors that a study saves. Any interface may open it, and has these two."""
+    return f"the {name}" if name in ("calibration", "timeout") else None
 
 
 class Phrase:

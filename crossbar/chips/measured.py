@@ -10,7 +10,7 @@ from crossbar.chips.blocks import WeightBlock
 from crossbar.chips.reference_column import HALFWAY_NUDGE, reference_gain
 from crossbar.chips.schemes import scheme_of
 from crossbar.chips.targets import target_conductances
-from crossbar.errors import InputError
+from crossbar.errors import InputError, Phrase
 from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
@@ -19,8 +19,8 @@ from crossbar.numeric import Floats
 _FEWEST_DIGITS = 3
 """A spreadsheet may save the targets as it shows them, as in 5.50E-05."""
 _MOST_DIGITS = 9
-_SAME_CHIP = (
-    "give the network, the hardware settings and the --calibration (or the probes of 'parts') "
+_SAME_CHIP = Phrase(
+    "give the network, the hardware settings and the {calibration} (or the probes of 'parts') "
     "that it was made with"
 )
 
@@ -52,7 +52,8 @@ def measured_cells(table: Table, shares: Sequence[Floats], hardware: Hardware) -
         a_map = "a map of {} by {}, or ".format(*shapes[0]) if len(shapes) == 1 else ""
         raise InputError(
             f"cell.measured is {table}, but this chip needs {a_map}a parts list of its "
-            f"{len(places)} cells, in the columns that 'crossbar parts' writes; {_SAME_CHIP}"
+            f"{len(places)} cells, in the columns that 'crossbar parts' writes; ",
+            _SAME_CHIP,
         )
     if has_targets(table, shapes):
         _check_targets(rows, np.concatenate([share.ravel() for share in shares]), hardware)
@@ -129,8 +130,9 @@ def _check_targets(rows: Floats, shares: Floats, hardware: Hardware) -> None:
         needed = float(scheme_of(hardware).targets(shares[first]))
         raise InputError(
             f"cell.measured is the parts list of another chip: tile {tile}, row {row}, column "
-            f"{column} has the target {listed[first]:.4g} S, and this chip needs {needed:.4g} S; "
-            f"{_SAME_CHIP}, and keep at least {_FEWEST_DIGITS} digits of each target"
+            f"{column} has the target {listed[first]:.4g} S, and this chip needs {needed:.4g} S; ",
+            _SAME_CHIP,
+            f", and keep at least {_FEWEST_DIGITS} digits of each target",
         )
 
 

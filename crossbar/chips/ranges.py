@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Final, Literal
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import with_peaks
 from crossbar.networks.network import Network
@@ -111,8 +111,8 @@ def _require_peaks(network: Network) -> None:
     for field in fields:
         if _lacks_a_peak(network, field.name):
             raise InputError(
-                f"field {field.name!r} has no range, though other fields have; give it a peak, "
-                "or give typical inputs with --calibration"
+                f"field {field.name!r} has no range, though other fields have; give it a peak",
+                Advice(", or give typical inputs with {calibration}"),
             )
 
 

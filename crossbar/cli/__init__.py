@@ -37,12 +37,11 @@ _NOT_FLAGS = {
     "arrays": "FILE:NAME",
     "fit": "'crossbar fit'",
     "import_onnx": "'crossbar import'",
-    "probed_at": "--from",
     "read_graph": "'crossbar maxcut'",
     "read_qubo": "'crossbar qubo'",
     "save_network": "'crossbar train' or 'crossbar import'",
 }
-"""The names in the library's errors that are not flags of the same name."""
+"""The names in the library's errors for which the command line has no flag."""
 _STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 _FAILED = 1
 _BAD_INPUT = 2
@@ -102,7 +101,8 @@ def _app(names_command: bool) -> App:
 def _as_flag(app: App, words: list[str], name: str, value: object) -> str | None:
     """The `Spelling` of the command that `words` ran, which knows only that command's flags."""
     _, (*_, command), _ = app.parse_commands(words)
-    flag = ("--no-" if value is False else "--") + name.replace("_", "-")
+    word = "from" if name == "probed_at" else name.replace("_", "-")
+    flag = f"--no-{word}" if value is False else f"--{word}"
     if not any(flag in argument.names for argument in command.assemble_argument_collection()):
         return _NOT_FLAGS.get(name)
     return flag if value is None or isinstance(value, bool) else f"{flag} {value}"

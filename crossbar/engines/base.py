@@ -9,7 +9,7 @@ from crossbar.chips.chip import Chip
 from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.features import Feature, features_of
 from crossbar.circuit.timing import load_time
-from crossbar.errors import SimulationError
+from crossbar.errors import Advice, SimulationError
 from crossbar.networks.recall import TIMEOUT
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import Trace
@@ -111,12 +111,14 @@ def require_support(engine: Engine, circuit: Circuit, in_time: bool = False) -> 
     needed = features_of(circuit, in_time)
     missing = [each.value for each in Feature if each in needed and each not in engine.supports]
     if missing:
-        remedy = "use another engine" if engine.name == "ngspice" else "use --engine ngspice"
-        if Feature.SLOW_LINES.value in missing:
+        remedy: list[str | Advice] = [Advice("; use {engine}", engine="ngspice")]
+        if engine.name == "ngspice":
+            remedy = ["; use another engine"]
+        elif Feature.SLOW_LINES.value in missing:
             pace = "neuron.tau" if circuit.network.schedule.free_running else "clock.period"
-            remedy += f", or a longer {pace}"
+            remedy = ["; use ", Advice("{engine}, or ", engine="ngspice"), f"a longer {pace}"]
         raise SimulationError(
-            f"the {engine.name} engine does not model {' or '.join(missing)}; {remedy}"
+            f"the {engine.name} engine does not model {' or '.join(missing)}", *remedy
         )
 
 

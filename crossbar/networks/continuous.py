@@ -6,7 +6,7 @@ from time import monotonic
 
 import numpy as np
 
-from crossbar.errors import ResourceError, SimulationError
+from crossbar.errors import Advice, ResourceError, SimulationError
 from crossbar.networks.endings import Ending, judge
 from crossbar.networks.network import Network
 from crossbar.networks.schedule import Continuous
@@ -176,7 +176,8 @@ def _potentials(network: Network, initial: Floats, times: Floats, timeout: float
         if monotonic() > deadline:
             raise ResourceError(
                 f"the ideal continuous recall did not end within {timeout:g} s; shorten its "
-                "duration, lower its gain or its weights, or raise --timeout"
+                "duration, lower its gain or its weights",
+                Advice(", or raise {timeout}"),
             )
         if np.abs(potentials).max() > _LARGEST_POTENTIAL:
             raise SimulationError(

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from crossbar.errors import ResourceError
+from crossbar.errors import Advice, ResourceError
 from crossbar.networks.field import Field
 from crossbar.networks.rest import SAME_STATE, signal_sizes
 from crossbar.numeric import Floats
@@ -151,7 +151,8 @@ def judge(
         if monotonic() > deadline:
             raise ResourceError(
                 f"a continuous recall had not settled, and finding where it leads took over "
-                f"{timeout:g} s; lengthen its duration, or raise --timeout"
+                f"{timeout:g} s; lengthen its duration",
+                Advice(", or raise {timeout}"),
             )
         course.append((time, later))
         if np.abs(loop.states(later) / recall.sizes).max() > _RUNAWAY:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.networks.activations import Activation
 from crossbar.networks.field import Field
 from crossbar.networks.network import Network, require_network
@@ -52,13 +52,14 @@ def _check_width(network: Network, patterns: Patterns) -> None:
     width = network[network.input].size
     if patterns.size == width or (network.streams and patterns.size % width == 0):
         return
-    remedy = "give one probe a row"
+    remedy: str | Advice = "; give one probe a row"
     fitting = [field.name for field in network.updating if field.size == patterns.size]
     if fitting and any(link.bidirectional for link in network.connections):
-        remedy = f"to start from field {fitting[0]!r}, probe there (--from)"
+        remedy = Advice("; to start from field {!r}, probe there ({probed_at})", fitting[0])
     raise InputError(
         f"{patterns.source}, {patterns.where(0, min(patterns.size - 1, width))}: "
-        f"a probe has width {patterns.size} but the network takes {width}; {remedy}"
+        f"a probe has width {patterns.size} but the network takes {width}",
+        remedy,
     )
 
 

@@ -23,7 +23,7 @@ from crossbar.engines.base import Progress, quiet
 from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.session import NoSolutionError, Session, in_parallel
 from crossbar.engines.ngspice.user_models import compatibility_mode
-from crossbar.errors import InputError
+from crossbar.errors import InputError, without_advice_on
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import as_samples
 from crossbar.networks.network import Network, require_network
@@ -47,6 +47,7 @@ _FAR_TOO_SMALL = 0.01
 """A measured value below this share of the nominal one was given in kilohms."""
 
 
+@without_advice_on("engine")
 def board(
     network: Network,
     probes: PatternsLike | None = None,

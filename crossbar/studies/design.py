@@ -15,7 +15,7 @@ from crossbar.chips.ranges import Ranges
 from crossbar.circuit.timing import is_always_settled
 from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
-from crossbar.errors import InputError
+from crossbar.errors import InputError, without_advice_on
 from crossbar.hardware.compatibility import check_compatible
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
@@ -111,6 +111,7 @@ class Design:
         }
 
 
+@without_advice_on("engine")
 def design(
     network: Network | Chip,
     probes: PatternsLike,

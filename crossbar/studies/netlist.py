@@ -17,7 +17,7 @@ from crossbar.engines.ngspice.model_check import naming_unreadable_models
 from crossbar.engines.ngspice.printed import printed_values
 from crossbar.engines.ngspice.pyspice_circuit import to_pyspice, with_analysis
 from crossbar.engines.ngspice.user_models import compatibility_mode
-from crossbar.errors import InputError, unknown
+from crossbar.errors import Advice, InputError, unknown, without_advice_on
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
@@ -64,6 +64,7 @@ class Netlist(str):
         """
         return to_pyspice(self)
 
+    @without_advice_on("engine")
     def run(self, circuit: "SpiceCircuit | None" = None, timeout: float = 600.0) -> Printed:
         """Simulate it in ngspice, and return what `ngspice -b` prints.
 
@@ -81,6 +82,7 @@ class Netlist(str):
         return printed
 
 
+@without_advice_on("engine")
 def netlist(
     network: Network | Chip,
     probes: PatternsLike,
@@ -166,6 +168,6 @@ def _engine_for(chip: Chip) -> Engine:
 def _check_size(values: int) -> None:
     if values > MAX_VALUES:
         raise InputError(
-            f"a netlist holds at most {MAX_VALUES} cells and input values; use fewer probes, or "
-            "write one field at a time (--field)"
+            f"a netlist holds at most {MAX_VALUES} cells and input values; use fewer probes",
+            Advice(", or write one field at a time ({field})"),
         )

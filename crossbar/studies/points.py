@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from crossbar.engines.ngspice.opamp_bench import measured_amplifier
-from crossbar.errors import CrossbarError, InputError, ResourceError
+from crossbar.errors import CrossbarError, InputError, ResourceError, in_a_study
 from crossbar.hardware.measured_opamp import MeasuredAmplifier
 from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
@@ -94,7 +94,8 @@ class BaseStudy(ABC):
             measures = self.measures(case)
         except (CrossbarError, MemoryError, np.linalg.LinAlgError) as error:
             kind = UNFINISHED if isinstance(error, ResourceError | MemoryError) else "failed"
-            reason = str(error) or type(error).__name__
+            text = error.spelt(in_a_study) if isinstance(error, CrossbarError) else str(error)
+            reason = text or type(error).__name__
             return dict.fromkeys(MEASURES) | {"status": f"{kind}: {reason}"}
         row: Row = {
             name: None if np.isnan(value) else float(value) for name, value in measures.items()

@@ -13,7 +13,7 @@ from crossbar.chips.ranges import Ranges
 from crossbar.circuit.reads.spread_check import ALLOWED_ERROR
 from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
-from crossbar.errors import InputError
+from crossbar.errors import InputError, without_advice_on
 from crossbar.hardware.compatibility import check_compatible, idle_settings, plain_layer
 from crossbar.hardware.layers import require_layers
 from crossbar.hardware.shorthands import hardware_keys
@@ -93,6 +93,7 @@ class Sweep:
         }
 
 
+@without_advice_on("engine")
 def sweep(
     network: Network | Chip | TorchModule,
     probes: PatternsLike | Any,

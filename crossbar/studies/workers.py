@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Self
 
 from crossbar.engines.base import Progress
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import Advice, InputError, SimulationError
 from crossbar.numeric import require_positive
 from crossbar.studies.cluster import RESUME, Cluster
 from crossbar.studies.journal import VERSION, Journal
@@ -40,7 +40,9 @@ class Workers:
 
     def __init__(self, count: int | None = None, scheduler: str | None = None) -> None:
         if scheduler and count is not None:
-            raise InputError("a Dask cluster has its own workers; give --workers or --scheduler")
+            raise InputError(
+                "a Dask cluster has its own workers", Advice("; give {workers} or {scheduler}")
+            )
         self._count = cores() if count is None else count
         self._scheduler = scheduler
         require_positive(workers=self._count)

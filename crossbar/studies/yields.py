@@ -11,7 +11,7 @@ from crossbar.chips.chip import Chip
 from crossbar.chips.headroom import notes_on_ranges
 from crossbar.engines.base import Engine, Progress
 from crossbar.engines.native.engine import notes_on_the_fit
-from crossbar.errors import InputError, ResourceError, SimulationError
+from crossbar.errors import InputError, ResourceError, SimulationError, in_a_study
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.probes import note_on_recoding, recoded_probes
 from crossbar.networks.recall import recall
@@ -128,7 +128,7 @@ def confirmed(
                 "point": case["point"],
                 "chip": case["chip"],
                 "agrees": None if isinstance(error, ResourceError) else False,
-                "notes": [str(error)],
+                "notes": [error.spelt(in_a_study)],
             }
         checks.append(check)
     return checks

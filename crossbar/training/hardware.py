@@ -1,6 +1,6 @@
 """The hardware that a chip can learn on."""
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.hardware.layers import plain_key
 from crossbar.hardware.spec import Hardware
 
@@ -45,5 +45,6 @@ def require_pulsed_cells(hardware: Hardware) -> None:
     if hardware.cell.has_floor and not hardware.pulse.law:
         raise InputError(
             "this device says nothing of how it responds to pulses; join a pulsed preset to it, "
-            "set pulse.law, or give 'crossbar fit' its potentiation and depression curves"
+            "set pulse.law",
+            Advice(", or give {fit} its potentiation and depression curves"),
         )

@@ -29,7 +29,7 @@ WIRED = cb.Hardware().set({"wire.r_row": 1, "wire.r_col": 1})
 def test_a_job_of_hours_starts_no_simulation(job, monkeypatch):
     effort.has_klu()  # the estimate may ask ngspice for its version, once
     monkeypatch.delattr(subprocess, "Popen")
-    with pytest.raises(cb.InputError, match=r"take about .* (hours|days); use --engine native"):
+    with pytest.raises(cb.InputError, match=r"take about .* (hours|days); use `engine='native'`"):
         job()
 
 

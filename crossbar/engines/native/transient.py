@@ -27,7 +27,7 @@ from crossbar.engines.native.dynamics import AmplifierDynamics, AmplifiersByTick
 from crossbar.engines.native.exponential import LinearLoop
 from crossbar.engines.native.integrator import Slope, integrate
 from crossbar.engines.readout import until_ended
-from crossbar.errors import ResourceError, SimulationError
+from crossbar.errors import Advice, ResourceError, SimulationError
 from crossbar.networks.endings import Ending
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
@@ -105,7 +105,8 @@ class Transient(ABC):
             if monotonic() > self._deadline:
                 raise ResourceError(
                     f"the native transient of a probe did not end within {self._timeout:g} s; "
-                    "give the amplifiers time to settle (clock.period), or raise --timeout"
+                    "give the amplifiers time to settle (clock.period)",
+                    Advice(", or raise {timeout}"),
                 )
             return slope(unknowns, time, small_signal)
 

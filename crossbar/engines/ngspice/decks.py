@@ -14,7 +14,7 @@ from crossbar.engines.ngspice.elements import resistor_line
 from crossbar.engines.ngspice.formulas import DEFINITIONS
 from crossbar.engines.ngspice.stimuli import REST, Timeline, ramped_sources, swept_sources
 from crossbar.engines.ngspice.subcircuits import CAPACITANCE
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.networks.stimulus import Stimulus
 from crossbar.numeric import Floats
 
@@ -135,4 +135,5 @@ def obstacle_to_equivalent(circuit: Circuit) -> str:
 def refuse_equivalent(obstacle: str) -> None:
     """Refuse a terminal equivalent that was asked for, if there is an obstacle to it."""
     if obstacle:
-        raise InputError(f"there is no terminal equivalent with {obstacle}; use --wires full")
+        advice = Advice("; use {wires}", wires="full")
+        raise InputError(f"there is no terminal equivalent with {obstacle}", advice)

@@ -31,7 +31,7 @@ from crossbar.engines.ngspice.arrays import array_lines
 from crossbar.engines.ngspice.digital import digital_lines
 from crossbar.engines.ngspice.syntax import number
 from crossbar.engines.ngspice.user_models import SUPPLIES
-from crossbar.errors import InputError, SimulationError
+from crossbar.errors import Advice, InputError, SimulationError
 from crossbar.numeric import Floats
 
 MAX_VALUES = 2**24
@@ -75,7 +75,9 @@ class Elements:
         if values > MAX_VALUES:
             raise InputError(
                 f"read noise gives this netlist {values} conductances, and it holds at most "
-                f"{MAX_VALUES}; use fewer probes or sweeps, one --field, or --engine native"
+                f"{MAX_VALUES}; use fewer probes or sweeps",
+                Advice(", or one {field}"),
+                Advice(", or {engine}", engine="native"),
             )
         lines = list(self._definitions())
         for group in self._groups:

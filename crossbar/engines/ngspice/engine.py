@@ -22,7 +22,7 @@ from crossbar.engines.ngspice.loops import LoopRun
 from crossbar.engines.ngspice.runs import Runs
 from crossbar.engines.ngspice.session import Session
 from crossbar.engines.ngspice.user_models import notes_on_input_current
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, without_advice_on
 from crossbar.networks.stimulus import Stimulus
 from crossbar.networks.trace import ProbeRecord, Trace
 from crossbar.numeric import Bools, Floats, require_choice, require_positive
@@ -123,6 +123,7 @@ class Ngspice:
             node_volts = (by_side[:, 0], by_side[:, 1])
         return SolvedArray(self.name, outflow, node_volts, _notes(equivalent))
 
+    @without_advice_on("field")
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
         return self.recall_in(None, chip, stimulus, progress)
 
@@ -203,10 +204,13 @@ class Ngspice:
         """Refuse a job of so many seconds on one core, which splits into so many runs."""
         waiting = seconds / min(runs, self._workers)
         if waiting > max(LONGEST_JOB, self.timeout):
-            quicker = "--engine native, --wires auto" if self.wires == "full" else "--engine native"
             raise InputError(
-                f"ngspice would take {in_words(waiting)}; use {quicker} or fewer "
-                f"probes or runs. To wait, give --timeout {ceil(2 * waiting)}"
+                f"ngspice would take {in_words(waiting)}; use ",
+                Advice("{engine}, {wires} or ", engine="native", wires="auto")
+                if self.wires == "full"
+                else Advice("{engine} or ", engine="native"),
+                "fewer probes or runs",
+                Advice(". To wait, give {timeout}", timeout=ceil(2 * waiting)),
             )
 
     def _wants_equivalent(self, is_large: bool, obstacle: str) -> bool:

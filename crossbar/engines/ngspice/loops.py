@@ -13,7 +13,7 @@ from crossbar.engines.ngspice.elements import Elements, driver_power
 from crossbar.engines.ngspice.session import NoSolutionError, Session
 from crossbar.engines.ngspice.stimuli import Timeline
 from crossbar.engines.readout import until_ended
-from crossbar.errors import SimulationError
+from crossbar.errors import Advice, SimulationError
 from crossbar.networks.endings import Ending, judge_waveform
 from crossbar.networks.schedule import Clocked, Continuous
 from crossbar.networks.stimulus import Stimulus
@@ -107,7 +107,8 @@ class LoopRun:
         if missed.size:
             raise NoSolutionError(
                 f"ngspice stepped over a clock pulse in tick {missed[0] + 1}, so a latch kept a "
-                "stale value; use ngspice 41 or later, or --engine native"
+                "stale value; use ngspice 41 or later",
+                Advice(", or {engine}", engine="native"),
             )
         return ProbeRecord(states, nets, self._energy(times, drivers, ticks))
 

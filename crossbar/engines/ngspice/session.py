@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from crossbar.engines.base import Progress
 from crossbar.engines.ngspice.library import INSTALL, library_path
-from crossbar.errors import InputError, ResourceError, SimulationError
+from crossbar.errors import Advice, InputError, ResourceError, SimulationError
 from crossbar.numeric import Floats
 
 T = TypeVar("T")
@@ -214,8 +214,9 @@ class Session:
             if not self._connection.poll(max(self._deadline - time.monotonic(), 0)):
                 self.kill()
                 raise ResourceError(
-                    f"ngspice did not finish a run within {self._timeout:g} s; "
-                    "raise --timeout, or use --engine native"
+                    f"ngspice did not finish a run within {self._timeout:g} s",
+                    Advice("; raise {timeout}"),
+                    Advice(", or use {engine}", engine="native"),
                 )
             result, log = self._connection.recv()
         except (EOFError, OSError):

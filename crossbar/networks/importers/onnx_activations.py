@@ -6,7 +6,7 @@ from typing import Final
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.networks.activations import Activation, ActivationName, activation
 from crossbar.networks.importers.assembly import PredictedClass
 from crossbar.networks.importers.onnx_call import Call, Operators
@@ -62,7 +62,9 @@ def _argmax(call: Call) -> PredictedClass:
     if call.attribute("select_last_index"):
         raise InputError("it takes the last of equal scores, and a network takes the first")
     if scores.size == 1:
-        raise InputError("it has one score, so its class is always 0; name the score with --output")
+        raise InputError(
+            "it has one score, so its class is always 0", Advice("; name the score with {output}")
+        )
     return PredictedClass(scores)
 
 

@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.errors import InputError, needs_extra, prefixed, unknown
+from crossbar.errors import Advice, InputError, needs_extra, prefixed, unknown
 from crossbar.io.disk import PathLike, read_bytes
 from crossbar.networks.calibration import calibrated
 from crossbar.networks.importers.assembly import PredictedClass, assemble, normalised_input
@@ -130,7 +130,7 @@ def _main_output(graph: "GraphProto") -> str:
     labels = [output for output in graph.output if output.type.tensor_type.elem_type in label_types]
     names = [output.name for output in labels or graph.output]
     if len(names) != 1:
-        raise InputError(f"it has the outputs {names}; choose one with --output")
+        raise InputError(f"it has the outputs {names}", Advice("; choose one with {output}"))
     return str(names[0])
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase, parameter
 from crossbar.io.arrays import ARCHIVES, read_arrays
 from crossbar.io.disk import PathLike, natural_sort_key, split_entry
 from crossbar.networks import activations
@@ -97,7 +97,9 @@ def from_weights(
     layers = _only_chain(_dense_layers(groups), rows, bias, in_order=len(groups) > 1)
     *hidden_layers, output_layer = layers
     if hidden_layers and activation is None:
-        raise InputError("weights do not say what lies between the layers; give --activation")
+        raise InputError(
+            "weights do not say what lies between the layers", Advice("; give {activation}")
+        )
     shape = (1, len(layers[0].weights))
     x = normalised_input(shape, mean, std)
     for layer in hidden_layers:
@@ -201,15 +203,13 @@ def _only_chain(
     shapes = ", ".join(f"{layer.name} {layer.weights.shape}" for layer in layers[:8])
     if not chains:
         raise InputError(
-            f"the matrices and their biases do not form a chain: {shapes}; if each matrix holds "
-            "its bias too, give --bias first or --bias last"
+            f"the matrices and their biases do not form a chain: {shapes}",
+            Advice("; if each matrix holds its bias too, give {bias}", bias=("first", "last")),
         )
-    remedies = []
-    if not rows:
-        remedies.append("--rows inputs or outputs")
+    remedies: list[str | Phrase] = [] if rows else [parameter("rows", ("inputs", "outputs"))]
     if len(_possible_orders(layers, in_order)) > 1:
-        remedies.append("them in order, as FILE:NAME")
-    raise InputError(f"{shapes} can be read in more than one way; give {' and '.join(remedies)}")
+        remedies += ["" if rows else " and ", Phrase("them in order, as {arrays}")]
+    raise InputError(f"{shapes} can be read in more than one way; give ", *remedies)
 
 
 def _orientations(
@@ -230,7 +230,7 @@ def _with_bias_rows_taken_out(layers: list[_Dense], place: BiasPlace) -> list[_D
     result = []
     for layer in layers:
         if layer.bias is not None:
-            raise InputError(f"{layer.name!r} has a bias of its own; leave out --bias")
+            raise InputError(f"{layer.name!r} has a bias of its own", Advice("; leave out {bias}"))
         weights = np.delete(layer.weights, row, axis=0)
         result.append(_Dense(layer.name, weights, layer.weights[row]))
     return result

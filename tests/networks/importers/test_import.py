@@ -260,7 +260,7 @@ def test_plain_weights(cli, write):
 
 def test_a_layout_is_never_guessed():
     square = RNG.normal(size=(4, 4))
-    with pytest.raises(cb.InputError, match="--rows"):
+    with pytest.raises(cb.InputError, match="`rows='inputs'`"):
         cb.from_weights([square, np.ones(4)])
     assert_allclose(cb.recall(cb.from_weights([square], rows="outputs"), X).outputs, X @ square.T)
     with pytest.raises(cb.InputError, match="in order"):
