@@ -6,7 +6,7 @@ import numpy as np
 
 from crossbar.devices.base import Behaviour, Device, Draws
 from crossbar.devices.laws import CurrentLaw
-from crossbar.errors import InputError
+from crossbar.errors import InputError, Phrase
 from crossbar.numeric import Floats, Ints
 
 _NEIGHBOURS = 16
@@ -110,10 +110,11 @@ class FittedLaw(CurrentLaw):
         with np.errstate(over="ignore", invalid="ignore"):
             return bool((np.diff(self.current(volts, np.ones(1))) >= 0).all())
 
-    def require_measured(self, volts: float, what: str) -> None:
+    def require_measured(self, volts: float, what: str | Phrase) -> None:
         """Refuse ± so many volts across a cell, if the sweep did not reach them."""
         if volts > min(-self.lowest, self.highest) * (1 + 1e-9):
             raise InputError(
-                f"cell.iv was fitted from {self.lowest:g} to {self.highest:g} V, and {what} can "
-                f"put ±{volts:g} V across a cell; stay within those, or fit a wider sweep"
+                f"cell.iv was fitted from {self.lowest:g} to {self.highest:g} V, and ",
+                what,
+                f" can put ±{volts:g} V across a cell; stay within those, or fit a wider sweep",
             )

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crossbar.chips.pulses.response import Response
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.fitting.measurements import PulseCurves, Run
 from crossbar.fitting.rounding import rounded
 from crossbar.hardware.spec import Hardware
@@ -120,7 +120,9 @@ def fit_curves(files: Sequence[PulseCurves], g_range: tuple[float, float] | None
     ends = (min(map(np.min, modelled)), max(map(np.max, modelled)))
     if g_range:
         if not 0 <= g_range[0] < g_range[1] <= 1:
-            raise InputError("--g-range takes the lowest and the highest siemens, such as 4u,12u")
+            raise InputError(
+                Phrase("{g_range} takes the lowest and the highest siemens, such as 4e-6,12e-6")
+            )
         gain = (g_range[1] - g_range[0]) / (ends[1] - ends[0])
         scaled = [Run(run.direction, g_range[0] + gain * (run.g - ends[0])) for run in runs]
         return fit_curves([PulseCurves(scaled, is_scaled=False, stride=stride)], None)
@@ -171,21 +173,23 @@ def _checked_law(curves: Sequence[Floats], direction: int) -> Law:
     if not curves:
         raise InputError(
             f"there is no {name} curve of {_FEWEST_PULSES} readings or more; a cell that learns "
-            "needs both directions, so add it, or give --symmetric to mirror the other. If one "
-            "column holds several cycles, give --run"
+            "needs both directions, so add it",
+            Advice(", or give {symmetric} to mirror the other", symmetric=True),
+            Advice(". If one column holds several cycles, give {run}"),
         )
     law = _law(curves, [np.ones(len(g), dtype=bool) for g in curves])
     fitted = [law.curve(number, len(g)) for number, g in enumerate(curves)]
     if direction * sum(curve[-1] - curve[0] for curve in fitted) <= 0:
         raise InputError(
-            f"the {name} curve goes the wrong way; are --up and --down swapped, or is it in ohms? "
-            "Name a column of one direction alone with --up or --down"
+            f"the {name} curve goes the wrong way",
+            Advice("; are {up} and {down} swapped, or is it in ohms?"),
+            Advice(" Name a column of one direction alone with {up} or {down}"),
         )
     left = _rms([g - curve for g, curve in zip(curves, fitted, strict=True)])
     if left**2 > (1 - _LEAST_EXPLAINED) * _rms([g - g.mean() for g in curves]) ** 2:
         raise InputError(
-            f"the {name} curve does not look like one run of pulses; if it holds several cycles, "
-            "give the pulses in each direction with --run"
+            f"the {name} curve does not look like one run of pulses; if it holds several cycles, ",
+            Phrase("give the pulses in each direction with {run}"),
         )
     return law
 

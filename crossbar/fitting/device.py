@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, parameter
 from crossbar.fitting.curves import CurveFit, fit_curves
 from crossbar.fitting.iv import IvFit, fit_iv
 from crossbar.fitting.levels import LevelFit, fit_levels
 from crossbar.fitting.measurements import IvSweep, LevelReadings, PulseCurves, UpdateTable
-from crossbar.fitting.options import FitOptions
+from crossbar.fitting.options import FitOptions, Given
 from crossbar.fitting.reading import Read, read_measurements
 from crossbar.fitting.roles import SAME_VOLTS
 from crossbar.fitting.tables import TableFit, fit_tables
@@ -80,7 +80,7 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
         if chosen.symmetric and len({run.direction for x in curves for run in x.runs}) == 1:
             curves += [each.mirrored() for each in curves]
             notes.append("The curve of the other direction is taken to be this one's mirror image.")
-            used.add("--symmetric")
+            used.add(("symmetric", None))
         parts["curves"] = fit_curves(curves, chosen.g_range)
     if tables := _of_kind(files, UpdateTable):
         if curves:
@@ -123,12 +123,11 @@ def _at_the_cells_v_read(files: Sequence[Read], options: FitOptions) -> FitOptio
     return replace(options, v_read=v_read)
 
 
-def _refuse_unused(options: FitOptions, parts: Mapping[str, Part], used: set[str]) -> None:
+def _refuse_unused(options: FitOptions, parts: Mapping[str, Part], used: set[Given]) -> None:
     for kind, names in _OPTIONS_OF.items():
         for name in names:
-            option = f"--{name.replace('_', '-')}"
-            if getattr(options, name) and kind not in parts and option not in used:
-                raise InputError(f"{option} has no effect on these files; leave it out")
+            if getattr(options, name) and kind not in parts and (name, None) not in used:
+                raise InputError(parameter(name), " has no effect on these files; leave it out")
 
 
 def _range_settings(parts: Mapping[str, Part], notes: list[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from crossbar.devices.measured import FittedLaw
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase
 from crossbar.fitting.measurements import IvSweep
 from crossbar.fitting.options import FitOptions
 from crossbar.fitting.rounding import rounded
@@ -114,14 +114,14 @@ def fit_iv(sweeps: Sequence[IvSweep], options: FitOptions) -> IvFit:
         reach *= _SHRINKING
     if not tried:
         raise InputError(
-            f"the I-V sweep needs {_FEWEST_POINTS} points of each polarity above the meter's "
-            "offset; for a sweep of one polarity, give --symmetric"
+            f"the I-V sweep needs {_FEWEST_POINTS} points of each polarity above the meter's ",
+            Phrase("offset; for a sweep of one polarity, give {symmetric}", symmetric=True),
         )
     inside, shape = min(tried, key=lambda each: each[1].error)
     if shape.error > _NO_FIT:
         raise InputError(
-            f"no law fits this I-V sweep to {_NO_FIT:.0%}; give one branch alone, or --kind pulses "
-            "if it is a train of pulses"
+            f"no law fits this I-V sweep to {_NO_FIT:.0%}; give one branch alone",
+            Advice(", or {kind} if it is a train of pulses", kind="pulses"),
         )
 
     lowest, highest = rounded([inside.volts.min(), inside.volts.max()], 3).tolist()
@@ -132,7 +132,7 @@ def fit_iv(sweeps: Sequence[IvSweep], options: FitOptions) -> IvFit:
         shape.coefficients - at_v_read * (np.arange(len(shape.coefficients)) == 0), 10
     )
     law = FittedLaw(tuple(coefficients.tolist()), lowest, highest)
-    law.require_measured(v_read, "--v-read")
+    law.require_measured(v_read, Phrase("{v_read}"))
     states = {
         int(branch): float(np.exp(shape.log_scales[inside.branch == branch].mean() + at_v_read))
         for branch in np.unique(inside.branch)
@@ -168,7 +168,8 @@ def _usable_points(sweeps: Sequence[IvSweep], symmetric: bool) -> Points:
     if branches > _MOST_BRANCHES:
         raise InputError(
             f"the voltage turns {branches} times; give at most {_MOST_BRANCHES // 2} cycles, each "
-            "in the order in which it was measured, or --kind pulses for a train of pulses"
+            "in the order in which it was measured",
+            Advice(", or {kind} for a train of pulses", kind="pulses"),
         )
     volts, amperes, branch = map(np.concatenate, zip(*parts, strict=True))
     if not len(volts):

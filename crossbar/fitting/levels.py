@@ -8,7 +8,7 @@ import numpy as np
 
 from crossbar.devices.base import Draws
 from crossbar.devices.measured import MeasuredDevice
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.fitting.measurements import LevelReadings
 from crossbar.fitting.rounding import rounded
 from crossbar.numeric import Floats, random_stream
@@ -108,12 +108,14 @@ def fit_levels(files: Sequence[LevelReadings], seed: int) -> LevelFit:
     if not 2 <= len(names) <= _MOST_LEVELS:
         raise InputError(
             f"a device needs 2 to {_MOST_LEVELS} levels, and there are {len(names)}; give a column "
-            "or a file for each, or name the column of levels with --level"
+            "or a file for each",
+            Advice(", or name the column of levels with {level}"),
         )
     if counts.min() < _FEWEST_CELLS:
         raise InputError(
             f"level {str(names[counts.argmin()])[:40]!r} has {counts.min()} of the {_FEWEST_CELLS} "
-            "cells that each needs at least; is --level the right column?"
+            "cells that each needs at least",
+            Advice("; is {level} the right column?"),
         )
     targets = [each.targets for each in files if each.targets is not None]
     siemens = np.concatenate(targets) if targets else (np.bincount(level, g[:, 0]) / counts)[level]

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, parameter
 from crossbar.io.units import Symbol, parse_unit
 from crossbar.numeric import require_choice, require_not_negative, require_positive
 
 Kind = Literal["levels", "iv", "pulses"]
 ColumnName = str | int
+Given = tuple[str, str | None]
+"""An option's name, and its value if that tells it from another use of the option."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ class FitOptions:
         require_not_negative(skip=self.skip, seed=self.seed)
         for unit in self._units:
             if not (parse_unit(unit) or parse_unit(unit, "s")):
-                raise InputError(f"--unit {unit[:40]}: give a unit such as kohm, uS, mV, uA or ms")
+                raise InputError(
+                    parameter("unit", unit[:40]), ": give a unit such as kohm, uS, mV, uA or ms"
+                )
 
     @property
     def named_columns(self) -> list[tuple[str, str]]:
@@ -62,13 +66,11 @@ class FitOptions:
         return [(role, str(name).strip().lower()) for role, name in named]
 
     @property
-    def to_be_used(self) -> list[str]:
+    def to_be_used(self) -> list[Given]:
         """The options that were given to read the files by, each of which must have an effect."""
-        given = [f"--{role} {name}" for role, name in self.named_columns]
-        given += [f"--unit {unit}" for unit in self._units]
-        given += [f"--kind {self.kind}"] if self.kind else []
-        given += ["--run"] if self.run else []
-        return given + (["--times"] if self.times else [])
+        given: list[Given] = [*self.named_columns, *(("unit", unit) for unit in self._units)]
+        given += [("kind", self.kind)] if self.kind else []
+        return given + [(name, None) for name in ("run", "times") if getattr(self, name)]
 
     def unit_for(self, needed: Symbol) -> str:
         """The one of the given units that is of the kind needed, or nothing."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError, Phrase, parameter, without_advice_on
 from crossbar.fitting.measurements import IvSweep, Measurement, UpdateTable
-from crossbar.fitting.options import FitOptions, Kind
+from crossbar.fitting.options import FitOptions, Given, Kind
 from crossbar.fitting.roles import PLAUSIBLE_SIEMENS, Roles, is_constant
 from crossbar.fitting.tabular import level_readings, pulse_curves
 from crossbar.io.columns import Column
@@ -41,9 +41,10 @@ class Read(NamedTuple):
     how: str
     notes: Sequence[str] = ()
     v_read: float | None = None
-    used: Set[str] = frozenset()
+    used: Set[Given] = frozenset()
 
 
+@without_advice_on("shape")
 def read_measurements(paths: Sequence[PathLike], options: FitOptions) -> list[Read]:
     """One for each file. An option that names a column counts in the files that need it."""
     if not paths:
@@ -52,7 +53,9 @@ def read_measurements(paths: Sequence[PathLike], options: FitOptions) -> list[Re
     for option in options.to_be_used:
         if not any(option in file.used for file in found):
             how = "; ".join(f"{file.source} is read as {file.how}" for file in found)
-            raise InputError(f"{option} has no effect: {how}; correct it, or leave it out")
+            raise InputError(
+                parameter(*option), f" has no effect: {how}; correct it, or leave it out"
+            )
     return found
 
 
@@ -82,14 +85,15 @@ def _read(path: PathLike, options: FitOptions, is_alone: bool) -> Read:
     else:
         listed = ", ".join(map(str, table.columns[:6]))
         raise InputError(
-            f"{path}: nothing says what is in {listed}; name the columns with "
-            "--level and --value, --voltage and --current, or --up and --down. For a column of "
-            "readings at each level give --kind levels, and for one curve --kind pulses"
+            f"{path}: nothing says what is in {listed}; name the columns with ",
+            Phrase("{level} and {value}, {voltage} and {current}, or {up} and {down}. "),
+            Phrase("For a column of readings at each level give {kind}, ", kind="levels"),
+            Phrase("and for one curve {kind}", kind="pulses"),
         )
     v_read = None if kind == "iv" else roles.v_read
     if roles.units:
         how += f", in {' and '.join(roles.units)}"
-    return Read(source, measurement, how, notes, v_read, roles.used | {f"--kind {kind}"})
+    return Read(source, measurement, how, notes, v_read, roles.used | {("kind", kind)})
 
 
 def _refuse_statistics(first: Column) -> None:
@@ -107,7 +111,8 @@ def _iv_sweep(roles: Roles) -> tuple[IvSweep, str]:
     if np.abs(sweep.amperes).max() > PLAUSIBLE_SIEMENS[1] * np.abs(sweep.volts).max():
         raise InputError(
             f"{roles.source}: with {current} in {current.unit or 'A'}, the cell has under 1 Ω; "
-            "remove an instrument's overflows, or give the unit in the header or with --unit"
+            "remove an instrument's overflows, or give the unit in the header",
+            Advice(" or with {unit}"),
         )
     return sweep, f"an I-V sweep of {len(sweep.volts)} points, from {voltage} and {current}"
 

@@ -5,8 +5,8 @@ from typing import Final
 
 import numpy as np
 
-from crossbar.errors import InputError
-from crossbar.fitting.options import FitOptions
+from crossbar.errors import Advice, InputError, Phrase, parameter
+from crossbar.fitting.options import FitOptions, Given
 from crossbar.io.columns import Column
 from crossbar.io.rows import is_meant_as_number
 from crossbar.io.tables import Table
@@ -87,27 +87,29 @@ class Roles:
         by_number: options may name its columns by their numbers.
 
     Attributes:
-        used: the options that have had an effect, spelt as in `FitOptions.to_be_used`.
+        used: the options that have had an effect, as in `FitOptions.to_be_used`.
         units: those in which columns have been read, in order.
     """
 
     def __init__(self, table: Table, options: FitOptions, by_number: bool) -> None:
         self.source = table.source
-        self.used: set[str] = set()
+        self.used: set[Given] = set()
         self.units: dict[str, None] = {}
         self._options = options
         self._roles = {column: role_of(column) for column in table.columns}
-        self._chosen_by: dict[Column, str] = {}
+        self._chosen_by: dict[Column, Given] = {}
         chosen = []
         for role, name in options.named_columns:
             numbered = [each for each in table.columns if by_number and str(each.number) == name]
             named = numbered or [each for each in table.columns if each.name.lower() == name != ""]
             if len(named) > 1:
                 raise InputError(
-                    f"{self.source}: {_listed(named)} have that name; give --{role} a number"
+                    f"{self.source}: {_listed(named)} have that name; give ",
+                    parameter(role),
+                    " a number",
                 )
             if name == "none" and self[role]:
-                self.used.add(f"--{role} none")
+                self.used.add((role, "none"))
             if named or name == "none":
                 self._roles |= dict.fromkeys(self[role], "unused")
             chosen += [(column, role, name) for column in named]
@@ -116,7 +118,7 @@ class Roles:
                 raise InputError(f"{self.source}: two options name {column}")
             del self._roles[column]  # so that columns come in the order of their options
             self._roles[column] = role
-            self._chosen_by[column] = f"--{role} {name}"
+            self._chosen_by[column] = (role, name)
 
     def __getitem__(self, role: str) -> list[Column]:
         return [column for column, own in self._roles.items() if own == role]
@@ -125,12 +127,13 @@ class Roles:
         found = self[role]
         if len(found) != 1:
             problem = f"{_listed(found)} may each be" if found else "no column is"
-            raise InputError(f"{self.source}: {problem} the {role}; name it with --{role}")
+            raise InputError(f"{self.source}: {problem} the {role}; name it with ", parameter(role))
         return found[0]
 
     def use(self, column: Column) -> Column:
         """Note that a column has an effect, and so has any option that chose it."""
-        self.used.add(self._chosen_by.get(column, ""))
+        if column in self._chosen_by:
+            self.used.add(self._chosen_by[column])
         return column
 
     def readings(self) -> list[Column]:
@@ -140,15 +143,16 @@ class Roles:
         if found := self["value"] or self[""]:
             return found
         raise InputError(
-            f"{self.source}: no column holds resistances or conductances; name it with --value"
+            f"{self.source}: no column holds resistances or conductances",
+            Advice("; name it with {value}"),
         )
 
     def in_unit(self, column: Column, needed: Symbol, assumed: str = "") -> Floats:
-        """A column's numbers in an SI unit. `--unit` serves where its header has none."""
+        """A column's numbers in an SI unit. The option `unit` serves where its header has none."""
         written = self.use(column).written_unit(needed)
         given = self._options.unit_for(needed)
         if given and parse_unit(written or given, needed) == parse_unit(given, needed):
-            self.used.add(f"--unit {given}")
+            self.used.add(("unit", given))
         self.units[written or given or assumed or needed] = None
         return column.in_unit(needed, given or assumed)
 
@@ -168,15 +172,17 @@ class Roles:
             stated = column.written_unit("S") or self._options.unit_for("S")
             if not (stated or implied):
                 raise InputError(
-                    f"{self.source}: {column} has no unit; give it in the header or with --unit, "
-                    "such as ohm or uS. For pulse curves in scaled units, give --g-range"
+                    f"{self.source}: {column} has no unit; give it in the header or with ",
+                    Phrase("{unit}, such as ohm or uS"),
+                    Advice(". For pulse curves in scaled units, give {g_range}"),
                 )
             column.refuse(column.numbers() <= 0, "a cell's reading must be above 0")
             g = self.in_unit(column, "S", implied)
             if not stated and np.median(g) > _MOST_UNSTATED:
                 raise InputError(
                     f"{self.source}: {column} has no unit, and in {implied} its cells have under "
-                    f"{1 / _MOST_UNSTATED:g} Ω; give the unit in the header or with --unit"
+                    f"{1 / _MOST_UNSTATED:g} Ω; give the unit in the header",
+                    Advice(" or with {unit}"),
                 )
         lowest, highest = PLAUSIBLE_SIEMENS
         column.refuse(
@@ -202,10 +208,11 @@ class Roles:
             return self.in_unit(voltage, "V")[rows]
         if not self._options.v_read:
             raise InputError(
-                f"{self.source}: {current} needs the voltage at which it was read; give it as "
-                "--v-read, or give --voltage a column of one sign, and delete any rows of writes"
+                f"{self.source}: {current} needs the voltage at which it was read; give it as ",
+                Phrase("{v_read}, or give {voltage} a column of one sign, "),
+                "and delete any rows of writes",
             )
-        self.used.add("--v-read")
+        self.used.add(("v_read", None))
         return self._options.v_read
 
     @property

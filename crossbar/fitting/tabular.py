@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import InputError, Phrase
 from crossbar.fitting.measurements import LevelReadings, PulseCurves, Run
 from crossbar.fitting.options import FitOptions
 from crossbar.fitting.roles import Roles, mentions, symbol_of
@@ -78,10 +78,11 @@ def _in_order_of_time(
     if options.times and later:
         if len(options.times) != len(later):
             raise InputError(
-                f"{written.source}: --times needs one time for each of {', '.join(map(str, later))}"
+                Phrase("{}: {times} needs one time for each of ", written.source),
+                ", ".join(map(str, later)),
             )
         seconds = {written: 0.0} | dict(zip(later, options.times, strict=True))
-        roles.used.add("--times")
+        roles.used.add(("times", None))
     else:
         seconds = {written: seconds_in(written.name) or 0.0}
         for column in later:
@@ -109,8 +110,8 @@ def _by_time(readings: LevelReadings, roles: Roles, rows: Ints) -> LevelReadings
         raise InputError(
             f"{roles.source}: hardly two cells share a time in {column}, but retention needs "
             f"{_FEWEST_CELLS} or more at each time; put the cells in one file, with the same "
-            "times. One cell cannot be fitted. To take every row as a cell just after writing, "
-            "give --time none"
+            "times. One cell cannot be fitted. To take every row as a cell just after writing, ",
+            Phrase("give {time}", time="none"),
         )
     levels = np.array(readings.levels)
     cells = [np.array(each.words)[rows] for each in roles["cell"] if not mentions(each, "index")]
@@ -134,7 +135,9 @@ def pulse_curves(roles: Roles, options: FitOptions) -> tuple[PulseCurves, str]:
     columns = [column for _, column in directed] or roles.readings()
     is_scaled = options.g_range is not None
     if is_scaled and any(symbol_of(x) == "Ω" or mentions(x, "r resistance") for x in columns):
-        raise InputError(f"{roles.source}: --g-range is for scaled conductances, and not for ohms")
+        raise InputError(
+            Phrase("{}: {g_range} is for scaled conductances, and not for ohms", roles.source)
+        )
     if is_scaled:
         curves = [roles.use(each).between(each.filled_rows).numbers() for each in columns]
     else:
@@ -172,7 +175,7 @@ def _runs(g: Floats, roles: Roles, length: int | None) -> list[Run]:
     """One curve, cut after each `length`, where the voltage changes its sign, or at any peak."""
     turning = [each for each in roles["voltage"] if each.values.min() < 0 < each.values.max()]
     if length:
-        roles.used.add("--run")
+        roles.used.add(("run", None))
         cuts = np.arange(length, len(g), length)
     elif turning:
         cuts = np.flatnonzero(np.diff(roles.use(turning[0]).values > 0)) + 1

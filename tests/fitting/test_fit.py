@@ -182,7 +182,7 @@ def test_the_fit_stops_where_the_cell_switches_and_wants_both_polarities(sweep_f
     assert 0.7 < cb.fit(sweep_file).hardware.cell.iv_range.values.max() <= 0.82
     volts = np.linspace(0, 0.5, 30)
     save("one.csv", "V,I", np.c_[volts, 1e-6 * np.sinh(volts / 0.2)])
-    with pytest.raises(cb.InputError, match="--symmetric"):
+    with pytest.raises(cb.InputError, match="`symmetric=True`"):
         cb.fit("one.csv")
     hardware = cb.fit("one.csv", symmetric=True).hardware
     assert_allclose(

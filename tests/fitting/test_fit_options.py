@@ -33,7 +33,7 @@ def ends(device):
 def test_units_serve_for_columns_of_their_own_kind(save):
     path = save("", VOLTS * 1e3, AMPERES * 1e6)
     assert_allclose(ends(cb.fit(path, voltage=1, current=2, unit="mV,uA")), [20e-6, 80e-6])
-    with pytest.raises(cb.InputError, match=r"under 1 Ω.*--unit"):
+    with pytest.raises(cb.InputError, match=r"under 1 Ω.*`unit`"):
         cb.fit(save("V,I", VOLTS, AMPERES * 1e6))
 
 
@@ -76,7 +76,7 @@ def test_a_gap_within_a_curve_is_refused(save):
 def test_one_rising_curve_is_mirrored_on_request(save):
     both = cb.fit(save("LTP (S),LTD (S)", UP, DOWN)).hardware.pulse
     path = save("pulse,G (S)", np.arange(60), UP)
-    with pytest.raises(cb.InputError, match=r"no depression curve.*--symmetric"):
+    with pytest.raises(cb.InputError, match=r"no depression curve.*`symmetric=True`"):
         cb.fit(path)
     mirrored = cb.fit(path, symmetric=True).hardware.pulse
     assert_allclose(mirrored.down.values, both.down.values, rtol=0.01, atol=1e-8)
@@ -94,7 +94,7 @@ def test_times_are_kept_with_a_column_for_each_level(save):
 
 def test_times_that_no_cells_share_are_asked_about(save):
     path = save("state,R (kohm),time", ["LRS", "HRS"] * 6, [10, 90] * 6, np.arange(12))
-    with pytest.raises(cb.InputError, match="give --time none"):
+    with pytest.raises(cb.InputError, match="give `time='none'`"):
         cb.fit(path)
     assert cb.fit(path, time="none").hardware.cell.readings.values.shape == (12, 2)
 
