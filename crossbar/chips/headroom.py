@@ -122,7 +122,7 @@ def notes_on_ranges(chip: Chip, ideal: Trace) -> list[str]:
     found = overrange(chip, ideal)
     checked = len(found.states)
     probes = "the probes" if checked == len(ideal.steps) else f"{checked} probes checked"
-    cure = "--calibration makes a chip for such inputs."
+    cure = "calibration with such inputs makes a chip for them."
     notes = []
     if found.fields:
         names = ", ".join(map(repr, found.fields[:5]))

@@ -22,7 +22,7 @@ from crossbar.networks.rules.memories import bam, hopfield
 from crossbar.report.figure_files import png
 from crossbar.report.page import report_outputs
 from crossbar.report.recall_figures import patterns_figure
-from crossbar.report.terminal import show
+from crossbar.report.terminal import print_result
 from crossbar.studies.compare import compare
 from crossbar.studies.netlist import netlist
 
@@ -73,7 +73,7 @@ def command(
         with options.progress_bar(f"{name} in {engine}") as progress:
             result = compare(network, probes, spec, engine=simulator, seed=seed, progress=progress)
         if not json:
-            show(result)
+            print_result(result, "--json")
         with options.progress_bar("report and netlists"):
             first_probe_netlist = partial(netlist, network, probes.take([0]), spec, seed=seed)
             picture = patterns_figure(result, list(range(len(probes))))

@@ -14,7 +14,7 @@ from crossbar.io.images import image_files
 from crossbar.io.outputs import Output, Writer, earlier_figures, earlier_name
 from crossbar.io.record import NAME as RECORD
 from crossbar.networks.network import Network
-from crossbar.report.terminal import show
+from crossbar.report.terminal import print_result
 
 
 def checked_writer(
@@ -84,7 +84,7 @@ def present(
     """
     if not as_json:
         inputs.show()
-        show(result)
+        print_result(result, "--json")
     if report:
         from crossbar.report.page import report_outputs  # matplotlib is slow to import
 

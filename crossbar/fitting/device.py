@@ -92,7 +92,7 @@ def fit(*paths: PathLike, **options: Any) -> DeviceFit:
         if (readings or curves) and not (chosen.v_read or any(file.v_read for file in files)):
             notes.append(
                 f"The cells are taken to have been read at {law.v_read:g} V; if they were not, "
-                "give --v-read."
+                "give their read voltage."
             )
     _refuse_unused(chosen, parts, used)
 

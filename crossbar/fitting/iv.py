@@ -146,7 +146,7 @@ def fit_iv(sweeps: Sequence[IvSweep], options: FitOptions) -> IvFit:
     elif len(inside.volts) < len(points.volts) and not options.max_volts:
         notes.append(
             f"Beyond {max(-lowest, highest):g} V no one shape fits the I-V sweep to "
-            f"{GOOD_ENOUGH:.0%}, as when the cell switches; --max-volts goes further."
+            f"{GOOD_ENOUGH:.0%}, as when the cell switches; set the max volts to go further."
         )
     return IvFit(law, v_read, points, states, shape.error, shape.largest_error, notes)
 

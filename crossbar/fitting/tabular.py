@@ -90,7 +90,7 @@ def _in_order_of_time(
                 seconds[column] = named
         if left_out := ", ".join(str(column) for column in later if column not in seconds):
             notes.append(
-                f"It is not clear when {left_out} was read, so it is left out; give --times."
+                f"It is not clear when {left_out} was read, so it is left out; give the times."
             )
     used = sorted(seconds, key=seconds.__getitem__)
     times = tuple(seconds[column] - seconds[used[0]] for column in used[1:])

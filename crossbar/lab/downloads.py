@@ -21,7 +21,7 @@ def chip_file(chip: Chip) -> bytes:
 
 
 def hardware_file(hardware: Hardware, seed: int) -> str:
-    reminder = f"# The workbench showed chip {seed} of this hardware: give --seed {seed}."
+    reminder = f"# The workbench showed chip {seed} of this hardware: give the seed {seed}."
     return f"{reminder}\n{hardware_toml(hardware)}"
 
 

@@ -101,6 +101,6 @@ def note_on_recoding(recoded: Sequence[int], count: int) -> str:
             numbers.append("…")
         which = f"{len(recoded)} of the probes ({', '.join(numbers)})"
     return (
-        f"{which} were converted to the two-level coding of the training; --literal takes them as "
-        "they are."
+        f"{which} were converted to the two-level coding of the training; they can also be taken "
+        "literally, without recoding."
     )

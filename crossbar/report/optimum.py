@@ -62,7 +62,7 @@ def _names_that_are_on(result: Optimum) -> str:
     on = [name for name, state in zip(result.names, result.answer, strict=True) if state > 0]
     listed = " ".join(printable(str(name), 20) for name in on[:_MAX_LISTED])
     if len(on) > _MAX_LISTED:
-        listed += " … (--json has all)"
+        listed += f" … ({len(on)} in all)"
     return listed or "none"
 
 

@@ -37,11 +37,16 @@ def show(result: "Result | Stability") -> None:
         Probe Agrees Ideal Circuit ...
         Agreement 4 of 4 probes (100.0%)...
     """
+    print_result(result, "to_dict()")
+
+
+def print_result(result: "Result | Stability", in_full: str) -> None:
+    """`show`, for an interface in which `in_full` gives the rows that a long table leaves out."""
     console = Console(highlight=False, markup=False, emoji=False)
     if isinstance(result, Comparison):
-        _show_comparison(result, console)
+        _show_comparison(result, console, in_full)
     elif isinstance(result, Stability):
-        _show_stability(result, console)
+        _show_stability(result, console, in_full)
     else:
         _show_study(result, console)
 
@@ -71,7 +76,7 @@ def _table(title: str, columns: dict[str, list[str]], most_rows: int) -> Table:
     return table
 
 
-def _show_comparison(result: Comparison, console: Console) -> None:
+def _show_comparison(result: Comparison, console: Console, in_full: str) -> None:
     """Print the pictures, a row for each probe, and the headline."""
     _show_pictures(result, console)
     probes = telling_probes(result, _MAX_ROWS)
@@ -80,14 +85,14 @@ def _show_comparison(result: Comparison, console: Console) -> None:
     for probe, *cells in zip(probes, *columns.values(), strict=True):
         table.add_row(*map(Text, cells), style="" if result.agrees[probe] else "red")
     if len(probes) < len(result.probes):
-        table.caption = f"{len(probes)} of {len(result.probes)} probes; --json has them all"
+        table.caption = f"{len(probes)} of {len(result.probes)} probes; {in_full} has them all"
     console.print(table)
     if len(result.layers) > 1:
         console.print(_table("Layers", layer_table(result.layers), _MAX_LAYERS))
     console.print(_headline_grid(headline(result)))
 
 
-def _show_stability(result: Stability, console: Console) -> None:
+def _show_stability(result: Stability, console: Console, in_full: str) -> None:
     """Print the attractors with the largest basins, and whether the energy ever rose."""
     table = Table("State", "Outcome", "Energy", "Ideal basin", "Circuit basin", box=box.SIMPLE_HEAD)
     for attractor in result.attractors[:_MAX_ROWS]:
@@ -99,7 +104,9 @@ def _show_stability(result: Stability, console: Console) -> None:
             str(attractor.circuit_basin),
         )
     if len(result.attractors) > _MAX_ROWS:
-        table.caption = f"{_MAX_ROWS} of {len(result.attractors)} attractors; --json has them all"
+        table.caption = (
+            f"{_MAX_ROWS} of {len(result.attractors)} attractors; {in_full} has them all"
+        )
     lines = headline(result.comparison)
     lines.pop("Network energy", None)  # a line for each side takes its place
     for side, rise in (("Ideal", result.ideal_rise), ("Circuit", result.circuit_rise)):

@@ -253,7 +253,7 @@ class BoardStudy(BoardRecall):
             (
                 clipped,
                 "take an op-amp to its rail; if they go beyond the network's ranges, "
-                "--calibration makes a board for such inputs.",
+                "calibration with such inputs makes a board for them.",
             ),
             (
                 ~(self.agrees | self.near_ties | clipped),

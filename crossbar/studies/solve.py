@@ -110,7 +110,7 @@ def solve(
     if unused := idle_in_a_bare_array(spec):
         notes.append(f"A bare array has no use for {', '.join(unused)}.")
     if cells.max() > 1:
-        notes.append(f"A cell of {cells.max():g} S is under 1 ohm; for ohms, use --resistances.")
+        notes.append(f"A cell of {cells.max():g} S is under 1 ohm; are these resistances?")
     energy = 0.0 - (volts * outflow).sum(axis=1) * spec.clock.period  # and never −0.0
     currents = outflow[:, len(cells) + read]
     return Solution(solved.engine, currents, energy, tuple(notes), *(inside if nodes else ()))

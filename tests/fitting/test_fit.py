@@ -309,7 +309,7 @@ def test_an_unclear_time_is_not_guessed(time, cli):
     save("own.csv", f'level,G (S),"G after {time} (S)"', measured_cells(10))
     device = cb.fit("own.csv")
     assert not device.hardware.cell.reading_times
-    assert "--times" in device.notes[0]
+    assert "give the times" in device.notes[0]
 
 
 def test_curves_that_were_read_at_every_fifth_pulse(cli):

@@ -142,7 +142,7 @@ def test_train_draw_break_confirm_and_download(lab, tmp_path):
     drawn = cb.read_patterns(drawn)
     again = cb.compare(cb.load_chip(chip), drawn, engine="native")
     assert again.circuit.outputs.tolist() == [shown]
-    seed = int(re.search(r"--seed (\d+)", hardware.read_text())[1])
+    seed = int(re.search(r"the seed (\d+)", hardware.read_text())[1])
     parts = cb.load_network(network), drawn, cb.read_hardware(hardware)
     assert cb.compare(*parts, engine="native", seed=seed).circuit.outputs.tolist() == [shown]
 

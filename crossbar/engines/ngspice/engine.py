@@ -39,7 +39,7 @@ _USUAL_SWEEPS = 2
 """A recall that ends once it has settled takes this many at least, but seldom many more."""
 _EQUIVALENT = (
     "ngspice was given the arrays' exact terminal equivalent, reduced by the native engine; "
-    "--wires full simulates every wire segment."
+    "with wires set to full, it simulates every wire segment."
 )
 
 
