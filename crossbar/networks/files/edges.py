@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from math import isfinite
 from typing import Any, NamedTuple
 
-from crossbar.errors import InputError, Phrase, prefixed
+from crossbar.errors import Advice, InputError, prefixed
 from crossbar.io.rows import Row, is_number, number
 from crossbar.networks.rules.problems import MAX_VARIABLES
 
@@ -122,8 +122,9 @@ def _starts_with_title(rows: list[Row], form: str) -> bool:
         return True
     if form == "auto":
         raise InputError(
-            f"row {rows[0].line}: {' '.join(cells)[:40]!r} may be an edge, or a title or header; ",
-            Phrase("start it with # if it is no edge, or else give {form}", form="edges"),
+            f"row {rows[0].line}: {' '.join(cells)[:40]!r} may be an edge, or a title or header; "
+            "start it with # if it is no edge",
+            Advice(", or else give {form}", form="edges"),
         )
     return False
 
@@ -150,8 +151,9 @@ def _rudy_node_count(rows: list[Row], form: str) -> int | None:
         counts_edges = edge_count > 0 and edge_count == len(edges)
         if counts_edges and all(node and node <= node_count for node in nodes):
             raise InputError(
-                f"row {line}: '{' '.join(cells)}' may be an edge, or the numbers of nodes and ",
-                Phrase("edges; say which with {form}", form=("edges", "rudy")),
+                f"row {line}: '{' '.join(cells)}' may be an edge, or the numbers of nodes and "
+                "edges",
+                Advice("; say which with {form}", form=("edges", "rudy")),
             )
         return None
     if edge_count != len(edges):

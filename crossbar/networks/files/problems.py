@@ -10,7 +10,7 @@ from typing import Any, Literal
 import networkx as nx
 import numpy as np
 
-from crossbar.errors import Advice, InputError, Phrase
+from crossbar.errors import Advice, InputError, Phrase, without_advice_on
 from crossbar.io.arrays import ARCHIVES, damaged
 from crossbar.io.disk import PathLike, read_text, split_entry
 from crossbar.io.rows import (
@@ -138,7 +138,8 @@ def _list_or_matrix(all_rows: Iterable[Row], path: PathLike, form: str, qubo: bo
     if rows and not rows[0].cells[0] and not has_named_columns(rows):
         # An empty corner shows the header and the index that pandas and R write.
         rows = [Row(row.line, row.cells[1:]) for row in rows[1:]]
-    return listed_problem(rows, form, str(path))
+    with without_advice_on("form" if qubo else ""):  # It advises the forms of a graph.
+        return listed_problem(rows, form, str(path))
 
 
 def _is_matrix(top: list[Row], qubo: bool, path: PathLike) -> bool:
