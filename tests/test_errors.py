@@ -16,12 +16,6 @@ from crossbar.lab.server import create_app
 
 PACKAGE = Path(cb.__file__).parent
 FLAG = re.compile(r"(?<![\w-])--[a-z{]")
-STILL_WITH_FLAGS = {
-    "chips/choices.py",
-    "chips/plan.py",
-    "circuit/converters.py",
-    "engines/ngspice/library.py",
-}
 
 
 def nodes_below_the_command_line():
@@ -38,7 +32,7 @@ def test_no_message_below_the_command_line_spells_a_flag():
         texts = (x for x in nodes if isinstance(x, ast.Constant | ast.JoinedStr))
         if any(FLAG.search(ast.unparse(x)) for x in texts if x not in docstrings):
             found.add(name)
-    assert found == STILL_WITH_FLAGS
+    assert not found
 
 
 def test_every_template_is_a_literal_that_its_arguments_fill():

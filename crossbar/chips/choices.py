@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
@@ -46,7 +46,9 @@ def choices_for(network: Network, link: Connection, hardware: Hardware) -> Choic
     usual_place = "digital" if accelerator else "analog"
     skips_arrays = link.skip and not is_loop and (mapping.skips or usual_place) == "digital"
     if mapping.gains == "calibrated" and link.peak is None:
-        raise InputError("mapping.gains = calibrated needs typical inputs; give --calibration")
+        raise InputError(
+            "mapping.gains = calibrated needs typical inputs", Advice("; give {calibration}")
+        )
     is_calibrated = link.peak is not None and not is_loop and mapping.gains != "worst"
     differential = hardware.adc.differential
     # Verifying a pair lifts both its cells, which would take a line's current past its ADC's range.

@@ -20,7 +20,7 @@ from crossbar.chips.faults import draw_faults
 from crossbar.chips.measured import as_built, has_targets, listed_targets, measured_cells
 from crossbar.chips.scales import channel_scales, clipped
 from crossbar.chips.schemes import scheme_of
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
@@ -229,7 +229,8 @@ def was_built_to(one: Sequence[Draft], other: Sequence[Draft], hardware: Hardwar
     if not has_targets(hardware.cell.measured, [tile.block.share.shape for tile in other]):
         raise InputError(
             "cell.measured has no targets to tell which input range its bias rows were made for, "
-            "and the network has no ranges; give inputs of that range with --calibration"
+            "and the network has no ranges",
+            Advice("; give inputs of that range with {calibration}"),
         )
     try:
         finished_tiles(one, hardware)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossbar.errors import InputError
+from crossbar.errors import Advice, InputError
 from crossbar.numeric import Array, namespace
 
 HALF = 0.500001
@@ -45,8 +45,8 @@ def dac(bits: int, v_read: float, signed: bool) -> Quantiser:
     magnitude_bits = bits - 1 if signed else bits
     if not magnitude_bits:
         raise InputError(
-            "dac.bits = 1 leaves no bit beside the sign of states that may be negative; use 2, "
-            "or show that they are not with --calibration"
+            "dac.bits = 1 leaves no bit beside the sign of states that may be negative; use 2",
+            Advice(", or show that they are not with {calibration}"),
         )
     highest = 2**magnitude_bits - 1
     return Quantiser(v_read / highest, -highest if signed else 0, highest)

@@ -6,12 +6,12 @@ import sysconfig
 from ctypes.util import find_library
 from pathlib import Path
 
-from crossbar.errors import ResourceError
+from crossbar.errors import Advice, ResourceError
 
 INSTALL = (
     "install it (Debian, Ubuntu: apt install ngspice libngspice0; Fedora: dnf install ngspice "
-    "libngspice; macOS: brew install ngspice libngspice), set NGSPICE_LIBRARY_PATH, "
-    "or use --engine native"
+    "libngspice; macOS: brew install ngspice libngspice), or set NGSPICE_LIBRARY_PATH",
+    Advice(", or use {engine}", engine="native"),
 )
 _FILE_NAMES = ("libngspice.so.0", "libngspice.so", "libngspice.dylib")
 
@@ -28,7 +28,7 @@ def library_path() -> str:
         return str(path) if path.exists() or os.sep in given else given
     found = _first_in(_usual_folders()) or find_library("ngspice")
     if not found:
-        raise ResourceError(f"ngspice's shared library was not found; {INSTALL}")
+        raise ResourceError("ngspice's shared library was not found; ", *INSTALL)
     return found
 
 

@@ -238,7 +238,7 @@ class Session:
             raise IgnoredError(f"ngspice would ignore {ignored}")
         if isinstance(result, Exception):
             if "cannot load library" in str(result):
-                raise ResourceError(f"ngspice's library {self._library} does not load; {INSTALL}")
+                raise ResourceError(f"ngspice's library {self._library} does not load; ", *INSTALL)
             raise SimulationError(f"ngspice failed: {complaints[-1] if complaints else result}")
         return result
 
