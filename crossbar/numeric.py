@@ -12,30 +12,11 @@ from crossbar.errors import InputError, unknown
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Array = Any
-"""A NumPy array or a PyTorch tensor. Code that takes one keeps to the array API standard."""
 
 NO_WEIGHT = 1e-12
 """A weight below this share of the largest is what rounding has left of zero."""
 
 _PREFIXES = {-15: "f", -12: "p", -9: "n", -6: "µ", -3: "m", 0: "", 3: "k", 6: "M", 9: "G"}
-
-
-def namespace(array: Array) -> Any:
-    """The array API's functions for an array, which code calls `xp`."""
-    if isinstance(array, np.ndarray | np.generic):
-        return np
-    from array_api_compat import array_namespace  # it comes with the extra for PyTorch
-
-    return array_namespace(array)
-
-
-def like(values: ArrayLike, array: Array) -> Array:
-    """NumPy's numbers with the library, the precision and the device of another array."""
-    xp = namespace(array)
-    # PyTorch cannot share an array that is read-only.
-    copy = None if xp is np else True
-    return xp.asarray(values, dtype=array.dtype, device=array.device, copy=copy)
 
 
 def finite(values: ArrayLike, what: str, *, copy: bool = False) -> Floats:

@@ -17,11 +17,13 @@ R_AVERAGING = 1e3
 class Loads(Sensors):
     ohms: np.ndarray
 
+    per_tile = ("ohms",)
+
     def __len__(self):
-        return len(self.ohms)
+        return self.ohms.shape[-1]
 
     def terminations(self, at_rail):
-        return Terminations(np.zeros(len(self)), self.ohms, self.ohms, self.ohms)
+        return Terminations(0 * self.ohms, self.ohms, self.ohms, self.ohms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +48,9 @@ class LoadLayer(LayerCircuit):
         yield PartGroup("loads", loads)
 
     def channel_parts(self, neurons, lines):
-        counts = np.bincount(np.concatenate([terms.channel for terms in self.terms]))
+        counts = np.bincount(np.concatenate([bank.terms.channel for bank in self.banks]))
         parts = [[] for _ in neurons]
-        for terms, terminals in zip(self.terms, lines, strict=True):
+        for (_, _, terms), terminals in zip(self.banks, lines, strict=True):
             for channel, sensor, gain in zip(terms.channel, terms.sensor, terms.gain, strict=True):
                 line = terminals[sensor]
                 name = f"{neurons[channel]}_{line}"
@@ -70,7 +72,7 @@ class LoadResistors(Readout):
         terms = []
         for path in plan.paths:
             reading = path.reading
-            loads = Loads(np.full(path.array.g.shape[1], self.ohms))
+            loads = Loads(np.full((len(reading.tile), path.array.shape[1]), self.ohms))
             paths.append(
                 SignalPath(
                     reading.source, plan.field, reading.drivers, path.array, path.sensed, loads, 0.0

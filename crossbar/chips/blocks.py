@@ -8,10 +8,17 @@ import numpy as np
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.stacks import PerTile, Stackable
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    summary,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class LineRoles:
+class LineRoles(Stackable):
     """What the physical lines on one side of an array stand for.
 
     Entry k says that `line[k]` counts for `neuron[k]` with `sign[k]`, which is ±1 except for a
@@ -23,25 +30,32 @@ class LineRoles:
     neuron: Ints
     sign: Floats
 
+    per_tile = ("line", "neuron", "sign")
+
     @property
     def channels(self) -> Ints:
         """The neurons of an array's columns, each once and in the order of those columns."""
-        return self.neuron[self.sign == self.sign[0]]
+        is_first = self.sign == self.sign[..., :1]
+        return self.neuron[is_first].reshape(*self.neuron.shape[:-1], -1)
 
 
 @dataclass(frozen=True, eq=False)
-class WeightBlock:
+class WeightBlock(Stackable):
     """The part of a connection's weights that one array holds.
 
     Attributes:
+        number: that of its tile.
         share: (rows, columns), each cell's place in the conductance range, from 0 to 1.
         weight: what a difference of the whole range stands for, as a multiple of the scale.
     """
 
-    share: Floats
-    weight: float
+    number: PerTile
+    share: Array
+    weight: PerTile
     rows: LineRoles
     columns: LineRoles
+
+    per_tile = ("number", "share", "weight", "rows", "columns")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +66,12 @@ class BiasedWeights:
         matrix: (inputs + bias rows, channels + bias columns). Only a two-way connection has bias
             columns, for the field on its rows.
         bias_rows_on: (positions, bias rows), whether each of those is driven at each position.
+        largest: the largest magnitude in each column of the matrix.
     """
 
-    matrix: Floats
+    matrix: Array
     bias_rows_on: Bools
-
-    @property
-    def largest(self) -> Floats:
-        """The largest magnitude in each column of the matrix."""
-        return np.maximum(self.matrix.max(axis=0), -self.matrix.min(axis=0))
+    largest: Floats
 
 
 def with_biases(network: Network, link: Connection, biased: set[str]) -> BiasedWeights:
@@ -68,26 +79,45 @@ def with_biases(network: Network, link: Connection, biased: set[str]) -> BiasedW
     source = network[link.source]
     target = network[link.target]
     channels, inputs = link.weights.shape
-    largest = float(np.abs(link.weights).max())
+    xp = namespace(link.weights)
+    by_channel = np.maximum(
+        summary(xp.max(link.weights, axis=1)), -summary(xp.min(link.weights, axis=1))
+    )
+    largest = float(by_channel.max())
 
-    # Padding can give the edge of a picture a bias of its own, and so rows of its own.
-    biases = np.zeros((channels, link.positions))
+    bias_rows = np.zeros((0, channels))
+    bias_rows_on = np.zeros((link.positions, 0), dtype=bool)
     if link.target in biased:
         biases = target.bias.reshape(channels, link.positions) / source.full_scale
-    rounded = (biases / (np.abs(biases).max() or 1)).round(12) + 0.0  # no −0.0
-    _, examples, group_of_position = np.unique(
-        rounded, axis=1, return_index=True, return_inverse=True
-    )
-    groups = [_bias_lines(biases[:, position], largest, inputs) for position in examples]
-    bias_rows = np.vstack(groups)
-    group_of_row = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-
+        bias_rows, bias_rows_on = _bias_rows(biases, largest, inputs)
     bias_columns = np.zeros((0, inputs))
     if link.bidirectional and link.source in biased:
         bias_columns = _bias_lines(source.bias / target.full_scale, largest, target.size)
-    corner = np.zeros((len(bias_rows), len(bias_columns)))
-    matrix = np.block([[link.weights.T, bias_columns.T], [bias_rows, corner]])
-    return BiasedWeights(matrix, group_of_position.reshape(-1, 1) == group_of_row)
+
+    matrix = link.weights.T
+    if len(bias_columns):
+        matrix = xp.concat([matrix, like(bias_columns.T, matrix)], axis=1)
+    bias_rows = np.pad(bias_rows, [(0, 0), (0, len(bias_columns))])
+    if len(bias_rows):
+        matrix = xp.concat([matrix, like(bias_rows, matrix)])
+    by_column = np.r_[by_channel, np.abs(bias_columns).max(axis=1)]
+    return BiasedWeights(matrix, bias_rows_on, np.vstack([by_column, abs(bias_rows)]).max(axis=0))
+
+
+def _bias_rows(biases: Floats, largest_weight: float, most_rows: int) -> tuple[Floats, Bools]:
+    """The rows for biases (channels, positions), and whether each is driven at each position.
+
+    Padding can give the edge of a picture a bias of its own, and so rows of its own.
+    """
+    examples = group_of_position = np.zeros(1, dtype=int)
+    if biases.shape[1] > 1:
+        rounded = (biases / (np.abs(biases).max() or 1)).round(12) + 0.0  # no −0.0
+        _, examples, group_of_position = np.unique(
+            rounded, axis=1, return_index=True, return_inverse=True
+        )
+    groups = [_bias_lines(biases[:, position], largest_weight, most_rows) for position in examples]
+    group_of_row = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return np.vstack(groups), group_of_position.reshape(-1, 1) == group_of_row
 
 
 def _bias_lines(bias: Floats, largest_weight: float, most_lines: int) -> Floats:

@@ -2,26 +2,34 @@
 life gives a new one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Literal
 
 import numpy as np
 
 from crossbar.chips.choices import NetworkMapping
+from crossbar.chips.draws import TileDraws
 from crossbar.chips.faults import Faults
 from crossbar.chips.layout import Layout
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
 from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.circuit import Circuit
-from crossbar.devices.base import Draws
 from crossbar.errors import InputError
 from crossbar.hardware.compatibility import notes_on_pulses
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Ints
+from crossbar.stacks import PerTile, Stackable, all_tiles, restacked
+from crossbar.tensors import (
+    Array,
+    namespace,
+    sealed,
+    summary,
+)
 
 Style = Callable[["Chip"], Circuit]
 """A circuit style. It lowers a chip to stages of parts, and chooses their values."""
@@ -30,7 +38,7 @@ CellOrigin = Literal["blank", "programmed", "given", "trained"]
 
 
 @dataclass(frozen=True, eq=False)
-class Tile:
+class Tile(Stackable):
     """One array of a chip. Its arrays are (rows, columns), in siemens, and read-only.
 
     Attributes:
@@ -43,56 +51,58 @@ class Tile:
         pulses: how many each cell got in that writing, if it was by pulses.
     """
 
-    number: int
+    number: PerTile
     connection: int
     hardware: Hardware
     seed: int
-    target: Floats
+    target: Array
     faults: Faults
-    written: Floats
+    written: Array
     pulses: Ints | None = None
 
+    per_tile = ("number", "target", "faults", "written", "pulses")
+
     @cached_property
-    def g(self) -> Floats:
+    def g(self) -> Array:
         """The conductances that its cells have now, at their age and their temperature."""
         cell = self.hardware.cell
         g = self.written
         if cell.time:
-            draws = Draws(self.seed, g.shape, self.number)
+            draws = TileDraws(self.seed, self.number, g)
             g = cell.adjusted_device.age(g, self.target, cell.time, draws)
         g = self._with_faults(g)
-        if cell.heating != 1:
-            g = g / cell.heating
-        g.flags.writeable = False
-        return g
+        return sealed(g if cell.heating == 1 else g / cell.heating)
 
     @cached_property
-    def read_sigma(self) -> Floats | float:
+    def read_sigma(self) -> Array | float:
         """The relative noise of one read of each cell; a scalar if it is the same for all."""
         cell = self.hardware.cell
         return cell.adjusted_device.read_noise(self.written, cell.time)
 
     @property
-    def drift_correction(self) -> float:
+    def drift_correction(self) -> PerTile:
         """The gain by which `compensation.drift` makes up for the change of all cells together.
 
         It takes one measurement of the whole array after writing, and one before use.
         """
-        if not (self.hardware.compensation.drift and self.g.any()):
-            return 1.0
-        return float(self._with_faults(self.written).sum() / self.g.sum())
+        if not self.hardware.compensation.drift:
+            return np.ones(np.shape(self.number))[()]
+        xp = namespace(self.g)
+        before = summary(xp.sum(self._with_faults(self.written), axis=(-2, -1)))
+        now = summary(xp.sum(self.g, axis=(-2, -1)))
+        return np.divide(before, now, out=np.ones(now.shape), where=now > 0)[()]
 
     @property
-    def is_vacant(self) -> Bools:
+    def is_vacant(self) -> Array:
         """Where there is no cell at all. The classic circuit has none for a zero weight."""
         return (self.target == 0) & scheme_of(self.hardware).has_vacancies
 
-    def _with_faults(self, g: Floats) -> Floats:
+    def _with_faults(self, g: Array) -> Array:
         g = self.faults.applied(g, self.hardware.cell)
         if not scheme_of(self.hardware).has_vacancies:
             return g
         # What is not there cannot stick or drift, unless the user has measured something there.
-        return np.where(self.is_vacant & (self.written == 0), 0, g)
+        return namespace(g).where(self.is_vacant & (self.written == 0), 0.0, g)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,21 +113,31 @@ class Chip:
 
     Attributes:
         hardware: the layout's settings, with the chip's present age as `cell.time`.
+        stacks: its tiles, in the same stacks as the layout has.
         writes: how many times it has been programmed. Each time has errors of its own.
         writing: what the last time cost, if it was by pulses.
     """
 
     layout: Layout
     hardware: Hardware
-    tiles: tuple[Tile, ...]
+    stacks: tuple[Tile, ...]
     cell_origin: CellOrigin
     writes: int
     style: Style
     writing: WritingCost | None = None
 
     def __repr__(self) -> str:
-        cells = sum(tile.target.size for tile in self.tiles)
+        cells = sum(prod(stack.target.shape) for stack in self.stacks)
         return f"<Chip: {cells:,} {self.cell_origin} cells, seed {self.seed}>"
+
+    @cached_property
+    def tiles(self) -> tuple[Tile, ...]:
+        """Each of its arrays."""
+        return all_tiles(self.stacks)
+
+    def with_tiles(self, tiles: Sequence[Tile]) -> "Chip":
+        """The chip with these in place of all its tiles."""
+        return replace(self, stacks=restacked(tiles, self.stacks))
 
     @property
     def network(self) -> Network:
@@ -143,7 +163,7 @@ class Chip:
         """The settings of each connection's tiles, or just the chip's if none has its own."""
         if not (self.layout.connection_settings or self.hardware.layer_settings):
             return [self.hardware]
-        return list({tile.connection: tile.hardware for tile in self.tiles}.values())
+        return list({tile.connection: tile.hardware for tile in self.stacks}.values())
 
     @property
     def notes(self) -> list[str]:
@@ -161,7 +181,7 @@ class Chip:
             notes.append(
                 f"The chip has not been aged, though cell.time was {planned_age:g} s; see age."
             )
-        by_connection = {tile.connection: tile.hardware for tile in self.tiles}
+        by_connection = {tile.connection: tile.hardware for tile in self.stacks}
         for index in sorted(self.layout.connection_settings.keys() & by_connection):
             own = by_connection[index].settings()
             settings = self.hardware.for_layer(self.network.connections[index].target).settings()
@@ -174,7 +194,7 @@ class Chip:
     def _notes_on_writing(self) -> list[str]:
         if self.writing is None:
             return []
-        return notes_on_pulses([tile.hardware for tile in self.tiles if tile.pulses is not None])
+        return notes_on_pulses([tile.hardware for tile in self.stacks if tile.pulses is not None])
 
     @cached_property
     def circuit(self) -> Circuit:

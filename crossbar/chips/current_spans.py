@@ -1,6 +1,6 @@
 """The span of the currents on an array's sensed lines, which its ADCs have to cover.
 
-Each function returns the lowest and the highest current in amperes, for cells at their targets.
+A span is the lowest and the highest current in amperes, for cells at their targets.
 """
 
 from collections.abc import Sequence
@@ -8,10 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from crossbar.chips.blocks import LineRoles
 from crossbar.circuit.drivers import Drivers
 from crossbar.networks.statistics import Statistics
-from crossbar.numeric import Floats
+from crossbar.numeric import Floats, Ints
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    summary,
+)
 
 Span = tuple[float, float]
 
@@ -23,7 +28,7 @@ _RESERVED_INPUTS = 2
 
 
 def sampled_span(drivers: Sequence[Drivers], g: Floats, inputs: Floats, coverage: float) -> Span:
-    """The middle `coverage` of the currents that the samples give.
+    """The middle `coverage` of the currents that the samples give on one tile.
 
     Args:
         drivers: of the array; once for each bit if it is bit-serial.
@@ -35,33 +40,74 @@ def sampled_span(drivers: Sequence[Drivers], g: Floats, inputs: Floats, coverage
     return float(low), float(high)
 
 
-def by_input(driven: LineRoles, g: Floats, inputs: int) -> Floats:
-    """Amperes on each sensed line for a volt of each of the connection's inputs, (inputs, lines).
+class LineCurrents:
+    """The currents on the sensed lines of a stack, as linear functions of the source's states.
 
-    The two lines of a pair that is driven backward move together, so they count as one.
-
-    Args:
-        g: (driven lines, sensed lines), in siemens.
-    """
-    own = driven.neuron < inputs  # the others belong to the bias
-    siemens = np.zeros((inputs, g.shape[1]))
-    np.add.at(siemens, driven.neuron[own], driven.sign[own, None] * g[driven.line[own]])
-    return siemens
-
-
-def worst_span(per_state: Floats, bias: Floats, states: Span) -> Span:
-    """The currents that any states in range can give.
+    Its methods give spans, (tiles, 2).
 
     Args:
-        per_state: (inputs, sensed lines), amperes for a state of 1.
-        bias: (positions, sensed lines), amperes from the lines of the bias.
-        states: the lowest and the highest state.
+        g: (tiles, rows, sensed lines), in siemens, with each row's sign.
+        inputs: (tiles, rows), the input on each row. A number past the last is a line of the bias.
+        bias: (tiles, positions, sensed lines), the amperes from the lines of the bias.
+        count: how many inputs the source has.
     """
-    at_lowest = states[0] * per_state
-    at_highest = states[1] * per_state
-    low = np.minimum(at_lowest, at_highest).sum(axis=0) + bias.min(axis=0)
-    high = np.maximum(at_lowest, at_highest).sum(axis=0) + bias.max(axis=0)
-    return float(low.min()), float(high.max())
+
+    def __init__(
+        self, g: Array, inputs: Ints, bias: Floats, count: int, volts_per_state: float
+    ) -> None:
+        self._g = g
+        self._inputs = np.minimum(inputs, count)
+        self._is_state = inputs < count
+        self._bias = bias
+        self._count = count
+        self._volts_per_state = volts_per_state
+        self._magnitudes = abs(g)
+
+    def worst(self, states: Span) -> Floats:
+        """The currents that any states can give, from the lowest to the highest of `states`."""
+        volts = like(self._volts_per_state * self._is_state[:, None], self._g)
+        middle = (states[0] + states[1]) / 2 * summary((volts @ self._g)[:, 0])
+        swing = (states[1] - states[0]) / 2 * summary((volts @ self._magnitudes)[:, 0])
+        return self._spanning(middle - swing, middle + swing)
+
+    def expected(self, statistics: Statistics, coverage: float) -> Floats:
+        """The middle `coverage` of the currents that states with these statistics give."""
+        moments = statistics.of_sums(self._g, self._inputs)
+        mean, deviation = self._volts_per_state * np.array(moments)
+        below, above = statistics.tails
+        spans = self._spanning(mean - below * deviation, mean + above * deviation)
+        if coverage == 1:
+            return spans
+        by_tile = zip(spans, mean + self._bias.mean(axis=1), deviation, strict=True)
+        return np.array([_covered(*each, coverage) for each in by_tile])
+
+    def reserve(self, full_scale: float) -> Floats:
+        """(tiles,): amperes to add at each end of an expected span, for tiles with some inputs.
+
+        The statistics' tails were fitted on sums over all inputs. A sum over fewer has longer
+        tails, as a few large inputs make up more of it, so it gets room for those.
+        """
+        by_row = summary(namespace(self._g).max(self._magnitudes, axis=2)) * self._is_state
+        share_of_inputs = np.count_nonzero(by_row, axis=1) / self._count
+        one_input = full_scale * self._volts_per_state * by_row.max(axis=1)
+        return _RESERVED_INPUTS * (1 - np.sqrt(share_of_inputs)) * one_input
+
+    def _spanning(self, low: Floats, high: Floats) -> Floats:
+        """The spans of each line's lowest and highest current, (tiles, lines), with the bias."""
+        lowest = (low + self._bias.min(axis=1)).min(axis=1)
+        highest = (high + self._bias.max(axis=1)).max(axis=1)
+        return np.column_stack([lowest, highest])
+
+
+def _covered(span: Floats, mean: Floats, deviation: Floats, coverage: float) -> Floats:
+    """The middle `coverage` of one tile's currents, which are normal on each line, (lines,)."""
+    low, high = span
+    if low == high:
+        return span
+    amperes = np.linspace(low, high, _GRID_POINTS)
+    deviation = np.maximum(deviation, (high - low) / _GRID_POINTS)
+    share_below = ndtr((amperes[:, None] - mean) / deviation).mean(axis=1)
+    return np.interp([(1 - coverage) / 2, (1 + coverage) / 2], share_below, amperes)
 
 
 def evenly_spread(states: Span, inputs: int, two_level: bool) -> Statistics:
@@ -71,32 +117,3 @@ def evenly_spread(states: Span, inputs: int, two_level: bool) -> Statistics:
     mean = np.full(inputs, (low + high) / 2)
     tails = np.full(2, _NORMAL_TAIL)
     return Statistics(mean, np.full(inputs, deviation), np.zeros((0, inputs)), tails)
-
-
-def expected_span(per_state: Floats, bias: Floats, statistics: Statistics, coverage: float) -> Span:
-    """The middle `coverage` of the currents that states with these statistics give.
-
-    The first two arguments are those of `worst_span`.
-    """
-    mean, deviation = statistics.of_sums(per_state)
-    below, above = statistics.tails
-    low = float((mean + bias.min(axis=0) - below * deviation).min())
-    high = float((mean + bias.max(axis=0) + above * deviation).max())
-    if coverage == 1 or low == high:
-        return low, high
-    amperes = np.linspace(low, high, _GRID_POINTS)
-    deviation = np.maximum(deviation, (high - low) / _GRID_POINTS)
-    share_below = ndtr((amperes[:, None] - mean - bias.mean(axis=0)) / deviation).mean(axis=1)
-    low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], share_below, amperes)
-    return float(low), float(high)
-
-
-def reserve_of_a_tile(per_state: Floats, full_scale: float) -> float:
-    """Amperes to add at each end of an expected span, if the array has only some of the inputs.
-
-    The statistics' tails were fitted on sums over all inputs. A sum over fewer has longer tails,
-    as a few large inputs make up more of it, so it gets room for those.
-    """
-    share_of_inputs = per_state.any(axis=1).mean()
-    one_input = full_scale * np.abs(per_state).max()
-    return float(_RESERVED_INPUTS * (1 - np.sqrt(share_of_inputs)) * one_input)

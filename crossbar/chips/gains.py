@@ -6,6 +6,11 @@ from crossbar.chips.layout import Layout
 from crossbar.circuit.readouts.plan import Reading
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
+from crossbar.numeric import Floats
+from crossbar.tensors import (
+    namespace,
+    summary,
+)
 
 HEADROOM = 2.0
 """Calibrated amplifiers are set for this many times the largest signal of the samples."""
@@ -13,29 +18,32 @@ _LEAST_SHARE = 1e-3
 """Of the worst case. Samples that hardly drive an amplifier must not give it a huge gain."""
 
 
-def planned_signal(worst: float, calibrated: float | None) -> float:
-    """What is to take an amplifier to its full scale."""
-    if not calibrated:  # samples that give no signal at all say nothing of its size
-        return worst
-    return min(max(HEADROOM * calibrated, _LEAST_SHARE * worst), worst)
+def planned_signal(worst: Floats, calibrated: Floats) -> Floats:
+    """The signals that are to take amplifiers to their full scale."""
+    within = np.minimum(np.maximum(HEADROOM * calibrated, _LEAST_SHARE * worst), worst)
+    # Samples that give no signal at all say nothing of its size.
+    return np.where(calibrated, within, worst)
 
 
-def planned_current(layout: Layout, reading: Reading) -> float:
-    """The same for the amperes of a reading's heaviest line."""
-    if reading.held_current:
+def planned_current(layout: Layout, reading: Reading) -> Floats:
+    """(tiles,): the planned amperes of the heaviest line of each tile that a reading reads."""
+    if reading.held_current is not None:
         return reading.held_current
-    tile = layout.tiles[reading.tile]
+    stack = layout.stack_of(reading)
+    xp = namespace(stack.target)
     if reading.backward:
         # Only pairs are read backward. They are driven with +v and −v, so their difference counts.
-        loads = np.abs(tile.target[:, ::2] - tile.target[:, 1::2]).sum(axis=1)
+        loads = xp.sum(abs(stack.target[..., ::2] - stack.target[..., 1::2]), axis=2)
     else:
-        loads = tile.target.sum(axis=0)
-    worst = tile.hardware.array.v_read * max(float(loads.max()), tile.hardware.cell.g_max)
-    return planned_signal(worst, reading.calibrated_current)
+        loads = xp.sum(stack.target, axis=1)
+    heaviest = np.maximum(summary(xp.max(loads, axis=1)), stack.hardware.cell.g_max)
+    worst = stack.hardware.array.v_read * heaviest
+    calibrated = reading.calibrated_current
+    return worst if calibrated is None else planned_signal(worst, calibrated)
 
 
 def planned_net(layout: Layout, field: Field) -> float:
-    """The same for a field's net inputs. Amplifiers carry only the part that is not digital."""
+    """The planned size of the part of a field's net inputs that is not digital."""
     if field.name in layout.held.nets:
         return layout.held.nets[field.name]
     network = layout.network
@@ -49,8 +57,8 @@ def planned_net(layout: Layout, field: Field) -> float:
         if isinstance(link, Connection) and not layout.is_digital(link)
     ]
     worst = sum((link.largest_net(network[link.source].full_scale) for link in links), bias)
-    calibrated = None
+    calibrated = 0.0
     if choices.gains == "calibrated" and all(link.peak is not None for link in links):
         weighted = sum(link.peak or 0 for link in links)
-        calibrated = float(bias.max()) + weighted if weighted else None
-    return planned_signal(float(worst.max()), calibrated)
+        calibrated = float(bias.max()) + weighted if weighted else 0.0
+    return float(planned_signal(worst.max(), np.asarray(calibrated)))

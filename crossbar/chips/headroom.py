@@ -44,7 +44,7 @@ def overrange(chip: Chip, ideal: Trace) -> Overrange:
     anything_clips = (
         has_adcs
         or chip.hardware.amplifier_in_use.clamps
-        or any(tile.hardware.dac.bits for tile in chip.tiles)
+        or any(stack.hardware.dac.bits for stack in chip.stacks)
         or not all(array.stack.is_linear for array in circuit.arrays)
     )
     if always_within or not anything_clips:
@@ -64,7 +64,9 @@ def _beyond_peak(chip: Chip, name: str, states: Floats) -> Bools:
     """(probes,): whether a field leaves its range, in states (probes, moments, neurons)."""
     field = chip.network[name]
     shares = states[..., chip.network.spans[name]] / field.full_scale
-    unsigned_dacs = any(tile.hardware.dac.bits for tile in chip.tiles) and not field.goes_negative
+    unsigned_dacs = (
+        any(stack.hardware.dac.bits for stack in chip.stacks) and not field.goes_negative
+    )
     lowest = 0 if unsigned_dacs else -1
     return np.asarray(
         ((shares > 1 + RANGE_SLACK) | (shares < lowest - RANGE_SLACK)).any(axis=(1, 2))

@@ -8,16 +8,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from crossbar.chips.current_spans import Span
 from crossbar.circuit.readouts.plan import Reading
 
 
 class TileRanges(NamedTuple):
-    """Those of a tile's columns, in amperes for each volt of `array.v_read`.
+    """The current ranges of one tile's columns, in A per volt of read voltage.
 
     Attributes:
-        full_scale: what takes a TIA to its full scale.
-        adc_span: that of any ADCs, which convert differences if `of_pairs`.
+        full_scale: the current that takes a sensor to its full scale.
+        adc_span: the span of any ADCs, which convert differences if `of_pairs`.
     """
 
     full_scale: float
@@ -38,12 +40,13 @@ class HeldRanges:
     tiles: Mapping[int, TileRanges] = field(default_factory=dict)
 
     def applied_to(self, reading: Reading) -> Reading:
-        """The reading with its tile's ranges. ADCs of another kind keep their own span."""
-        if reading.tile not in self.tiles:
+        """The reading of a stack with its tiles' ranges. ADCs of another kind keep their span."""
+        if reading.tile[0] not in self.tiles:
             return reading
-        held = self.tiles[reading.tile]
+        held = [self.tiles[number] for number in reading.tile]
         v_read = reading.inputs.v_reference
         span = reading.current_span
-        if span and held.adc_span and held.of_pairs == bool(reading.pairs):
-            span = (v_read * held.adc_span[0], v_read * held.adc_span[1])
-        return replace(reading, current_span=span, held_current=v_read * held.full_scale)
+        if span is not None and held[0].adc_span and held[0].of_pairs == bool(reading.pairs):
+            span = v_read * np.array([each.adc_span for each in held])
+        full_scale = v_read * np.array([each.full_scale for each in held])
+        return replace(reading, current_span=span, held_current=full_scale)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 from crossbar.chips.choices import Choices, LayerMapping, NetworkMapping
 from crossbar.chips.held import HeldRanges
@@ -15,6 +16,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection, Link
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus
+from crossbar.stacks import all_tiles
 
 Settings = Mapping[str, object]
 """Hardware settings by their `section.key`."""
@@ -33,6 +35,7 @@ class Layout:
         seed: draws the chip that `fabricate` makes by default.
         samples: the calibration samples, from which other ADCs could get their ranges.
         ranges: where its voltage ranges and its ADCs' ranges came from.
+        stacks, readings: its tiles, and how they are read. Each is a stack.
         held: the ranges that it keeps from learning.
     """
 
@@ -44,26 +47,39 @@ class Layout:
     seed: int
     samples: Stimulus | None
     ranges: Ranges
-    tiles: tuple[TilePlan, ...]
+    stacks: tuple[TilePlan, ...]
     readings: tuple[Reading, ...]
     held: HeldRanges = dataclasses.field(default_factory=HeldRanges)
 
     def __repr__(self) -> str:
-        return f"<Layout: {sum(tile.target.size for tile in self.tiles):,} cells>"
+        return f"<Layout: {sum(prod(stack.target.shape) for stack in self.stacks):,} cells>"
+
+    @cached_property
+    def tiles(self) -> tuple[TilePlan, ...]:
+        """The plan of each tile."""
+        return all_tiles(self.stacks)
+
+    def stack_of(self, reading: Reading) -> TilePlan:
+        """The stack that one of its readings reads."""
+        return self._by_first_tile[reading.tile[0]]
+
+    @cached_property
+    def _by_first_tile(self) -> dict[int, TilePlan]:
+        return {stack.number[0]: stack for stack in self.stacks}
 
     @cached_property
     def analog_fields(self) -> tuple[Field, ...]:
         """The fields that arrays feed."""
-        return tuple(field for field in self.network.updating if field.name in self._first_tiles)
+        return tuple(field for field in self.network.updating if field.name in self._first_stacks)
 
     @cached_property
-    def _first_tiles(self) -> dict[str, TilePlan]:
-        """By field, the first tile that feeds it."""
-        return {reading.field: self.tiles[reading.tile] for reading in reversed(self.readings)}
+    def _first_stacks(self) -> dict[str, TilePlan]:
+        """By field, the first stack that feeds it."""
+        return {reading.field: self.stack_of(reading) for reading in reversed(self.readings)}
 
     def choices_of(self, field: str) -> Choices:
         """Those of the first connection on arrays into a field, which hold for its outputs."""
-        return self.choices[self._first_tiles[field].connection]
+        return self.choices[self._first_stacks[field].connection]
 
     def is_digital(self, link: Link) -> bool:
         """Whether a link is worked out exactly."""
@@ -90,7 +106,7 @@ class Layout:
             if link.skip and link.target == field.name:
                 skips = "digital" if self.is_digital(link) else "analog"
         adc = None
-        if self._first_tiles[field.name].hardware.adc.bits:
+        if self._first_stacks[field.name].hardware.adc.bits:
             has_pairs = any(each.pairs for each in self.readings if each.field == field.name)
             adc = "pair" if has_pairs else "line"
         return LayerMapping(

@@ -8,7 +8,6 @@ from dataclasses import replace
 from numbers import Real
 from typing import SupportsFloat
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.arrays.bare import as_conductances
@@ -26,6 +25,10 @@ from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
 from crossbar.numeric import Floats, require_not_negative
+from crossbar.tensors import (
+    like,
+    namespace,
+)
 
 
 def program(
@@ -81,26 +84,27 @@ def fabricate(layout: Layout, seed: int | None = None, style: Style = specified_
     if not isinstance(layout, Layout):
         raise InputError(f"a {type(layout).__name__} is not a layout; make one with map_network")
     if seed is not None and seed != layout.seed:
-        if any(plan.hardware.compensation.placement for plan in layout.tiles):
+        if any(plan.hardware.compensation.placement for plan in layout.stacks):
             raise InputError(
                 "compensation.placement fits a layout to the stuck cells of one chip; give the "
                 "seed to map_network"
             )
         layout = replace(layout, seed=seed)
-    tiles = []
-    for number, plan in enumerate(layout.tiles):
-        shape = plan.target.shape
-        tile = Tile(
-            number=number,
+    stacks = []
+    for plan in layout.stacks:
+        cell = plan.hardware.cell
+        xp = namespace(plan.target)
+        stack = Tile(
+            number=plan.number,
             connection=plan.connection,
             hardware=plan.hardware,
             seed=layout.seed,
             target=plan.target,
-            faults=draw_faults(shape, plan.hardware.cell, layout.seed, number),
-            written=np.broadcast_to(plan.hardware.cell.g_min, shape),
+            faults=draw_faults(plan.target, cell, layout.seed, plan.number),
+            written=xp.broadcast_to(like(cell.g_min, plan.target), plan.target.shape),
         )
-        tiles.append(tile)
-    chip = Chip(layout, layout.hardware, tuple(tiles), cell_origin="blank", writes=0, style=style)
+        stacks.append(stack)
+    chip = Chip(layout, layout.hardware, tuple(stacks), cell_origin="blank", writes=0, style=style)
     return at_age(chip, 0.0)
 
 
@@ -127,21 +131,21 @@ def write_cells(chip: Chip, conductances: Iterable[ArrayLike] | None = None) -> 
             replace(tile, written=g, pulses=None)
             for tile, g in zip(chip.tiles, written, strict=True)
         ]
-        return at_age(replace(chip, tiles=tuple(tiles), cell_origin="given", writing=None), 0.0)
-    tiles = []
+        return at_age(replace(chip.with_tiles(tiles), cell_origin="given", writing=None), 0.0)
+    stacks = []
     costs = []
-    for tile, plan in zip(chip.tiles, chip.layout.tiles, strict=True):
+    for stack, plan in zip(chip.stacks, chip.layout.stacks, strict=True):
         if plan.measured is not None:  # that is what the writes of a built chip came to
-            tile = replace(tile, written=plan.measured, pulses=None)
-        elif tile.hardware.programs_by_pulses:
-            tile, cost = written_by_pulses(tile, plan.columns, chip.writes)
-            costs.append(cost)
+            stack = replace(stack, written=plan.measured, pulses=None)
+        elif stack.hardware.programs_by_pulses:
+            stack, own_costs = written_by_pulses(stack, plan.columns, chip.writes)
+            costs += own_costs
         else:
-            tile = written_with_errors(tile, chip.writes)
-        tiles.append(tile)
+            stack = written_with_errors(stack, chip.writes)
+        stacks.append(stack)
     writing = WritingCost.side_by_side(costs) if costs else None
     chip = replace(chip, cell_origin="programmed", writes=chip.writes + 1, writing=writing)
-    return at_age(replace(chip, tiles=tuple(tiles)), 0.0)
+    return at_age(replace(chip, stacks=tuple(stacks)), 0.0)
 
 
 def age(chip: Chip, seconds: SupportsFloat) -> Chip:
@@ -191,8 +195,8 @@ def at_age(chip: Chip, time: float) -> Chip:
         cell.require_known_age()
         return hardware.model_copy(update={"cell": cell})
 
-    tiles = tuple(replace(tile, hardware=changed(tile.hardware)) for tile in chip.tiles)
-    return replace(chip, hardware=changed(chip.hardware), tiles=tiles)
+    stacks = tuple(replace(stack, hardware=changed(stack.hardware)) for stack in chip.stacks)
+    return replace(chip, hardware=changed(chip.hardware), stacks=stacks)
 
 
 def _require_chip(given: object) -> None:

@@ -15,11 +15,14 @@ from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.own_models import OwnModels
 from crossbar.circuit.parts import Lag, Latch, NeuronModel
 from crossbar.circuit.readouts.base import Readout
-from crossbar.circuit.readouts.plan import LayerPlan, PathPlan
-from crossbar.circuit.sensors import Pairs
+from crossbar.circuit.readouts.plan import LayerPlan, PathPlan, Reading
 from crossbar.networks.field import Field
 from crossbar.networks.schedule import Schedule
-from crossbar.numeric import Floats, random_stream
+from crossbar.numeric import Bools, Floats, random_stream
+from crossbar.tensors import (
+    namespace,
+    summary,
+)
 
 _LEAST_HYSTERESIS = 1e-30
 """Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
@@ -35,18 +38,19 @@ def lower(chip: Chip) -> Circuit:
 
 def _layer_plans(chip: Chip) -> Iterator[LayerPlan]:
     layout = chip.layout
-    arrays: dict[int, CellArray] = {}
+    stacks = {stack.number[0]: stack for stack in chip.stacks}
+    arrays: dict[Tile, CellArray] = {}
     paths: dict[str, list[PathPlan]] = {}
     for reading in layout.readings:
-        tile = chip.tiles[reading.tile]
-        if tile.number not in arrays:  # all the readings of a tile have the same cells
-            arrays[tile.number] = _cell_array(chip, tile, reading.pairs)
+        stack = stacks[reading.tile[0]]
+        if stack not in arrays:  # all the readings of a stack have the same cells
+            arrays[stack] = _cell_array(chip, stack, reading)
         path = PathPlan(
             reading=reading,
-            hardware=tile.hardware,
-            array=arrays[tile.number],
+            hardware=stack.hardware,
+            array=arrays[stack],
             full_scale_current=planned_current(layout, reading),
-            drift_correction=tile.drift_correction,
+            drift_correction=stack.drift_correction,
         )
         paths.setdefault(reading.field, []).append(path)
     offsets = _channel_offsets(chip, "summing offset")
@@ -65,22 +69,30 @@ def _layer_plans(chip: Chip) -> Iterator[LayerPlan]:
         )
 
 
-def _cell_array(chip: Chip, tile: Tile, pairs: Pairs | None) -> CellArray:
-    # A line is in use if it has a cell that conducts or is meant to.
-    has_cell = (tile.target > 0) | (tile.g > 0)
-    columns = has_cell.max(axis=0)
-    if pairs:  # an ADC needs both its inputs
-        columns = pairs.completed(columns)
+def _cell_array(chip: Chip, stack: Tile, reading: Reading) -> CellArray:
+    rows, columns = _used_lines(stack)
+    if reading.pairs:  # an ADC needs both its inputs
+        columns = reading.pairs.completed(columns)
     return CellArray(
-        number=tile.number,
-        g=tile.g,
-        read_sigma=tile.read_sigma,
+        number=stack.number,
+        g=stack.g,
+        read_sigma=stack.read_sigma,
         seed=chip.seed,
-        wire=tile.hardware.wire,
-        stack=tile.hardware.cell_stack,
-        two_way=chip.layout.tiles[tile.number].link.bidirectional,
-        used_lines=(has_cell.max(axis=1), columns),
+        wire=stack.hardware.wire,
+        stack=stack.hardware.cell_stack,
+        two_way=chip.layout.stack_of(reading).link.bidirectional,
+        used_lines=(rows, columns),
     )
+
+
+def _used_lines(stack: Tile) -> tuple[Bools, Bools]:
+    """Whether each row, and each column, has a cell that conducts or is meant to."""
+    tiles, rows, columns = stack.target.shape
+    if stack.target.min() > 0:
+        return np.ones((tiles, rows), dtype=bool), np.ones((tiles, columns), dtype=bool)
+    xp = namespace(stack.target)
+    has_cell = (stack.target > 0) | (stack.g > 0)
+    return summary(xp.any(has_cell, axis=2)), summary(xp.any(has_cell, axis=1))
 
 
 def _widest_scale(chip: Chip, field: Field) -> float:

@@ -64,7 +64,7 @@ def map_network(
         # The cells are built, so the probes cannot rescale them. A bias row's targets depend on
         # the ranges, which `parts` took either from the same probes or, without any, as 1.
         unranged_drafts = draft_tiles(network, by_connection, seed)
-        if not was_built_to(drafts.tiles, unranged_drafts.tiles, hardware):
+        if not was_built_to(drafts.stacks, unranged_drafts.stacks, hardware):
             ranged = network
             voltages = "unit"
             drafts = unranged_drafts
@@ -77,10 +77,10 @@ def map_network(
         seed=seed,
         samples=calibration,
         ranges=Ranges(voltages),
-        tiles=(),
+        stacks=(),
         readings=(),
     )
-    return with_tiles(without_tiles, finished_tiles(drafts.tiles, hardware))
+    return with_tiles(without_tiles, finished_tiles(drafts.stacks, hardware))
 
 
 def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: bool) -> Layout:
@@ -97,8 +97,9 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
         for index, own in layout.connection_settings.items()
     }
     by_connection = hardware_by_connection(network, hardware, own_settings)
+    tiles: Sequence[TilePlan]
     if keep_targets:
-        tiles = [replace(tile, hardware=by_connection[tile.connection]) for tile in layout.tiles]
+        tiles = [replace(tile, hardware=by_connection[tile.connection]) for tile in layout.stacks]
         choices = tuple(
             replace(choices_for(network, link, own), bias=before.bias)
             for link, own, before in zip(
@@ -119,20 +120,22 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
     return with_tiles(changed, tiles)
 
 
-def with_tiles(layout: Layout, tiles: Sequence[TilePlan]) -> Layout:
-    """The layout with these tiles, their readings, and the ranges of their ADCs."""
+def with_tiles(layout: Layout, stacks: Sequence[TilePlan]) -> Layout:
+    """The layout with these stacks of tiles, their readings, and the ranges of their ADCs."""
     network = layout.network
     samples = layout.samples
-    converters = converter_origin(network, [tile.hardware for tile in tiles], samples is not None)
+    converters = converter_origin(
+        network, [stack.hardware for stack in stacks], samples is not None
+    )
     states = None
     is_calibrated = any(choices.gains == "calibrated" for choices in layout.choices)
     if (converters or is_calibrated) and samples is not None:
         states = network.by_field(sample_states(network, samples))
-    readings = plan_readings(network, tiles, layout.choices, states)
+    readings = plan_readings(network, stacks, layout.choices, states)
     return replace(
         layout,
         ranges=replace(layout.ranges, converters=converters),
-        tiles=tuple(tiles),
+        stacks=tuple(stacks),
         readings=tuple(map(layout.held.applied_to, readings)),
     )
 

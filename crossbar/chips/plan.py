@@ -25,15 +25,25 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats
+from crossbar.stacks import PerTile, Stackable, all_tiles, restacked
+from crossbar.tensors import (
+    Array,
+    is_on_cpu,
+    like,
+    sealed,
+)
 
-MAX_TILES = 20_000
+_CELLS_IN_A_STACK = 2**19
+"""On a CPU, where each step is then done within the cache."""
+_CELLS_ON_A_GPU = 2**25
 
 
 @dataclass(frozen=True, eq=False)
-class TilePlan:
+class TilePlan(Stackable):
     """What one array is meant to be.
 
     Attributes:
+        number: its place among the chip's tiles, from 0.
         connection: the index of the network's connection that it holds a part of.
         link: that connection; or one direction of it, if that has arrays of its own.
         hardware: its own settings.
@@ -42,54 +52,30 @@ class TilePlan:
         weight: what a difference of the whole conductance range stands for, in those scales.
         bias_rows_on: (positions, the connection's bias rows), when each of those is driven.
         measured: (rows, columns), the siemens that `cell.measured` gives it, if that is set.
+        share: (rows, columns), the shares behind its targets, until `cell.measured` is checked.
     """
 
+    number: PerTile
     connection: int
     link: Connection
     hardware: Hardware
-    target: Floats
+    target: Array
     scales: Floats
-    weight: float
+    weight: PerTile
     rows: LineRoles
     columns: LineRoles
     bias_rows_on: Bools
-    measured: Floats | None
+    measured: Floats | None = None
+    share: Floats | None = None
 
-
-@dataclass(frozen=True, eq=False)
-class Draft:
-    """A tile whose weights have their places, but whose shares are not yet conductances."""
-
-    connection: int
-    link: Connection
-    hardware: Hardware
-    block: WeightBlock
-    scales: Floats
-    bias_rows_on: Bools
-
-    def finished(self, measured: Floats | None) -> TilePlan:
-        block = self.block
-        target = scheme_of(self.hardware).targets(block.share)
-        target.flags.writeable = False
-        return TilePlan(
-            connection=self.connection,
-            link=self.link,
-            hardware=self.hardware,
-            target=target,
-            scales=self.scales,
-            weight=block.weight,
-            rows=block.rows,
-            columns=block.columns,
-            bias_rows_on=self.bias_rows_on,
-            measured=measured,
-        )
+    per_tile = ("number", "target", "weight", "rows", "columns", "measured", "share")
 
 
 class Drafts(NamedTuple):
-    """The mapping of each connection, and the tiles of each in turn."""
+    """The mapping of each connection, and the stacks of each in turn."""
 
     choices: tuple[Choices, ...]
-    tiles: list[Draft]
+    stacks: list[TilePlan]
 
 
 def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) -> Drafts:
@@ -111,17 +97,25 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
     measured = by_connection[0].cell.measured
     if measured and tuple(chosen) != on_rows:
         # A chip that has been built may have those arrays after all.
-        tiles = drafts_for(network, on_rows, by_connection, seed)
-        if sum(tile.block.share.size for tile in tiles) == len(measured.values):
-            return Drafts(on_rows, tiles)
+        stacks = drafts_for(network, on_rows, by_connection, seed)
+        if sum(stack.target.size for stack in stacks) == len(measured.values):
+            return Drafts(on_rows, stacks)
     return Drafts(tuple(chosen), drafts_for(network, chosen, by_connection, seed))
 
 
 def drafts_for(
-    network: Network, choices: Sequence[Choices], by_connection: Sequence[Hardware], seed: int
-) -> list[Draft]:
-    """The tiles of every connection, mapped with these choices."""
-    tiles: list[Draft] = []
+    network: Network,
+    choices: Sequence[Choices],
+    by_connection: Sequence[Hardware],
+    seed: int,
+    cells: int | None = None,
+) -> list[TilePlan]:
+    """The stacks of every connection, mapped with these choices.
+
+    Args:
+        cells: about the most that one stack may have; by default, what suits the weights' device.
+    """
+    stacks: list[TilePlan] = []
     held = list(_held_weights(network, choices, by_connection[0]))
     for index, link, weights in held:
         hardware = by_connection[index]
@@ -130,16 +124,43 @@ def drafts_for(
             scales = terms / network[link.source].full_scale
         else:
             scales = channel_scales(weights.largest, choices[index])
-        for block in scheme_of(hardware).blocks(weights.matrix / scales):
-            if len(tiles) == MAX_TILES:
-                raise InputError(f"more than {MAX_TILES} arrays; raise tile.rows and tile.cols")
-            if hardware.compensation.placement:
-                faults = draw_faults(block.share.shape, hardware.cell, seed, len(tiles))
-                block = placed(block, faults, hardware)
-            if hardware.compensation.wires:
-                block = predistorted(block, hardware)
-            tiles.append(Draft(index, link, hardware, block, scales, weights.bias_rows_on))
-    return tiles
+        scheme = scheme_of(hardware)
+        channels, inputs = link.weights.shape
+        first = sum(len(stack.number) for stack in stacks)
+        most_cells = cells or (_CELLS_IN_A_STACK if is_on_cpu(link.weights) else _CELLS_ON_A_GPU)
+        for block in scheme.blocks(weights, scales, (inputs, channels), first, most_cells):
+            block = _compensated(block, hardware, seed)
+            plan = TilePlan(
+                number=block.number,
+                connection=index,
+                link=link,
+                hardware=hardware,
+                target=sealed(scheme.targets(block.share)),
+                scales=scales,
+                weight=block.weight,
+                rows=block.rows,
+                columns=block.columns,
+                bias_rows_on=weights.bias_rows_on,
+                share=block.share if hardware.cell.measured else None,
+            )
+            stacks.append(plan)
+    return stacks
+
+
+def _compensated(block: WeightBlock, hardware: Hardware, seed: int) -> WeightBlock:
+    """A stack with any placement and pre-distortion, which go tile by tile in NumPy."""
+    compensation = hardware.compensation
+    if not (compensation.placement or compensation.wires):
+        return block
+    tiles = []
+    for tile in block.tiles:
+        if compensation.placement:
+            tile = placed(tile, draw_faults(tile.share, hardware.cell, seed, tile.number), hardware)
+        if compensation.wires:
+            tile = predistorted(tile, hardware)
+        tiles.append(tile)
+    stack = WeightBlock.stack_of(tiles)
+    return replace(stack, share=like(stack.share, block.share))
 
 
 class _Held(NamedTuple):
@@ -162,7 +183,9 @@ def _held_weights(
             # A field's bias goes with the first connection on arrays that feeds it.
             fed = {link.target, link.source} if link.bidirectional else {link.target}
             biased = fed & unbiased if choices[index].bias == "rows" else set()
-            kept = replace(link, weights=clipped(link.weights, choices[index]))
+            kept = link
+            if choices[index].clip:
+                kept = replace(link, weights=clipped(link.weights, choices[index]))
             yield _Held(index, link, with_biases(network, kept, biased))
             unbiased -= fed
 
@@ -200,33 +223,44 @@ def _largest_terms(network: Network, held: Sequence[_Held], field: str) -> Float
     return np.max(terms, axis=0)
 
 
-def finished_tiles(tiles: Sequence[Draft], hardware: Hardware) -> list[TilePlan]:
-    """The tiles with their targets, and any `cell.measured`, refused if it is of another chip."""
+def finished_tiles(stacks: Sequence[TilePlan], hardware: Hardware) -> Sequence[TilePlan]:
+    """The stacks with any `cell.measured`, which is refused if it is of another chip."""
     table = hardware.cell.measured
     if table is None:
-        return [tile.finished(None) for tile in tiles]
-    blocks = [tile.block for tile in tiles]
+        return stacks
+    plans = all_tiles(stacks)
+    blocks = [
+        WeightBlock(plan.number, plan.share, plan.weight, plan.rows, plan.columns) for plan in plans
+    ]
     targets = listed_targets(table, [block.share.shape for block in blocks])
     if targets and hardware.mapping.scheme == "offset" and hardware.cell.levels:
         for first in range(0, len(blocks), hardware.mapping.slices):
             slices = slice(first, first + hardware.mapping.slices)
             blocks[slices] = as_built(blocks[slices], targets[slices], hardware.cell)
     measured = measured_cells(table, [block.share for block in blocks], hardware)
-    return [
-        replace(tile, block=block).finished(g)
-        for tile, block, g in zip(tiles, blocks, measured, strict=True)
+    scheme = scheme_of(hardware)
+    finished = [
+        replace(
+            plan,
+            target=sealed(scheme.targets(block.share)),
+            columns=block.columns,
+            measured=g,
+            share=None,
+        )
+        for plan, block, g in zip(plans, blocks, measured, strict=True)
     ]
+    return restacked(finished, stacks)
 
 
-def was_built_to(one: Sequence[Draft], other: Sequence[Draft], hardware: Hardware) -> bool:
+def was_built_to(one: Sequence[TilePlan], other: Sequence[TilePlan], hardware: Hardware) -> bool:
     """Whether the cells of `cell.measured` were made to `one` plan rather than to the `other`."""
     if len(one) == len(other) and all(
-        np.array_equal(first.block.share, second.block.share)
+        np.array_equal(np.asarray(first.share), np.asarray(second.share))
         for first, second in zip(one, other, strict=True)
     ):
         return True
     assert hardware.cell.measured is not None
-    if not has_targets(hardware.cell.measured, [tile.block.share.shape for tile in other]):
+    if not has_targets(hardware.cell.measured, [tile.target.shape for tile in all_tiles(other)]):
         raise InputError(
             "cell.measured has no targets to tell which input range its bias rows were made for, "
             "and the network has no ranges",

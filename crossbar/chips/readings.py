@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
-from crossbar.chips import current_spans
 from crossbar.chips.blocks import LineRoles
 from crossbar.chips.choices import Choices
-from crossbar.chips.current_spans import Span
+from crossbar.chips.current_spans import LineCurrents, evenly_spread, sampled_span
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.schemes import scheme_of
 from crossbar.circuit import converters
@@ -20,45 +20,48 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats, Ints
+from crossbar.tensors import (
+    Array,
+    like,
+    summary,
+)
 
 
 def plan_readings(
     network: Network,
-    tiles: Sequence[TilePlan],
+    stacks: Sequence[TilePlan],
     choices: Sequence[Choices],
     samples: Mapping[str, Floats] | None,
 ) -> list[Reading]:
-    """The readings of all tiles, in the order of the tiles.
+    """The readings of all stacks, in the order of the stacks.
 
     Args:
         choices: by connection.
         samples: by field, the states (samples, size) that the ADCs' ranges are calibrated on.
     """
     readings = []
-    for link in dict.fromkeys(tile.link for tile in tiles):
-        own = {number: tile for number, tile in enumerate(tiles) if tile.link is link}
-        plans = list(own.values())
-        chosen = choices[plans[0].connection]
-        directions = [_Direction(network, link, plans, chosen, samples, backward=False)]
+    for link, same_link in groupby(stacks, lambda stack: stack.link):
+        own = list(same_link)
+        chosen = choices[own[0].connection]
+        directions = [_Direction(network, link, own, chosen, samples, backward=False)]
         if link.bidirectional:
-            directions.append(_Direction(network, link, plans, chosen, samples, backward=True))
-        for number, tile in own.items():
+            directions.append(_Direction(network, link, own, chosen, samples, backward=True))
+        for stack in own:
             for direction in directions:
-                readings += direction.readings(number, tile)
+                readings += direction.readings(stack)
     return readings
 
 
 def backward_readings(
-    reverse: Network, tiles: Mapping[int, TilePlan], choices: Choices
+    reverse: Network, stacks: Sequence[TilePlan], choices: Choices
 ) -> list[Reading]:
-    """The readings with which errors go back through the tiles of one connection, by number.
+    """The readings with which errors go back through the stacks of one connection.
 
     Args:
         reverse: has that connection's two fields, with the range of the errors in its target.
     """
-    plans = list(tiles.values())
-    direction = _Direction(reverse, plans[0].link, plans, choices, None, backward=True)
-    return [each for number, tile in tiles.items() for each in direction.readings(number, tile)]
+    direction = _Direction(reverse, stacks[0].link, stacks, choices, None, backward=True)
+    return [reading for stack in stacks for reading in direction.readings(stack)]
 
 
 class _Direction:
@@ -68,7 +71,7 @@ class _Direction:
         self,
         network: Network,
         link: Connection,
-        tiles: Sequence[TilePlan],
+        stacks: Sequence[TilePlan],
         choices: Choices,
         samples: Mapping[str, Floats] | None,
         backward: bool,
@@ -81,56 +84,59 @@ class _Direction:
         self._channels, self._inputs = weights.shape
         # They describe the states on the rows.
         self._statistics = None if backward else link.statistics
-        v_read = tiles[0].hardware.array.v_read
+        v_read = stacks[0].hardware.array.v_read
         self._layer_inputs = Source(
-            self._wired_to(link, tiles), v_read / self._source.full_scale, v_read
+            self._wired_to(link, stacks), v_read / self._source.full_scale, v_read
         )
+        self._carries_a_state = np.asarray((self._layer_inputs.wiring >= 0).any(axis=0))
         self._sample_inputs = None
-        if samples is not None and (tiles[0].hardware.adc.bits or choices.gains == "calibrated"):
+        if samples is not None and (stacks[0].hardware.adc.bits or choices.gains == "calibrated"):
             volts = samples[self._source.name] * self._layer_inputs.volts_per_state
             self._sample_inputs = self._layer_inputs.inputs(volts)
 
-    def readings(self, number: int, tile: TilePlan) -> list[Reading]:
-        """The reading of one tile, or one for each bit. Those share their ADCs."""
-        driven = tile.columns if self._backward else tile.rows
-        sensed = tile.rows if self._backward else tile.columns
-        by_bit = self._drivers(tile, driven)
-        # The lines of the other direction's bias feed no channel.
-        terms = np.flatnonzero(sensed.neuron < self._channels)
-        terms = terms[np.lexsort((sensed.line[terms], sensed.neuron[terms]))]
-
-        g = tile.target.T if self._backward else tile.target
-        adc = tile.hardware.adc
+    def readings(self, stack: TilePlan) -> list[Reading]:
+        """The reading of one stack, or one for each bit. Those share their ADCs."""
+        driven = stack.columns if self._backward else stack.rows
+        sensed = stack.rows if self._backward else stack.columns
+        by_bit = self._drivers(stack, driven)
+        # The lines of the other direction's bias feed no channel. They sort last, and are left out.
+        terms = np.lexsort((sensed.line, sensed.neuron))
+        terms = terms[:, : np.count_nonzero(sensed.neuron[0] < self._channels)]
+        channel = np.take_along_axis(sensed.neuron, terms, axis=1)
+        line = np.take_along_axis(sensed.line, terms, axis=1)
+        sign = np.take_along_axis(sensed.sign, terms, axis=1)
+        g = stack.target.mT if self._backward else stack.target
+        adc = stack.hardware.adc
         pairs = None
         span = None
         # Backward, each row is a channel of its own.
         if adc.bits and self._choices.differential_adcs and not self._backward:
-            subtracted = terms[sensed.sign[terms] < 0]
-            terms = terms[sensed.sign[terms] > 0]
-            pairs = Pairs(sensed.line[terms], sensed.line[subtracted], -sensed.sign[subtracted])
-            span = self._span(pairs.differences(g), driven, by_bit, adc.coverage, of_pairs=True)
+            pairs = Pairs(line[:, ::2], line[:, 1::2], -sign[:, 1::2])
+            channel, line, sign = channel[:, ::2], line[:, ::2], sign[:, ::2]
+            span = self._spans(pairs.of_columns(g), driven, by_bit, adc.coverage, of_pairs=True)
         elif adc.bits:
-            span = self._span(g, driven, by_bit, adc.coverage, of_pairs=False)
+            span = self._spans(g, driven, by_bit, adc.coverage, of_pairs=False)
         calibrated_current = None
-        if self._choices.gains == "calibrated":
-            lowest, highest = self._span(g, driven, by_bit, 1.0, of_pairs=False)
-            calibrated_current = max(-lowest, highest)
+        has_own_sensors = not stack.hardware.circuit.readout.shares_amplifiers
+        if self._choices.gains == "calibrated" and has_own_sensors:
+            lowest, highest = self._spans(g, driven, by_bit, 1.0, of_pairs=False).T
+            calibrated_current = np.maximum(-lowest, highest)
 
-        g_range = scheme_of(tile.hardware).g_range
         # A two-way connection has one scale for all.
-        scales = tile.scales[0] if self._backward else tile.scales[sensed.neuron[terms]]
-        amperes_per_net = g_range / (tile.weight * scales) * self._layer_inputs.volts_per_state
+        scales = stack.scales[0] if self._backward else stack.scales[channel]
+        g_per_net = scheme_of(stack.hardware).g_range / (stack.weight[:, None] * scales)
+        amperes_per_net = g_per_net * self._layer_inputs.volts_per_state
         return [
             Reading(
-                tile=number,
+                tile=stack.number,
                 source=self._source.name,
                 field=self._field.name,
                 backward=self._backward,
                 inputs=self._layer_inputs,
                 drivers=drivers,
-                channel=sensed.neuron[terms],
-                line=sensed.line[terms],
-                net_per_ampere=sensed.sign[terms] / amperes_per_net * _significance(drivers),
+                channel=channel,
+                line=line,
+                net_per_ampere=sign / amperes_per_net * _significance(drivers),
                 pairs=pairs,
                 current_span=span,
                 calibrated_current=calibrated_current,
@@ -138,63 +144,75 @@ class _Direction:
             for drivers in by_bit
         ]
 
-    def _wired_to(self, link: Connection, tiles: Sequence[TilePlan]) -> Ints:
+    def _wired_to(self, link: Connection, stacks: Sequence[TilePlan]) -> Ints:
         """(positions, inputs + bias lines), what each is connected to."""
         neurons = np.arange(self._inputs)[None] if link.patches is None else link.patches
         if self._backward:
-            lines = max(tile.columns.neuron.max() for tile in tiles) + 1
+            lines = max(stack.columns.neuron.max() for stack in stacks) + 1
             bias_on = np.ones((1, lines - self._inputs), dtype=bool)
         else:
-            bias_on = tiles[0].bias_rows_on
+            bias_on = stacks[0].bias_rows_on
         states = np.where(neurons < 0, TO_GROUND, neurons)
         return np.hstack([states, np.where(bias_on, TO_REFERENCE, TO_GROUND)])
 
-    def _drivers(self, tile: TilePlan, driven: LineRoles) -> list[Drivers]:
-        """The tile's drivers; once for each bit if the inputs are bit-serial."""
-        hardware = tile.hardware
-        no_dacs = np.zeros(len(driven.neuron), dtype=bool)
+    def _drivers(self, stack: TilePlan, driven: LineRoles) -> list[Drivers]:
+        """The stack's drivers; once for each bit if the inputs are bit-serial."""
+        hardware = stack.hardware
+        no_dacs = np.zeros(driven.neuron.shape, dtype=bool)
         drivers = Drivers(driven.neuron, driven.sign, hardware.array.r_driver, None, no_dacs, None)
         if not hardware.dac.bits or self._source.activation.two_level:
             return [drivers]
         dac = converters.dac(hardware.dac.bits, hardware.array.v_read, self._source.goes_negative)
-        carries_a_state = (self._layer_inputs.wiring[:, driven.neuron] >= 0).any(axis=0)
-        drivers = replace(drivers, dac=dac, has_dac=np.asarray(carries_a_state))
+        carries_a_state = self._carries_a_state[driven.neuron]
+        drivers = replace(drivers, dac=dac, has_dac=carries_a_state)
         if not hardware.dac.serial:
             return [drivers]
         return [replace(drivers, bit=bit) for bit in range(dac.highest.bit_length())]
 
-    def _span(
-        self, g: Floats, driven: LineRoles, by_bit: list[Drivers], coverage: float, of_pairs: bool
-    ) -> Span:
-        """The currents from the samples; or else from statistics; or else the worst case.
+    def _spans(
+        self, g: Array, driven: LineRoles, by_bit: list[Drivers], coverage: float, of_pairs: bool
+    ) -> Floats:
+        """(tiles, 2): the currents from the samples; or else from statistics; or else the worst.
 
         Args:
-            g: (driven lines, sensed lines), in siemens; if `of_pairs`, their differences.
+            g: (tiles, driven lines, sensed lines), in siemens; if `of_pairs`, their differences.
         """
+        if not g.shape[2]:  # these tiles have only the other direction's bias
+            return np.zeros((len(g), 2))
         if self._sample_inputs is not None:
-            return current_spans.sampled_span(by_bit, g, self._sample_inputs, coverage)
-
+            by_tile = zip(zip(*(each.tiles for each in by_bit), strict=True), g, strict=True)
+            return np.array(
+                [sampled_span(*each, self._sample_inputs, coverage) for each in by_tile]
+            )
         source = self._source
-        per_state = self._layer_inputs.volts_per_state * current_spans.by_input(
-            driven, g, self._inputs
-        )
-        bias_on = self._layer_inputs.wiring[:, driven.neuron] == TO_REFERENCE
-        bias = (self._layer_inputs.v_reference * driven.sign * bias_on) @ g
+        currents = self._currents(g, driven)
         states = (-source.full_scale if source.goes_negative else 0.0, source.full_scale)
-        least, most = current_spans.worst_span(per_state, bias, states)
+        least, most = currents.worst(states).T
         # Statistics describe whole states, which say little about the currents of a single bit.
         if self._statistics and by_bit[0].bit is None:
             statistics = self._statistics.for_differences if of_pairs else self._statistics
         elif coverage < 1:
             two_level = source.activation.two_level or by_bit[0].bit is not None
-            statistics = current_spans.evenly_spread(states, self._inputs, two_level)
+            statistics = evenly_spread(states, self._inputs, two_level)
         else:
-            return least, most
-        low, high = current_spans.expected_span(per_state, bias, statistics, coverage)
-        reserve = 0.0
-        if coverage == 1:
-            reserve = current_spans.reserve_of_a_tile(per_state, source.full_scale)
-        return max(low - reserve, least), min(high + reserve, most)
+            return np.column_stack([least, most])
+        low, high = currents.expected(statistics, coverage).T
+        reserve = currents.reserve(source.full_scale) if coverage == 1 else 0.0
+        return np.column_stack([np.maximum(low - reserve, least), np.minimum(high + reserve, most)])
+
+    def _currents(self, g: Array, driven: LineRoles) -> LineCurrents:
+        source = self._layer_inputs
+        inputs = driven.neuron
+        if self._backward:  # the two lines of a pair move together, so they count as one
+            g = g[:, ::2] - g[:, 1::2]
+            inputs = inputs[:, ::2]
+        elif (driven.sign != 1).any():
+            g = g * like(driven.sign[..., None], g)
+        bias = np.zeros((len(g), 1, 1))
+        if (inputs >= self._inputs).any():
+            is_on = source.wiring[:, inputs].swapaxes(0, 1) == TO_REFERENCE
+            bias = summary(like(source.v_reference * is_on, g) @ g)
+        return LineCurrents(g, inputs, bias, self._inputs, source.volts_per_state)
 
 
 def _significance(drivers: Drivers) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from crossbar.chips.targets import target_conductances
 from crossbar.hardware.cell import CellSettings
-from crossbar.numeric import Array, namespace
+from crossbar.tensors import Array, namespace
 
 HALFWAY_NUDGE = 1e-6
 """Share of a step by which a weight halfway between two levels is moved towards one of them."""
@@ -43,13 +43,13 @@ def reference_gain(cell: CellSettings, share: float | None = None) -> float:
 
 
 def with_halves_spread(share: Array, steps: int) -> Array:
-    """Shares (rows, columns), with those halfway between two levels going up and down in turn.
+    """Shares (..., rows, columns), with those halfway between two levels going up and down in turn.
 
     With an odd number of steps, every zero weight is halfway. If they all went the same way,
     a sparse matrix would gain a weight in every empty place.
     """
     xp = namespace(share)
     is_halfway = xp.abs(share * steps % 1 - 0.5) < HALFWAY_NUDGE / 2
-    turn = is_halfway.cumsum(0) + xp.arange(share.shape[1], device=share.device)
+    turn = is_halfway.cumsum(-2) + xp.arange(share.shape[-1], device=share.device)
     direction = xp.astype(is_halfway * (2 * (turn % 2) - 1), share.dtype)
     return share + direction * HALFWAY_NUDGE / steps

@@ -2,7 +2,7 @@
 
 from crossbar.chips.choices import Choices
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
-from crossbar.numeric import Array, namespace
+from crossbar.tensors import Array, namespace
 
 
 def clipped(weights: Array, choices: Choices) -> Array:

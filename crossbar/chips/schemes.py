@@ -5,11 +5,13 @@ A cell's *share* is its place in the conductance range, from 0 to 1.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from itertools import count, pairwise
+from math import ceil
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from crossbar.chips.blocks import LineRoles, WeightBlock
+from crossbar.chips.blocks import BiasedWeights, LineRoles, WeightBlock
 from crossbar.chips.reference_column import (
     reference_conductance,
     reference_gain,
@@ -18,7 +20,14 @@ from crossbar.chips.reference_column import (
 )
 from crossbar.chips.targets import target_conductances
 from crossbar.hardware.spec import Hardware
-from crossbar.numeric import NO_WEIGHT, Array, Floats, namespace
+from crossbar.numeric import NO_WEIGHT, Floats, Ints
+from crossbar.tensors import (
+    Array,
+    indices_for,
+    like,
+    namespace,
+    summary,
+)
 
 
 class Scheme(ABC):
@@ -50,15 +59,15 @@ class Scheme(ABC):
 
     @abstractmethod
     def shares(self, weights: Array) -> Array:
-        """The cells' shares, (rows, columns), for weights from −1 to 1, (rows, channels)."""
+        """The cells' shares, (..., columns), for weights from −1 to 1, (..., channels)."""
 
     @abstractmethod
     def weights(self, g: Floats) -> Floats:
         """The weights from −1 to 1, (rows, channels), that cells of these siemens stand for."""
 
     @abstractmethod
-    def column_roles(self, first: int, count: int) -> LineRoles:
-        """The columns for `count` channels from channel `first` on."""
+    def column_roles(self, channels: int) -> LineRoles:
+        """The columns of a tile with so many channels."""
 
     @abstractmethod
     def channels_on(self, columns: int) -> int:
@@ -68,28 +77,63 @@ class Scheme(ABC):
         """Siemens for the shares, before they are rounded to what a cell can hold."""
         return self.g_zero + self.g_range * share
 
-    def targets(self, share: Floats) -> Floats:
+    def targets(self, share: Array) -> Array:
         """The conductances to program for the shares, in siemens."""
         return target_conductances(share, self._cell)
 
-    def blocks(self, weights: Floats) -> Iterator[WeightBlock]:
-        """The arrays for weights from −1 to 1, (inputs, channels): by tile, then by bit slice."""
-        height = self._hardware.tile.rows or len(weights)
-        for top in range(0, len(weights), height):
-            for columns, own in self._by_column_tile(weights[top : top + height]):
-                lines = np.arange(len(own))
-                rows = LineRoles(lines, top + lines, np.ones(len(lines)))
-                for share, significance in self._bit_slices(self.shares(own)):
-                    yield WeightBlock(share, self.weight_of_range * significance, rows, columns)
+    def blocks(
+        self, weights: BiasedWeights, scales: Floats, shape: tuple[int, int], first: int, cells: int
+    ) -> Iterator[WeightBlock]:
+        """The stacks that hold some weights. Tiles count along each row, and slices within those.
 
-    def _by_column_tile(self, weights: Floats) -> Iterator[tuple[LineRoles, Floats]]:
+        Args:
+            scales: (columns of the matrix,), the weights that get g_max.
+            shape: the matrix's rows and columns that are not those of a bias.
+            first: the number of the first tile.
+            cells: about the most that one stack should have.
+        """
+        rows, columns = weights.matrix.shape
+        slices = self._hardware.mapping.slices
+        height = min(self._hardware.tile.rows or rows, rows)
+        width = self._width(columns)
+        most_tiles = max(cells // (2 * height * width * slices), 1)
+        across = ceil(columns / width)
+        for row_run in _runs(rows, height, shape[0], max(most_tiles // across, 1)):
+            for column_run in _runs(columns, width, shape[1], most_tiles):
+                down, along = np.meshgrid(row_run.tiles, column_run.tiles, indexing="ij")
+                own = weights.matrix[row_run.lines, column_run.lines]
+                own = own / like(scales[column_run.lines], own)
+                yield self._stack(
+                    _as_tiles(own, len(row_run.tiles), len(column_run.tiles)),
+                    tops=height * down.ravel(),
+                    lefts=width * along.ravel(),
+                    numbers=first + slices * (across * down + along).ravel(),
+                )
+
+    def _width(self, channels: int) -> int:
+        """How many of so many channels one tile takes."""
         columns = self._hardware.tile.cols
-        width = self.channels_on(columns) if columns else weights.shape[1]
-        for left in range(0, weights.shape[1], width):
-            own = weights[:, left : left + width]
-            yield self.column_roles(left, own.shape[1]), own
+        return min(self.channels_on(columns), channels) if columns else channels
 
-    def _bit_slices(self, share: Floats) -> Iterator[tuple[Floats, float]]:
+    def _stack(self, weights: Array, tops: Ints, lefts: Ints, numbers: Ints) -> WeightBlock:
+        """The slices of tiles with weights (tiles, rows, channels), from those lines on."""
+        xp = namespace(weights)
+        tiles, rows, channels = weights.shape
+        digits, significances = zip(*self._bit_slices(self.shares(weights)), strict=True)
+        slices = len(digits)
+        share = digits[0]
+        if slices > 1:
+            share = xp.reshape(xp.stack(digits, axis=1), (tiles * slices, rows, -1))
+        lines = np.arange(rows)
+        return WeightBlock(
+            number=(numbers[:, None] + np.arange(slices)).ravel(),
+            share=share,
+            weight=self.weight_of_range * np.tile(significances, tiles),
+            rows=_repeated(LineRoles(lines, lines, np.ones(rows)), tops.repeat(slices)),
+            columns=_repeated(self.column_roles(channels), lefts.repeat(slices)),
+        )
+
+    def _bit_slices(self, share: Array) -> Iterator[tuple[Array, float]]:
         """Each digit of the shares, most significant first, and what its whole range is worth."""
         slices = self._hardware.mapping.slices
         if slices == 1:
@@ -97,7 +141,7 @@ class Scheme(ABC):
             return
         base = self._cell.levels
         highest_code = base**slices - 1
-        codes = np.rint(share * highest_code)
+        codes = namespace(share).round(share * highest_code)
         for place in reversed(range(slices)):
             digit = codes // base**place % base
             yield digit / (base - 1), base**place * (base - 1) / highest_code
@@ -111,14 +155,14 @@ class Differential(Scheme):
     def shares(self, weights: Array) -> Array:
         xp = namespace(weights)
         pairs = xp.stack([_positive_part(weights), _positive_part(-weights)], axis=-1)
-        return xp.reshape(pairs, (len(weights), -1))
+        return xp.reshape(pairs, (*weights.shape[:-1], -1))
 
     def weights(self, g: Floats) -> Floats:
         return (g[:, ::2] - g[:, 1::2]) / self.g_range
 
-    def column_roles(self, first: int, count: int) -> LineRoles:
-        lines = np.arange(2 * count)
-        return LineRoles(lines, first + lines // 2, np.tile([1.0, -1.0], count))
+    def column_roles(self, channels: int) -> LineRoles:
+        lines = np.arange(2 * channels)
+        return LineRoles(lines, lines // 2, np.tile([1.0, -1.0], channels))
 
     def channels_on(self, columns: int) -> int:
         return columns // 2
@@ -135,17 +179,17 @@ class Offset(Scheme):
         share = (weights + 1) / 2
         if self._cell.levels:
             share = with_halves_spread(share, self._cell.levels**self._hardware.mapping.slices - 1)
-        reference = xp.full_like(share[:, :1], reference_share(self._cell))
-        return xp.concat([share, reference], axis=1)
+        reference = xp.full_like(share[..., :1], reference_share(self._cell))
+        return xp.concat([share, reference], axis=-1)
 
     def weights(self, g: Floats) -> Floats:
         return 2 * (g[:, :-1] - reference_gain(self._cell) * g[:, -1:]) / self.g_range
 
-    def column_roles(self, first: int, count: int) -> LineRoles:
-        own = np.arange(count)
-        reference = np.full(count, count)
-        signs = np.repeat([1.0, -reference_gain(self._cell)], count)
-        return LineRoles(np.r_[own, reference], first + np.r_[own, own], signs)
+    def column_roles(self, channels: int) -> LineRoles:
+        own = np.arange(channels)
+        reference = np.full(channels, channels)
+        signs = np.repeat([1.0, -reference_gain(self._cell)], channels)
+        return LineRoles(np.r_[own, reference], np.r_[own, own], signs)
 
     def channels_on(self, columns: int) -> int:
         return columns - 1
@@ -156,10 +200,10 @@ class Offset(Scheme):
         g[:, -1] = reference_conductance(self._cell)
         return g
 
-    def _bit_slices(self, share: Floats) -> Iterator[tuple[Floats, float]]:
+    def _bit_slices(self, share: Array) -> Iterator[tuple[Array, float]]:
         for digit, significance in super()._bit_slices(share):
             # The slices' worths add up to 1, so their middles add up to the whole middle.
-            digit[:, -1] = reference_share(self._cell)
+            digit[..., -1] = reference_share(self._cell)
             yield digit, significance
 
 
@@ -182,34 +226,44 @@ class Inverted(Scheme):
     def weights(self, g: Floats) -> Floats:
         return -g / self.g_range
 
-    def column_roles(self, first: int, count: int) -> LineRoles:
-        lines = np.arange(count)
-        return LineRoles(lines, first + lines, -np.ones(count))
+    def column_roles(self, channels: int) -> LineRoles:
+        lines = np.arange(channels)
+        return LineRoles(lines, lines, -np.ones(channels))
 
     def channels_on(self, columns: int) -> int:
         return columns
 
-    def targets(self, share: Floats) -> Floats:
+    def targets(self, share: Array) -> Array:
         cell = self._cell
         floor = cell.g_min if cell.has_floor or self._hardware.programs_by_pulses else 0.0
         g = share * cell.g_max
-        above_floor = np.maximum(g - floor, 0) / (cell.g_max - floor)
+        above_floor = (g - floor).clip(min=0) / (cell.g_max - floor)
         targets = target_conductances(above_floor, cell.model_copy(update={"g_min": floor}))
         # A weight below the floor gets the floor or no cell, whichever is nearer.
-        return np.where(g > floor / 2, targets, 0)
+        return namespace(g).where(g > floor / 2, targets, 0.0)
 
-    def blocks(self, weights: Floats) -> Iterator[WeightBlock]:
-        on_both_rows = np.stack([weights, -weights], axis=1).reshape(2 * len(weights), -1)
-        shares = self.shares(on_both_rows)
-        shares[shares < NO_WEIGHT] = 0
-        for columns, own in self._by_column_tile(shares):
-            needed = np.flatnonzero(own.any(axis=1)) if own.any() else np.array([0])
+    def blocks(
+        self, weights: BiasedWeights, scales: Floats, shape: tuple[int, int], first: int, cells: int
+    ) -> Iterator[WeightBlock]:
+        # The weights decide which rows a tile has, so each is a stack of its own.
+        xp = namespace(weights.matrix)
+        unit = weights.matrix / like(scales, weights.matrix)
+        shares = self.shares(xp.reshape(xp.stack([unit, -unit], axis=1), (2 * len(unit), -1)))
+        shares = xp.where(shares < NO_WEIGHT, 0.0, shares)
+        width = self._width(len(scales))
+        numbers = count(first)
+        for left in range(0, len(scales), width):
+            own = shares[:, left : left + width]
+            columns = _repeated(self.column_roles(own.shape[1]), np.array([left]))
+            needed = np.flatnonzero(summary(xp.any(own > 0, axis=1)))
+            needed = needed if needed.size else np.array([0])
             height = self._hardware.tile.rows or len(needed)
             for top in range(0, len(needed), height):
-                chosen = needed[top : top + height]
+                chosen = needed[None, top : top + height]
                 signs = np.where(chosen % 2, -1.0, 1.0)
-                rows = LineRoles(np.arange(len(chosen)), chosen // 2, signs)
-                yield WeightBlock(own[chosen], 1.0, rows, columns)
+                rows = LineRoles(np.arange(chosen.size)[None], chosen // 2, signs)
+                share = own[indices_for(chosen, own)]
+                yield WeightBlock(np.array([next(numbers)]), share, np.ones(1), rows, columns)
 
 
 _SCHEMES: dict[str, type[Scheme]] = {
@@ -227,3 +281,36 @@ def scheme_of(hardware: Hardware) -> Scheme:
 def _positive_part(weights: Array) -> Array:
     """max(w, 0). Written so, autograd lets a weight of exactly zero move both its cells by half."""
     return (abs(weights) + weights) / 2
+
+
+class _Run(NamedTuple):
+    """Tiles of one size along one axis of a matrix, and the lines of the matrix that they hold."""
+
+    tiles: range
+    lines: slice
+
+
+def _runs(lines: int, size: int, plain_lines: int, most_tiles: int) -> Iterator[_Run]:
+    """The tiles along an axis. One that is short, or has lines of a bias, is a run of its own."""
+    plain_tiles = plain_lines // size
+    starts = [*range(0, plain_tiles, most_tiles), *range(plain_tiles, ceil(lines / size) + 1)]
+    for start, end in pairwise(starts):
+        yield _Run(range(start, end), slice(start * size, end * size))
+
+
+def _as_tiles(matrix: Array, down: int, across: int) -> Array:
+    """A matrix cut into equal tiles, (down · across, rows, columns)."""
+    xp = namespace(matrix)
+    rows = len(matrix) // down
+    by_tile = xp.moveaxis(xp.reshape(matrix, (down, rows, across, -1)), 2, 1)
+    tiles = xp.empty(by_tile.shape, dtype=matrix.dtype, device=matrix.device)
+    tiles[...] = by_tile  # in order in memory, whatever order the matrix has
+    return xp.reshape(tiles, (down * across, rows, -1))
+
+
+def _repeated(roles: LineRoles, firsts: Ints) -> LineRoles:
+    """The roles of a stack whose tiles have these, from their first neurons on."""
+    neurons = firsts[:, None] + roles.neuron
+    line = np.broadcast_to(roles.line, neurons.shape)
+    sign = np.broadcast_to(roles.sign, neurons.shape)
+    return LineRoles(line, neurons, sign)

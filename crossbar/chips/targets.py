@@ -5,16 +5,21 @@ import numpy as np
 from crossbar.circuit.series import stock_conductances
 from crossbar.devices.measured import nearest
 from crossbar.hardware.cell import CellSettings
-from crossbar.numeric import Floats
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    on_host,
+)
 
 
-def target_conductances(share: Floats, cell: CellSettings) -> Floats:
+def target_conductances(share: Array, cell: CellSettings) -> Array:
     """The conductances to program, in siemens, for shares of the range from 0 to 1."""
     if cell.levels:
         steps = cell.levels - 1
-        share = np.rint(share * steps) / steps
+        share = namespace(share).round(share * steps) / steps
     g = cell.g_min * (1 - share) + cell.g_max * share
     if cell.level_values:
         levels = np.unique(cell.level_values.values)
-        g = levels[nearest(levels, g)]
-    return stock_conductances(g, cell.series) if cell.series else g
+        g = like(levels[nearest(levels, on_host(g))], g)
+    return like(stock_conductances(on_host(g), cell.series), g) if cell.series else g

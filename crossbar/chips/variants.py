@@ -45,11 +45,11 @@ def with_same_cells(chip: Chip, settings: Settings, seed: int) -> Chip:
         seed: draws the amplifiers' offsets and the read noise.
     """
     layout = changed_layout(chip.layout, _at_its_age(chip, settings), seed, keep_targets=True)
-    tiles = tuple(
-        replace(tile, hardware=plan.hardware)
-        for tile, plan in zip(chip.tiles, layout.tiles, strict=True)
+    stacks = tuple(
+        replace(stack, hardware=plan.hardware)
+        for stack, plan in zip(chip.stacks, layout.stacks, strict=True)
     )
-    return replace(chip, layout=layout, hardware=layout.hardware, tiles=tiles)
+    return replace(chip, layout=layout, hardware=layout.hardware, stacks=stacks)
 
 
 def made_anew(chip: Chip, settings: Settings) -> Chip:

@@ -1,46 +1,61 @@
 """The two ways to program a tile: by its device's programming error, or pulse by pulse."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from crossbar.chips.blocks import LineRoles
 from crossbar.chips.chip import Tile
+from crossbar.chips.draws import TileDraws
 from crossbar.chips.pulses.array import PulsedArray, WritingCost
 from crossbar.chips.pulses.verify import write_and_verify
-from crossbar.devices.base import Draws
+from crossbar.chips.schemes import scheme_of
 from crossbar.numeric import Ints, random_stream
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    sealed,
+)
 
 
-def written_with_errors(tile: Tile, earlier_writes: int) -> Tile:
+def written_with_errors(stack: Tile, earlier_writes: int) -> Tile:
     """Write every cell, and write again those that a noisy read finds outside their window."""
-    cell = tile.hardware.cell
+    cell = stack.hardware.cell
     device = cell.adjusted_device
-    shape = tile.target.shape
-    window = tile.hardware.compensation.window * (cell.g_max - cell.g_min)
-    occasion = f"{tile.number}, write {earlier_writes}" if earlier_writes else tile.number
-    vacant = tile.is_vacant
+    xp = namespace(stack.target)
+    window = stack.hardware.compensation.window * (cell.g_max - cell.g_min)
+    has_vacancies = scheme_of(stack.hardware).has_vacancies
     # A device is never asked for a conductance outside its range, even where there is no cell.
-    target = np.where(vacant, cell.g_max, tile.target) if vacant.any() else tile.target
-    g = device.write(target, Draws(tile.seed, shape, occasion))
-    failing = ~vacant
-    for attempt in range(1, tile.hardware.most_writes):
-        draws = Draws(tile.seed, shape, occasion, attempt)
+    target = xp.where(stack.is_vacant, cell.g_max, stack.target) if has_vacancies else stack.target
+    draws_for = partial(TileDraws, stack.seed, stack.number, target, earlier_writes)
+    g = device.write(target, draws_for(attempt=0))
+    failing: Array = True
+    for attempt in range(1, stack.hardware.most_writes):
+        draws = draws_for(attempt)
         seen = g * (1 + device.read_noise(g, 0.0) * draws.normal("verify"))
-        failing &= np.abs(seen - target) > window
+        failing = failing & (abs(seen - target) > window)
         if not failing.any():
             break
-        g = np.where(failing, device.write(target, draws), g)
-    if vacant.any():
-        g = np.where(vacant, 0, g)
-    g.flags.writeable = False
-    return replace(tile, written=g, pulses=None)
+        g = xp.where(failing, device.write(target, draws), g)
+    if has_vacancies:
+        g = xp.where(stack.is_vacant, 0.0, g)
+    return replace(stack, written=sealed(g), pulses=None)
 
 
 def written_by_pulses(
-    tile: Tile, columns: LineRoles, earlier_writes: int
-) -> tuple[Tile, WritingCost]:
-    """The same from cells at their lower ends, by pulses."""
+    stack: Tile, columns: LineRoles, earlier_writes: int
+) -> tuple[Tile, list[WritingCost]]:
+    """Write every cell by pulses, from its lower end. This goes tile by tile, in NumPy."""
+    by_tile = zip(stack.tiles, columns.tiles, strict=True)
+    tiles, costs = zip(*(_pulsed(*each, earlier_writes) for each in by_tile), strict=True)
+    pulsed = Tile.stack_of(tiles)
+    written = like(pulsed.written, stack.target)
+    return replace(stack, written=written, pulses=pulsed.pulses), list(costs)
+
+
+def _pulsed(tile: Tile, columns: LineRoles, earlier_writes: int) -> tuple[Tile, WritingCost]:
     array = PulsedArray(
         np.zeros(tile.target.shape),
         tile.hardware,
@@ -66,7 +81,7 @@ def _cells_by_weight(tile: Tile, columns: LineRoles) -> Ints:
 
 
 def fix_stuck_cells(array: PulsedArray, tile: Tile) -> None:
-    """Keep the pulses from changing those."""
+    """Keep the pulses from changing a tile's stuck cells."""
     array.cells.fix(tile.faults.stuck_on, tile.hardware.cell.g_max)
     array.cells.fix(tile.faults.stuck_off, tile.hardware.cell.g_min)
 

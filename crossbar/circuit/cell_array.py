@@ -12,6 +12,12 @@ from crossbar.arrays.model import Side, WiredArray
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.hardware.sections import WireSettings
 from crossbar.numeric import Bools, Floats, Ints, random_stream
+from crossbar.stacks import PerTile, Stackable
+from crossbar.tensors import (
+    Array,
+    like,
+    on_host,
+)
 
 _NEVER_OPENS = 0.1
 """A relative noise below this takes no cell to zero."""
@@ -30,7 +36,7 @@ def reads_of(probe_numbers: ArrayLike, draws: ArrayLike = 0) -> Reads:
 
 
 @dataclass(frozen=True, eq=False)
-class CellArray:
+class CellArray(Stackable):
     """One physical array.
 
     Attributes:
@@ -43,19 +49,33 @@ class CellArray:
             whatever would drive or sense them.
     """
 
-    number: int
-    g: Floats
-    read_sigma: Floats | float
+    number: PerTile
+    g: Array
+    read_sigma: Array | float
     seed: int
     wire: WireSettings
     stack: CellStack
     two_way: bool
     used_lines: tuple[Bools, Bools]
 
+    per_tile = ("number", "g", "read_sigma", "used_lines")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and the columns of one tile."""
+        rows, columns = self.g.shape[-2:]
+        return rows, columns
+
     @cached_property
     def is_noisy(self) -> bool:
         """Whether two reads differ."""
-        return bool(np.any(self.read_sigma))
+        return self._largest_sigma > 0
+
+    @cached_property
+    def _largest_sigma(self) -> float:
+        return float(
+            self.read_sigma if isinstance(self.read_sigma, int | float) else self.read_sigma.max()
+        )
 
     @property
     def is_empty(self) -> bool:
@@ -68,29 +88,29 @@ class CellArray:
     @property
     def wires(self) -> Wires:
         """Its lines, with no terminal resistors."""
-        rows, columns = self.g.shape
+        rows, columns = self.shape
         return Wires(rows, columns, self.wire.r_row, self.wire.r_col, 0, 0)
 
     def line_capacitance(self, side: Side) -> float:
         """The farads from one whole row, or one whole column, to ground."""
-        rows, columns = self.g.shape
+        rows, columns = self.shape
         return columns * self.wire.c_row if side is Side.ROWS else rows * self.wire.c_col
 
     def line_delay(self, side: Side) -> float:
         """The seconds that a step takes along one row, or one column (Elmore's delay)."""
-        segments = self.g.shape[side.opposite]
+        segments = self.shape[side.opposite]
         r_segment = self.wire.r_row if side is Side.ROWS else self.wire.r_col
         return r_segment * self.line_capacitance(side) * (segments + 1) / 2
 
-    def averaged(self) -> WiredArray:
-        """Plain resistors with the mean of each linear stack over its read noise."""
+    def mean_conductances(self) -> Array:
+        """The mean siemens of each linear cell with its switch, over its read noise."""
+        r_switch = self.stack.r_switch
         if not self.is_noisy:
-            return self.as_read(None).linearised()
+            return self.g / (1 + self.g * r_switch) if r_switch else self.g
         g, deviation = self._moments()
-        # A switch in series bends the stack's conductance, which lowers its mean.
-        share = 1 / (1 + g * self.stack.r_switch)
-        mean = g * share - deviation**2 * self.stack.r_switch * share**3
-        return WiredArray(np.maximum(mean, 0)[None], self.wires, CellStack())
+        # A switch in series bends the conductance, which lowers its mean.
+        share = 1 / (1 + g * r_switch)
+        return (g * share - deviation**2 * r_switch * share**3).clip(min=0)
 
     @property
     def deviation(self) -> Floats:
@@ -104,16 +124,17 @@ class CellArray:
         g, deviation = self._moments()
         return float((deviation * self.stack.r_switch / (1 + g * self.stack.r_switch)).max())
 
-    def _moments(self) -> tuple[Floats, Floats]:
+    def _moments(self) -> tuple[Array, Array]:
         """The mean and the deviation of each cell, whose conductance stops at zero."""
-        if np.max(self.read_sigma) < _NEVER_OPENS:
+        if self._largest_sigma < _NEVER_OPENS:
             return self.g, self.read_sigma * self.g
-        sigma = np.maximum(self.read_sigma, _NEVER_OPENS)
+        given = self.read_sigma if isinstance(self.read_sigma, float) else on_host(self.read_sigma)
+        sigma = np.maximum(given, _NEVER_OPENS)
         conducts = ndtr(1 / sigma)
         at_zero = sigma * np.exp(-0.5 / sigma**2) / np.sqrt(2 * np.pi)
         mean = conducts + at_zero
         variance = (1 + sigma**2) * conducts + at_zero - mean**2
-        return mean * self.g, np.sqrt(variance) * self.read_sigma / sigma * self.g
+        return like(mean, self.g) * self.g, like(np.sqrt(variance) * given / sigma, self.g) * self.g
 
     def as_read(self, reads: Reads | None, bit: int | None = None) -> WiredArray:
         """The array as each of those reads meets it, with no terminal resistors.

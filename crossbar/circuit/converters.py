@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossbar.errors import Advice, InputError
-from crossbar.numeric import Array, namespace
+from crossbar.numeric import Floats
+from crossbar.stacks import PerTile, Stackable
+from crossbar.tensors import Array, namespace
 
 HALF = 0.500001
 """Rounds up from here. Values exactly between two codes are common, and must not depend on
@@ -13,12 +15,14 @@ which engine's rounding errors they carry."""
 
 
 @dataclass(frozen=True)
-class Quantiser:
+class Quantiser(Stackable):
     """Volts rounded to `step` times a whole code from `lowest` to `highest`."""
 
-    step: float
-    lowest: int
-    highest: int
+    step: PerTile
+    lowest: PerTile
+    highest: PerTile
+
+    per_tile = ("step", "lowest", "highest")
 
     def __call__(self, volts: Array, bit: int | None = None) -> Array:
         """The volts of the nearest code in range.
@@ -52,13 +56,13 @@ def dac(bits: int, v_read: float, signed: bool) -> Quantiser:
     return Quantiser(v_read / highest, -highest if signed else 0, highest)
 
 
-def adc(bits: int, low: float, high: float, full_scale: float) -> Quantiser:
-    """A converter whose range has zero and the volts from `low` to `high` in it."""
-    low = min(low, 0.0)
-    high = max(high, 0.0)
-    if high - low < 1e-9 * full_scale:  # the samples never drive this array
-        low = -full_scale
-        high = full_scale
-    step = float(high - low) / (2**bits - 1)
-    lowest = int(np.floor(low / step + HALF))
+def adc(bits: int, low: Floats, high: Floats, full_scale: float) -> Quantiser:
+    """The converters of a stack. Each spans zero and the volts `low` to `high`, (tiles,)."""
+    low = np.minimum(low, 0.0)
+    high = np.maximum(high, 0.0)
+    is_idle = high - low < 1e-9 * full_scale  # the samples never drive such an array
+    low = np.where(is_idle, -full_scale, low)
+    high = np.where(is_idle, full_scale, high)
+    step = (high - low) / (2**bits - 1)
+    lowest = np.floor(low / step + HALF).astype(np.int64)
     return Quantiser(step, lowest, lowest + 2**bits - 1)

@@ -9,7 +9,9 @@ import numpy as np
 from crossbar.circuit.converters import Quantiser
 from crossbar.circuit.parts import BitSelector, Dac, Driver, Part, Resistor
 from crossbar.circuit.rails import Rails
-from crossbar.numeric import Array, Bools, Floats, Ints
+from crossbar.numeric import Bools, Floats, Ints
+from crossbar.stacks import Stackable
+from crossbar.tensors import Array
 
 Lines = Mapping[int, str]
 """The terminals of those lines of one side of an array that are in use, by their index."""
@@ -28,7 +30,7 @@ class DriverResponse(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Drivers:
+class Drivers(Stackable):
     """A buffer on each driven line of an array, with any DAC before it.
 
     Attributes:
@@ -46,6 +48,8 @@ class Drivers:
     dac: Quantiser | None
     has_dac: Bools
     bit: int | None
+
+    per_tile = ("inputs", "polarity", "has_dac")
 
     def converted(self, inputs: Floats) -> Floats:
         """The volts from the DACs, (batch, lines), for the layer's input volts (batch, inputs)."""

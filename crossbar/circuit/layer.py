@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from math import prod
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,14 +23,16 @@ from crossbar.circuit.converters import Quantiser
 from crossbar.circuit.drivers import DriverResponse, Drivers, Lines
 from crossbar.circuit.parts import Part, PartGroup
 from crossbar.circuit.sensors import Sensors
-from crossbar.circuit.sums import ChannelSums
+from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
+from crossbar.stacks import Stackable
 
 TO_GROUND = -1
 TO_REFERENCE = -2
 """What an input may be wired to, apart from a neuron: padding, and the line of a bias."""
 _NOISE_DEVIATIONS = 4
+_Stack = TypeVar("_Stack", bound=Stackable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False)
-class SignalPath:
+class SignalPath(Stackable):
     """One way through an array: the lines of one side are driven, and those of the other sensed.
 
     A two-way array has a path in each direction, and a bit-serial one a path for each bit.
@@ -88,7 +91,7 @@ class SignalPath:
         source, field: the names of the field that drives it, and of the one that it feeds.
         r_sense: the ohms between each sensed line and its sensor.
         leads_to: (sensed lines,), the sensor of each line, if other paths may share the sensors.
-            None if each line has one of its own.
+            None if each line has one of its own. Shared sensors are not `per_tile`.
     """
 
     source: str
@@ -100,6 +103,8 @@ class SignalPath:
     r_sense: float
     leads_to: Ints | None = None
 
+    per_tile: ClassVar[tuple[str, ...]] = ("drivers", "array", "sensors")
+
     @property
     def adc(self) -> Quantiser | None:
         """What the ADCs after its sensors do, if there are any."""
@@ -109,7 +114,7 @@ class SignalPath:
     def driver_response(self) -> DriverResponse | None:
         """What its drivers make of the DACs' volts; None if they pass them on as they are."""
         polarity = self.drivers.polarity
-        return None if (polarity == 1).all() else DriverResponse(polarity, np.zeros(len(polarity)))
+        return None if (polarity == 1).all() else DriverResponse(polarity, 0 * polarity)
 
     def driven_volts(self, inputs: Floats) -> Floats:
         """The settled drivers' volts, (batch, lines), for the layer's inputs (batch, inputs)."""
@@ -162,15 +167,32 @@ class SignalPath:
 
 
 class Bank(NamedTuple):
-    """Some sensors, and the paths whose lines end in them."""
+    """Some sensors, the paths whose lines end in them, and what they add to the net inputs."""
 
     sensors: Sensors
     paths: tuple[SignalPath, ...]
+    terms: Terms
 
     @property
     def is_shared(self) -> bool:
         """Whether a sensor is a junction, at which the lines of several arrays may meet."""
         return self.paths[0].leads_to is not None
+
+    def by_tile(self) -> list["Bank"]:
+        """A bank of stacks as banks of single tiles. Shared sensors stay together."""
+        paths = tuple(path for stack in self.paths for path in stack.tiles)
+        if self.is_shared:
+            return [self._replace(paths=paths)]
+        with_terms = zip(paths, self.terms.tiles, strict=True)
+        return [Bank(path.sensors, (path,), terms) for path, terms in with_terms]
+
+    def part(self, some: slice) -> "Bank":
+        """The bank of some of the tiles of a stack that has sensors of its own."""
+        (stack,) = self.paths
+        if some == slice(0, len(stack.array.number)):
+            return self
+        part = stack.part(some)
+        return Bank(part.sensors, (part,), self.terms.part(some))
 
     def largest_load(self, v_read: float) -> Floats:
         """(sensors,): an upper bound on the siemens at each sensor's input."""
@@ -203,12 +225,24 @@ class LayerCircuit(ABC):
 
     Attributes:
         sources: by the name of their field.
+        stacks: its signal paths, each for a stack of tiles.
         volts_per_net: the volts from the last amplifier for a net input of 1.
     """
 
     sources: Mapping[str, Source]
-    paths: tuple[SignalPath, ...]
+    stacks: tuple[SignalPath, ...]
     volts_per_net: float
+
+    @cached_property
+    def paths(self) -> Sequence[SignalPath]:
+        """Each signal path alone, in the order of the tiles."""
+        return self.by_path(self.stacks)
+
+    def by_path(self, of_stacks: Sequence[_Stack]) -> list[_Stack]:
+        """The tiles of something that each of its `stacks` has, in the order of its `paths`."""
+        tiles = [tile for stack in of_stacks for tile in stack.tiles]
+        numbers = np.concatenate([stack.array.number for stack in self.stacks])
+        return [tiles[index] for index in np.argsort(numbers, kind="stable")]
 
     @property
     def positions(self) -> int:
@@ -254,7 +288,7 @@ class LayerCircuit(ABC):
     def charging_time(self) -> float:
         """An upper bound on the seconds of the time constant in which its lines charge."""
         return max(
-            path.charging_time(float(path.sensors.linear.r_input.max())) for path in self.paths
+            path.charging_time(float(path.sensors.linear.r_input.max())) for path in self.stacks
         )
 
     @property
@@ -277,22 +311,29 @@ class LayerCircuit(ABC):
         return next(iter(self.sources.values())).v_reference
 
     @cached_property
-    def banks(self) -> list[Bank]:
-        """Its paths by their sensors, in the order of the paths."""
+    def stacked_banks(self) -> list[Bank]:
+        """Its `stacks` by their sensors."""
         by_sensors: dict[Sensors, list[SignalPath]] = {}
-        for path in self.paths:
-            by_sensors.setdefault(path.sensors, []).append(path)
-        return [Bank(sensors, tuple(paths)) for sensors, paths in by_sensors.items()]
+        for stack in self.stacks:
+            by_sensors.setdefault(stack.sensors, []).append(stack)
+        with_terms = zip(by_sensors.items(), self.sums.terms, strict=True)
+        return [Bank(sensors, tuple(stacks), terms) for (sensors, stacks), terms in with_terms]
+
+    @cached_property
+    def banks(self) -> list[Bank]:
+        """Its `paths` by their sensors, in the order of the tiles."""
+        banks = [bank for stacked in self.stacked_banks for bank in stacked.by_tile()]
+        return sorted(banks, key=lambda bank: bank.paths[0].array.number)
 
     @cached_property
     def noisy_cells(self) -> int:
         """The conductances that one read draws anew."""
-        return sum(path.array.g.size for path in self.paths if path.array.is_noisy)
+        return sum(prod(path.array.g.shape) for path in self.stacks if path.array.is_noisy)
 
     @property
     def couples_channels(self) -> bool:
         """Whether any one cell has a say in more than one channel."""
-        in_use = [terms.sensor for terms in self.sums.terms]
+        in_use = [bank.terms.sensor[bank.terms.gain != 0] for bank in self.banks]
         in_use += [bank.sensors.pairs.partner for bank in self.banks if bank.sensors.pairs]
         return any(len(set(sensors)) < len(sensors) for sensors in in_use) or any(
             path.array.has_ir_drop or path.drivers.r_series or path.array.two_way

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from crossbar.numeric import Array
+from crossbar.tensors import Array
 
 
 class Rails(NamedTuple):

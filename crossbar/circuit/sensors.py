@@ -7,12 +7,18 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from crossbar.circuit.converters import Quantiser
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.stacks import Stackable
+from crossbar.tensors import (
+    Array,
+    columns_of,
+    like,
+)
 
 
 class Terminations(NamedTuple):
@@ -38,28 +44,40 @@ class Terminations(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class Pairs(Stackable):
     """Lines whose difference one ADC converts: `line` − `gain` · `partner`. Each is (pairs,)."""
 
     line: Ints
     partner: Ints
     gain: Floats
 
+    per_tile = ("line", "partner", "gain")
+
     def differences(self, values: Floats) -> Floats:
-        """(batch, pairs), from values (batch, lines)."""
+        """(batch, pairs), from values (batch, lines) of one tile."""
         return values[:, self.line] - self.gain * values[:, self.partner]
 
+    def of_columns(self, cells: Array) -> Array:
+        """(tiles, rows, pairs), from the cells (tiles, rows, lines) of a stack."""
+        partners = columns_of(cells, self.partner)
+        if (self.gain != 1).any():
+            partners = like(self.gain[:, None], cells) * partners
+        return columns_of(cells, self.line) - partners
+
     def completed(self, lines: Bools) -> Bools:
-        """Those lines, and any that is paired with one of them."""
-        either = lines[self.line] | lines[self.partner]
+        """Some lines of a stack, (tiles, lines), and any that is paired with one of them."""
+        if lines.all():
+            return lines
+        tiles = np.arange(len(lines))[:, None]
+        either = lines[tiles, self.line] | lines[tiles, self.partner]
         completed = lines.copy()
-        completed[self.line[either]] = True
-        completed[self.partner[either]] = True
+        for side in (self.line, self.partner):
+            np.logical_or.at(completed, (tiles, side), either)
         return completed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Sensors(ABC):
+class Sensors(Stackable, ABC):
     """A bank of like sensors.
 
     Attributes:
@@ -70,8 +88,11 @@ class Sensors(ABC):
     adc: Quantiser | None = None
     pairs: Pairs | None = None
 
+    per_tile: ClassVar[tuple[str, ...]] = ("adc", "pairs")
+
     @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        """How many sensors one tile has."""
 
     @abstractmethod
     def terminations(self, at_rail: Floats) -> Terminations:

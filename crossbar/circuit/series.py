@@ -1,5 +1,7 @@
 """The E series: the values in which resistors and capacitors are sold."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,6 +9,8 @@ from crossbar.numeric import Floats
 
 LARGEST_RESISTOR = 1e7
 """Ohms. A conductance that needs over twice this gets no resistor."""
+Value = TypeVar("Value", float, Floats)
+
 _E24 = "10 11 12 13 15 16 18 20 22 24 27 30 33 36 39 43 47 51 56 62 68 75 82 91"
 
 
@@ -26,12 +30,13 @@ def nearest_stock(values: ArrayLike, series: int) -> Floats:
     return np.where(np.isfinite(wanted), stock[np.searchsorted(boundaries, wanted)], wanted)
 
 
-def stock_below(value: float, series: int) -> float:
-    """The largest value of the series that is not above `value`."""
+def stock_below(value: Value, series: int) -> Value:
+    """The largest value of the series that is not above `value`, or above each of several."""
     if not series:
         return value
     stock = stock_values(series)
-    return float(stock[np.searchsorted(stock[1:], value * (1 + 1e-9))])
+    below: Any = stock[np.searchsorted(stock[1:], value * (1 + 1e-9))]
+    return below if np.ndim(below) else below.item()
 
 
 def stock_above(value: float, series: int) -> float:

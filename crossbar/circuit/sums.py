@@ -9,10 +9,11 @@ from scipy.sparse import csr_array
 
 from crossbar.circuit.rails import Rails
 from crossbar.numeric import Floats, Ints
+from crossbar.stacks import Stackable
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Terms(Stackable):
     """What one bank of sensors adds to the channels. Each array is (terms,).
 
     Attributes:
@@ -26,6 +27,8 @@ class Terms:
     sensor: Ints
     gain: Floats
     feedthrough: Floats | None = None
+
+    per_tile = ("channel", "sensor", "gain", "feedthrough")
 
     @property
     def channels(self) -> slice:
@@ -51,7 +54,7 @@ class ChannelSums:
     """net volts = rails(idle + Σ gain · sensor) + idle_feedthrough + Σ feedthrough · sensor.
 
     Attributes:
-        terms: for each of the layer's banks.
+        terms: for each of the layer's `stacked_banks`.
         idle, idle_feedthrough: (channels,), the volts from offsets and biases.
     """
 
@@ -60,17 +63,19 @@ class ChannelSums:
     idle_feedthrough: Floats | None = None
     rails: Rails | None = None
 
-    def linear_parts(self, outputs: Iterable[Floats], batch: int) -> tuple[Floats, Floats]:
+    def linear_parts(
+        self, outputs: Iterable[tuple[Terms, Floats]], batch: int
+    ) -> tuple[Floats, Floats]:
         """The volts before the rails, and those that pass them by; each (batch, channels).
 
         Args:
-            outputs: for each bank in turn, the volts after its ADCs, (batch, sensors).
+            outputs: for each bank, its terms and the volts after its ADCs, (batch, sensors).
         """
         amplified = np.tile(self.idle, (batch, 1))
         passed = np.zeros_like(amplified)
         if self.idle_feedthrough is not None:
             passed += self.idle_feedthrough
-        for terms, volts in zip(self.terms, outputs, strict=True):
+        for terms, volts in outputs:
             for total, part in zip((amplified, passed), terms.of(volts), strict=False):
                 total[:, terms.channels] += part
         return amplified, passed

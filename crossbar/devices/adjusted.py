@@ -3,17 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from crossbar.devices.base import Behaviour, Device, Draws
+from crossbar.devices.base import Behaviour, CellDraws, Device
 from crossbar.devices.drift import power_law_drift
 from crossbar.devices.laws import CurrentLaw
+from crossbar.devices.published import FittedErrors
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    on_host,
+)
 
 
 @dataclass(frozen=True, eq=False)
-class AdjustedDevice(Device):
+class AdjustedDevice:
     """What a chip's cells are made of. The attributes are the `cell` settings of those names.
 
     Attributes:
@@ -35,7 +41,8 @@ class AdjustedDevice(Device):
     read_sigma: float
     own_law: CurrentLaw | None
 
-    def write(self, target: Floats, draws: Draws) -> Floats:
+    def write(self, target: Array, draws: CellDraws) -> Array:
+        """As `Device.write`. Here and below, the cells are a stack or one tile."""
         if not self.defines("write"):
             return target
         g = target
@@ -44,36 +51,28 @@ class AdjustedDevice(Device):
         if self.programming_sigma:
             g = g + self.programming_sigma * target * draws.normal("programming")
         if self.base.defines("write"):
-            written = self._checked("write", self.base.write(target, draws), target)
-            g = g + self.error_scale * (written - target)
+            g = g + self.error_scale * (self._of_base("write", [target], draws=draws) - target)
         if self.spread is not None:
             conductances, sigmas = self.spread[np.argsort(self.spread[:, 0])].T
-            g = g + np.interp(target, conductances, sigmas) * draws.normal("device")
-        return np.maximum(g, 0)
+            sigma = like(np.interp(on_host(target), conductances, sigmas), target)
+            g = g + sigma * draws.normal("device")
+        return g.clip(min=0)
 
-    def age(self, written: Floats, target: Floats, seconds: float, draws: Draws) -> Floats:
+    def age(self, written: Array, target: Array, seconds: float, draws: CellDraws) -> Array:
         if not self.base.defines("age"):
             return power_law_drift(written, seconds, self.drift_nu, self.drift_sigma, draws)
-        aged = self._checked("age", self.base.age(written, target, seconds, draws), written)
-        aged = np.maximum(aged, 0)
+        aged = self._of_base("age", [written, target], seconds, draws=draws).clip(min=0)
         if self.drift_scale == 1:
             return aged
         # Scaling the logarithm of the change multiplies the exponent of a power law.
-        ratio = np.divide(aged, written, out=np.ones_like(aged), where=written > 0)
-        return np.where(written > 0, written * ratio**self.drift_scale, self.drift_scale * aged)
+        xp = namespace(written)
+        ratio = aged / xp.where(written > 0, written, 1.0)
+        return xp.where(written > 0, written * ratio**self.drift_scale, self.drift_scale * aged)
 
-    def read_noise(self, written: Floats, seconds: float) -> Floats | float:
+    def read_noise(self, written: Array, seconds: float) -> Array | float:
         if not self.base.defines("read_noise"):
             return self.read_sigma
-        # An open cell has no noise, whatever a formula makes of its conductance.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            sigma = np.asarray(self.base.read_noise(written, seconds))
-        if sigma.shape == written.shape:
-            sigma = np.where((written == 0) & ~np.isfinite(sigma), 0, sigma)
-        return self.noise_scale * np.abs(self._checked("read_noise", sigma, written))
-
-    def current(self, volts: Floats, g: Floats) -> Floats:
-        return self.law.current(volts, g)
+        return self.noise_scale * abs(self._of_base("read_noise", [written], seconds))
 
     @property
     def law(self) -> CurrentLaw:
@@ -88,8 +87,30 @@ class AdjustedDevice(Device):
         }
         return any(settings[behaviour]) or self.base.defines(behaviour)
 
-    def _checked(self, method: Behaviour, result: ArrayLike, cells: Floats) -> Floats:
-        """What a method of the base returned, as a finite number for each of the cells."""
+    def _of_base(
+        self, method: Behaviour, cells: list[Array], *more: float, draws: CellDraws | None = None
+    ) -> Array:
+        """What a method of the base gives. A user's own gets one tile at a time, in NumPy."""
+        if isinstance(self.base, FittedErrors):
+            return getattr(self.base, method)(*cells, *more, *([draws] if draws else []))
+        shape = cells[0].shape
+        tiles = zip(*(on_host(each).reshape(-1, *shape[-2:]) for each in cells), strict=True)
+        results = [
+            self._of_one_tile(method, *own, *more, *([draws.tiles[index]] if draws else []))
+            for index, own in enumerate(tiles)
+        ]
+        return like(np.reshape(results, shape), cells[0])
+
+    def _of_one_tile(self, method: Behaviour, cells: Floats, *more: object) -> Floats:
+        """The result of a user's method, checked to be a finite number for each of the cells."""
+        if method == "read_noise":
+            # An open cell has no noise, whatever a formula makes of its conductance.
+            with np.errstate(divide="ignore", invalid="ignore"):
+                result = np.asarray(getattr(self.base, method)(cells, *more))
+            if result.shape == cells.shape:
+                result = np.where((cells == 0) & ~np.isfinite(result), 0, result)
+        else:
+            result = getattr(self.base, method)(cells, *more)
         what = f"the result of {self.base}.{method}"
         values = finite(result, what)
         if values.shape not in ((), cells.shape):

@@ -1,12 +1,16 @@
 """The base of every device, which is an ideal programmable resistor."""
 
+from collections.abc import Sequence
 from math import inf
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from crossbar.devices.laws import OHMIC, CurrentLaw, FunctionLaw
 from crossbar.numeric import Floats, random_stream
+from crossbar.tensors import (
+    Array,
+)
 
 Behaviour = Literal["write", "age", "read_noise", "current"]
 
@@ -38,6 +42,18 @@ class Draws:
     def uniform(self, name: str) -> Floats:
         """Numbers spread evenly from −1 to 1, (rows, columns)."""
         return self.generator(name).uniform(-1, 1, self.shape)
+
+
+class CellDraws(Protocol):
+    """The same for the cells of a stack of tiles, in their shape and their library."""
+
+    @property
+    def tiles(self) -> Sequence[Draws]:
+        """The draws of each tile alone."""
+
+    def normal(self, name: str) -> Array: ...
+
+    def uniform(self, name: str) -> Array: ...
 
 
 class Device:

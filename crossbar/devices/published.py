@@ -6,20 +6,22 @@ The coefficients are from CrossSim 3.2 (simulator/devices/custom) and aihwkit 1.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import log, sqrt
 from typing import Final
 
-import numpy as np
-
-from crossbar.devices.base import Device, Draws
+from crossbar.devices.base import CellDraws, Device, Draws
 from crossbar.devices.drift import DRIFT_ONSET, power_law_drift
-from crossbar.numeric import Floats
+from crossbar.tensors import (
+    Array,
+    namespace,
+)
 
 _PCM_READ_SECONDS = 250e-9
 
 
 @dataclass(frozen=True)
 class FittedErrors(Device):
-    """A device with a Gaussian programming error.
+    """A device with a Gaussian programming error. Its methods take whole stacks, on any device.
 
     Attributes:
         sigma: the error's deviation as a polynomial of the conductance, both in µS, with the
@@ -31,28 +33,31 @@ class FittedErrors(Device):
     g_min: float
     g_max: float
 
-    def write(self, target: Floats, draws: Draws) -> Floats:
-        sigma = np.polynomial.polynomial.polyval(target * 1e6, self.sigma) * 1e-6
-        return target + sigma * draws.normal("device")
+    def write(self, target: Array, draws: Draws | CellDraws) -> Array:
+        microsiemens = target * 1e6
+        sigma = self.sigma[-1]
+        for coefficient in reversed(self.sigma[:-1]):
+            sigma = coefficient + sigma * microsiemens
+        return target + sigma * 1e-6 * draws.normal("device")
 
 
 class NandakumarPcm(FittedErrors):
     """Phase-change memory, whose low conductances drift fastest and have the most 1/f noise."""
 
-    def age(self, written: Floats, target: Floats, seconds: float, draws: Draws) -> Floats:
-        log_share = np.log(self._share(target))
-        mean = np.clip(0.0244 - 0.0155 * log_share, 0.049, 0.1)
-        sigma = np.clip(-0.0059 - 0.0125 * log_share, 0.008, 0.045)
+    def age(self, written: Array, target: Array, seconds: float, draws: Draws | CellDraws) -> Array:
+        log_share = namespace(target).log(self._share(target))
+        mean = (0.0244 - 0.0155 * log_share).clip(0.049, 0.1)
+        sigma = (-0.0059 - 0.0125 * log_share).clip(0.008, 0.045)
         return power_law_drift(written, seconds, mean, sigma, draws)
 
-    def read_noise(self, written: Floats, seconds: float) -> Floats:
-        level = np.minimum(0.0088 / self._share(written) ** 0.65, 0.2)
+    def read_noise(self, written: Array, seconds: float) -> Array:
+        level = (0.0088 / self._share(written) ** 0.65).clip(max=0.2)
         bandwidth_ratio = (seconds + DRIFT_ONSET + _PCM_READ_SECONDS) / (2 * _PCM_READ_SECONDS)
-        return level * np.sqrt(np.log(bandwidth_ratio))
+        return level * sqrt(log(bandwidth_ratio))
 
-    def _share(self, g: Floats) -> Floats:
+    def _share(self, g: Array) -> Array:
         """Conductances over the largest, kept above zero."""
-        return np.maximum(g / self.g_max, 1e-9)
+        return (g / self.g_max).clip(min=1e-9)
 
 
 DEVICES: Final[Mapping[str, FittedErrors]] = {

@@ -123,7 +123,7 @@ class CellSettings(Section):
             raise ValueError(f"{what} covers {low:g} to {high:g} S; keep g_min and g_max inside")
 
     @property
-    def adjusted_device(self) -> Device:
+    def adjusted_device(self) -> AdjustedDevice:
         """That device with every effect of these settings on it."""
         return AdjustedDevice(
             base=self.base_device,

@@ -12,6 +12,9 @@ from crossbar.errors import InputError
 from crossbar.networks.operations import FUNCTIONS, Operation
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_negative
+from crossbar.tensors import (
+    summary,
+)
 
 MAX_PATCH_VALUES = 2**25
 _HUGE = 1e100
@@ -54,13 +57,15 @@ class Connection:
 
     def __post_init__(self) -> None:
         what = f"the weights from {self.source!r} to {self.target!r}"
-        object.__setattr__(self, "weights", frozen(self.weights, what))
+        object.__setattr__(self, "weights", self._checked(self.weights, what))
         if self.patches is not None:
             object.__setattr__(self, "patches", _indices(self.patches, what))
         if self.peak is not None:
             require_not_negative(peak=self.peak)
         if self.statistics and self.statistics.mean.shape != self.weights.shape[1:]:
             raise InputError(f"{what} have the statistics of another number of inputs")
+
+    _checked = staticmethod(frozen)
 
     @property
     def positions(self) -> int:
@@ -105,7 +110,7 @@ class Connection:
 
     def largest_net(self, full_scale: float) -> Floats:
         """The largest magnitude of that part, (target size,), for states up to `full_scale`."""
-        return np.repeat(np.abs(self.weights).sum(axis=1) * full_scale, self.positions)
+        return np.repeat(summary(abs(self.weights).sum(axis=1)) * full_scale, self.positions)
 
 
 @dataclass(frozen=True, eq=False)

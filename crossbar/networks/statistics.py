@@ -4,12 +4,18 @@ It holds a mean, a spread and a few correlations for each input, and none of the
 """
 
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, sqrt
 
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.numeric import Floats, frozen, random_stream
+from crossbar.numeric import Floats, Ints, frozen, random_stream
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+    summary,
+)
 
 FEWEST_SAMPLES = 12
 """With fewer different samples, the inputs share one mean and one spread. Figures for each input
@@ -67,12 +73,24 @@ class Statistics:
         """The same with the tails of a pair's difference."""
         return self if self.difference_tails is None else replace(self, tails=self.difference_tails)
 
-    def of_sums(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Mean and deviation of inputs @ `weights`, each (columns,), for (inputs, columns)."""
-        variance = self.spread**2 @ weights**2 + ((self.factors @ weights) ** 2).sum(axis=0)
-        return self.mean @ weights, np.sqrt(variance)
+    def of_sums(self, weights: Array, inputs: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
+        """Mean and deviation of inputs @ `weights`, each (..., columns).
 
-    def tails_spanning(self, weights: Floats, sums: Floats) -> Floats:
+        Args:
+            weights: (..., rows, columns).
+            inputs: (..., rows), the input on each row. One past the last is a row at zero.
+        """
+        xp = namespace(weights)
+        by_input = np.vstack([self.spread**2, self.mean, self.factors])
+        if not isinstance(inputs, slice):
+            by_input = np.pad(by_input, [(0, 0), (0, 1)])
+        by_row = like(np.moveaxis(by_input[:, inputs], 0, -2), weights)
+        linear = by_row[..., 1:, :] @ weights
+        own = by_row[..., :1, :] @ (weights * weights)
+        variance = own[..., 0, :] + xp.sum(linear[..., 1:, :] ** 2, axis=-2)
+        return summary(linear[..., 0, :]), np.sqrt(summary(variance))
+
+    def tails_spanning(self, weights: Array, sums: Array) -> Floats:
         """(2,): the deviations below and above the columns' means that just span some sums.
 
         Args:
@@ -82,29 +100,30 @@ class Statistics:
         varying = deviation > 0
         if not varying.any():
             return np.full(2, USUAL_TAIL)
-        distances = np.array([mean - sums.min(), sums.max() - mean])
+        distances = np.array([mean - float(sums.min()), float(sums.max()) - mean])
         return (distances[:, varying] / deviation[varying]).min(axis=1)
 
 
-def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
+def summarised(inputs: Array, weights: Array, samples: int) -> Statistics:
     """The statistics of `inputs`, (rows, inputs).
 
     Args:
         weights: (outputs, inputs), whose columns of cells the tails are fitted to.
         samples: the number of different samples that the rows came from.
     """
+    xp = namespace(inputs)
     are_few = samples < FEWEST_SAMPLES
     gaussian = _pooled(inputs) if are_few else _by_input(inputs, samples)
 
     # Real data has tails of its own, so they are fitted on the usual layouts of the cells.
     weights = weights[:: ceil(len(weights) / _MOST_COLUMNS)]
-    unit = weights.T / (np.abs(weights).max() or 1.0)
-    pairs = np.maximum(np.hstack([unit, -unit]), 0)
+    unit = weights.T / (float(abs(weights).max()) or 1.0)
+    pairs = xp.concat([unit, -unit], axis=1).clip(min=0)
     offset = (unit + 1) / 2
     layouts = pairs, pairs + OFF_CELL, offset + OFF_CELL
-    by_column = unit / np.maximum(np.abs(unit).max(axis=0), SMALLEST_COLUMN_SCALE)
+    by_column = unit / xp.max(abs(unit), axis=0).clip(min=SMALLEST_COLUMN_SCALE)
 
-    def longest_tails(*of_cells: Floats) -> Floats:
+    def longest_tails(*of_cells: Array) -> Floats:
         tails = np.max([gaussian.tails_spanning(each, inputs @ each) for each in of_cells], axis=0)
         if are_few:
             return np.maximum(_POOLED_MARGIN * tails, _LEAST_TAIL)
@@ -117,28 +136,34 @@ def summarised(inputs: Floats, weights: Floats, samples: int) -> Statistics:
     )
 
 
-def _by_input(inputs: Floats, samples: int) -> Statistics:
+def _by_input(inputs: Array, samples: int) -> Statistics:
     """A mean and a spread for each of the inputs, (rows, inputs), with no tails yet."""
     mean = inputs.mean(axis=0)
-    centred = (inputs - mean) / np.sqrt(len(inputs))
+    centred = (inputs - mean) / sqrt(len(inputs))
     count = min(MOST_FACTORS, samples // _SAMPLES_A_FACTOR, inputs.shape[1])
     factors = _principal_factors(centred, count)
     left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
-    return Statistics(mean, np.sqrt(np.maximum(left_over, 0)), factors, np.zeros(2))
+    return Statistics(
+        summary(mean),
+        np.sqrt(summary(left_over).clip(min=0)),
+        summary(factors).reshape(count, len(mean)),
+        np.zeros(2),
+    )
 
 
-def _pooled(inputs: Floats) -> Statistics:
+def _pooled(inputs: Array) -> Statistics:
     """One mean and one spread for all of the inputs, (rows, inputs), with no tails yet."""
-    mean = np.full(inputs.shape[1], inputs.mean())
+    mean = np.full(inputs.shape[1], float(inputs.mean()))
     # Samples that are constant show no spread, though later ones will have some.
-    spread = np.maximum(inputs.std(), np.abs(mean) / 2)
+    spread = np.maximum(float(namespace(inputs).std(inputs)), np.abs(mean) / 2)
     return Statistics(mean, spread, _POOLED_LEVEL * mean[None], np.zeros(2))
 
 
-def _principal_factors(centred: Floats, count: int) -> Floats:
+def _principal_factors(centred: Array, count: int) -> Array:
     """(count, inputs): the largest singular vectors times their values, by subspace iteration."""
-    basis = random_stream(0, "factors").standard_normal((len(centred), count))
+    xp = namespace(centred)
+    basis = like(random_stream(0, "factors").standard_normal((len(centred), count)), centred)
     for _ in range(_POWER_ITERATIONS):
-        directions = np.linalg.qr(centred.T @ basis).Q
-        basis = np.linalg.qr(centred @ directions).Q
+        directions = xp.linalg.qr(centred.T @ basis).Q
+        basis = xp.linalg.qr(centred @ directions).Q
     return basis.T @ centred

@@ -13,6 +13,7 @@ import numpy as np
 from crossbar.chips.blocks import LineRoles
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
+from crossbar.chips.draws import CounterSeed
 from crossbar.chips.faults import Faults
 from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
@@ -42,7 +43,8 @@ from crossbar.numeric import frozen
 from crossbar.studies.measuring import measure_opamp
 
 FORMAT = "crossbar-sim chip"
-VERSION = 1
+VERSION = 2
+"""Version 2 says for each tile whether its cells draw from the counter."""
 _ENTRY = "chip"
 _SAMPLES = "chip_samples"
 _SIDES = ("rows", "columns")
@@ -97,6 +99,7 @@ def save_chip(chip: Chip, path: PathLike, *, overwrite: bool = False) -> None:
                 "source": plan.link.source,
                 "weight": plan.weight,
                 "seed": tile.seed,
+                "counter": isinstance(tile.seed, CounterSeed),
             }
             for plan, tile in zip(layout.tiles, chip.tiles, strict=True)
         ],
@@ -115,7 +118,8 @@ def _tile_entries(plan: TilePlan, tile: Tile) -> dict[str, np.ndarray]:
         "measured": plan.measured,
         "written": tile.written,
         "pulses": tile.pulses,
-        **tile.faults._asdict(),
+        "stuck_on": tile.faults.stuck_on,
+        "stuck_off": tile.faults.stuck_off,
     }
     for side in _SIDES:
         arrays |= {f"{side}_{role}": getattr(getattr(plan, side), role) for role in _ROLES}
@@ -183,6 +187,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         )
         index = about["connection"]
         plan = TilePlan(
+            number=number,
             connection=index,
             link=links[index, about["source"]],
             hardware=by_connection[index],
@@ -202,7 +207,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
                 number,
                 index,
                 plan.hardware,
-                about["seed"],
+                CounterSeed(about["seed"]) if about.get("counter") else about["seed"],
                 plan.target,
                 faults,
                 written,
@@ -222,14 +227,15 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         seed=saved["seed"],
         samples=samples,
         ranges=Ranges(**saved["ranges"]),
-        tiles=(),
+        stacks=(),
         readings=(),
         held=_held(**saved["held"]) if "held" in saved else HeldRanges(),
     )
     cost = saved["writing"] and WritingCost(**saved["writing"])
-    layout = with_tiles(layout, plans)
+    layout = with_tiles(layout, [TilePlan.stack_of([plan]) for plan in plans])
+    stacks = tuple(Tile.stack_of([tile]) for tile in tiles)
     chip = Chip(
-        layout, hardware, tuple(tiles), saved["cell_origin"], saved["writes"], specified_style, cost
+        layout, hardware, stacks, saved["cell_origin"], saved["writes"], specified_style, cost
     )
     return at_age(chip, saved["age"])
 

@@ -10,6 +10,11 @@ from torch import Tensor
 from crossbar.errors import InputError
 from crossbar.networks.statistics import Statistics, summarised
 from crossbar.numeric import Floats, random_stream
+from crossbar.tensors import (
+    indices_for,
+    like,
+    summary,
+)
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import LayerRanges
 
@@ -33,15 +38,15 @@ class _Largest:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._keys = torch.empty(0)
-        self.rows = torch.empty(0)
+        self._keys: list[Tensor] = []
+        self.rows: list[Tensor] = []
 
     def add(self, rows: Tensor, keys: Tensor) -> None:
         best = keys.topk(min(self._count, len(keys)))
-        all_keys = torch.cat([self._keys, best.values.float().cpu()])
+        all_keys = torch.cat([*self._keys, best.values.float()])
         kept = all_keys.topk(min(self._count, len(all_keys))).indices
-        self._keys = all_keys[kept]
-        self.rows = torch.cat([self.rows, rows[best.indices.to(rows.device)].float().cpu()])[kept]
+        self._keys = [all_keys[kept]]
+        self.rows = [torch.cat([*self.rows, rows[best.indices].float()])[kept]]
 
 
 class RangeFinder:
@@ -62,28 +67,32 @@ class RangeFinder:
         rows = inputs.by_line().T
         totals = rows.sum(dim=1)
         self._extents = _union(self._extents, _extents_of(rows, totals, nets))
-        self._typical.add(rows, torch.from_numpy(self._rng.random(len(rows))))
+        self._typical.add(rows, torch.as_tensor(self._rng.random(len(rows)), device=rows.device))
         self._largest_outputs.add(rows, nets.abs().amax(dim=1).ravel())
         self._largest_currents.add(rows, totals.abs())
 
-    def statistics(self, weights: Floats) -> Statistics:
+    def statistics(self, weights: Tensor) -> Statistics:
         """The statistics of the inputs so far, with tails for weights (outputs, inputs)."""
         kept = (self._typical, self._largest_outputs, self._largest_currents)
-        different = {row.tobytes(): row for each in kept for row in each.rows.numpy()}
-        return summarised(np.array(list(different.values()), float), weights, len(different))
+        rows = torch.cat([rows for each in kept for rows in each.rows])
+        # Rows are told apart by a hash of their bits.
+        factors = indices_for(random_stream(0, "hashes").integers(2**62, size=rows.shape[1]), rows)
+        hashes = summary((rows.contiguous().view(torch.int32) * factors).sum(dim=1))
+        different = np.sort(np.unique(hashes, return_index=True)[1])
+        return summarised(rows[indices_for(different, rows)].double(), weights, len(different))
 
     def ranges(
         self, weight: Tensor, origin: Literal["calibration", "probes"]
     ) -> LayerRanges | None:
         """The ranges of all that was added, not yet fixed. None if the layer was never read."""
-        if not len(self._typical.rows):
+        if not self._typical.rows:
             return None
-        weights = _as_array(weight)
+        weights = weight.detach().double()
         ranges = _ranges(origin, self._extents, self.statistics(weights), weights)
         if origin == "probes":
             return ranges
         # Later inputs will pass the peaks of a few samples, and the fewer, the further.
-        room = float(np.clip((_MANY_READS / len(self._typical.rows)) ** 0.25, 1, 2))
+        room = float(np.clip((_MANY_READS / len(self._typical.rows[0])) ** 0.25, 1, 2))
         return replace(ranges, peak=room * ranges.peak, net_share=room * ranges.net_share)
 
 
@@ -125,7 +134,7 @@ def _following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> L
     finder = RangeFinder()
     for piece in pieces:
         finder.add(piece, piece.times(weight, None))
-    weights = _as_array(weight)
+    weights = weight.detach().double()
     statistics = finder.statistics(weights)
     if extents is not needed:
         statistics = _spanning(statistics, extents, weights)
@@ -149,14 +158,11 @@ def are_for_other_weights(ranges: LayerRanges, weight: Tensor, bias: Tensor | No
 
 def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
     """The outputs for a few arbitrary inputs, and the bias: a short stand-in for a layer."""
-    weights = _as_array(weight)
+    weights = weight.detach().float()
     probes = random_stream(0, "sketch").standard_normal((weights.shape[1], 4), np.float32)
-    outputs = (weights @ probes).ravel().astype(float)
-    return outputs if bias is None else np.r_[outputs, _as_array(bias)]
-
-
-def _as_array(values: Tensor) -> Floats:
-    return values.detach().float().numpy(force=True)
+    with torch.autocast(weight.device.type, enabled=False):
+        outputs = summary(weights @ like(probes, weights)).ravel()
+    return outputs if bias is None else np.r_[outputs, summary(bias.float())]
 
 
 def _extents_of(*values: Tensor) -> Floats:
@@ -176,9 +182,9 @@ def _are_too_wide(extents: Floats, needed: Floats, reads: int) -> bool:
     return bool(np.ptp(extents[_INPUTS]) > _TOO_WIDE_FOR_FEW_READS * np.ptp(needed[_INPUTS]))
 
 
-def _spanning(statistics: Statistics, extents: Floats, weights: Floats) -> Statistics:
+def _spanning(statistics: Statistics, extents: Floats, weights: Tensor) -> Statistics:
     """One batch's statistics, with tails that also reach the sums of the batches before it."""
-    of_totals = statistics.tails_spanning(np.ones((weights.shape[1], 1)), extents[_TOTALS])
+    of_totals = statistics.tails_spanning(torch.ones_like(weights[:1].T), extents[_TOTALS])
     of_nets = statistics.tails_spanning(weights.T, extents[_NETS])
     return replace(
         statistics,
@@ -191,7 +197,7 @@ def _ranges(
     origin: Literal["calibration", "probes"],
     extents: Floats,
     statistics: Statistics,
-    weights: Floats,
+    weights: Tensor,
 ) -> LayerRanges:
     peak, _, net_peak = map(float, np.abs(extents).max(axis=1))
     signed = bool(extents[_INPUTS, 0] < 0)

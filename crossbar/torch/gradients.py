@@ -7,24 +7,31 @@ count as constants, apart from the weights' scale.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
-from crossbar.chips.plan import TilePlan
 from crossbar.chips.scales import channel_scales, clipped
 from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.cell_array import CellArray
-from crossbar.circuit.layer import LayerCircuit
-from crossbar.circuit.reads.groups import Summing, groups_of
+from crossbar.circuit.reads.groups import Summing, TileGroup, groups_of, sensor_count
 from crossbar.circuit.reads.linear import LinearLayer
-from crossbar.circuit.reads.transfers import first_array, like_banks, sensed_currents
+from crossbar.circuit.reads.transfers import (
+    batches_of,
+    same_tiles,
+    sensed_currents,
+    terminations_of,
+)
 from crossbar.errors import InputError
-from crossbar.numeric import Floats, like
+from crossbar.tensors import (
+    Array,
+    indices_for,
+    like,
+    namespace,
+)
 from crossbar.torch.reduction import terminal_conductances
-from crossbar.torch.tensors import Tensors, on_device, straight_through
+from crossbar.torch.tensors import Tensors, straight_through
 
 _CELLS_AT_ONCE = 2**17
 """Of the arrays that are differentiated together. Autograd keeps some 3 kB for each cell."""
@@ -46,7 +53,7 @@ class Scaling(NamedTuple):
     def of(cls, chip: Chip) -> "Scaling":
         (link,) = chip.network.connections
         (choices,) = chip.layout.choices
-        bias_rows = chip.layout.tiles[0].bias_rows_on.shape[1]
+        bias_rows = chip.layout.stacks[0].bias_rows_on.shape[1]
         return cls(choices, bias_rows, chip.network[link.source].full_scale)
 
     def normalised(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -109,70 +116,78 @@ def _weight_gradient(
     keeps_graph: bool,
 ) -> Tensor:
     (circuit,) = chip.circuit.layers.values()
-    by_current = _current_gradients(layer, circuit, gradients)
-    distinct = {first_array(bank): bank for bank in circuit.banks}
+    groups = groups_of(circuit, Summing(circuit))
+    by_matrix = dict(zip(groups, layer.parts_of(groups, gradients), strict=True))
+    cells = _Cells(chip)
     total = torch.zeros_like(normalised)
-    for banks in like_banks(distinct.values(), _CELLS_AT_ONCE):
-        places = []
-        weights = []
-        cells = []
-        for paths in zip(*(bank.paths for bank in banks), strict=True):
-            by_tile = []
-            for path in paths:
-                plan = chip.layout.tiles[path.array.number]
-                places.append(_weights_of(plan, normalised.device))
-                weights.append(normalised[places[-1]].T.double())
-                by_tile.append(_conductances(chip.tiles[path.array.number], plan, weights[-1]))
-            g = torch.stack(by_tile)
-            cells.append(g / (1 + g * paths[0].array.stack.r_switch))
-        amperes, _ = sensed_currents(banks, cells, terminal_conductances, metered=False)
-        incoming = torch.stack([by_current.pop(first_array(bank)) for bank in banks])
-        by_weight = torch.autograd.grad(amperes, weights, incoming, create_graph=keeps_graph)
-        for place, gradient in zip(places, by_weight, strict=True):
-            total.index_put_(place, gradient.T.to(total.dtype), accumulate=True)
+    for same in same_tiles(groups):
+        by_current = sum(_current_gradient(group, by_matrix[group]) for group in same)
+        assert isinstance(by_current, Tensor)
+        banks = list(batches_of(same[0], _CELLS_AT_ONCE))
+        for bank, incoming in zip(
+            banks, by_current.split([*map(sensor_count, banks)]), strict=True
+        ):
+            places, weights, g = zip(
+                *(cells.of(stack.array, normalised) for stack in bank.paths), strict=True
+            )
+            amperes, _ = sensed_currents(bank, g, terminal_conductances, metered=False)
+            by_weight = torch.autograd.grad(amperes, weights, incoming, create_graph=keeps_graph)
+            for place, gradient in zip(places, by_weight, strict=True):
+                total.index_put_(place, gradient.to(total.dtype), accumulate=True)
     return total
 
 
-def _current_gradients(
-    layer: LinearLayer, circuit: LayerCircuit, gradients: Sequence[Tensor]
-) -> dict[CellArray, Tensor]:
-    """By bank, the gradient for its `sensed_currents`, from those for the layer's matrices."""
-    library = Tensors(gradients[0].device, torch.float64)
-    groups = groups_of(circuit, Summing(circuit))
-    by_bank: dict[CellArray, Tensor] = {}
-    for group, part in zip(groups, layer.parts_of(groups, gradients), strict=True):
-        by_tap, by_sensor = part.double().tensor_split([group.to_taps.shape[0]])
-        by_line = library.sparse(group.to_taps.T.tocsc())(by_tap)
-        if len(by_sensor):
-            by_line += by_sensor
-        for bank, lines in zip(group.banks, group.lines, strict=True):
-            gradient = by_line[lines] * library.array(bank.sensors.linear.r_output[:, None])
-            by_bank[first_array(bank)] = gradient + by_bank.get(first_array(bank), 0)
-    return by_bank
+def _current_gradient(group: TileGroup, by_matrix: Tensor) -> Tensor:
+    """The gradient for a group's `Transfers.amperes`, from that for its matrix."""
+    library = Tensors(by_matrix.device, torch.float64)
+    by_tap, by_sensor = by_matrix.double().tensor_split([group.to_taps.shape[0]])
+    by_volt = library.sparse(group.to_taps.T.tocsc())(by_tap)
+    if len(by_sensor):
+        by_volt = by_volt + by_sensor
+    return by_volt * library.array(terminations_of(group).r_output[:, None])
 
 
-def _weights_of(plan: TilePlan, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The index that picks a tile's weights, (channels, rows), from the normalised matrix."""
-    return on_device(device, plan.columns.channels[:, None]), on_device(device, plan.rows.neuron)
+class _Cells:
+    """A chip's present conductances as functions of the normalised weights."""
+
+    def __init__(self, chip: Chip) -> None:
+        self._places = {
+            number: (stack, plan, index)
+            for stack, plan in zip(chip.stacks, chip.layout.stacks, strict=True)
+            for index, number in enumerate(stack.number.tolist())
+        }
+
+    def of(
+        self, array: CellArray, normalised: Tensor
+    ) -> tuple[tuple[Tensor, Tensor], Tensor, Tensor]:
+        """For a run of one stack's tiles: its weights' index, those weights, and its siemens."""
+        stack, plan, first = self._places[array.number[0]]
+        some = slice(first, first + len(array.number))
+        plan = plan.part(some)
+        place = (
+            indices_for(plan.columns.channels[:, None, :], normalised),
+            indices_for(plan.rows.neuron[:, :, None], normalised),
+        )
+        weights = normalised[place].double()
+        scheme = scheme_of(stack.hardware)
+        share = scheme.shares(weights * like(plan.rows.sign[..., None], weights))
+        slope = like(scheme.g_range * _response(stack.part(some), array.g), share)
+        g = straight_through(like(array.g, share), slope * share)
+        return place, weights, g / (1 + g * array.stack.r_switch) if array.stack.r_switch else g
 
 
-def _conductances(tile: Tile, plan: TilePlan, weights: Tensor) -> Tensor:
-    """The tile's present siemens, with their gradient for its weights, (rows, channels)."""
-    scheme = scheme_of(tile.hardware)
-    share = scheme.shares(weights * like(plan.rows.sign[:, None], weights))
-    slope = like(scheme.g_range * _response(tile), share)
-    return straight_through(like(tile.g, share), slope * share)
-
-
-def _response(tile: Tile) -> Floats:
-    """How far each cell's conductance follows its target.
+def _response(stack: Tile, g: Array) -> Array:
+    """How far the conductance `g` of each of a stack's cells follows its target.
 
     A relative programming error scales a change as drift does. A device's own error is added to
     the target, so it does not.
     """
-    cell = tile.hardware.cell
-    is_pulsed = tile.pulses is not None
+    cell = stack.hardware.cell
+    xp = namespace(g)
+    is_pulsed = stack.pulses is not None
     is_added = cell.base_device.defines("write") or cell.spread is not None or is_pulsed
-    before = tile.written if is_added else tile.target
-    response = np.divide(tile.g, before, out=np.ones(before.shape), where=before > 0)
-    return np.where(tile.faults.stuck_on | tile.faults.stuck_off, 0, response)
+    before = stack.written if is_added else stack.target
+    response = xp.where(before > 0, g / xp.where(before > 0, before, 1.0), 1.0)
+    if not (cell.stuck_on or cell.stuck_off):
+        return response
+    return xp.where(stack.faults.stuck_on | stack.faults.stuck_off, 0.0, response)

@@ -49,7 +49,7 @@ class Programmed:
         layer = circuit.layers[OUTPUTS]
         self._make_chip = make_chip
         # In single precision an ADC would now and then decide otherwise than in the engines.
-        least = torch.float64 if any(path.adc for path in layer.paths) else torch.float32
+        least = torch.float64 if any(path.adc for path in layer.stacks) else torch.float32
         self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
         self._has_vacancies = scheme_of(chip.hardware).has_vacancies

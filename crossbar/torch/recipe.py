@@ -11,6 +11,7 @@ from warnings import warn
 import numpy as np
 
 from crossbar.chips.chip import Chip
+from crossbar.chips.draws import CounterSeed
 from crossbar.chips.life import age, fabricate, write_cells
 from crossbar.chips.mapping import map_network
 from crossbar.chips.pulses.array import WritingCost
@@ -24,7 +25,12 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
-from crossbar.numeric import Floats, Ints, random_stream
+from crossbar.numeric import Floats, Ints, frozen, random_stream
+from crossbar.tensors import (
+    Array,
+    namespace,
+    on_host,
+)
 from crossbar.training.design import Reach, learning_chip, trained_chip
 from crossbar.training.hardware import hardware_for_learning
 
@@ -67,12 +73,21 @@ class LayerRanges:
     extents: Floats | None = None
     sketch: Floats | None = None
 
-    def reach(self, weight: Floats) -> float:
+    def reach(self, weight: Array) -> float:
         """About the largest output that weights (outputs, inputs) give for such inputs."""
         if self.statistics is None:
-            return float(np.abs(weight).sum(axis=1).max()) * self.peak
+            return float(abs(weight).sum(axis=1).max()) * self.peak
         mean, deviation = self.statistics.of_sums(weight.T)
         return float((np.abs(mean) + USUAL_TAIL * deviation).max())
+
+
+class _TensorConnection(Connection):
+    """A connection whose weights stay a tensor."""
+
+    @staticmethod
+    def _checked(values: Array, what: str) -> Array:
+        # A sum is the quickest look at them all.
+        return values if values.sum().isfinite() else frozen(on_host(values), what)
 
 
 def bare_layer(weight: Floats) -> Network:
@@ -135,6 +150,7 @@ class Recipe:
         age: the seconds for which it has been aged, beyond `cell.time`.
         learnt: its cells, if it has learnt on the chip. They hold until the weights are changed.
         blind_by_default: up to format 2, pulsed cells were written once, and such chips stay.
+        counter_draws: False for a chip of format 2 or before, which drew from NumPy's streams.
     """
 
     name: str
@@ -146,6 +162,7 @@ class Recipe:
     saved_name: str | None = None
     learnt: LearntCells | None = None
     blind_by_default: bool = False
+    counter_draws: bool = True
 
     @property
     def present_hardware(self) -> Hardware:
@@ -173,8 +190,8 @@ class Recipe:
         wants_them = opamp.offset_sigma or own.mapping.gains == "calibrated"
         return not self.is_digital and bool(wants_them or not is_linear)
 
-    def chip(self, weight: Floats, bias: Floats | float, draw: int | None = None) -> Chip:
-        """The chip for weights (outputs, inputs).
+    def chip(self, weight: Array, bias: Floats | float, draw: int | None = None) -> Chip:
+        """The chip for weights (outputs, inputs). Its cells are in their library, on their device.
 
         Args:
             draw: the number of another chip of the same design, for training on fresh errors.
@@ -186,17 +203,26 @@ class Recipe:
             )
         outputs, inputs = weight.shape
         source = Field(INPUTS, inputs)
-        link = Connection(INPUTS, OUTPUTS, weight)
+        is_learnt = self.learnt and draw is None
+        xp = namespace(weight)
+        weight = xp.astype(weight, xp.float64, copy=False)
+        statistics = None
+        net_peak = None
         if ranges:
             source = replace(source, peak=ranges.peak or 1.0, signed=ranges.signed)
+            statistics = ranges.statistics
             net_peak = ranges.net_share * ranges.reach(weight)
-            link = replace(link, statistics=ranges.statistics, peak=net_peak)
+        # Learning and measured cells are NumPy's.
+        if is_learnt or self.own_hardware.cell.measured:
+            weight = on_host(weight)
+        kind = Connection if namespace(weight) is np else _TensorConnection
+        link = kind(INPUTS, OUTPUTS, weight, statistics=statistics, peak=net_peak)
         network = Network(
             [source, Field(OUTPUTS, outputs, external=bias)], [link], accelerator=True
         )
         seed = self.chip_seed(draw)
         chip = None
-        if self.learnt and draw is None:
+        if self.learnt and is_learnt:
             chip = self.learnt.chip(network, self.own_hardware, seed)
         if chip is None:
             blank = fabricate(map_network(network, self.own_hardware, seed))
@@ -214,7 +240,8 @@ class Recipe:
     def chip_seed(self, draw: int | None = None) -> int:
         """The seed of this layer's chip, or of another `draw` of it."""
         rng = random_stream(self.seed, "layer", self.saved_name or self.name, draw)
-        return int(rng.integers(2**63))
+        seed = int(rng.integers(2**63))
+        return CounterSeed(seed) if self.counter_draws else seed
 
     def saved(self, counters: dict[str, int], shape: tuple[int, int]) -> bytes:
         """As JSON, with the layer's `counters`.
@@ -233,6 +260,7 @@ class Recipe:
             "age": self.age,
             "learnt": self.learnt and asdict(self.learnt),
             "blind_by_default": self.blind_by_default,
+            "counter_draws": self.counter_draws,
             "counters": counters,
         }
         outputs, inputs = shape
@@ -264,6 +292,7 @@ class Recipe:
                 )
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
+            kept["counter_draws"] = state.get("counter_draws", False)
             learnt = LearntCells.from_json(**state["learnt"]) if state.get("learnt") else None
             return replace(recipe, ranges=ranges, learnt=learnt, **kept), state["counters"]
         except InputError:

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.numeric import Floats, Ints
+from crossbar.tensors import as_slice, summary
 from crossbar.torch.reduction import terminal_conductances
 
 _CELLS_ON_A_GPU = 2**20
@@ -40,9 +41,17 @@ class Tensors(ArrayLibrary):
     def is_cpu(self) -> bool:
         return self.device.type == "cpu"
 
-    def array(self, values: np.ndarray) -> Tensor:
-        writable = np.require(values, requirements=["C", "W"])
-        return torch.as_tensor(writable, dtype=self.dtype, device=self.device)
+    @property
+    def exact(self) -> "Tensors":
+        return Tensors(self.device, torch.float64)
+
+    def array(self, values: np.ndarray | Tensor) -> Tensor:
+        if isinstance(values, np.ndarray):
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
+        return values.to(self.device, self.dtype).contiguous()
+
+    def cast(self, values: Tensor) -> Tensor:
+        return values.to(self.dtype)
 
     def indices(self, values: Ints) -> Tensor:
         return on_device(self.device, values.astype(np.int64))
@@ -75,31 +84,25 @@ class Tensors(ArrayLibrary):
             total.index_add_(0, rows, part)
 
     def peaks(self, values: Tensor) -> Floats:
-        return self.numpy(values.abs_().amax(dim=0))
+        return summary(values.abs_().amax(dim=0))
 
     def root(self, variance: Tensor) -> Tensor:
         return variance.clamp_(min=0).sqrt_()
 
     def sparse(self, matrix: csc_array) -> Callable[[Tensor], Tensor]:
-        terms = matrix.tocoo()
-        gains = self.array(terms.data[:, None])
-        in_order = np.arange(max(matrix.shape))
-        if np.array_equal(terms.row, in_order) and np.array_equal(terms.col, in_order):
-            return gains.mul
-        rows = self.indices(terms.row)
-        columns = self.indices(terms.col)
+        by_row = matrix.tocsr()
+        counts = np.diff(by_row.indptr)
+        if len(counts) and counts.min() == counts.max() > 0:
+            # With so many terms in every row, it is that many products of whole arrays.
+            gains = self.array(by_row.data.reshape(len(counts), -1, 1)).unbind(1)
+            selections = map(self._selection, by_row.indices.reshape(len(counts), -1).T)
+            return partial(_sum_of_terms, list(zip(gains, selections, strict=True)))
+        terms = by_row.tocoo()
+        gains_and_places = self.array(terms.data[:, None]), *map(self.indices, terms.coords)
+        return partial(_scattered, len(counts), *gains_and_places)
 
-        def product(values: Tensor) -> Tensor:
-            sums = values.new_zeros(matrix.shape[0], values.shape[1])
-            return sums.index_add_(0, rows, gains * values.index_select(0, columns))
-
-        return product
-
-    def in_double_precision(self, values: Tensor) -> Tensor:
-        return values.double()
-
-    def in_own_precision(self, values: Tensor) -> Tensor:
-        return values.to(self.dtype)
+    def _selection(self, indices: Ints) -> Tensor | slice:
+        return as_slice(indices) or self.indices(indices)
 
     def straight_through(self, value: Tensor, smooth: Tensor) -> Tensor:
         return straight_through(value, smooth)
@@ -116,10 +119,23 @@ class Tensors(ArrayLibrary):
     def cells_at_once(self) -> int:
         return super().cells_at_once if self.is_cpu else _CELLS_ON_A_GPU
 
-    def reduction(self, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
-        if self.is_cpu:
-            return super().reduction(g, r_row, r_col, ends)
-        return reduced_on(self.device, g, r_row, r_col, ends)
+    def reduction(self, g: Tensor, r_row: float, r_col: float, ends: Tensor) -> Tensor:
+        if not self.is_cpu:
+            return terminal_conductances(g, r_row, r_col, ends)
+        return torch.from_numpy(super().reduction(g.numpy(), r_row, r_col, ends.numpy()))
+
+
+def _sum_of_terms(terms: list[tuple[Tensor, Tensor | slice]], values: Tensor) -> Tensor:
+    (gain, rows), *others = terms
+    total = gain * values[rows]
+    for gain, rows in others:
+        total.addcmul_(gain, values[rows])
+    return total
+
+
+def _scattered(count: int, gains: Tensor, rows: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+    sums = values.new_zeros(count, values.shape[1])
+    return sums.index_add_(0, rows, gains * values.index_select(0, columns))
 
 
 @cache
@@ -127,9 +143,3 @@ def _openmp_entry() -> int | None:
     """Where PyTorch's own threads are given work; None if it was built without OpenMP."""
     entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
     return entry and ctypes.cast(entry, ctypes.c_void_p).value
-
-
-def reduced_on(device: torch.device, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
-    """What `terminal_conductances` gives, from the plain reduction on a device."""
-    mesh = terminal_conductances(on_device(device, g), r_row, r_col, on_device(device, ends))
-    return mesh.numpy(force=True)

@@ -14,6 +14,11 @@ from torch import Tensor, nn
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import InputError, prefixed
+from crossbar.tensors import (
+    Array,
+    on_host,
+    summary,
+)
 from crossbar.torch.calibration import are_for_other_weights, following
 from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
@@ -289,7 +294,8 @@ class Tiles(nn.Module):
         with self.named_errors():
             if self.recipe.is_digital:
                 raise InputError("mapping.digital keeps it off the arrays, so it has no chip")
-            return _chip(self.recipe, matrix, None)
+            weight = on_host(matrix.weight.double())
+            return _chip(self.recipe, weight, matrix.bias, None)
 
     # What is made in inference mode could not be kept for training.
     @torch.inference_mode(False)
@@ -306,7 +312,7 @@ class Tiles(nn.Module):
                 return programmed
         self._kept = None  # to free it first
         own = matrix.copy()
-        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, own, draw)
+        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, *own, draw)
         if self.training:  # the way back needs it again
             make_chip = cache(make_chip)
         programmed = Programmed(make_chip, own.weight.device, own.weight.dtype, metered)
@@ -376,7 +382,5 @@ class Tiles(nn.Module):
         return prefixed(f"layer {self.recipe.name}: ")
 
 
-def _chip(recipe: Recipe, matrix: Matrix, draw: int | None) -> Chip:
-    weight = matrix.weight.detach().double().numpy(force=True)
-    bias = 0.0 if matrix.bias is None else matrix.bias.detach().double().numpy(force=True)
-    return recipe.chip(weight, bias, draw)
+def _chip(recipe: Recipe, weight: Array, bias: Tensor | None, draw: int | None) -> Chip:
+    return recipe.chip(weight, 0.0 if bias is None else summary(bias), draw)

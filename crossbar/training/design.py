@@ -24,6 +24,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Ints
+from crossbar.stacks import all_tiles, restacked
 from crossbar.training.hardware import require_pulsed_cells
 
 WEIGHT_ROOM = 1.5
@@ -104,25 +105,27 @@ def trained_chip(
         replace(plan, link=network.connections[plan.connection], target=tile.target)
         for plan, tile in zip(design.layout.tiles, learnt, strict=True)
     )
-    layout = replace(design.layout, network=network, tiles=plans, held=_held(design.layout, read))
+    stacks = restacked(plans, design.stacks)
+    layout = replace(design.layout, network=network, stacks=stacks, held=_held(design.layout, read))
     layout = replace(
         changed_layout(layout, {}, layout.seed, keep_targets=True), specified=layout.specified
     )
-    return replace(design, layout=layout, tiles=learnt, cell_origin="trained", writing=writing)
+    return replace(design.with_tiles(learnt), layout=layout, cell_origin="trained", writing=writing)
 
 
 def _held(layout: Layout, connections: Collection[int]) -> HeldRanges:
     nets = {}
     tiles = {}
     for reading in layout.readings:
-        if layout.tiles[reading.tile].connection not in connections:
+        if layout.stack_of(reading).connection not in connections:
             continue
         nets[reading.field] = planned_net(layout, layout.network[reading.field])
         v_read = reading.inputs.v_reference
+        (number,) = reading.tile.tolist()
         span = reading.current_span
-        tiles[reading.tile] = TileRanges(
-            full_scale=planned_current(layout, reading) / v_read,
-            adc_span=(span[0] / v_read, span[1] / v_read) if span else None,
+        tiles[number] = TileRanges(
+            full_scale=planned_current(layout, reading).item() / v_read,
+            adc_span=None if span is None else tuple((span[0] / v_read).tolist()),
             of_pairs=bool(reading.pairs),
         )
     return HeldRanges(nets, tiles)
@@ -140,16 +143,20 @@ def _learning_layout(
         choices_for(network, link, own)
         for link, own in zip(network.connections, by_connection, strict=True)
     )
-    tiles = finished_tiles(drafts_for(network, choices, by_connection, seed), fast)
-    tiles = [_with_references(tile) if tile.connection in reaches else tile for tile in tiles]
+    # The cells of each tile change in place and on their own, so each is a stack of one.
+    drafts = finished_tiles(drafts_for(network, choices, by_connection, seed, cells=1), fast)
+    tiles = [
+        _with_references(tile) if tile.connection in reaches else tile for tile in all_tiles(drafts)
+    ]
     is_bounded = all(field.activation.bounded for field in network.fields)
     ranges = Ranges("activations" if is_bounded else "network")
     layout = with_tiles(
-        Layout(network, hardware, fast, {}, choices, seed, None, ranges, (), ()), tiles
+        Layout(network, hardware, fast, {}, choices, seed, None, ranges, (), ()),
+        restacked(tiles, drafts),
     )
     readings = []
     for reading in layout.readings:
-        tile = tiles[reading.tile]
+        tile = tiles[reading.tile[0]]
         if reading.pairs and tile.connection in reaches:
             reading = _with_adc_span(reading, tile, reaches[tile.connection].net)
         readings.append(reading)
@@ -202,8 +209,8 @@ def _with_adc_span(reading: Reading, tile: TilePlan, largest_net: float | None) 
     amperes = tile.hardware.array.v_read * pairs * max(cell.g_max - zero, zero - cell.g_min)
     # The net inputs say little about the currents of a single bit.
     if largest_net and reading.drivers.bit is None and reading.line.size:
-        amperes = min(amperes, HEADROOM * largest_net / float(np.abs(reading.net_per_ampere[0])))
-    return replace(reading, current_span=(-amperes, amperes))
+        amperes = min(amperes, HEADROOM * largest_net / float(np.abs(reading.net_per_ampere[0, 0])))
+    return replace(reading, current_span=np.array([[-amperes, amperes]]))
 
 
 def backward_chip(chip: Chip, index: int, reach: Reach) -> Chip:
@@ -216,14 +223,15 @@ def backward_chip(chip: Chip, index: int, reach: Reach) -> Chip:
     reverse = Network([errors, Field(link.source, inputs)], [back])
     choices = layout.choices[index]
     choices = replace(choices, bias="rows", gains=choices.gains if back.peak else "worst")
-    own = {number: tile for number, tile in enumerate(layout.tiles) if tile.connection == index}
-    readings = [
-        _with_adc_span(each, own[each.tile], reach.backward) if each.current_span else each
-        for each in backward_readings(reverse, own, choices)
-    ]
+    own = [stack for stack in layout.stacks if stack.connection == index]
+    readings = backward_readings(reverse, own, choices)
+    if own[0].hardware.adc.bits:
+        readings = [
+            _with_adc_span(each, layout.tiles[each.tile[0]], reach.backward) for each in readings
+        ]
     # The reversed network has one connection, so every tile is made to name that.
-    tiles = tuple(replace(tile, connection=0) for tile in layout.tiles)
+    stacks = tuple(replace(stack, connection=0) for stack in layout.stacks)
     layout = replace(
-        layout, network=reverse, choices=(choices,), tiles=tiles, readings=tuple(readings)
+        layout, network=reverse, choices=(choices,), stacks=stacks, readings=tuple(readings)
     )
     return replace(chip, layout=layout)

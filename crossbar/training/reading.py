@@ -107,17 +107,18 @@ class LayerReader:
         self._source = source
         self._field = field
         self._cells = cells
-        self._arrays = {
-            array.number: self._following(array)
-            for array in chip.circuit.arrays
-            if array.number in cells
-        }
         layer = chip.circuit.layers[field]
-        paths = (
-            replace(path, array=self._arrays.get(path.array.number, path.array))
-            for path in layer.paths
+        # A chip that learns has one tile in each stack.
+        following = {
+            stack.array: self._following(stack.array)
+            for stack in layer.stacks
+            if stack.array.number[0] in cells
+        }
+        self._arrays = {array.number[0]: array.tiles[0] for array in following.values()}
+        stacks = (
+            replace(each, array=following.get(each.array, each.array)) for each in layer.stacks
         )
-        self._layer = replace(layer, paths=tuple(paths))
+        self._layer = replace(layer, stacks=tuple(stacks))
         layers = {**chip.circuit.layers, field: self._layer}
         self._solver = solvers(replace(chip.circuit, layers=layers), field)
         self._is_stale = True
@@ -169,8 +170,9 @@ class LayerReader:
 
     def _following(self, array: CellArray) -> CellArray:
         """The array with conductances and noise that `_refresh` keeps up to date."""
-        g = self._cells[array.number]
-        if self._chip.tiles[array.number].hardware.cell.heating != 1:
+        (number,) = array.number
+        g = self._cells[number][None]
+        if self._chip.tiles[number].hardware.cell.heating != 1:
             g = g.copy()
         sigma = array.read_sigma
         return replace(array, g=g, read_sigma=np.array(sigma) if np.ndim(sigma) else sigma)
@@ -179,7 +181,7 @@ class LayerReader:
         for number, array in self._arrays.items():
             cell = self._chip.tiles[number].hardware.cell
             g = self._cells[number]
-            if array.g is not g:
+            if cell.heating != 1:
                 array.g[:] = g / cell.heating
             if isinstance(array.read_sigma, np.ndarray) and array.read_sigma.ndim:
                 array.read_sigma[:] = cell.adjusted_device.read_noise(g, 0.0)

@@ -20,11 +20,11 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import crossbar as cb
+from crossbar.arrays import counter
 from crossbar.arrays.solvers.kernels import compiler, library
 from crossbar.arrays.solvers.kernels.signatures import SIGNATURES, Array, Structure
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
-from crossbar.circuit.reads.draws import normals
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.threads import thread_count, threaded
 
@@ -104,13 +104,16 @@ def test_patches_are_multiplied_as_if_written_out(build, sizes, squares, seed):
 
 
 def test_the_draws_are_independent_normal_numbers_that_each_read_keeps(build):
-    draws = normals(7, np.arange(100_000), 5).astype(float)
+    draws = counter.normals(7, np.arange(100_000), 5, np.empty(0)).astype(float)
     assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
     assert 10 < (np.abs(draws) > 4).sum() < 60  # 32 are expected
-    others = [np.roll(draws, 1, axis=1), normals(8, np.arange(100_000), 5)]
+    others = [np.roll(draws, 1, axis=1), counter.normals(8, np.arange(100_000), 5, draws)]
     for values in (np.vstack([draws, *others]), draws**2):
         assert np.abs(np.corrcoef(values) - np.eye(len(values))).max() < 4.5 / np.sqrt(100_000)
-    assert_allclose(normals(7, np.array([99_999, 3]), 5), draws[:, [99_999, 3]], atol=1e-6)
+    assert_allclose(
+        counter.normals(7, np.array([99_999, 3]), 5, draws), draws[:, [99_999, 3]], atol=1e-6
+    )
+    assert_allclose(counter.plain_normals(7, np.arange(100_000), 3, draws)[:5], draws, atol=1e-5)
 
 
 def test_the_builds_that_run_are_those_that_numpy_finds():

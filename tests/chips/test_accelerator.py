@@ -262,7 +262,7 @@ def test_a_digital_layer_of_comparators_is_the_algorithm(engine):
         (LAYER, {"layer.y.digital": True}, "layer.conv1.mapping.digital"),
         (LAYER, {"layer.y.amplifier.gain": 4}, "same for the whole chip"),
         (LAYER, {"mapping.digital": True}, "no layer on a crossbar"),
-        (LAYER, {"mapping.gains": "calibrated"}, "--calibration"),
+        (LAYER, {"mapping.gains": "calibrated"}, "`calibration`"),
         (cb.hopfield(THREE), {"mapping.bias": "digital"}, "a loop is all analog"),
         (cb.hopfield(THREE), {"mapping.gains": "calibrated"}, "feedforward"),
         (cb.bam(*BIPOLAR_PAIRS), {"mapping.scale": "column"}, "backward"),

@@ -81,7 +81,7 @@ def test_one_layout_gives_many_chips():
 
 def test_cells_that_nothing_changes_are_kept_once():
     tile = cb.program(LAYER).tiles[0]
-    assert tile.g is tile.written is tile.target
+    assert np.shares_memory(tile.g, tile.target)
 
 
 def test_given_conductances_age_like_any_others():

@@ -37,7 +37,7 @@ def test_a_large_bias_does_not_take_the_range_from_the_weights():
 def test_a_bam_is_one_array_read_both_ways():
     made = chip(cb.bam(*BIPOLAR_PAIRS))
     assert [tile.g.shape for tile in made.tiles] == [(8, 10)]
-    assert [(each.tile, each.backward) for each in made.layout.readings] == [(0, False), (0, True)]
+    assert [(*each.tile, each.backward) for each in made.layout.readings] == [(0, False), (0, True)]
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(2, 40))

@@ -59,7 +59,7 @@ def test_a_stock_reference_column_is_trimmed_as_nearly_as_a_stock_resistor_can()
     hardware = cb.Hardware().set({"cell.series": 96, "mapping.scheme": "offset"})
     chip = cb.program(layer([[1, -1, 1]]), hardware)
     (resistors,) = chip.circuit.layers["y"].summing.inputs
-    own, reference = resistors.ohms
+    own, reference = resistors.ohms[0]
     # E96 has steps of 2.4 %.
     assert own / reference * chip.tiles[0].g[0, -1] == pytest.approx(55e-6, rel=0.012)
 

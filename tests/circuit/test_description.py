@@ -52,7 +52,7 @@ def test_one_changed_resistor_changes_the_netlist_the_schematic_and_the_native_r
     assert drawn_resistors(usual) - drawn_resistors(changed) == {"100k": 1}
 
     # A difference amplifier by hand, with equal input resistors r and 100 kΩ to ground.
-    path, resistors = usual.circuit.paths[0], usual.circuit.layers["y"].summing.inputs[0]
+    path, resistors = usual.circuit.paths[0], usual.circuit.layers["y"].summing.inputs[0].tiles[0]
     v_minus, v_plus = (-path.sensors.r_feedback[0] * 0.2 * probes @ usual.tiles[0].g[:, :2]).T
     r = resistors.ohms[0]
     volts = v_plus * 100e3 / (r + 100e3) * (1 + 150e3 / r) - v_minus * 150e3 / r
@@ -115,14 +115,16 @@ def with_unequal_tias(chip):
     """The chip with each TIA's feedback resistor off by up to 30 %."""
 
     def off(path):
-        factors = np.random.default_rng(path.array.number).uniform(0.7, 1.3, len(path.sensors))
+        factors = np.random.default_rng(path.array.number[0]).uniform(
+            0.7, 1.3, path.sensors.r_feedback.shape
+        )
         return replace(
             path, sensors=replace(path.sensors, r_feedback=path.sensors.r_feedback * factors)
         )
 
     circuit = chip.circuit
     layers = {
-        name: replace(each, paths=tuple(map(off, each.paths)))
+        name: replace(each, stacks=tuple(map(off, each.stacks)))
         for name, each in circuit.layers.items()
     }
     return replace(chip, style=lambda _: replace(circuit, layers=layers))

@@ -14,9 +14,8 @@ from torch.testing import assert_close
 import crossbar as cb
 from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.reads import draws
-from crossbar.torch import operands
-from crossbar.torch.reduction import terminal_mesh
-from crossbar.torch.tensors import Tensors, reduced_on
+from crossbar.torch import operands, reduction
+from crossbar.torch.tensors import Tensors
 
 WIRED = {"wire.r_row": 50, "wire.r_col": 80, "tile.rows": 8}
 EFFECTS = {
@@ -108,7 +107,9 @@ def test_the_compiled_reduction_is_the_plain_one(rows, columns, r_row, r_col, r_
     rng = np.random.default_rng(rows * columns)
     g = rng.uniform(1e-6, 1e-4, (2, rows, columns))
     ends = np.c_[np.full((2, rows), r_driver), r_sense * rng.uniform(0.5, 1, (2, columns))]
-    plain = reduced_on(torch.device("cpu"), g, r_row, r_col, ends)
+    plain = reduction.terminal_conductances(
+        torch.tensor(g), r_row, r_col, torch.tensor(ends)
+    ).numpy()
     assert_allclose(terminal_conductances(g, r_row, r_col, ends), plain, atol=1e-9 * plain.max())
 
 
@@ -116,7 +117,7 @@ def test_the_compiled_reduction_is_the_plain_one(rows, columns, r_row, r_col, r_
 def test_the_plain_reduction_matches_a_nodal_solve(wires):
     rng = np.random.default_rng(0)
     g, v = rng.uniform(1e-5, 1e-4, (70, 45)), rng.uniform(-1, 1, (1, 70))
-    mesh = terminal_mesh(torch.tensor(g[None]), *wires)[0].numpy()
+    mesh = reduction.terminal_mesh(torch.tensor(g[None]), *wires)[0].numpy()
     expected = nodal.currents(g, v, *wires)
     assert_allclose(v @ mesh[:70, 70:], expected, atol=1e-9 * np.abs(expected).max())
 

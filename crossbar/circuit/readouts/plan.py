@@ -10,10 +10,11 @@ from crossbar.circuit.readouts.resistors import ResistorStock
 from crossbar.circuit.sensors import Pairs
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats, Ints
+from crossbar.stacks import PerTile, Stackable
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(Stackable):
     """One way of using a tile. It says nothing of amplifiers, which the readout chooses.
 
     A two-way tile has a reading in each direction, and a bit-serial one a reading for each bit.
@@ -27,12 +28,12 @@ class Reading:
             `net_per_ampere[k]`, is a term of the net input of `channel[k]`.
         pairs: the lines whose differences its ADCs convert, if they do. The terms are then those
             differences, each at the first line of its pair.
-        current_span: the lowest and the highest amperes that its ADCs must take, if it has any.
+        current_span: (2,), the lowest and the highest amperes that any ADCs must take.
         calibrated_current: the most amperes that calibration expects on a line, if that sets gains.
         held_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
     """
 
-    tile: int
+    tile: PerTile
     source: str
     field: str
     backward: bool
@@ -42,26 +43,38 @@ class Reading:
     line: Ints
     net_per_ampere: Floats
     pairs: Pairs | None
-    current_span: tuple[float, float] | None
-    calibrated_current: float | None
-    held_current: float | None = None
+    current_span: Floats | None
+    calibrated_current: PerTile | None
+    held_current: PerTile | None = None
+
+    per_tile = (
+        "tile",
+        "drivers",
+        "channel",
+        "line",
+        "net_per_ampere",
+        "pairs",
+        "current_span",
+        "calibrated_current",
+        "held_current",
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class PathPlan:
-    """One reading of a tile that has been written.
+    """One reading of a stack that has been written. All its arrays have a leading axis of tiles.
 
     Attributes:
-        hardware: the tile's own settings.
-        full_scale_current: the amperes on a line that are to take its sensor to full scale.
-        drift_correction: the gain that makes up for the cells' drift; 1 without that compensation.
+        hardware: the stack's own settings.
+        full_scale_current: (tiles,), the amperes that are to take a sensor to its full scale.
+        drift_correction: (tiles,), the gain that makes up for drift; 1 without that compensation.
     """
 
     reading: Reading
     hardware: Hardware
     array: CellArray
-    full_scale_current: float
-    drift_correction: float
+    full_scale_current: Floats
+    drift_correction: Floats
 
     @property
     def sensed(self) -> Side:
@@ -69,7 +82,7 @@ class PathPlan:
 
     @property
     def stock(self) -> ResistorStock:
-        """The resistors for the parts of this tile."""
+        """The resistors for the parts of these tiles."""
         return ResistorStock(self.hardware.cell, self.array.seed)
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.circuit.series import nearest_stock, stock_above, stock_below
+from crossbar.circuit.series import Value, nearest_stock, stock_above, stock_below
 from crossbar.hardware.cell import CellSettings
-from crossbar.numeric import Floats, random_stream
+from crossbar.numeric import Floats, Ints, random_stream
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ResistorStock:
         """The nominal values to fit where these are wanted."""
         return nearest_stock(ohms, self.cell.series)
 
-    def at_most(self, ohms: float) -> float:
+    def at_most(self, ohms: Value) -> Value:
         """The same for a resistor that sets a gain, which must not take a signal out of range."""
         return stock_below(ohms, self.cell.series)
 
@@ -35,3 +35,13 @@ class ResistorStock:
             return nominal
         errors = random_stream(self.seed, "resistor", *place).uniform(-1, 1, np.shape(nominal))
         return nominal * (1 + self.cell.tolerance * errors)
+
+    def fitted_by_tile(self, nominal: Floats, purpose: str, tiles: Ints, *place: object) -> Floats:
+        """`fitted` for a stack, (tiles, resistors). An infinite value stands for no resistor."""
+        if not self.cell.tolerance:
+            return nominal
+        ohms = nominal.copy()
+        for number, own in zip(tiles, ohms, strict=True):
+            is_there = np.isfinite(own)
+            own[is_there] = self.fitted(own[is_there], purpose, number, *place)
+        return ohms

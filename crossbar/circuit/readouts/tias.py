@@ -36,8 +36,10 @@ class TransimpedanceAmplifiers(Sensors):
     r_feedback: Floats
     offset: Floats
 
+    per_tile = (*Sensors.per_tile, "r_feedback", "offset")
+
     def __len__(self) -> int:
-        return len(self.offset)
+        return self.offset.shape[-1]
 
     @property
     def limit(self) -> float:

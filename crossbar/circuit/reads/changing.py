@@ -46,7 +46,7 @@ class ChangingLayer:
     def _kernel_paths(self) -> list["_Path"]:
         return [
             _Path(path, self._layer.sources[path.source], terms)
-            for path, terms in zip(self._layer.paths, self._layer.sums.terms, strict=True)
+            for _, (path,), terms in self._layer.banks
         ]
 
     @property

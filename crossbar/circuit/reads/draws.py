@@ -1,9 +1,5 @@
 """Which reads have their noise drawn for each cell, and the draws of those that do not."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.reads.groups import TileGroup
@@ -28,22 +24,6 @@ def read_numbers(layer: LayerCircuit, reads: Reads) -> Ints:
 
 def noise_key(group: TileGroup) -> int:
     """What tells the draws at a group's taps from all others."""
-    path = group.paths[0]
-    array = path.array
-    return int(
-        random_stream(array.seed, "read at the taps", array.number, path.drivers.bit).integers(
-            2**63
-        )
-    )
-
-
-def normals(key: int, numbers: Ints, count: int) -> NDArray[np.float32]:
-    """Standard normal numbers, (count, reads). A read has the same ones in any batch.
-
-    NumPy's generators cannot start at any read, and take ten times as long.
-    """
-    pairs = (count + 1) // 2
-    values = np.empty((2 * pairs, len(numbers)), dtype=np.float32)
-    reads = np.ascontiguousarray(numbers, dtype=np.int64)
-    run_kernel("draw_normals", key, reads, len(reads), pairs, values)
-    return values[:count]
+    stack = group.banks[0].paths[0]
+    rng = random_stream(stack.array.seed, "read at the taps", group.first_tile, stack.drivers.bit)
+    return int(rng.integers(2**63))

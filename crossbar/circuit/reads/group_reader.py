@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.arrays.counter import normals
 from crossbar.circuit.cell_array import Reads
-from crossbar.circuit.layer import LayerCircuit
+from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.reads.banks import settled_bank
-from crossbar.circuit.reads.draws import noise_key, normals, read_numbers, solved_reads
-from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.draws import noise_key, read_numbers, solved_reads
+from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
 from crossbar.circuit.reads.solved import CELLS_AT_ONCE
@@ -20,6 +21,10 @@ from crossbar.circuit.reads.supply import Supply
 from crossbar.circuit.reads.transfers import Transfers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.tensors import (
+    like,
+    namespace,
+)
 from crossbar.threads import threaded
 
 _ROUNDING = 1e-4
@@ -56,25 +61,34 @@ class GroupReader:
         transfers: Transfers,
         library: ArrayLibrary,
     ) -> None:
-        self._layer = layer
-        self._group = group
         self._library = library
         self.is_noisy = group.is_noisy
-        self._v_read = layer.v_reference
         self._taps = group.to_taps.shape[0]
-        matrix = group.to_taps @ transfers.outputs
-        self.matrix = library.array(
-            np.vstack([matrix, transfers.outputs]) if group.has_rails else matrix
-        )
-        self._internal = None if transfers.internal is None else library.array(transfers.internal)
+        matrix = transfers.outputs(group.to_taps, library)
+        self._internal = None
+        if group.has_rails:
+            ends = transfers.ends
+            matrix = namespace(matrix).concat([matrix, transfers.volts(ends.r_output)])
+            limits = [np.full(sensor_count(bank), bank.sensors.limit) for bank in group.banks]
+            shares = transfers.volts(ends.r_internal) / like(
+                np.concatenate(limits)[:, None], matrix
+            )
+            self._internal = library.array(shares)
+        self.matrix = library.array(matrix)
+        # Most of a chip's memory is its cells, which only the full solve needs.
+        if group.is_noisy or group.has_rails:
+            self._layer = layer
+            self._group = group
+        self._v_read = layer.v_reference
         self._supply = Supply(transfers.loads, library) if transfers.loads else None
         self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
+        self._from_adcs = None
         if group.adcs:
             lowest, highest, _ = group.adcs
             if np.ptp(lowest) or np.ptp(highest):
                 self._codes = (library.array(lowest), library.array(highest))
             else:  # one range for all is quicker to clip to
-                self._codes = (lowest[0, 0], highest[0, 0])
+                self._codes = (float(lowest[0, 0]), float(highest[0, 0]))
             self._from_adcs = library.sparse(group.adcs.to_outputs)
         self._checking = Lock()
 
@@ -106,7 +120,7 @@ class GroupReader:
                 watts[library.indices(which)] = library.array(solved.watts)
         if self._after_noise:
             taps = self._after_noise(taps)
-        if self._group.adcs:
+        if self._from_adcs:
             taps = self._from_adcs(library.rounded(taps, *self._codes))
         return taps, watts
 
@@ -118,7 +132,7 @@ class GroupReader:
 
     @cached_property
     def _spread(self) -> Spread | None:
-        if self._group.banks[0].is_shared or self._group.feeds[0].driver_response:
+        if self._group.banks[0].is_shared or self._group.feeds[0].response:
             return None  # the model is of one array for each sensor, with plain drivers
         taps = self._library.numpy(self.matrix[: self._taps])
         return checked_spread(self._group, taps, self._v_read, self._library)
@@ -126,7 +140,7 @@ class GroupReader:
     def _add_noise(self, taps: Values, volts: Values, numbers: Ints) -> None:
         """In place, for the reads of those numbers."""
         assert self.spread
-        draws = self._library.array(normals(self._noise_key, numbers, len(taps)))
+        draws = normals(self._noise_key, numbers, len(taps), beside=taps)
         deviations = self.spread.deviations(volts, self._library.constant(taps))
         self._library.add_product(taps, deviations, draws, self.spread.unit)
 
@@ -143,32 +157,37 @@ class GroupReader:
     @cached_property
     def _safe_share(self) -> float:
         """Of the rails. It leaves room for the noise of a read at full scale."""
+        if not self.is_noisy:
+            return 1 - _ROUNDING
         deviations = (
             np.linalg.norm(path.array.deviation, axis=0)
             * np.abs(path.sensors.linear.r_internal).max()
             / path.sensors.limit
-            for path in self._group.paths
+            for path in self._paths
             if path.array.is_noisy
         )
-        largest = self._v_read * max((float(each.max()) for each in deviations), default=0)
+        largest = self._v_read * max(float(each.max()) for each in deviations)
         return 1 - _ROUNDING - _NOISE_DEVIATIONS * largest
 
     def _solve(self, driven: Floats, reads: Reads) -> _Solved:
         """For the volts on the rows, (reads, rows). Each read has its own draw for each cell."""
         if not np.isfinite(driven).all():
             raise InputError("some of its inputs are not finite")
-        paths = self._group.paths
+        paths = self._paths
         noiseless = self._noiseless
         cells = sum(path.array.g.size for path in paths if path.array.is_noisy)
         size = max(CELLS_AT_ONCE // cells, 1) if cells else len(reads)
 
+        banks = self._group.single_banks
+        spans = spans_of(len(path.drivers.inputs) for path in banks[0].paths)
+
         def solve(start: int) -> _Solved:
             some = slice(start, start + size)
             arrays = read_arrays(paths, reads[some], noiseless)
-            on_rows = [driven[some, rows] for rows in self._group.rows]
+            on_rows = [driven[some, rows] for rows in spans]
             points = [
                 settled_bank(bank, arrays, self._v_read).solve(on_rows, metered=True)
-                for bank in self._group.banks
+                for bank in banks
             ]
             outputs, is_saturated, watts = zip(*points, strict=True)
             return _Solved(
@@ -180,4 +199,8 @@ class GroupReader:
 
     @cached_property
     def _noiseless(self) -> ReadArrays:
-        return noiseless_arrays(self._group.paths)
+        return noiseless_arrays(self._paths)
+
+    @cached_property
+    def _paths(self) -> list[SignalPath]:
+        return [path for bank in self._group.single_banks for path in bank.paths]

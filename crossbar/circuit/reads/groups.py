@@ -7,18 +7,20 @@ or, with no ADCs, the group's part of one net input. Read noise is added at the 
 at the sensors if one noisy line feeds several.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, eye_array
 
 from crossbar.circuit.converters import Quantiser
+from crossbar.circuit.drivers import DriverResponse
 from crossbar.circuit.layer import Bank, LayerCircuit, SignalPath
 from crossbar.circuit.rails import Rails
-from crossbar.circuit.sums import Terms
+from crossbar.circuit.sensors import Pairs
 from crossbar.numeric import Floats, Ints
 
 
@@ -42,56 +44,63 @@ class Adcs(NamedTuple):
         to_outputs: (the group's outputs, adcs), for a code of 1.
     """
 
-    lowest: Floats
-    highest: Floats
+    lowest: Ints
+    highest: Ints
     to_outputs: csc_array
+
+
+class Feed(NamedTuple):
+    """Some of a group's rows: the input of the layer that each takes, and what its driver does."""
+
+    drive: Drive
+    inputs: Ints
+    response: DriverResponse | None
 
 
 @dataclass(frozen=True, eq=False)
 class TileGroup:
-    """Banks whose rows are driven alike. Its sensors are those of one bank after another.
+    """Banks of stacks whose rows are driven alike. Its sensors are counted tile by tile.
 
     Attributes:
+        feeds: its rows, one part after another. Only arrays that share sensors have several.
         outputs: those of `Summing` that it adds to.
         to_taps: (taps, sensors), for a volt from each sensor.
         after_noise: what is left of that step, if it could not all be folded.
     """
 
-    banks: tuple[Bank, ...]
+    banks: list[Bank]
+    feeds: list[Feed]
     outputs: Ints
     to_taps: csc_array
     after_noise: csc_array | None
     adcs: Adcs | None
 
     @property
-    def feeds(self) -> tuple[SignalPath, ...]:
-        """The paths whose driven lines, one after another, are the group's rows."""
-        return self.banks[0].paths
-
-    @property
-    def paths(self) -> list[SignalPath]:
-        return [path for bank in self.banks for path in bank.paths]
+    def first_tile(self) -> int:
+        """The number of its first tile. Groups for the bits of a serial input have the same."""
+        return int(self.banks[0].paths[0].array.number[0])
 
     @cached_property
-    def rows(self) -> list[slice]:
-        """Where the rows of each of its `feeds` lie."""
-        return _spans([len(path.drivers.inputs) for path in self.feeds])
-
-    @cached_property
-    def lines(self) -> list[slice]:
-        """Where the sensors of each bank lie."""
-        return _spans([len(bank.sensors) for bank in self.banks])
+    def single_banks(self) -> list[Bank]:
+        """Its banks tile by tile, for the full solve."""
+        return [bank for stacked in self.banks for bank in stacked.by_tile()]
 
     @property
     def is_noisy(self) -> bool:
-        return any(path.array.is_noisy for path in self.paths)
+        return any(path.array.is_noisy for bank in self.banks for path in bank.paths)
 
     @property
     def has_rails(self) -> bool:
         return any(bank.sensors.limit < np.inf for bank in self.banks)
 
 
-def _spans(sizes: list[int]) -> list[slice]:
+def sensor_count(bank: Bank) -> int:
+    """How many sensors a bank of stacks has in all."""
+    return len(bank.sensors) * (1 if bank.is_shared else len(bank.paths[0].array.number))
+
+
+def spans_of(sizes: Iterable[int]) -> list[slice]:
+    """Where each of some parts of these sizes lies, if they follow one another."""
     return [slice(start, end) for start, end in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
@@ -113,12 +122,16 @@ class Summing:
         self.has_feedthrough_outputs = bool(sums.rails) and sums.idle_feedthrough is not None
         self.idle = self._merged(sums.idle, sums.idle_feedthrough)
 
-    def entries(self, terms: Terms) -> tuple[Floats, Ints, Ints]:
-        """What a volt from a sensor of one bank adds to an output: gains, outputs and sensors."""
-        gains = self._merged(terms.gain, terms.feedthrough)
+    def entries(self, bank: Bank, sensors: slice) -> tuple[Floats, Ints, Ints]:
+        """What a volt from a bank's sensors, which lie there, adds: gains, outputs and sensors."""
+        terms = bank.terms
+        passed = None if terms.feedthrough is None else terms.feedthrough.ravel()
+        gains = self._merged(terms.gain.ravel(), passed)
+        outputs = terms.channel.ravel()
+        places = _among_all(terms.sensor, bank, sensors)
         if not self.has_feedthrough_outputs:
-            return gains, terms.channel, terms.sensor
-        return gains, np.r_[terms.channel, terms.channel + self.channels], np.tile(terms.sensor, 2)
+            return gains, outputs, places
+        return gains, np.r_[outputs, outputs + self.channels], np.tile(places, 2)
 
     def _merged(self, amplified: Floats, passed: Floats | None) -> Floats:
         if passed is None:
@@ -128,55 +141,89 @@ class Summing:
 
 
 def groups_of(layer: LayerCircuit, summing: Summing) -> list[TileGroup]:
-    """Every bank of the layer is in one."""
-    alike: dict[object, list[tuple[Bank, Terms]]] = {}
-    for bank, terms in zip(layer.banks, layer.sums.terms, strict=True):
-        path = bank.paths[0]
-        drivers: object = (Drive.of(path), path.drivers.inputs.tobytes(), bool(path.adc))
-        if bank.is_shared or path.driver_response:
-            drivers = path
-        alike.setdefault(drivers, []).append((bank, terms))
-    return [_group(members, summing) for members in alike.values()]
+    """Every tile of the layer is in one for each of its readings. They are in the tiles' order."""
+    alike: dict[object, list[Bank]] = {}
+    for stacked in layer.stacked_banks:
+        for drivers, bank in _by_drivers(stacked):
+            alike.setdefault(drivers, []).append(bank)
+    groups = (_group(banks, summing) for banks in alike.values())
+    return sorted(groups, key=lambda group: group.first_tile)
 
 
-def _group(members: list[tuple[Bank, Terms]], summing: Summing) -> TileGroup:
-    banks, terms = zip(*members, strict=True)
-    *starts, line_count = np.cumsum([0, *(len(bank.sensors) for bank in banks)]).tolist()
-    gains, outputs, lines = zip(*map(summing.entries, terms), strict=True)
-    in_use, output = np.unique(np.concatenate(outputs), return_inverse=True)
-    line = np.concatenate([each + start for each, start in zip(lines, starts, strict=True)])
-    to_outputs = csc_array((np.concatenate(gains), (output, line)), (len(in_use), line_count))
+def _by_drivers(bank: Bank) -> Iterator[tuple[object, Bank]]:
+    """The runs of a bank's tiles that have the same drivers, each with a key for those."""
+    stack = bank.paths[0]
+    if bank.is_shared:
+        yield stack, bank
+        return
+    inputs = stack.drivers.inputs
+    starts = np.flatnonzero(np.r_[True, (inputs[1:] != inputs[:-1]).any(axis=1), True])
+    if stack.driver_response:  # each tile's drivers may then be unlike the others'
+        starts = np.arange(len(inputs) + 1)
+    for start, end in pairwise(starts.tolist()):
+        part = bank.part(slice(start, end))
+        plain = (Drive.of(stack), inputs[start].tobytes(), bool(stack.adc))
+        yield part.paths[0] if stack.driver_response else plain, part
 
-    linear_part, adcs = to_outputs, None
+
+def _feed(stack: SignalPath, is_shared: bool) -> Feed:
+    """The rows of all the tiles of a stack if those share sensors, and else of any one of them."""
+    tiles = slice(None) if is_shared else slice(1)
+    response = None
+    if stack.driver_response:
+        gain, offset, rails = stack.driver_response
+        rails = rails and Rails(rails.limit[tiles].ravel(), rails.leak[tiles].ravel())
+        response = DriverResponse(gain[tiles].ravel(), offset[tiles].ravel(), rails)
+    return Feed(Drive.of(stack), stack.drivers.inputs[tiles].ravel(), response)
+
+
+def _group(banks: list[Bank], summing: Summing) -> TileGroup:
+    spans = spans_of(map(sensor_count, banks))
+    sensors = spans[-1].stop
+    entries = zip(*map(summing.entries, banks, spans), strict=True)
+    gains, outputs, places = map(np.concatenate, entries)
+    in_use, outputs = np.unique(outputs, return_inverse=True)
+    to_outputs = csc_array((gains, (outputs, places)), (len(in_use), sensors))
+    to_outputs.eliminate_zeros()  # of the lines that have no cell
+
+    to_taps, adcs = to_outputs, None
     if banks[0].sensors.adc:
-        linear_part, adcs = _through_adcs(banks, starts, to_outputs)
-    shares_a_line = np.diff(linear_part.indptr).max() > 1
-    to_taps, after_noise = linear_part, None
-    if shares_a_line and any(path.array.is_noisy for bank in banks for path in bank.paths):
-        each_line = np.arange(line_count)
-        to_taps, after_noise = csc_array((np.ones(line_count), (each_line, each_line))), linear_part
-    return TileGroup(banks, in_use, to_taps, after_noise, adcs)
+        to_taps, adcs = _through_adcs(banks, spans, to_outputs)
+    after_noise = None
+    is_noisy = any(path.array.is_noisy for bank in banks for path in bank.paths)
+    if is_noisy and np.diff(to_taps.indptr).max() > 1:  # one line feeds several taps
+        to_taps, after_noise = eye_array(sensors, format="csc"), to_taps
+    feeds = [_feed(stack, banks[0].is_shared) for stack in banks[0].paths]
+    return TileGroup(banks, feeds, in_use, to_taps, after_noise, adcs)
 
 
 def _through_adcs(
-    banks: tuple[Bank, ...], starts: list[int], to_outputs: csc_array
+    banks: list[Bank], spans: list[slice], to_outputs: csc_array
 ) -> tuple[csc_array, Adcs]:
-    """From the lines to the ADCs' inputs, (adcs, lines), and the ADCs."""
-    own_lines, partners, partner_gains, quantisers = [], [], [], []
-    for (sensors, _), start in zip(banks, starts, strict=True):
-        assert sensors.adc
-        pairs = sensors.pairs
-        lines = pairs.line if pairs else np.arange(len(sensors))
-        own_lines.append(start + lines)
-        partners.append(start + (pairs.partner if pairs else lines))
-        partner_gains.append(pairs.gain if pairs else np.zeros(len(lines)))
-        quantiser = (sensors.adc.step, sensors.adc.lowest, sensors.adc.highest)
-        quantisers.append(np.tile(quantiser, (len(lines), 1)))
-    own_line = np.concatenate(own_lines)
-    step, lowest, highest = np.concatenate(quantisers).T
-    gains = np.r_[1 / step, -np.concatenate(partner_gains) / step]
-    places = (np.tile(np.arange(len(step)), 2), np.concatenate([own_line, *partners]))
-    to_adcs = csc_array((gains, places), (len(step), to_outputs.shape[1]))
-    return to_adcs, Adcs(
-        lowest[:, None], highest[:, None], csc_array(to_outputs[:, own_line] * step)
+    """From the sensors to the ADCs' inputs, (adcs, sensors), and the ADCs."""
+    by_bank = []
+    for bank, span in zip(banks, spans, strict=True):
+        adc = bank.sensors.adc
+        assert adc
+        lines = np.broadcast_to(
+            np.arange(len(bank.sensors)), (np.size(adc.step), len(bank.sensors))
+        )
+        pairs = bank.sensors.pairs or Pairs(lines, lines, np.zeros(lines.shape))
+        places = (_among_all(side, bank, span) for side in (pairs.line, pairs.partner))
+        ranges = (
+            np.repeat(each, pairs.line.shape[1]) for each in (adc.step, adc.lowest, adc.highest)
+        )
+        by_bank.append([*places, pairs.gain.ravel(), *ranges])
+    own, partner, partner_gain, step, lowest, highest = map(
+        np.concatenate, zip(*by_bank, strict=True)
     )
+    gains = np.r_[1 / step, -partner_gain / step]
+    entries = (np.tile(np.arange(len(step)), 2), np.r_[own, partner])
+    to_adcs = csc_array((gains, entries), (len(step), to_outputs.shape[1]))
+    return to_adcs, Adcs(lowest[:, None], highest[:, None], csc_array(to_outputs[:, own] * step))
+
+
+def _among_all(sensors: Ints, bank: Bank, span: slice) -> Ints:
+    """Some sensors of each tile of a bank, (tiles, those), as places among its group's."""
+    starts = np.arange(span.start, span.stop, len(bank.sensors))
+    return (starts[:, None] + sensors).ravel()

@@ -23,8 +23,13 @@ The volts on rows may also be `Gathered`."""
 class ArrayLibrary:
     """NumPy, in double precision."""
 
-    def array(self, values: np.ndarray) -> Values:
-        """NumPy's numbers in its own precision."""
+    @property
+    def exact(self) -> "ArrayLibrary":
+        """The same library in double precision."""
+        return self
+
+    def array(self, values: Values) -> Values:
+        """Its own numbers or NumPy's, in its own precision."""
         return np.ascontiguousarray(values)
 
     def indices(self, values: Ints) -> Values:
@@ -93,10 +98,8 @@ class ArrayLibrary:
         """The product with a sparse matrix."""
         return matrix.tocsr().dot
 
-    def in_double_precision(self, values: Values) -> Values:
-        return values
-
-    def in_own_precision(self, values: Values) -> Values:
+    def cast(self, values: Values) -> Values:
+        """Its own numbers in its own precision, with their gradient and their layout."""
         return values
 
     def straight_through(self, value: Values, smooth: Values) -> Values:
@@ -111,15 +114,15 @@ class ArrayLibrary:
         """The volts that any DACs give for those states, in their shape."""
         dac = drive.dac
         if dac is None:
-            return self.in_own_precision(states) * volts_per_state
+            return self.cast(states) * volts_per_state
         # A state between two codes must get the same one in every library.
-        volts = self.in_double_precision(states) * volts_per_state
+        volts = self.exact.cast(states) * volts_per_state
         converted = dac(self.constant(volts), drive.bit)
         if self.has_gradient(volts):
             # The weights of a serial input's bits add up to 1, so each has the whole gradient.
             in_range = volts.clip(dac.lowest * dac.step, dac.highest * dac.step)
             converted = self.straight_through(converted, in_range)
-        return self.in_own_precision(converted)
+        return self.cast(converted)
 
     def rounded(self, steps: Values, lowest: Values, highest: Values) -> Values:
         """The codes that ADCs give. It overwrites `steps`, unless they have a gradient."""
@@ -141,6 +144,6 @@ class ArrayLibrary:
         """Of the arrays that are best given to `reduction` together."""
         return 2**16
 
-    def reduction(self, g: Floats, r_row: float, r_col: float, ends: Floats) -> Floats:
+    def reduction(self, g: Values, r_row: float, r_col: float, ends: Values) -> Values:
         """See `terminal_conductances`."""
         return terminal_conductances(g, r_row, r_col, ends)

@@ -8,18 +8,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.drivers import DriverResponse
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.rails import Rails
 from crossbar.circuit.reads.group_reader import GroupReader
-from crossbar.circuit.reads.groups import Drive, Summing, TileGroup, groups_of
+from crossbar.circuit.reads.groups import Drive, Feed, Summing, TileGroup, groups_of, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary, Values
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.circuit.reads.supply import Supply
 from crossbar.circuit.reads.transfers import Transfers, has_resistive_lines, solve_groups
-from crossbar.numeric import Floats, Ints, like, namespace
+from crossbar.numeric import Ints
+from crossbar.tensors import as_slice, namespace
 
 Gather = Callable[[str, Values], Values]
 """(a source, its volts in the shape of its states) → the layer's input volts, (inputs, reads)."""
@@ -31,17 +33,17 @@ _MOST_METERED_ROWS = 4096
 
 def is_linear(layer: LayerCircuit, metered: bool) -> bool:
     """Whether `linear_layer` can stand for it."""
-    for bank in layer.banks:
-        rows = sum(len(path.drivers.inputs) for path in bank.paths)
+    for bank in layer.stacked_banks:
+        rows = sum(path.drivers.inputs.size for path in bank.paths)
         if metered and bank.is_shared and rows > _MOST_METERED_ROWS and has_resistive_lines(bank):
             return False
-    return all(path.array.stack.is_linear and not path.is_backward for path in layer.paths)
+    return all(path.array.stack.is_linear and not path.is_backward for path in layer.stacks)
 
 
 def linear_layer(layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> "LinearLayer":
     """The layer with all folded that can be. If `metered`, it also gives the drivers' watts."""
-    has_bits = len(set(map(Drive.of, layer.paths))) > len(layer.sources)
-    if has_bits or layer.sums.rails or any(map(_bends, layer.paths)):
+    has_bits = len(set(map(Drive.of, layer.stacks))) > len(layer.sources)
+    if has_bits or layer.sums.rails or any(map(_bends, layer.stacks)):
         return GroupedLayer(layer, library, metered)
     return FoldedLayer(layer, library, metered)
 
@@ -60,8 +62,8 @@ class _RowEncoder:
     def __init__(self, group: TileGroup, library: ArrayLibrary) -> None:
         self._library = library
         self._feeds = [
-            (Drive.of(path), _selection(path.drivers.inputs, library), self._response(path))
-            for path in group.feeds
+            (drive, _selection(inputs, library), response and self._as_columns(response))
+            for drive, inputs, response in group.feeds
         ]
 
     def __call__(self, inputs: Mapping[Drive, Values]) -> Values:
@@ -75,10 +77,8 @@ class _RowEncoder:
         parts = list(map(self._library.written_out, parts))
         return namespace(parts[0]).concat(parts)
 
-    def _response(self, path: SignalPath) -> DriverResponse | None:
-        if path.driver_response is None:
-            return None
-        gain, offset, rails = path.driver_response
+    def _as_columns(self, response: DriverResponse) -> DriverResponse:
+        gain, offset, rails = response
         array = self._library.array
         return DriverResponse(
             array(gain[:, None]), array(offset[:, None]), _as_columns(rails, self._library)
@@ -90,10 +90,7 @@ def _as_columns(rails: Rails | None, library: ArrayLibrary) -> Rails | None:
 
 
 def _selection(indices: Ints, library: ArrayLibrary) -> Values:
-    """A slice where that selects the same, as it copies nothing."""
-    if len(indices) and (np.diff(indices) == 1).all():
-        return slice(int(indices[0]), int(indices[-1]) + 1)
-    return library.indices(indices)
+    return as_slice(indices) or library.indices(indices)
 
 
 class LinearLayer(ABC):
@@ -144,20 +141,28 @@ class FoldedLayer(LinearLayer):
         super().__init__(layer, library)
         summing = Summing(layer)
         groups = groups_of(layer, summing)
-        self.drives = list(dict.fromkeys(map(Drive.of, layer.paths)))
+        self.drives = list(dict.fromkeys(map(Drive.of, layer.stacks)))
         # The two columns of a pair nearly cancel, so these are summed in double precision.
+        exact = library.exact
+        widths = {name: source.wiring.shape[1] + 1 for name, source in layer.sources.items()}
         folded = {
-            drive: np.zeros((layer.channels, layer.sources[drive.source].wiring.shape[1] + 1))
+            drive: exact.repeated(exact.array(np.zeros((layer.channels, 1))), widths[drive.source])
             for drive in self.drives
         }
-        folded[self.drives[0]][:, -1] = summing.idle
+        constant = folded[self.drives[0]][:, -1]
+        constant += exact.array(summing.idle)
         self._supplies: list[tuple[_RowEncoder, Supply]] = []
 
         def fold(group: TileGroup, transfers: Transfers) -> None:
-            by_row = group.to_taps @ transfers.outputs
-            folded[self.drives[0]][group.outputs, -1] += by_row[:, -1]
-            for path, rows in zip(group.feeds, group.rows, strict=True):
-                _add_by_input(folded[Drive.of(path)], group.outputs, path, by_row[:, rows])
+            by_row = transfers.outputs(group.to_taps, library)
+            constant[_selection(group.outputs, library)] += by_row[:, -1]
+            spans = spans_of(len(feed.inputs) for feed in group.feeds)
+            for feed, rows in zip(group.feeds, spans, strict=True):
+                inputs, part = feed.inputs, by_row[:, rows]
+                if feed.response:
+                    inputs, to_inputs = _by_input(feed)
+                    part = exact.sparse(to_inputs)(part.T).T
+                folded[feed.drive][_entries(group.outputs, inputs, library)] += part
             if transfers.loads:
                 self._supplies.append(
                     (_RowEncoder(group, library), Supply(transfers.loads, library))
@@ -179,26 +184,33 @@ class FoldedLayer(LinearLayer):
         by_drive = dict(zip(self.drives, matrices, strict=True))
         parts = []
         for group in groups:
-            outputs = library.indices(group.outputs[:, None])
-            constant = matrices[0][outputs, -1]
             by_row = []
-            for path in group.feeds:
-                part = by_drive[Drive.of(path)][outputs, library.indices(path.drivers.inputs)]
-                if response := path.driver_response:
-                    part = part * like(response.gain, part) + constant * like(response.offset, part)
+            for feed in group.feeds:
+                inputs, to_inputs = _by_input(feed) if feed.response else (feed.inputs, None)
+                part = by_drive[feed.drive][_entries(group.outputs, inputs, library)]
+                if to_inputs is not None:
+                    part = library.sparse(to_inputs.T.tocsc())(part.T).T
                 by_row.append(part)
+            constant = matrices[0][_selection(group.outputs, library), -1:]
             parts.append(namespace(constant).concat([*by_row, constant], axis=1))
         return parts
 
 
-def _add_by_input(matrix: Floats, outputs: Ints, path: SignalPath, by_row: Floats) -> None:
-    """Add a path's part, (outputs, its rows), to a matrix that is affine in the layer's inputs."""
-    entries = np.ix_(outputs, path.drivers.inputs)
-    if response := path.driver_response:
-        np.add.at(matrix, entries, by_row * response.gain)  # an input may drive two rows
-        matrix[outputs, -1] += by_row @ response.offset
-    else:
-        matrix[entries] += by_row
+def _by_input(feed: Feed) -> tuple[Ints, csc_array]:
+    """The inputs that drive some rows, then −1 for the constant; and the volts, (those, rows)."""
+    assert feed.response
+    inputs, input_of_row = np.unique(feed.inputs, return_inverse=True)
+    rows = np.arange(len(feed.inputs))
+    entries = (np.r_[input_of_row, np.full(len(rows), len(inputs))], np.r_[rows, rows])
+    return np.r_[inputs, -1], csc_array((np.r_[feed.response.gain, feed.response.offset], entries))
+
+
+def _entries(rows: Ints, columns: Ints, library: ArrayLibrary) -> tuple[Values, Values]:
+    """The index of a matrix's entries in those rows and columns."""
+    down, across = _selection(rows, library), _selection(columns, library)
+    if isinstance(down, slice) or isinstance(across, slice):
+        return down, across
+    return down[:, None], across
 
 
 class GroupedLayer(LinearLayer):
@@ -223,7 +235,9 @@ class GroupedLayer(LinearLayer):
         self._outputs = [_selection(group.outputs, library) for group in groups]
         self._by_drives: dict[frozenset[Drive], list[int]] = {}
         for number, group in enumerate(groups):
-            self._by_drives.setdefault(frozenset(map(Drive.of, group.feeds)), []).append(number)
+            self._by_drives.setdefault(frozenset(feed.drive for feed in group.feeds), []).append(
+                number
+            )
         self._idle = library.array(summing.idle[:, None])
         self._rails = _as_columns(summing.rails, library)
 

@@ -8,6 +8,7 @@ from crossbar.circuit.cell_array import Reads, reads_of
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.reads.banks import settled_bank
 from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
+from crossbar.circuit.sums import Terms
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
 from crossbar.threads import threaded
@@ -63,12 +64,12 @@ class SettledLayer:
         """
         watts = []
 
-        def outputs() -> Iterator[Floats]:
+        def outputs() -> Iterator[tuple[Terms, Floats]]:
             for bank, settled in zip(self.description.banks, self.banks, strict=True):
                 driven = [path.driven_volts(inputs[path.source]) for path in bank.paths]
                 point = settled.solve(driven, metered)
                 watts.extend(point.watts)
-                yield bank.sensors.converted(point.outputs)
+                yield bank.terms, bank.sensors.converted(point.outputs)
 
         sums = self.description.sums
         reads = len(next(iter(inputs.values())))

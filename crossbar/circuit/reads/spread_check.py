@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.arrays.cells import cell_currents
+from crossbar.arrays.cells import CellStack, cell_currents
+from crossbar.arrays.model import WiredArray
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.circuit.layer import SignalPath
-from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.groups import TileGroup, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.spread import Features, Spread, Terms
 from crossbar.numeric import Floats, random_stream
@@ -34,12 +35,13 @@ def checked_spread(
         taps: (taps, rows + 1), affine in the volts on the rows.
     """
 
-    def tile(number: int) -> _NoisyArray:
-        return _NoisyArray(group.paths[number], group.to_taps[:, group.lines[number]], taps, v_read)
+    paths = [bank.paths[0] for bank in group.single_banks]
+    lines = spans_of(len(path.sensors) for path in paths)
 
-    tiles = threaded(
-        tile, [number for number, path in enumerate(group.paths) if path.array.is_noisy]
-    )
+    def tile(number: int) -> _NoisyArray:
+        return _NoisyArray(paths[number], group.to_taps[:, lines[number]], taps, v_read)
+
+    tiles = threaded(tile, [number for number, path in enumerate(paths) if path.array.is_noisy])
     if not all(tile.is_linear for tile in tiles):
         return None
     for cosines, has_own in _MODELS:
@@ -92,7 +94,8 @@ class _NoisyArray:
         ends = path.sensors.linear
         self._v_input = ends.volts
         r_sensed = path.r_sense + float(ends.r_input.mean())
-        self._array = array = path.array.averaged().behind(path.drivers.r_series, r_sensed)
+        mean = WiredArray(path.array.mean_conductances()[None], path.array.wires, CellStack())
+        self._array = array = mean.behind(path.drivers.r_series, r_sensed)
         self.taps = np.unique(to_taps.indices)
         self._per_ampere = to_taps[self.taps].toarray() * ends.r_output
 

@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.circuit.reads.library import ArrayLibrary, Values
-from crossbar.numeric import Floats
+from crossbar.tensors import (
+    Array,
+    like,
+    namespace,
+)
 
 _NEGLIGIBLE = 1e-6
 """Bit lines whose rise changes the power by less than this share are taken as grounded."""
@@ -15,7 +19,7 @@ _NEGLIGIBLE = 1e-6
 class MeshLoad(NamedTuple):
     """Any array, by the amperes from its drivers as a transfer, (rows, rows + 1)."""
 
-    amperes: Floats
+    amperes: Array
 
 
 class PerfectWireLoad(NamedTuple):
@@ -28,12 +32,14 @@ class PerfectWireLoad(NamedTuple):
         rise: (lines, rows), from the resistance that each bit line ends in.
     """
 
-    siemens: Floats
-    idle: Floats
-    rise: Floats
+    siemens: Array
+    idle: Array
+    rise: Array
 
     def as_mesh(self) -> MeshLoad:
-        return MeshLoad(np.c_[np.diag(self.siemens) - self.rise.T @ self.rise, self.idle])
+        identity = like(np.eye(len(self.siemens)), self.siemens)
+        per_volt = identity * self.siemens - self.rise.T @ self.rise
+        return MeshLoad(namespace(per_volt).concat([per_volt, self.idle[:, None]], axis=1))
 
 
 Load = MeshLoad | PerfectWireLoad
@@ -48,18 +54,21 @@ class Supply:
         self._idle_and_rise = None
         perfect = [load for load in loads if isinstance(load, PerfectWireLoad)]
         if len(perfect) == len(loads):
-            siemens = np.sum([load.siemens for load in perfect], axis=0)
-            idle = np.sum([load.idle for load in perfect], axis=0)
-            rise = np.concatenate([load.rise for load in perfect])
+            xp = namespace(perfect[0].rise)
+            siemens: Array = sum(load.siemens for load in perfect)
+            idle: Array = sum(load.idle for load in perfect)
+            rise = xp.concat([load.rise for load in perfect])
             is_grounded = (rise.sum(axis=1) @ rise <= _NEGLIGIBLE * siemens).all()
             if is_grounded or len(rise) < len(siemens):
                 self._siemens = library.array(siemens[None])
                 if idle.any() or not is_grounded:
-                    terms = idle[None] if is_grounded else np.vstack([idle, rise])
-                    self._idle_and_rise = library.array(np.c_[terms, np.zeros(len(terms))])
+                    terms = idle[None] if is_grounded else xp.concat([idle[None], rise])
+                    self._idle_and_rise = library.array(
+                        xp.concat([terms, 0 * terms[:, :1]], axis=1)
+                    )
                 return
         meshes = (load if isinstance(load, MeshLoad) else load.as_mesh() for load in loads)
-        self._amperes = library.array(np.asarray(sum(mesh.amperes for mesh in meshes)))
+        self._amperes = library.array(sum(mesh.amperes for mesh in meshes))
 
     def watts(self, volts: Values) -> Values:
         """(reads,), for the volts on the rows, (rows, reads)."""

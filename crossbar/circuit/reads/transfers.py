@@ -4,19 +4,27 @@ A transfer is affine. It has a column for a volt on each row, and then one for t
 `sensed_currents` keeps to the array API, so autograd differentiates the same lines.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from crossbar.circuit.cell_array import CellArray
 from crossbar.circuit.layer import Bank
-from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.supply import Load, MeshLoad, PerfectWireLoad
-from crossbar.numeric import Array, Floats, like, namespace
+from crossbar.circuit.sensors import Terminations
+from crossbar.numeric import Floats
+from crossbar.tensors import (
+    Array,
+    indices_for,
+    like,
+    namespace,
+)
 from crossbar.threads import streamed
 
 Reduction = Callable[[Array, float, float, Array], Array]
@@ -24,17 +32,27 @@ Reduction = Callable[[Array, float, float, Array], Array]
 
 
 class Transfers(NamedTuple):
-    """What the mean cells give while no sensor is at its rail.
+    """What the mean cells give while no sensor is at its rail, in double precision.
 
     Attributes:
-        outputs: (sensors, rows + 1), the sensors' volts.
-        internal: the same for their internal volts, as shares of the rails; None without rails.
-        loads: each bank as its drivers see it; none unless they were asked for.
+        amperes: (sensors, rows + 1), into the sensors.
+        ends: the sensors' equivalents, each (sensors,).
+        loads: the arrays as their drivers see them; none unless they were asked for.
     """
 
-    outputs: Floats
-    internal: Floats | None
+    amperes: Array
+    ends: Terminations
     loads: list[Load]
+
+    def outputs(self, weights: csc_array, library: ArrayLibrary) -> Array:
+        """The transfer to some weighted sums of the sensors' outputs, for (sums, sensors)."""
+        transfer = library.exact.sparse(csc_array(weights * self.ends.r_output))(self.amperes)
+        transfer[:, -1] += like(weights @ self.ends.volts, transfer)
+        return transfer
+
+    def volts(self, ohms: Floats) -> Array:
+        """The transfer to each sensor's volts, for its `r_output` or its `r_internal`."""
+        return _volts(self.amperes, like(ohms, self.amperes), like(self.ends.volts, self.amperes))
 
 
 def solve_groups(
@@ -44,69 +62,59 @@ def solve_groups(
     take: Callable[[TileGroup, Transfers], None],
 ) -> None:
     """Give `take` the transfers of each group in turn. Only a few are held at one time."""
-    # The bits of a serial input are in different groups, and share their arrays and their sensors.
-    distinct = {first_array(bank): bank for group in groups for bank in group.banks}
-    last_users = {first_array(bank): group for group in groups for bank in group.banks}
-    solve = partial(_solved, metered, any(group.has_rails for group in groups), library)
-    with streamed(solve, like_banks(distinct.values(), library.cells_at_once)) as batches:
-        as_needed = chain.from_iterable(batches)
-        held: dict[CellArray, Transfers] = {}
-        for group in groups:
-            arrays = list(map(first_array, group.banks))
-            for array in arrays:
-                if array not in held:
-                    held[array] = next(as_needed)
-            take(group, _joined([held[array] for array in arrays]))
-            held = {array: each for array, each in held.items() if last_users[array] is not group}
+    by_tiles = same_tiles(groups)
+    batches = [list(batches_of(same[0], library.cells_at_once)) for same in by_tiles]
+
+    def solve(bank: Bank) -> tuple[Array, list[Load]]:
+        cells = [library.exact.array(stack.array.mean_conductances()) for stack in bank.paths]
+        return sensed_currents(bank, cells, library.reduction, metered)
+
+    with streamed(solve, chain.from_iterable(batches)) as solutions:
+        for same, banks in zip(by_tiles, batches, strict=True):
+            amperes, loads = zip(*islice(solutions, len(banks)), strict=True)
+            joined = amperes[0] if len(banks) == 1 else namespace(amperes[0]).concat(amperes)
+            transfers = Transfers(joined, terminations_of(same[0]), list(chain(*loads)))
+            for group in same:
+                take(group, transfers)
 
 
-def first_array(bank: Bank) -> CellArray:
-    """What tells a bank from all others but those for the other bits of its inputs."""
-    return bank.paths[0].array
+def same_tiles(groups: Sequence[TileGroup]) -> list[list[TileGroup]]:
+    """The groups by their tiles. Those for the bits of a serial input have the same transfers."""
+    return [list(same) for _, same in groupby(groups, lambda group: group.first_tile)]
 
 
-def like_banks(banks: Iterable[Bank], cells: int) -> Iterator[list[Bank]]:
-    """Runs of banks that can be solved as a batch, with up to so many cells."""
+def batches_of(group: TileGroup, cells: int) -> Iterator[Bank]:
+    """A group's banks, with those that have wires to solve cut down to about so many cells."""
+    for bank in group.banks:
+        array = bank.paths[0].array
+        if bank.is_shared or not has_resistive_lines(bank):
+            yield bank
+        else:
+            size = max(cells // prod(array.shape), 1)
+            for start in range(0, len(array.number), size):
+                yield bank.part(slice(start, start + size))
 
-    def kind(bank: Bank) -> object:
-        path = bank.paths[0]
-        return path if bank.is_shared else (path.array.wires, path.drivers.r_series, path.r_sense)
 
-    for _, run in groupby(banks, kind):
-        alike = list(run)
-        size = max(cells // first_array(alike[0]).g.size, 1)
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
-
-
-def _solved(
-    metered: bool, has_rails: bool, library: ArrayLibrary, banks: list[Bank]
-) -> list[Transfers]:
-    by_place = zip(*(bank.paths for bank in banks), strict=True)
-    cells = [np.stack([path.array.averaged().g[0] for path in paths]) for paths in by_place]
-    currents, loads = sensed_currents(banks, cells, library.reduction, metered)
-    transfers = []
-    for number, (bank, amperes) in enumerate(zip(banks, currents, strict=True)):
-        ends = bank.sensors.linear
-        internal = None
-        if has_rails:
-            internal = _volts(amperes, ends.r_internal, ends.volts) / bank.sensors.limit
-        outputs = _volts(amperes, ends.r_output, ends.volts)
-        transfers.append(Transfers(outputs, internal, loads[number : number + 1]))
-    return transfers
+def terminations_of(group: TileGroup) -> Terminations:
+    """The equivalents of all a group's linear sensors, each (sensors,)."""
+    by_bank = [
+        [np.resize(values, sensor_count(bank)) for values in bank.sensors.linear]
+        for bank in group.banks
+    ]
+    return Terminations(*map(np.concatenate, zip(*by_bank, strict=True)))
 
 
 def sensed_currents(
-    banks: Sequence[Bank], cells: Sequence[Array], reduce: Reduction, metered: bool
+    bank: Bank, cells: Sequence[Array], reduce: Reduction, metered: bool
 ) -> tuple[Array, list[Load]]:
-    """The transfers to the sensors' amperes, (banks, sensors, rows + 1), and any `metered` loads.
+    """The transfer to a bank's amperes, (all its sensors, rows + 1), and any `metered` load.
 
     Args:
-        banks: one batch of `like_banks`.
-        cells: for each path of a bank, its siemens in every bank, (banks, rows, columns).
+        cells: the siemens of each of the bank's stacks, (tiles, rows, columns).
     """
-    bank = banks[0]
-    v_sensed = like(np.stack([each.sensors.linear.volts for each in banks]), cells[0])
-    r_sensed = like(np.stack([each.sensors.linear.r_input for each in banks]), cells[0])
+    shape = (1 if bank.is_shared else len(cells[0]), len(bank.sensors))
+    v_sensed = like(np.broadcast_to(bank.sensors.linear.volts, shape), cells[0])
+    r_sensed = like(np.broadcast_to(bank.sensors.linear.r_input, shape), cells[0])
     if bank.is_shared:
         return _at_junctions(bank, cells, reduce, v_sensed, r_sensed, metered)
     (path,) = bank.paths
@@ -129,10 +137,14 @@ def _with_perfect_wires(
     share = 1 / (1 + r_sensed * g_line)  # of a line's current, which its own rise leaves
     amperes = share[..., None] * xp.concat([g.mT, -(v_sensed * g_line)[..., None]], axis=2)
     if not metered:
-        return amperes, []
+        return _by_sensor(amperes), []
     rise = xp.sqrt(r_sensed * share)[..., None] * g.mT
-    idle = -(g @ (v_sensed * share)[..., None])[..., 0]
-    return amperes, list(map(PerfectWireLoad, xp.sum(g, axis=2), idle, rise))
+    idle = -xp.sum(g @ (v_sensed * share)[..., None], axis=(0, 2))
+    return _by_sensor(amperes), [PerfectWireLoad(xp.sum(g, axis=(0, 2)), idle, _by_sensor(rise))]
+
+
+def _by_sensor(of_tiles: Array) -> Array:
+    return of_tiles.reshape(-1, of_tiles.shape[2])
 
 
 def _through_mesh(mesh: Array, v_sensed: Array, metered: bool) -> tuple[Array, list[Load]]:
@@ -141,11 +153,11 @@ def _through_mesh(mesh: Array, v_sensed: Array, metered: bool) -> tuple[Array, l
     rows = mesh.shape[1] - v_sensed.shape[1]
     from_sensors = mesh[:, :, rows:] @ v_sensed[..., None]
     idle = from_sensors[:, rows:] - (v_sensed * xp.sum(mesh[:, rows:], axis=2))[..., None]
-    amperes = xp.concat([mesh[:, rows:, :rows], idle], axis=2)
+    amperes = _by_sensor(xp.concat([mesh[:, rows:, :rows], idle], axis=2))
     if not metered:
         return amperes, []
     supplied = xp.concat([_admittance(mesh, slice(rows)), -from_sensors[:, :rows]], axis=2)
-    return amperes, list(map(MeshLoad, supplied))
+    return amperes, [MeshLoad(xp.sum(supplied, axis=0))]
 
 
 def _at_junctions(
@@ -160,32 +172,36 @@ def _at_junctions(
     xp = namespace(v_sensed)
     new = partial(xp.zeros, dtype=v_sensed.dtype, device=v_sensed.device)
     sensors = len(bank.sensors)
-    starts = np.cumsum([0, *(g.shape[1] for g in cells)]).tolist()
-    rows = list(map(slice, starts, starts[1:]))
-    coupling = new((1, starts[-1], sensors))
+    tiles = [
+        (stack, g[index : index + 1], indices_for(leads_to, g))
+        for stack, g in zip(bank.paths, cells, strict=True)
+        for index, leads_to in enumerate(np.asarray(stack.leads_to))
+    ]
+    spans = spans_of(g.shape[1] for _, g, _ in tiles)
+    rows = spans[-1].stop
+    coupling = new((1, rows, sensors))
     if not has_resistive_lines(bank):
-        for path, g, own in zip(bank.paths, cells, rows, strict=True):
-            coupling[:, own, path.leads_to] = g
+        for (_, g, leads_to), own in zip(tiles, spans, strict=True):
+            coupling[:, own, leads_to] = g
         return _with_perfect_wires(coupling, v_sensed, r_sensed, metered)
 
     at_sensors = new((sensors, sensors))
-    at_drivers = new((starts[-1], starts[-1] + 1) if metered else (0, 0))
-    for path, g, own in zip(bank.paths, cells, rows, strict=True):
-        assert path.leads_to is not None
+    at_drivers = new((rows, rows + 1) if metered else (0, 0))
+    for (stack, g, leads_to), own in zip(tiles, spans, strict=True):
         count = g.shape[1]
-        ends = like(np.repeat([path.drivers.r_series, path.r_sense], g.shape[1:])[None], g)
-        mesh = reduce(g, path.array.wire.r_row, path.array.wire.r_col, ends)
-        coupling[:, own, path.leads_to] = mesh[:, :count, count:]
-        at_sensors[np.ix_(path.leads_to, path.leads_to)] += _admittance(mesh, slice(count, None))[0]
+        ends = like(np.repeat([stack.drivers.r_series, stack.r_sense], g.shape[1:])[None], g)
+        mesh = reduce(g, stack.array.wire.r_row, stack.array.wire.r_col, ends)
+        coupling[:, own, leads_to] = mesh[:, :count, count:]
+        at_sensors[leads_to[:, None], leads_to] += _admittance(mesh, slice(count, None))[0]
         if metered:
             at_drivers[own, own] = _admittance(mesh, slice(count))[0]
     # The amperes I obey I = couplingᵀ v − at_sensors (v_sensed + r_sensed I).
     unloaded = xp.concat([coupling[0].mT, -at_sensors @ v_sensed.mT], axis=1)
     amperes = xp.linalg.solve(like(np.eye(sensors), unloaded) + at_sensors * r_sensed, unloaded)
     if not metered:
-        return amperes[None], []
+        return amperes, []
     junctions = _volts(amperes, r_sensed[0], v_sensed[0])
-    return amperes[None], [MeshLoad(at_drivers - coupling[0] @ junctions)]
+    return amperes, [MeshLoad(at_drivers - coupling[0] @ junctions)]
 
 
 def has_resistive_lines(bank: Bank) -> bool:
@@ -203,14 +219,8 @@ def _admittance(mesh: Array, some: slice) -> Array:
     return identity * xp.sum(mesh[:, some], axis=2, keepdims=True) - between
 
 
-def _volts(amperes: Floats, ohms: Floats, volts: Floats) -> Floats:
+def _volts(amperes: Array, ohms: Array, volts: Array) -> Array:
     """The transfer to volts + ohms · amperes, for volts and ohms (lines,)."""
     transfer = ohms[:, None] * amperes
     transfer[:, -1] += volts
     return transfer
-
-
-def _joined(of_banks: Sequence[Transfers]) -> Transfers:
-    outputs, internal, loads = zip(*of_banks, strict=True)
-    all_internal = None if internal[0] is None else np.concatenate(internal)
-    return Transfers(np.concatenate(outputs), all_internal, list(chain.from_iterable(loads)))

@@ -82,7 +82,7 @@ def folded(layer: SettledLayer) -> FoldedWeights | None:
     amplified, passed = np.zeros((2, sum(sizes) + 1, description.channels))
     amplified[-1] = sums.idle
     passed[-1] = 0 if sums.idle_feedthrough is None else sums.idle_feedthrough
-    for bank, settled, terms in zip(description.banks, layer.banks, sums.terms, strict=True):
+    for bank, settled in zip(description.banks, layer.banks, strict=True):
         neurons, trials = _trials(description, bank, starts)
         for path, driven in zip(bank.paths, trials, strict=True):
             rails = path.driver_response and path.driver_response.rails
@@ -91,8 +91,8 @@ def folded(layer: SettledLayer) -> FoldedWeights | None:
         internal, outputs = map(_affine, settled.unclamped(trials))
         if reaches(internal, bank.sensors.limit):
             return None
-        for total, part in zip((amplified, passed), terms.of(outputs), strict=False):
-            total[np.r_[neurons, -1], terms.channels] += part
+        for total, part in zip((amplified, passed), bank.terms.of(outputs), strict=False):
+            total[np.r_[neurons, -1], bank.terms.channels] += part
     if sums.rails and reaches(amplified, sums.rails.limit):
         return None
 

@@ -98,6 +98,8 @@ class ClassicPath(SignalPath):
     inverters: Inverters
     inverter: Ints
 
+    per_tile = ("drivers", "array", "leads_to", "inverter")
+
     @cached_property
     def driver_response(self) -> DriverResponse:
         settled = self.inverters.settled
@@ -110,10 +112,9 @@ class ClassicPath(SignalPath):
 
     def by_row(self, of_inverters: Floats, otherwise: Floats | float) -> Floats:
         """(..., rows): each row's value among (..., inverters), if it has an inverter."""
-        shape = (*of_inverters.shape[:-1], len(self.inverter))
-        values = np.full(shape, otherwise)
-        rows = np.flatnonzero(self.inverter != NO_INVERTER)
-        values[..., rows] = of_inverters[..., self.inverter[rows]]
+        values = np.full((*of_inverters.shape[:-1], *self.inverter.shape), otherwise)
+        is_inverted = self.inverter != NO_INVERTER
+        values[..., is_inverted] = of_inverters[..., self.inverter[is_inverted]]
         return values
 
     def row_parts(self, nodes: PathNodes) -> Iterator[Part]:
@@ -136,16 +137,20 @@ class ClassicPath(SignalPath):
 class ClassicLayer(LayerCircuit):
     """One amplifier for each channel gives −r_feedback times the current of all its columns."""
 
-    paths: tuple[ClassicPath, ...]
+    stacks: tuple[ClassicPath, ...]
+
+    @cached_property
+    def paths(self) -> list[ClassicPath]:
+        return self.by_path(self.stacks)
 
     @property
     def amplifiers(self) -> TransimpedanceAmplifiers:
-        return self.paths[0].sensors
+        return self.stacks[0].sensors
 
     @property
     def inverters(self) -> Mapping[str, Inverters]:
         """By source."""
-        return {path.source: path.inverters for path in self.paths}
+        return {path.source: path.inverters for path in self.stacks}
 
     @cached_property
     def sums(self) -> ChannelSums:

@@ -20,6 +20,9 @@ from crossbar.circuit.readouts.plan import LayerPlan, PathPlan
 from crossbar.circuit.readouts.tias import TransimpedanceAmplifiers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, random_stream
+from crossbar.tensors import (
+    summary,
+)
 
 R_INVERTER = 10e3
 """Both resistors of an inverter, in ohms."""
@@ -58,15 +61,16 @@ def _amperes_per_net(plan: LayerPlan) -> Floats:
                 "differently"
             )
         planned[reading.channel] = own
-        g_now[reading.channel] += path.array.g.sum()
-        g_written[reading.channel] += path.array.g.sum() * path.drift_correction
+        by_tile = summary(path.array.g.sum(axis=(1, 2)))[:, None]
+        np.add.at(g_now, reading.channel, by_tile)
+        np.add.at(g_written, reading.channel, by_tile * path.drift_correction[:, None])
     # This is 1 unless `compensation.drift` has the gains trimmed before use.
     remaining = np.divide(g_now, g_written, out=np.ones(channels), where=g_written > 0)
     return planned * remaining
 
 
 def _inverted_rows(path: PathPlan) -> Bools:
-    """(rows,): whether each needs an inverter, as it has cells and takes a state with a minus."""
+    """(tiles, rows): whether each needs an inverter: it has cells, and takes a negated state."""
     drivers = path.reading.drivers
     carries_a_state = (path.reading.inputs.wiring[:, drivers.inputs] >= 0).any(axis=0)
     return path.array.used_lines[Side.ROWS] & carries_a_state & (drivers.polarity < 0)

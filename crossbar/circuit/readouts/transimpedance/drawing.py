@@ -101,10 +101,12 @@ class TransimpedanceDrawing(CircuitDrawing):
         summing = layer.summing
         minus: list[_SummingInput] = []
         plus: list[_SummingInput] = []
-        for path, resistors in zip(layer.paths, summing.inputs, strict=True):
+        for path, resistors in zip(layer.paths, layer.by_path(summing.inputs), strict=True):
             if path not in columns:  # a further bit of a serial input
                 continue
-            for index in np.flatnonzero(resistors.channel == channel):
+            for index in np.flatnonzero(
+                (resistors.channel == channel) & np.isfinite(resistors.ohms)
+            ):
                 source = columns[path][resistors.line[index]] + TIA_OUTPUT
                 at_pin = minus if resistors.inverting[index] else plus
                 at_pin.append(_SummingInput(resistors.ohms[index], source))

@@ -28,6 +28,7 @@ class TransimpedanceDynamics:
         places: Unknowns,
     ) -> None:
         self._layer = layer
+        self._terms = [bank.terms for bank in layer.banks]
         self._tia_poles = {
             path: places.poles(path.sensors.opamp, len(path.sensors)) for path in layer.paths
         }
@@ -69,7 +70,9 @@ class TransimpedanceDynamics:
 
         poles = unknowns[:, self._summing_poles]
         summing = self._layer.summing
-        settled, feedthrough = summing.sums.linear_parts(tia_outputs, batch)
+        settled, feedthrough = summing.sums.linear_parts(
+            zip(self._terms, tia_outputs, strict=True), batch
+        )
         drives[:, self._summing_poles] = summing.feedback * (settled / summing.output_share - poles)
         return summing.output_share * poles + feedthrough, watts
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,8 +27,12 @@ class TransimpedancePath(SignalPath):
 class TransimpedanceLayer(LayerCircuit):
     """Summing amplifiers add up the outputs of its paths' TIAs."""
 
-    paths: tuple[TransimpedancePath, ...]
+    stacks: tuple[TransimpedancePath, ...]
     summing: SummingAmplifiers
+
+    @cached_property
+    def paths(self) -> list[TransimpedancePath]:
+        return self.by_path(self.stacks)
 
     @property
     def sums(self) -> ChannelSums:
@@ -42,11 +47,11 @@ class TransimpedanceLayer(LayerCircuit):
         yield PartGroup(f"transimpedance amplifiers on the {path.sensed.name.lower()}", list(tias))
 
     def channel_parts(self, neurons: Sequence[str], lines: Sequence[Lines]) -> list[list[Part]]:
-        return self.summing.parts(neurons, lines)
+        return self.summing.parts(neurons, self.by_path(self.summing.inputs), lines)
 
     @property
     def opamps(self) -> list[AmplifierSettings]:
-        return [*(path.sensors.opamp for path in self.paths), self.summing.opamp]
+        return [*(path.sensors.opamp for path in self.stacks), self.summing.opamp]
 
     @property
     def time_constant(self) -> float:
@@ -58,11 +63,11 @@ class TransimpedanceLayer(LayerCircuit):
 
     @property
     def charging_time(self) -> float:
-        return max(path.charging_time(float(path.sensors.r_loop.max())) for path in self.paths)
+        return max(path.charging_time(float(path.sensors.r_loop.max())) for path in self.stacks)
 
     @property
     def largest_feedback(self) -> float:
-        tias = max(path.sensors.r_feedback.max() for path in self.paths)
+        tias = max(path.sensors.r_feedback.max() for path in self.stacks)
         return float(max(tias, self.summing.r_feedback.max()))
 
     def amplifier_places(self) -> set[Hashable]:

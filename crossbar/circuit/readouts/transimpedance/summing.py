@@ -13,15 +13,17 @@ from crossbar.circuit.readouts.tias import TransimpedanceAmplifiers
 from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Bools, Floats, Ints
+from crossbar.stacks import Stackable
 
 
 @dataclass(frozen=True, eq=False)
-class InputResistors:
+class InputResistors(Stackable):
     """The resistors from the TIAs of one array to summing amplifiers, each (resistors,).
 
     Attributes:
         channel: the amplifier that each leads to, in rising order.
         line: the sensed line that it comes from.
+        ohms: infinite for a line with no cell, which gets no resistor.
         inverting: whether it leads to the inverting input.
     """
 
@@ -29,6 +31,8 @@ class InputResistors:
     line: Ints
     ohms: Floats
     inverting: Bools
+
+    per_tile = ("channel", "line", "ohms", "inverting")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class SummingAmplifiers:
     The feedthrough is what the input resistors pass straight on to an output resistance.
 
     Attributes:
-        inputs: for each of the layer's signal paths.
+        inputs: for each of the layer's stacks.
         r_feedback: (channels,), ohms from the output to the inverting input.
         r_ground_plus, r_ground_minus: (channels,), ohms from each input to ground; infinite for
             no resistor.
@@ -133,16 +137,19 @@ class SummingAmplifiers:
             drive -= feedthrough / (self.g_minus[channel] * self.r_feedback[channel])
         return Terms(channel, resistors.line, closed_loop_gain[channel] * drive, feedthrough)
 
-    def parts(self, neurons: Sequence[str], lines: Sequence[Lines]) -> list[list[Part]]:
+    def parts(
+        self, neurons: Sequence[str], inputs: Sequence[InputResistors], lines: Sequence[Lines]
+    ) -> list[list[Part]]:
         """The parts of each channel.
 
         Args:
             neurons: the name of the neuron that each channel feeds.
-            lines: for each signal path, the terminals of its sensed lines.
+            inputs, lines: for each signal path, its resistors and its sensed lines' terminals.
         """
         by_channel: list[list[Part]] = [[] for _ in neurons]
-        for resistors, terminals in zip(self.inputs, lines, strict=True):
-            for index, channel in enumerate(resistors.channel):
+        for resistors, terminals in zip(inputs, lines, strict=True):
+            for index in np.flatnonzero(np.isfinite(resistors.ohms)).tolist():
+                channel = resistors.channel[index]
                 neuron = neurons[channel]
                 line = terminals[resistors.line[index]]
                 pin = f"minus_{neuron}" if resistors.inverting[index] else f"plus_{neuron}"
@@ -173,8 +180,6 @@ class SummingAmplifiers:
 
 def input_conductance(inputs: Sequence[InputResistors], channels: int, inverting: bool) -> Floats:
     """(channels,): the siemens from all the TIAs to one input of each summing amplifier."""
-    total = np.zeros(channels)
-    for resistors in inputs:
-        g = (resistors.inverting == inverting) / resistors.ohms
-        total += np.bincount(resistors.channel, g, channels)
-    return total
+    channel = np.concatenate([resistors.channel.ravel() for resistors in inputs])
+    g = [((resistors.inverting == inverting) / resistors.ohms).ravel() for resistors in inputs]
+    return np.bincount(channel, np.concatenate(g), channels).astype(float)

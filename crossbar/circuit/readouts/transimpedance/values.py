@@ -50,38 +50,39 @@ def _fitting_scale(path: PathPlan, volts_per_net: float, r_summing: float) -> fl
     """
     if not (path.hardware.cell.series and path.reading.line.size):
         return volts_per_net
-    ohms = r_summing / abs(_summing_gains(path, volts_per_net)[0])
+    ohms = r_summing / abs(_summing_gains(path, volts_per_net)[0, 0])
     return volts_per_net * ohms / path.stock.at_least(ohms)
 
 
 def _summing_gains(path: PathPlan, volts_per_net: float) -> Floats:
-    """(terms,): the volts of net input for a volt from each term's TIA."""
+    """(tiles, terms): the volts of net input for a volt from each term's TIA."""
     # A current I is a net input of I · net_per_ampere, and its TIA gives −I · r_feedback volts.
-    gains = -volts_per_net * path.reading.net_per_ampere / _tia_feedback(path)
-    return gains * path.drift_correction
+    gains = -volts_per_net * path.reading.net_per_ampere / _tia_feedback(path)[:, None]
+    return gains * path.drift_correction[:, None]
 
 
-def _tia_feedback(path: PathPlan) -> float:
-    """The nominal ohms with which the heaviest line stays in range."""
+def _tia_feedback(path: PathPlan) -> Floats:
+    """(tiles,): the nominal ohms with which the heaviest line stays in range."""
     return path.stock.at_most(path.hardware.amplifier_in_use.full_scale / path.full_scale_current)
 
 
 def _path(path: PathPlan) -> TransimpedancePath:
     reading = path.reading
     opamp = path.hardware.amplifier_in_use
-    lines: int = path.array.g.shape[path.sensed]
+    lines: int = path.array.shape[path.sensed]
     r_feedback = _tia_feedback(path)
     adc = None
-    if reading.current_span:
-        lowest, highest = reading.current_span
+    if reading.current_span is not None:
+        lowest, highest = reading.current_span.T
         volts = (-r_feedback * highest, -r_feedback * lowest)
         adc = converters.adc(path.hardware.adc.bits, *volts, opamp.full_scale)
-    place = (reading.tile, reading.backward)
-    offsets = np.full(lines, opamp.systematic_offset)
+    offsets = np.full((len(reading.tile), lines), opamp.systematic_offset)
     if opamp.offset_sigma:
-        rng = random_stream(path.array.seed, "sense offset", *place)
-        offsets += opamp.offset_sigma * rng.standard_normal(lines)
-    by_line = path.stock.fitted(np.full(lines, r_feedback), "TIA", *place)
+        for number, own in zip(reading.tile, offsets, strict=True):
+            rng = random_stream(path.array.seed, "sense offset", number, reading.backward)
+            own += opamp.offset_sigma * rng.standard_normal(lines)
+    nominal = r_feedback[:, None].repeat(lines, axis=1)
+    by_line = path.stock.fitted_by_tile(nominal, "TIA", reading.tile, reading.backward)
     return TransimpedancePath(
         source=reading.source,
         field=reading.field,
@@ -96,10 +97,10 @@ def _path(path: PathPlan) -> TransimpedancePath:
 def _input_resistors(path: PathPlan, volts_per_net: float, r_summing: float) -> InputResistors:
     """A nominal resistor for each line that a channel adds up."""
     reading = path.reading
-    terms = path.array.used_lines[path.sensed][reading.line]
-    gains = _summing_gains(path, volts_per_net)[terms]
-    ohms = path.stock.nearest(r_summing / np.abs(gains))
-    return InputResistors(reading.channel[terms], reading.line[terms], ohms, inverting=gains < 0)
+    is_used = np.take_along_axis(path.array.used_lines[path.sensed], reading.line, axis=1)
+    gains = _summing_gains(path, volts_per_net)
+    ohms = np.where(is_used, path.stock.nearest(r_summing / np.abs(gains)), np.inf)
+    return InputResistors(reading.channel, reading.line, ohms, inverting=gains < 0)
 
 
 def _bias_resistors(
@@ -136,7 +137,9 @@ def _summing(plan: LayerPlan, volts_per_net: float, r_summing: float) -> Summing
     inputs = []
     for path, resistors in zip(plan.paths, nominal, strict=True):
         place = (path.reading.tile, path.reading.backward, path.reading.drivers.bit)
-        inputs.append(replace(resistors, ohms=path.stock.fitted(resistors.ohms, "summing", *place)))
+        inputs.append(
+            replace(resistors, ohms=path.stock.fitted_by_tile(resistors.ohms, "summing", *place))
+        )
     if bias is not None:
         bias = replace(bias, ohms=stock.fitted(bias.ohms, "bias", plan.field))
     return SummingAmplifiers(

@@ -1,0 +1,74 @@
+"""Arrays that may be NumPy's or PyTorch's, on any device.
+
+Code that takes an `Array` keeps to the array API standard. Cells stay where the weights are. Values
+for each line or each tile are few, and are NumPy's.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from crossbar.numeric import Ints
+
+Array = Any
+"""A NumPy array or a PyTorch tensor."""
+
+
+def namespace(array: Array) -> Any:
+    """The array API's functions for an array, which code calls `xp`."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np
+    from array_api_compat import array_namespace  # it comes with the extra for PyTorch
+
+    return array_namespace(array)
+
+
+def is_on_cpu(array: Array) -> bool:
+    return namespace(array) is np or array.is_cpu
+
+
+def like(values: ArrayLike, array: Array) -> Array:
+    """NumPy's numbers with the library, the precision and the device of another array."""
+    xp = namespace(array)
+    # PyTorch cannot share an array that is read-only.
+    copy = None if xp is np else True
+    return xp.asarray(values, dtype=array.dtype, device=array.device, copy=copy)
+
+
+def indices_for(indices: Ints, array: Array) -> Array:
+    """NumPy's indices with the library and the device of the array that they are to index."""
+    xp = namespace(array)
+    return indices if xp is np else xp.asarray(indices, device=array.device, copy=True)
+
+
+def summary(values: Array) -> np.ndarray:
+    """A few values, such as a sum for each line, as a NumPy array."""
+    return np.asarray(values) if namespace(values) is np else np.array(values.tolist())
+
+
+def on_host(cells: Array) -> np.ndarray:
+    """A whole array in NumPy, for the steps that run nowhere else."""
+    return cells if namespace(cells) is np else sealed(cells.numpy(force=True))
+
+
+def sealed(array: Array) -> Array:
+    """The same array, read-only if its library has such a thing."""
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+def as_slice(indices: Ints) -> slice | None:
+    """A slice that selects the same as evenly rising indices, and so copies nothing."""
+    steps = np.diff(indices)
+    if not len(indices) or indices[0] < 0 or (steps != steps[:1]).any() or (steps < 1).any():
+        return None
+    return slice(int(indices[0]), int(indices[-1]) + 1, int(steps[0]) if len(steps) else 1)
+
+
+def columns_of(arrays: Array, columns: Ints) -> Array:
+    """Some columns of each array, (arrays, rows, those), for indices (arrays, those)."""
+    if (columns == columns[0]).all() and (same := as_slice(columns[0])):
+        return arrays[..., same]
+    return namespace(arrays).take_along_axis(arrays, indices_for(columns[:, None], arrays), axis=2)
