@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from crossbar.networks.links import Connection
+from crossbar.networks.links import Connection, diagonal_blocks
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.stacks import PerTile, Stackable
@@ -67,11 +67,27 @@ class BiasedWeights:
             columns, for the field on its rows.
         bias_rows_on: (positions, bias rows), whether each of those is driven at each position.
         largest: the largest magnitude in each column of the matrix.
+        link: the connection, with its weights as they were clipped.
     """
 
     matrix: Array
     bias_rows_on: Bools
     largest: Floats
+    link: Connection
+
+    @property
+    def by_group(self) -> Array:
+        """(groups, rows, columns): the blocks that get cells, each with the bias rows."""
+        groups = self.link.groups
+        if groups == 1:
+            return self.matrix[None]
+        xp = namespace(self.matrix)
+        channels, inputs = self.link.weights.shape
+        bias_rows = xp.reshape(
+            self.matrix[inputs:], (len(self.matrix) - inputs, groups, channels // groups)
+        )
+        blocks = diagonal_blocks(self.matrix[:inputs], groups)
+        return xp.concat([blocks, xp.moveaxis(bias_rows, 1, 0)], axis=1)
 
 
 def with_biases(network: Network, link: Connection, biased: set[str]) -> BiasedWeights:
@@ -101,7 +117,8 @@ def with_biases(network: Network, link: Connection, biased: set[str]) -> BiasedW
     if len(bias_rows):
         matrix = xp.concat([matrix, like(bias_rows, matrix)])
     by_column = np.r_[by_channel, np.abs(bias_columns).max(axis=1)]
-    return BiasedWeights(matrix, bias_rows_on, np.vstack([by_column, abs(bias_rows)]).max(axis=0))
+    by_column = np.vstack([by_column, abs(bias_rows)]).max(axis=0)
+    return BiasedWeights(matrix, bias_rows_on, by_column, link)
 
 
 def _bias_rows(biases: Floats, largest_weight: float, most_rows: int) -> tuple[Floats, Bools]:

@@ -81,14 +81,14 @@ class LineCurrents:
         by_tile = zip(spans, mean + self._bias.mean(axis=1), deviation, strict=True)
         return np.array([_covered(*each, coverage) for each in by_tile])
 
-    def reserve(self, full_scale: float) -> Floats:
+    def reserve(self, full_scale: float, groups: int) -> Floats:
         """(tiles,): amperes to add at each end of an expected span, for tiles with some inputs.
 
         The statistics' tails were fitted on sums over all inputs. A sum over fewer has longer
         tails, as a few large inputs make up more of it, so it gets room for those.
         """
         by_row = summary(namespace(self._g).max(self._magnitudes, axis=2)) * self._is_state
-        share_of_inputs = np.count_nonzero(by_row, axis=1) / self._count
+        share_of_inputs = np.count_nonzero(by_row, axis=1) / (self._count // groups)
         one_input = full_scale * self._volts_per_state * by_row.max(axis=1)
         return _RESERVED_INPUTS * (1 - np.sqrt(share_of_inputs)) * one_input
 

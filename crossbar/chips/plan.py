@@ -125,10 +125,9 @@ def drafts_for(
         else:
             scales = channel_scales(weights.largest, choices[index])
         scheme = scheme_of(hardware)
-        channels, inputs = link.weights.shape
         first = sum(len(stack.number) for stack in stacks)
         most_cells = cells or (_CELLS_IN_A_STACK if is_on_cpu(link.weights) else _CELLS_ON_A_GPU)
-        for block in scheme.blocks(weights, scales, (inputs, channels), first, most_cells):
+        for block in scheme.blocks(weights, scales, first, most_cells):
             block = _compensated(block, hardware, seed)
             plan = TilePlan(
                 number=block.number,
@@ -206,8 +205,8 @@ def _bias_needs_an_array(held: _Held, hardware: Hardware) -> bool:
     # A resistor gives the same at every position, and in one direction.
     if not height or held.link.bidirectional or not held.weights.bias_rows_on.all():
         return False
-    inputs = held.link.weights.shape[1]
-    return ceil(len(held.weights.matrix) / height) > ceil(inputs / height)
+    inputs = held.link.weights.shape[1] // held.link.groups
+    return ceil((inputs + held.weights.bias_rows_on.shape[1]) / height) > ceil(inputs / height)
 
 
 def _largest_terms(network: Network, held: Sequence[_Held], field: str) -> Floats:

@@ -78,6 +78,7 @@ class _Direction:
     ) -> None:
         self._backward = backward
         self._choices = choices
+        self._groups = link.groups
         self._source: Field = network[link.target if backward else link.source]
         self._field: Field = network[link.source if backward else link.target]
         weights = link.weights.T if backward else link.weights
@@ -197,7 +198,7 @@ class _Direction:
         else:
             return np.column_stack([least, most])
         low, high = currents.expected(statistics, coverage).T
-        reserve = currents.reserve(source.full_scale) if coverage == 1 else 0.0
+        reserve = currents.reserve(source.full_scale, self._groups) if coverage == 1 else 0.0
         return np.column_stack([np.maximum(low - reserve, least), np.minimum(high + reserve, most)])
 
     def _currents(self, g: Array, driven: LineRoles) -> LineCurrents:

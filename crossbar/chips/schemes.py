@@ -5,7 +5,7 @@ A cell's *share* is its place in the conductance range, from 0 to 1.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 from math import ceil
 from typing import ClassVar, NamedTuple
 
@@ -82,41 +82,52 @@ class Scheme(ABC):
         return target_conductances(share, self._cell)
 
     def blocks(
-        self, weights: BiasedWeights, scales: Floats, shape: tuple[int, int], first: int, cells: int
+        self, weights: BiasedWeights, scales: Floats, first: int, cells: int
     ) -> Iterator[WeightBlock]:
-        """The stacks that hold some weights. Tiles count along each row, and slices within those.
+        """The stacks that hold some weights. Tiles count by group, row, column and slice.
 
         Args:
             scales: (columns of the matrix,), the weights that get g_max.
-            shape: the matrix's rows and columns that are not those of a bias.
             first: the number of the first tile.
             cells: about the most that one stack should have.
         """
-        rows, columns = weights.matrix.shape
+        by_group = weights.by_group
+        groups, rows, columns = by_group.shape
+        channels, inputs = (size // groups for size in weights.link.weights.shape)
         slices = self._hardware.mapping.slices
         height = min(self._hardware.tile.rows or rows, rows)
         width = self._width(columns)
+        grid = (groups, ceil(rows / height), ceil(columns / width))
         most_tiles = max(cells // (2 * height * width * slices), 1)
-        across = ceil(columns / width)
-        for row_run in _runs(rows, height, shape[0], max(most_tiles // across, 1)):
-            for column_run in _runs(columns, width, shape[1], most_tiles):
-                down, along = np.meshgrid(row_run.tiles, column_run.tiles, indexing="ij")
-                own = weights.matrix[row_run.lines, column_run.lines]
-                own = own / like(scales[column_run.lines], own)
-                yield self._stack(
-                    _as_tiles(own, len(row_run.tiles), len(column_run.tiles)),
-                    tops=height * down.ravel(),
-                    lefts=width * along.ravel(),
-                    numbers=first + slices * (across * down + along).ravel(),
-                )
+        for runs in product(
+            _runs(groups, 1, groups, max(most_tiles // (grid[1] * grid[2]), 1)),
+            _runs(rows, height, inputs, max(most_tiles // grid[2], 1)),
+            _runs(columns, width, channels, most_tiles),
+        ):
+            some_groups, some_rows, some_columns = (run.lines for run in runs)
+            own = by_group[some_groups, some_rows, some_columns]
+            own = own / like(scales.reshape(groups, 1, -1)[some_groups, :, some_columns], own)
+            own = _as_tiles(own, len(runs[1].tiles), len(runs[2].tiles))
+            places = np.meshgrid(*(run.tiles for run in runs), indexing="ij")
+            group, down, across = np.reshape(places, (3, -1, 1))
+            in_group = height * down + np.arange(own.shape[1])
+            # The rows of the bias come after the inputs of all the groups.
+            row_inputs = in_group + inputs * np.where(in_group < inputs, group, groups - 1)
+            numbers = first + slices * np.ravel_multi_index((group, down, across), grid)
+            yield self._stack(own, row_inputs, channels * group + width * across, numbers)
 
     def _width(self, channels: int) -> int:
         """How many of so many channels one tile takes."""
         columns = self._hardware.tile.cols
         return min(self.channels_on(columns), channels) if columns else channels
 
-    def _stack(self, weights: Array, tops: Ints, lefts: Ints, numbers: Ints) -> WeightBlock:
-        """The slices of tiles with weights (tiles, rows, channels), from those lines on."""
+    def _stack(self, weights: Array, inputs: Ints, lefts: Ints, numbers: Ints) -> WeightBlock:
+        """The bit slices of some tiles, whose weights are (tiles, rows, channels).
+
+        Args:
+            inputs: (tiles, rows), the input on each row.
+            lefts, numbers: (tiles, 1), the first channel and the number of each tile's first slice.
+        """
         xp = namespace(weights)
         tiles, rows, channels = weights.shape
         digits, significances = zip(*self._bit_slices(self.shares(weights)), strict=True)
@@ -124,13 +135,13 @@ class Scheme(ABC):
         share = digits[0]
         if slices > 1:
             share = xp.reshape(xp.stack(digits, axis=1), (tiles * slices, rows, -1))
-        lines = np.arange(rows)
+        no_inputs = LineRoles(np.arange(rows), np.zeros(rows, dtype=int), np.ones(rows))
         return WeightBlock(
-            number=(numbers[:, None] + np.arange(slices)).ravel(),
+            number=(numbers + np.arange(slices)).ravel(),
             share=share,
             weight=self.weight_of_range * np.tile(significances, tiles),
-            rows=_repeated(LineRoles(lines, lines, np.ones(rows)), tops.repeat(slices)),
-            columns=_repeated(self.column_roles(channels), lefts.repeat(slices)),
+            rows=_repeated(no_inputs, inputs.repeat(slices, axis=0)),
+            columns=_repeated(self.column_roles(channels), lefts.repeat(slices, axis=0)),
         )
 
     def _bit_slices(self, share: Array) -> Iterator[tuple[Array, float]]:
@@ -243,7 +254,7 @@ class Inverted(Scheme):
         return namespace(g).where(g > floor / 2, targets, 0.0)
 
     def blocks(
-        self, weights: BiasedWeights, scales: Floats, shape: tuple[int, int], first: int, cells: int
+        self, weights: BiasedWeights, scales: Floats, first: int, cells: int
     ) -> Iterator[WeightBlock]:
         # The weights decide which rows a tile has, so each is a stack of its own.
         xp = namespace(weights.matrix)
@@ -254,7 +265,7 @@ class Inverted(Scheme):
         numbers = count(first)
         for left in range(0, len(scales), width):
             own = shares[:, left : left + width]
-            columns = _repeated(self.column_roles(own.shape[1]), np.array([left]))
+            columns = _repeated(self.column_roles(own.shape[1]), np.array([[left]]))
             needed = np.flatnonzero(summary(xp.any(own > 0, axis=1)))
             needed = needed if needed.size else np.array([0])
             height = self._hardware.tile.rows or len(needed)
@@ -298,19 +309,19 @@ def _runs(lines: int, size: int, plain_lines: int, most_tiles: int) -> Iterator[
         yield _Run(range(start, end), slice(start * size, end * size))
 
 
-def _as_tiles(matrix: Array, down: int, across: int) -> Array:
-    """A matrix cut into equal tiles, (down · across, rows, columns)."""
-    xp = namespace(matrix)
-    rows = len(matrix) // down
-    by_tile = xp.moveaxis(xp.reshape(matrix, (down, rows, across, -1)), 2, 1)
-    tiles = xp.empty(by_tile.shape, dtype=matrix.dtype, device=matrix.device)
-    tiles[...] = by_tile  # in order in memory, whatever order the matrix has
-    return xp.reshape(tiles, (down * across, rows, -1))
+def _as_tiles(matrices: Array, down: int, across: int) -> Array:
+    """Some matrices cut into equal tiles, (matrices · down · across, rows, columns)."""
+    xp = namespace(matrices)
+    rows = matrices.shape[1] // down
+    by_tile = xp.moveaxis(xp.reshape(matrices, (len(matrices), down, rows, across, -1)), 3, 2)
+    tiles = xp.empty(by_tile.shape, dtype=matrices.dtype, device=matrices.device)
+    tiles[...] = by_tile  # in order in memory, whatever order the matrices have
+    return xp.reshape(tiles, (-1, *by_tile.shape[3:]))
 
 
-def _repeated(roles: LineRoles, firsts: Ints) -> LineRoles:
-    """The roles of a stack whose tiles have these, from their first neurons on."""
-    neurons = firsts[:, None] + roles.neuron
+def _repeated(roles: LineRoles, shifts: Ints) -> LineRoles:
+    """The same roles for each tile of a stack, with its row of `shifts` added to the neurons."""
+    neurons = shifts + roles.neuron
     line = np.broadcast_to(roles.line, neurons.shape)
     sign = np.broadcast_to(roles.sign, neurons.shape)
     return LineRoles(line, neurons, sign)

@@ -12,9 +12,7 @@ from crossbar.errors import InputError
 from crossbar.networks.operations import FUNCTIONS, Operation
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_negative
-from crossbar.tensors import (
-    summary,
-)
+from crossbar.tensors import Array, indices_for, namespace, summary
 
 MAX_PATCH_VALUES = 2**25
 _HUGE = 1e100
@@ -39,6 +37,8 @@ class Connection:
         statistics: of the states that it is given, if the network has been calibrated.
         peak: the largest part of a net input that it gave for the calibration samples.
         skip: it only passes states on, as a residual block's shortcut does, so it needs no array.
+        groups: the weights are so many equal blocks along the diagonal, as those of a grouped
+            convolution are. Only those blocks get cells.
 
     Example:
         >>> link = crossbar.Connection("x", "y", [[1, -1], [0, 2]])
@@ -54,6 +54,7 @@ class Connection:
     statistics: Statistics | None = None
     peak: float | None = None
     skip: bool = False
+    groups: int = 1
 
     def __post_init__(self) -> None:
         what = f"the weights from {self.source!r} to {self.target!r}"
@@ -64,6 +65,8 @@ class Connection:
             require_not_negative(peak=self.peak)
         if self.statistics and self.statistics.mean.shape != self.weights.shape[1:]:
             raise InputError(f"{what} have the statistics of another number of inputs")
+        if self.groups != 1 and (self.bidirectional or not has_groups(self.weights, self.groups)):
+            raise InputError(f"{what} must lead one way, and be {self.groups} diagonal blocks")
 
     _checked = staticmethod(frozen)
 
@@ -191,6 +194,21 @@ class Digital:
 
 
 Link = Connection | Digital
+
+
+def diagonal_blocks(matrix: Array, count: int) -> Array:
+    """So many equal blocks along the diagonal of a matrix, (count, rows, columns)."""
+    rows, columns = matrix.shape
+    each = indices_for(np.arange(count), matrix)
+    return matrix.reshape(count, rows // count, count, columns // count)[each, :, each]
+
+
+def has_groups(weights: Array, count: int) -> bool:
+    """Whether a matrix is zero outside so many equal blocks along its diagonal."""
+    if count < 1 or any(size % count for size in weights.shape):
+        return False
+    xp = namespace(weights)
+    return bool(xp.count_nonzero(diagonal_blocks(weights, count)) == xp.count_nonzero(weights))
 
 
 def by_channel(values: Floats, positions: int) -> Floats:

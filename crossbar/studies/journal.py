@@ -101,12 +101,13 @@ class _OldJournal(_SavedJournal):
     """The journal of an earlier release. It grows only if its cases still come out the same."""
 
     VERSIONS: ClassVar[dict[int, tuple[str, ...]]] = {
-        5: (),
+        5: ("Connection.groups",),
         1: (
             "Field.signed",
             "Connection.statistics",
             "Connection.peak",
             "Connection.skip",
+            "Connection.groups",
             "Digital.parameter",
             "Digital.run",
             "Network.accelerator",

@@ -74,7 +74,7 @@ class _Meter:
         lowest, highest = inputs.by_line().aminmax()
         self.lowest = min(self.lowest, float(lowest))
         self.highest = max(self.highest, float(highest))
-        exact = inputs.times(*matrix)
+        exact = inputs.times(matrix.weight, matrix.bias)
         _add(self.own, exact, outputs)
         nets = exact if matrix.bias is None else exact - inputs.by_channel(matrix.bias)
         self.largest_net = max(self.largest_net, float(nets.abs().max()))

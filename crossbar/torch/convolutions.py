@@ -20,7 +20,7 @@ class _Convolution(AnalogModule, nn.modules.conv._ConvNd):
         return self._as_matrix(self.weight)
 
     def _as_matrix(self, weight: Tensor) -> Matrix:
-        return Matrix(_by_group(weight.flatten(1), self.groups), self.bias)
+        return Matrix(_by_group(weight.flatten(1), self.groups), self.bias, self.groups)
 
     @uncompiled
     def forward(self, input: Tensor) -> Tensor:
@@ -65,7 +65,7 @@ class _TransposedConvolution(AnalogModule, nn.modules.conv._ConvTransposeNd):
         return self._as_matrix(self.weight)
 
     def _as_matrix(self, weight: Tensor) -> Matrix:
-        return Matrix(_by_group(weight.flatten(1), self.groups).T, None)
+        return Matrix(_by_group(weight.flatten(1), self.groups).T, None, self.groups)
 
     @uncompiled
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:

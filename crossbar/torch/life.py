@@ -94,7 +94,7 @@ def find_ranges(
         assert finder
         matrix = layer.matrix
         if ranges := finder.ranges(matrix.weight, origin):
-            ranges = fixed(ranges, *matrix) if fix else ranges
+            ranges = fixed(ranges, matrix.weight, matrix.bias) if fix else ranges
             layer.tiles.recipe = replace(layer.tiles.recipe, ranges=ranges)
     if fix:
         remember_digital_weights(model)

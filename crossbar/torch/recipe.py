@@ -150,7 +150,8 @@ class Recipe:
         age: the seconds for which it has been aged, beyond `cell.time`.
         learnt: its cells, if it has learnt on the chip. They hold until the weights are changed.
         blind_by_default: up to format 2, pulsed cells were written once, and such chips stay.
-        counter_draws: False for a chip of format 2 or before, which drew from NumPy's streams.
+        is_format_2: it was saved in format 2 or before. Such a chip draws from NumPy's streams, and
+            has cells between the groups of a convolution.
     """
 
     name: str
@@ -162,7 +163,7 @@ class Recipe:
     saved_name: str | None = None
     learnt: LearntCells | None = None
     blind_by_default: bool = False
-    counter_draws: bool = True
+    is_format_2: bool = False
 
     @property
     def present_hardware(self) -> Hardware:
@@ -190,11 +191,14 @@ class Recipe:
         wants_them = opamp.offset_sigma or own.mapping.gains == "calibrated"
         return not self.is_digital and bool(wants_them or not is_linear)
 
-    def chip(self, weight: Array, bias: Floats | float, draw: int | None = None) -> Chip:
-        """The chip for weights (outputs, inputs). Its cells are in their library, on their device.
+    def chip(
+        self, weight: Array, bias: Floats | float, draw: int | None = None, groups: int = 1
+    ) -> Chip:
+        """The chip for float64 weights (outputs, inputs). Its cells are on their device.
 
         Args:
             draw: the number of another chip of the same design, for training on fresh errors.
+            groups: as in a `Connection`.
         """
         ranges = self.ranges
         if ranges is None and self.needs_ranges:
@@ -204,8 +208,6 @@ class Recipe:
         outputs, inputs = weight.shape
         source = Field(INPUTS, inputs)
         is_learnt = self.learnt and draw is None
-        xp = namespace(weight)
-        weight = xp.astype(weight, xp.float64, copy=False)
         statistics = None
         net_peak = None
         if ranges:
@@ -216,7 +218,14 @@ class Recipe:
         if is_learnt or self.own_hardware.cell.measured:
             weight = on_host(weight)
         kind = Connection if namespace(weight) is np else _TensorConnection
-        link = kind(INPUTS, OUTPUTS, weight, statistics=statistics, peak=net_peak)
+        link = kind(
+            INPUTS,
+            OUTPUTS,
+            weight,
+            statistics=statistics,
+            peak=net_peak,
+            groups=1 if self.is_format_2 else groups,
+        )
         network = Network(
             [source, Field(OUTPUTS, outputs, external=bias)], [link], accelerator=True
         )
@@ -241,7 +250,7 @@ class Recipe:
         """The seed of this layer's chip, or of another `draw` of it."""
         rng = random_stream(self.seed, "layer", self.saved_name or self.name, draw)
         seed = int(rng.integers(2**63))
-        return CounterSeed(seed) if self.counter_draws else seed
+        return seed if self.is_format_2 else CounterSeed(seed)
 
     def saved(self, counters: dict[str, int], shape: tuple[int, int]) -> bytes:
         """As JSON, with the layer's `counters`.
@@ -260,7 +269,7 @@ class Recipe:
             "age": self.age,
             "learnt": self.learnt and asdict(self.learnt),
             "blind_by_default": self.blind_by_default,
-            "counter_draws": self.counter_draws,
+            "is_format_2": self.is_format_2,
             "counters": counters,
         }
         outputs, inputs = shape
@@ -292,7 +301,7 @@ class Recipe:
                 )
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
-            kept["counter_draws"] = state.get("counter_draws", False)
+            kept["is_format_2"] = is_older or state["is_format_2"]
             learnt = LearntCells.from_json(**state["learnt"]) if state.get("learnt") else None
             return replace(recipe, ranges=ranges, learnt=learnt, **kept), state["counters"]
         except InputError:

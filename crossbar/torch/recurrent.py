@@ -150,7 +150,7 @@ class _Sequence(_Recurrent, nn.RNNBase):
 
             def exact(kind: str, inputs: Tensor) -> Tensor:
                 given[kind].append(inputs)
-                return functional.linear(inputs, *matrices[kind])
+                return functional.linear(inputs, matrices[kind].weight, matrices[kind].bias)
 
             run({kind: partial(exact, kind) for kind in keys})
             return given

@@ -16,7 +16,6 @@ from crossbar.chips.chip import Chip
 from crossbar.errors import InputError, prefixed
 from crossbar.tensors import (
     Array,
-    on_host,
     summary,
 )
 from crossbar.torch.calibration import are_for_other_weights, following
@@ -29,22 +28,27 @@ from crossbar.torch.replays import Call, CallLog, is_repeated_pass, may_be_repea
 _FAR = 3.0
 """An input of so many times the calibrated peak gets a warning."""
 
+_SMALL = 2**18
+"""Weights."""
 Linear = Callable[[Tensor], Tensor]
 """(..., inputs) → (..., outputs)."""
 
 
 class Matrix(NamedTuple):
-    """Weights, (outputs, inputs), and any bias, (outputs,)."""
+    """Weights, (outputs, inputs), any bias, (outputs,), and the weights' diagonal blocks."""
 
     weight: Tensor
     bias: Tensor | None
+    groups: int = 1
 
     def copy(self) -> "Matrix":
         bias = None if self.bias is None else self.bias.detach().clone()
-        return Matrix(self.weight.detach().clone(), bias)
+        return Matrix(self.weight.detach().clone(), bias, self.groups)
 
     def equals(self, other: "Matrix") -> bool:
         if (self.weight.device, self.weight.dtype) != (other.weight.device, other.weight.dtype):
+            return False
+        if self.groups != other.groups:
             return False
         if self.bias is None or other.bias is None:
             return self.bias is other.bias and torch.equal(self.weight, other.weight)
@@ -126,7 +130,7 @@ class Tiles(nn.Module):
             return
         self._kept = None
         ranges = self.recipe.ranges
-        if ranges and ranges.is_fixed and are_for_other_weights(ranges, *matrix):
+        if ranges and ranges.is_fixed and are_for_other_weights(ranges, matrix.weight, matrix.bias):
             self.release_ranges()
 
     def release_ranges(self) -> None:
@@ -247,7 +251,7 @@ class Tiles(nn.Module):
         if self.recipe.needs_ranges and not self.recipe.ranges:  # the first batch is empty
             return partial(self._read, matrix, None)
         programmed = self._programmed(matrix, self._is_metered)
-        read = programmed.reader(*matrix)
+        read = programmed.reader(matrix.weight, matrix.bias)
         return partial(self._read, matrix, read, in_pieces=not programmed.is_one_product)
 
     def _read(
@@ -262,7 +266,7 @@ class Tiles(nn.Module):
     def _read_piece(self, matrix: Matrix, read: Read | None, inputs: Operand) -> Tensor:
         observer = self.observer
         if read is None or not inputs.reads:
-            outputs, watts = inputs.times(*matrix), 0.0
+            outputs, watts = inputs.times(matrix.weight, matrix.bias), 0.0
         else:
             if not observer:
                 self._warn_if_far_out_of_range(inputs.values)
@@ -277,7 +281,11 @@ class Tiles(nn.Module):
 
     def _learning_read(self, learner: Learner, matrix: Matrix, inputs: Operand) -> Tensor:
         with self.named_errors():
-            return learner.read(inputs, *matrix) if inputs.reads else inputs.times(*matrix)
+            return (
+                learner.read(inputs, matrix.weight, matrix.bias)
+                if inputs.reads
+                else inputs.times(matrix.weight, matrix.bias)
+            )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -294,8 +302,7 @@ class Tiles(nn.Module):
         with self.named_errors():
             if self.recipe.is_digital:
                 raise InputError("mapping.digital keeps it off the arrays, so it has no chip")
-            weight = on_host(matrix.weight.double())
-            return _chip(self.recipe, weight, matrix.bias, None)
+            return _chip(self.recipe, matrix, None, on_the_host=True)
 
     # What is made in inference mode could not be kept for training.
     @torch.inference_mode(False)
@@ -312,7 +319,7 @@ class Tiles(nn.Module):
                 return programmed
         self._kept = None  # to free it first
         own = matrix.copy()
-        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, *own, draw)
+        make_chip: Callable[[], Chip] = partial(_chip, self.recipe, own, draw)
         if self.training:  # the way back needs it again
             make_chip = cache(make_chip)
         programmed = Programmed(make_chip, own.weight.device, own.weight.dtype, metered)
@@ -382,5 +389,10 @@ class Tiles(nn.Module):
         return prefixed(f"layer {self.recipe.name}: ")
 
 
-def _chip(recipe: Recipe, weight: Array, bias: Tensor | None, draw: int | None) -> Chip:
-    return recipe.chip(weight, 0.0 if bias is None else summary(bias), draw)
+def _chip(recipe: Recipe, matrix: Matrix, draw: int | None, on_the_host: bool = False) -> Chip:
+    weight: Array = matrix.weight.double()
+    # NumPy takes less time for each call, which is what counts in a small layer.
+    if on_the_host or (weight.is_cpu and weight.numel() <= _SMALL):
+        weight = weight.numpy(force=True)
+    bias = 0.0 if matrix.bias is None else summary(matrix.bias)
+    return recipe.chip(weight, bias, draw, matrix.groups)

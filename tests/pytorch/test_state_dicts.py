@@ -29,6 +29,14 @@ def test_format_2_gives_the_outputs_that_it_had(case):
         assert_close(analog(RELEASED["X"]), outputs)
 
 
+def test_a_grouped_convolution_of_format_2_keeps_its_cells_between_the_groups():
+    released = runpy.run_path(str(SAVED / "write_grouped.py"))
+    state, outputs = torch.load(SAVED / "grouped.pt")
+    analog = released["converted"]()
+    analog.load_state_dict(state)
+    assert_close(analog(released["X"]), outputs)
+
+
 class Scattering(cb.Device):
     def __init__(self, sigma):
         self.sigma = sigma

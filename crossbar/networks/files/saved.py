@@ -22,7 +22,7 @@ from crossbar.networks.schedule import Clocked, Continuous, OnePass
 from crossbar.networks.statistics import Statistics
 
 FORMAT = "crossbar-sim network"
-VERSION = 3
+VERSION = 4
 """Each version has only added optional entries, so all are read in the same way."""
 _SCHEDULES = {schedule.kind: schedule for schedule in (OnePass, Clocked, Continuous)}
 

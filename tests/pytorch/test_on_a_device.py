@@ -1,0 +1,69 @@
+"""A converted model stays on its device. Tensors that refuse NumPy stand for a GPU's."""
+
+import pytest
+import torch
+from cases import hardware
+from load_readout import LoadResistors
+from torch import nn
+from torch.testing import assert_close
+
+import crossbar as cb
+from crossbar.torch import tiles
+from crossbar.torch.tensors import Tensors
+
+ERRORS = {"cell.programming_sigma": 0.05, "tile.rows": 8, "tile.cols": 6}
+EFFECTS = {
+    "errors": {},
+    "wires": {"wire.r": 30, "array.r_driver": 100, "cell.r_switch": 500},
+    "converters": {"dac.bits": 6, "adc.bits": 7, "adc.coverage": 0.999},
+    "serial": {"dac.bits": 3, "dac.serial": True, "adc.bits": 6, "adc.differential": False},
+    "slices": {"cell.levels": 4, "mapping.slices": 2, "mapping.scheme": "offset"},
+    "mapping": {"mapping.clip": 0.1, "mapping.bias": "analog", "cell.g_min": 0},
+    "faults": {"cell.stuck_on": 0.05, "cell.tolerance": 0.02, "compensation.writes": 3},
+    "drift": {"cell.drift_nu": 0.05, "cell.time": 1e3, "compensation.drift": True},
+    "a published cell": {"cell.device": "pcm-joshi", "cell.g_min": 1e-6, "cell.g_max": 25e-6},
+    "rails": {"amplifier.gain": 1e3, "amplifier.r_out": 100, "mapping.gains": "worst"},
+    "classic": {"circuit.style": "classic", "wire.r": 30},
+    "own readout": {"circuit.style": LoadResistors(100.0)},
+}
+
+
+def refuse(*_, **__):
+    raise AssertionError("a tensor was turned into NumPy")
+
+
+def life_of_a_model(effect):
+    """Its outputs and gradients when it is calibrated, in training, and loaded again."""
+    generator = torch.Generator().manual_seed(0)
+    with torch.device("cpu"):
+        torch.manual_seed(0)
+        layers = nn.Conv1d(2, 4, 3, groups=2), nn.ReLU(), nn.Flatten(), nn.Linear(20, 5)
+        model = nn.Sequential(*layers).double().eval()
+        x = torch.randn(40, 2, 7, dtype=torch.float64, generator=generator)
+    settings = hardware(ERRORS, EFFECTS[effect])
+    analog = cb.torch.convert(model, settings, calibration=x, fresh_errors=True)
+    with torch.no_grad():
+        found = [analog(x)]
+    analog.train()
+    for _ in range(2):
+        gradients = torch.autograd.grad(analog(x).square().mean(), list(analog.parameters()))
+        for parameter, gradient in zip(analog.parameters(), gradients, strict=True):
+            parameter.data -= 0.3 * gradient
+        found += gradients
+    return [*found, cb.torch.age(analog.eval(), 10)(x)]
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+def test_calibrating_programming_reading_and_training_need_no_numpy(effect, monkeypatch):
+    in_numpy = life_of_a_model(effect)
+    monkeypatch.setattr(tiles, "_SMALL", 0)
+    with_kernels = life_of_a_model(effect)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(Tensors, "is_cpu", False)
+    monkeypatch.setattr(torch.Tensor, "numpy", refuse)
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
+    with torch.device("meta"):  # so a tensor that is made on the default device is an error
+        on_a_device = life_of_a_model(effect)
+    assert_close(with_kernels, in_numpy, atol=1e-9, rtol=1e-9)
+    # The counter's normal numbers are in single precision.
+    assert_close(on_a_device, in_numpy, atol=1e-6, rtol=1e-5)
