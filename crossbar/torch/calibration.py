@@ -15,6 +15,7 @@ from crossbar.tensors import (
     like,
     summary,
 )
+from crossbar.torch.hashes import row_hashes
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import LayerRanges
 
@@ -75,10 +76,7 @@ class RangeFinder:
         """The statistics of the inputs so far, with tails for weights (outputs, inputs)."""
         kept = (self._typical, self._largest_outputs, self._largest_currents)
         rows = torch.cat([rows for each in kept for rows in each.rows])
-        # Rows are told apart by a hash of their bits.
-        factors = indices_for(random_stream(0, "hashes").integers(2**62, size=rows.shape[1]), rows)
-        hashes = summary((rows.contiguous().view(torch.int32) * factors).sum(dim=1))
-        different = np.sort(np.unique(hashes, return_index=True)[1])
+        different = np.sort(np.unique(row_hashes(rows), return_index=True)[1])
         return summarised(rows[indices_for(different, rows)].double(), weights, len(different))
 
     def ranges(

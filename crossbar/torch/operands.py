@@ -6,17 +6,16 @@ Outputs have their channels on the second axis. Reads count along the other axes
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from math import prod
 from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from crossbar.circuit.reads.gathered import Gathered
+from crossbar.numeric import Ints
 
 _VALUES_AT_ONCE = 2**22
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""
@@ -48,12 +47,12 @@ class Operand(ABC):
     def reads(self) -> int:
         return len(self.values) * prod(self.positions)
 
-    def on_rows(self, constants: Sequence[float]) -> Tensor | Gathered:
-        """As `by_line`, with a further row at each of those values."""
+    def on_rows(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
+        """As `by_line`, with so many further rows at the reference."""
         lines = self.by_line()
-        if not constants:
+        if not bias_rows:
             return lines
-        return torch.cat([lines, lines.new_tensor(constants)[:, None].expand(-1, self.reads)])
+        return torch.cat([lines, lines.new_full((bias_rows, self.reads), v_reference)])
 
     def holding(self, values: Tensor) -> Self:
         """The same reads of other values."""
@@ -119,16 +118,19 @@ class Patches(Operand):
         kernels = weight.reshape(len(weight), -1, *self.kernel)
         return convolve(self.values, kernels, bias, self.stride, 0, self.dilation)
 
-    def on_rows(self, constants: Sequence[float]) -> Tensor | Gathered:
+    def on_rows(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
         if torch.is_grad_enabled() or not self.values.is_cpu:
-            return super().on_rows(constants)
-        nodes = self.values.flatten(1)
-        table = _table(self.values.shape[1:], self.kernel, self.stride, self.dilation)
-        if constants:
-            further = nodes.shape[1] + np.arange(len(constants), dtype=np.int32)
-            table = np.vstack([table, np.repeat(further[:, None], table.shape[1], axis=1)])
-            nodes = torch.cat([nodes, nodes.new_tensor(constants).expand(len(nodes), -1)], dim=1)
-        return Gathered(nodes.numpy(force=True), table)
+            return super().on_rows(bias_rows, v_reference)
+        channels, *lengths = self.values.shape[1:]
+        within_a_patch = _places(lengths, self.kernel, self.dilation)
+        offsets = (prod(lengths) * np.arange(channels)[:, None] + within_a_patch).ravel()
+        values = self.values
+        if bias_rows:  # they take a further channel, which is all at the reference
+            values = torch.cat([values, torch.full_like(values[:, :1], v_reference)], dim=1)
+            offsets = np.r_[offsets, np.full(bias_rows, channels * prod(lengths))]
+        starts = _places(lengths, self.positions, self.stride)[None]
+        nodes = values.flatten(1).numpy(force=True)
+        return Gathered(nodes, starts.astype(np.int32), offsets.astype(np.int32))
 
     def _windows(self) -> Tensor:
         """A view, (examples, channels, *positions, *kernel)."""
@@ -140,8 +142,7 @@ class Patches(Operand):
         return windows
 
 
-@lru_cache(maxsize=16)
-def _table(shape: tuple[int, ...], *steps: tuple[int, ...]) -> NDArray[np.int32]:
-    """(inputs, positions): where in one example each value of its patches lies."""
-    places = torch.arange(prod(shape), dtype=torch.int32, device="cpu").reshape(1, *shape)
-    return Patches(places, *steps).by_line().contiguous().numpy()
+def _places(lengths: Sequence[int], counts: Sequence[int], steps: Sequence[int]) -> Ints:
+    """Where the points of a grid lie in a flattened picture, for so many on each axis."""
+    points = np.indices(counts).reshape(len(counts), -1) * np.array(steps)[:, None]
+    return np.asarray(np.ravel_multi_index(tuple(points), lengths))

@@ -137,7 +137,7 @@ class Programmed:
             return inputs.holding(layer.driven(states, *layer.drives)).times(weight, bias), 0.0
 
         def gather(_: str, volts: Tensor) -> Tensor | Gathered:
-            return inputs.holding(volts).on_rows([self._v_reference] * bias_rows)
+            return inputs.holding(volts).on_rows(bias_rows, self._v_reference)
 
         reads = reads_of(first + np.arange(inputs.reads))
         nets, watts = layer.read(states, gather, reads, matrices)

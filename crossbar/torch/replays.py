@@ -3,10 +3,12 @@
 from hashlib import sha256
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from crossbar.errors import InputError
+from crossbar.torch.hashes import row_hashes
 from crossbar.torch.recipe import Recipe
 
 _KEPT_CALLS = 1024
@@ -75,7 +77,6 @@ class CallLog:
 
 
 def _key(weight: Tensor, inputs: Tensor) -> bytes:
-    digest = sha256()
-    for values in (weight.detach().sum(dim=1), inputs.detach()):
-        digest.update(values.float().contiguous().numpy(force=True).data)
-    return digest.digest()
+    sums = weight.detach().sum(dim=1)[None]
+    hashes = np.r_[row_hashes(sums), row_hashes(torch.atleast_2d(inputs).flatten(1))]
+    return sha256(hashes.tobytes()).digest()

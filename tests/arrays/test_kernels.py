@@ -95,12 +95,13 @@ def test_patches_are_multiplied_as_if_written_out(build, sizes, squares, seed):
     patches = np.hstack([example[table] for example in nodes])
     matrix = rng.normal(size=(rows, inputs + (not squares)))
     expected = matrix @ (patches**2 if squares else np.vstack([patches, np.ones(patches.shape[1])]))
+    offsets = rng.integers(0, 5, inputs, dtype=np.int32)
     for dtype, tolerance in ((np.float64, 1e-12), (np.float32, 1e-4)):
-        gathered = Gathered(nodes.astype(dtype), table)
+        gathered = Gathered(nodes.astype(dtype), table - offsets[:, None], offsets)
         product = gathered.times(matrix, squares, library.Pool(None, 3))
         assert product.dtype == dtype
         assert_allclose(product, expected, atol=tolerance * inputs)
-    assert_array_equal(Gathered(nodes, table).written_out(), patches)
+    assert_array_equal(Gathered(nodes, table, 0 * offsets).written_out(), patches)
 
 
 def test_the_draws_are_independent_normal_numbers_that_each_read_keeps(build):

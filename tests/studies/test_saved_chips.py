@@ -60,7 +60,7 @@ def test_other_files_and_chips_are_refused(tmp_path):
     cb.save_chip(cb.program(LAYERS), path)
     with np.load(path) as archive:
         entries = dict(archive)
-    later = entries["chip"].tobytes().replace(b'"version": 1', b'"version": 99')
+    later = entries["chip"].tobytes().replace(b'"version": 2', b'"version": 99')
     np.savez(path, **entries | {"chip": np.frombuffer(later, np.uint8)})
     with pytest.raises(cb.InputError, match=r"version 99.*upgrade"):
         cb.load_chip(path)

@@ -90,7 +90,8 @@ def _by_matrices(
         source = description.sources[name]
         if positions == 1:
             return source.inputs(volts).T
-        return Gathered(source.nodes(volts), source.nodes_by_input)
+        table = source.nodes_by_input
+        return Gathered(source.nodes(volts), table, np.zeros(len(table), dtype=np.int32))
 
     reads = reads_of(probe_numbers, np.arange(positions))
     nets, watts = layer.read(states, gather, reads, layer.matrices)

@@ -13,9 +13,10 @@
 enum { INPUTS_AT_ONCE = 128, PANELS_A_TASK = 4, READS_A_TASK = PANELS_A_TASK * PANEL };
 
 typedef struct {
-    const REAL *nodes;     // (examples, node_count)
-    const int32_t *table;  // (inputs, positions), the node that each input of a patch is wired to
-    long examples, node_count, inputs, positions;
+    const REAL *nodes;  // (examples, node_count)
+    // An input at a position takes the node table[input * table_step + position] + offsets[input].
+    const int32_t *table, *offsets;
+    long table_step, examples, node_count, inputs, positions;
     long squares;        // whether each value is squared first
     const REAL *matrix;  // (rows, inputs), or with one more column for a constant
     long rows, columns;
@@ -27,9 +28,10 @@ static void gather_panel(const Product *p, long read, long first, long depth,
                          REAL *restrict panel) {
     long position = read % p->positions;
     if (position + PANEL <= p->positions) {
-        const REAL *nodes = p->nodes + read / p->positions * p->node_count;
+        const REAL *example = p->nodes + read / p->positions * p->node_count;
         for (long input = 0; input < depth; input++) {
-            const int32_t *wired_to = p->table + (first + input) * p->positions + position;
+            const REAL *nodes = example + p->offsets[first + input];
+            const int32_t *wired_to = p->table + (first + input) * p->table_step + position;
 #pragma GCC unroll 48
             for (int k = 0; k < PANEL; k++) panel[input * PANEL + k] = nodes[wired_to[k]];
         }
@@ -37,9 +39,10 @@ static void gather_panel(const Product *p, long read, long first, long depth,
         for (int k = 0; k < PANEL; k++) {
             long own = smaller(read + k, p->examples * p->positions - 1);
             const REAL *nodes = p->nodes + own / p->positions * p->node_count;
-            const int32_t *wired_to = p->table + first * p->positions + own % p->positions;
+            const int32_t *wired_to = p->table + first * p->table_step + own % p->positions;
             for (long input = 0; input < depth; input++)
-                panel[input * PANEL + k] = nodes[wired_to[input * p->positions]];
+                panel[input * PANEL + k] =
+                    nodes[wired_to[input * p->table_step] + p->offsets[first + input]];
         }
     }
     if (p->squares)
@@ -89,9 +92,10 @@ static void multiply_reads(void *context, long task) {
 
 // See `Gathered.times` in `circuit/reads/gathered.py`.
 EXPORTED void MULTIPLY_PATCHES(Job job, const REAL *nodes, long examples, long node_count,
-                               const int32_t *table, long inputs, long positions, long squares,
-                               const REAL *matrix, long rows, long columns, REAL *product) {
-    Product p = {nodes,   table,  examples, node_count, inputs, positions,
-                 squares, matrix, rows,     columns,    product};
+                               const int32_t *table, long table_step, const int32_t *offsets,
+                               long inputs, long positions, long squares, const REAL *matrix,
+                               long rows, long columns, REAL *product) {
+    Product p = {nodes,     table,   offsets, table_step, examples, node_count, inputs,
+                 positions, squares, matrix,  rows,       columns,  product};
     run_tasks(job, pieces(examples * positions, READS_A_TASK), multiply_reads, &p);
 }

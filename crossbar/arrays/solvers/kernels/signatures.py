@@ -34,7 +34,8 @@ class Structure:
 
 
 def _patches(real: type) -> tuple[object, ...]:
-    patches = (Array(real), c_long, c_long, Array(np.int32), c_long, c_long, c_long)
+    wiring = (Array(np.int32), c_long, Array(np.int32), c_long, c_long)
+    patches = (Array(real), c_long, c_long, *wiring, c_long)
     return (*patches, Array(real), c_long, c_long, Array(real, is_written=True))
 
 
