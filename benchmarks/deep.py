@@ -4,9 +4,12 @@ Each function returns a pass over some images. Unless it says otherwise, the mod
 programmed and has run once before.
 """
 
+import gc
+import tracemalloc
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import process_time
 
 import numpy as np
 import torch
@@ -121,10 +124,52 @@ def compare(count, effects):
 
 
 def programming():
-    """ResNet-18 onto wired 128² tiles, up to the outputs for one small image."""
+    """ResNet-18 onto wired 128² tiles, up to the outputs for one small image.
+
+    It has no programming error, as the commit that it is held against draws other numbers.
+    """
     model, image, convert = resnet18(), _images(1), crossbar.torch.convert
-    hardware = _hardware(["wires"]).set({"tile.cols": TILE_ROWS})
+    hardware = _hardware(["wires"]).set({"tile.cols": TILE_ROWS, "cell.programming_sigma": 0})
     return lambda: convert(model, hardware)(image).detach().numpy()
+
+
+def reprogramming(effects):
+    """The two large layers of a GPT-2 block onto 128² tiles, on one thread.
+
+    The answer is the CPU seconds, and the bytes that the model then keeps, for each weight.
+    """
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    model = nn.Sequential(nn.Linear(768, 3072), nn.GELU(), nn.Linear(3072, 768)).eval()
+    weights = sum(each.numel() for each in model.parameters())
+    hardware = _hardware(effects).set({"tile.cols": TILE_ROWS})
+    samples = torch.randn(64, 768)
+    analog = crossbar.torch.convert(model.requires_grad_(False), hardware, calibration=samples)
+
+    def program():
+        crossbar.torch.reprogram(analog)
+        analog(samples[:1])
+
+    tracemalloc.start()  # which sees NumPy's memory, but not PyTorch's
+    before = _bytes_of_tensors()
+    program()
+    kept = _bytes_of_tensors() - before + tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+
+    def work():
+        start = process_time()
+        program()
+        return (process_time() - start) / weights, kept / weights
+
+    return work
+
+
+def _bytes_of_tensors():
+    gc.collect()
+    tensors = (each for each in gc.get_objects() if type(each) is torch.Tensor)
+    storages = (tensor.untyped_storage() for tensor in tensors)
+    # One that cannot be resized is a view of NumPy's memory.
+    return sum({each.data_ptr(): each.nbytes() for each in storages if each.resizable()}.values())
 
 
 def crosssim(count, effects):

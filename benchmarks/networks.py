@@ -20,6 +20,7 @@ _ROUNDS = 3
 
 def networks(options):
     _resnet20(1 if options.quick else _ROUNDS, options.quick)
+    _programming()
     if not options.quick:
         _memory()
         _against_numpy()
@@ -68,6 +69,27 @@ def _resnet20(rounds, quick):
     compared("8-bit DACs and ADCs", "converters", "CrossSim, converters", 2)
     compared("`crossbar.compare`, no wires", "compare", "CrossSim", 1)
     compared("`crossbar.torch.compare`, no wires", "torch compare", "CrossSim", 1)
+
+
+def _programming():
+    from benchmarks import deep
+
+    table(
+        "Programming without wires",
+        "CPU time, a million weights",
+        "Of 0.08 s",
+        "Bytes kept, a weight",
+        "Of 12",
+    )
+    for title, effects in (("3 % error", []), ("With 8-bit DACs and ADCs", ["converters"])):
+        time, size = measure(deep.reprogramming, effects).answer
+        row(
+            title,
+            f"{1e6 * time:.3f} s",
+            against(1e6 * time / 0.08, 1, at_most=True),
+            f"{size:.1f}",
+            against(size / 12, 1, at_most=True),
+        )
 
 
 def _memory():
