@@ -27,8 +27,8 @@ def planned_signal(worst: Floats, calibrated: Floats) -> Floats:
 
 def planned_current(layout: Layout, reading: Reading) -> Floats:
     """(tiles,): the planned amperes of the heaviest line of each tile that a reading reads."""
-    if reading.held_current is not None:
-        return reading.held_current
+    if reading.learnt_current is not None:
+        return reading.learnt_current
     stack = layout.stack_of(reading)
     xp = namespace(stack.target)
     if reading.backward:
@@ -44,8 +44,8 @@ def planned_current(layout: Layout, reading: Reading) -> Floats:
 
 def planned_net(layout: Layout, field: Field) -> float:
     """The planned size of the part of a field's net inputs that is not digital."""
-    if field.name in layout.held.nets:
-        return layout.held.nets[field.name]
+    if field.name in layout.learnt_ranges.nets:
+        return layout.learnt_ranges.nets[field.name]
     network = layout.network
     if field not in layout.analog_fields:
         return float(network.largest_net(field.name).max())

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import prod
 
 from crossbar.chips.choices import Choices, LayerMapping, NetworkMapping
-from crossbar.chips.held import HeldRanges
+from crossbar.chips.learnt_ranges import LearntRanges
 from crossbar.chips.plan import TilePlan
 from crossbar.chips.ranges import Ranges
 from crossbar.circuit.readouts.plan import Reading
@@ -36,7 +36,7 @@ class Layout:
         samples: the calibration samples, from which other ADCs could get their ranges.
         ranges: where its voltage ranges and its ADCs' ranges came from.
         stacks, readings: its tiles, and how they are read. Each is a stack.
-        held: the ranges that it keeps from learning.
+        learnt_ranges: the ranges that it keeps from learning.
     """
 
     network: Network
@@ -49,7 +49,7 @@ class Layout:
     ranges: Ranges
     stacks: tuple[TilePlan, ...]
     readings: tuple[Reading, ...]
-    held: HeldRanges = dataclasses.field(default_factory=HeldRanges)
+    learnt_ranges: LearntRanges = dataclasses.field(default_factory=LearntRanges)
 
     def __repr__(self) -> str:
         return f"<Layout: {sum(prod(stack.target.shape) for stack in self.stacks):,} cells>"

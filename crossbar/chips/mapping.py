@@ -136,7 +136,7 @@ def with_tiles(layout: Layout, stacks: Sequence[TilePlan]) -> Layout:
         layout,
         ranges=replace(layout.ranges, converters=converters),
         stacks=tuple(stacks),
-        readings=tuple(map(layout.held.applied_to, readings)),
+        readings=tuple(map(layout.learnt_ranges.applied_to, readings)),
     )
 
 

@@ -91,9 +91,9 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
     limits_rows = any(hardware.tile.rows for hardware in by_connection)
     has_bias_rows = any(choices.bias == "rows" for choices in on_rows)
     if limits_rows and has_bias_rows and by_connection[0].circuit.readout.bias_resistors:
-        for held in _held_weights(network, on_rows, by_connection[0]):
-            if _bias_needs_an_array(held, by_connection[held.connection]):
-                chosen[held.connection] = replace(on_rows[held.connection], bias="resistors")
+        for mapped in _weights_on_arrays(network, on_rows, by_connection[0]):
+            if _bias_needs_an_array(mapped, by_connection[mapped.connection]):
+                chosen[mapped.connection] = replace(on_rows[mapped.connection], bias="resistors")
     measured = by_connection[0].cell.measured
     if measured and tuple(chosen) != on_rows:
         # A chip that has been built may have those arrays after all.
@@ -116,11 +116,11 @@ def drafts_for(
         cells: about the most that one stack may have; by default, what suits the weights' device.
     """
     stacks: list[TilePlan] = []
-    held = list(_held_weights(network, choices, by_connection[0]))
-    for index, link, weights in held:
+    mapped = list(_weights_on_arrays(network, choices, by_connection[0]))
+    for index, link, weights in mapped:
         hardware = by_connection[index]
         if hardware.circuit.readout.shares_amplifiers:
-            terms = channel_scales(_largest_terms(network, held, link.target), choices[index])
+            terms = channel_scales(_largest_terms(network, mapped, link.target), choices[index])
             scales = terms / network[link.source].full_scale
         else:
             scales = channel_scales(weights.largest, choices[index])
@@ -162,7 +162,7 @@ def _compensated(block: WeightBlock, hardware: Hardware, seed: int) -> WeightBlo
     return replace(stack, share=like(stack.share, block.share))
 
 
-class _Held(NamedTuple):
+class _LinkWeights(NamedTuple):
     """What one set of tiles holds."""
 
     connection: int
@@ -170,9 +170,9 @@ class _Held(NamedTuple):
     weights: BiasedWeights
 
 
-def _held_weights(
+def _weights_on_arrays(
     network: Network, choices: Sequence[Choices], hardware: Hardware
-) -> Iterator[_Held]:
+) -> Iterator[_LinkWeights]:
     """The weights of each connection on arrays, or of each direction of it."""
     unbiased = {field.name for field in network.fields}
     for index, whole in enumerate(network.connections):
@@ -185,7 +185,7 @@ def _held_weights(
             kept = link
             if choices[index].clip:
                 kept = replace(link, weights=clipped(link.weights, choices[index]))
-            yield _Held(index, link, with_biases(network, kept, biased))
+            yield _LinkWeights(index, link, with_biases(network, kept, biased))
             unbiased -= fed
 
 
@@ -199,24 +199,24 @@ def directions_of(link: Connection, hardware: Hardware) -> list[Connection]:
     ]
 
 
-def _bias_needs_an_array(held: _Held, hardware: Hardware) -> bool:
+def _bias_needs_an_array(mapped: _LinkWeights, hardware: Hardware) -> bool:
     """Whether bias rows would start tiles of their own, where resistors can do the same."""
     height = hardware.tile.rows
     # A resistor gives the same at every position, and in one direction.
-    if not height or held.link.bidirectional or not held.weights.bias_rows_on.all():
+    if not height or mapped.link.bidirectional or not mapped.weights.bias_rows_on.all():
         return False
-    inputs = held.link.weights.shape[1] // held.link.groups
-    return ceil((inputs + held.weights.bias_rows_on.shape[1]) / height) > ceil(inputs / height)
+    inputs = mapped.link.weights.shape[1] // mapped.link.groups
+    return ceil((inputs + mapped.weights.bias_rows_on.shape[1]) / height) > ceil(inputs / height)
 
 
-def _largest_terms(network: Network, held: Sequence[_Held], field: str) -> Floats:
+def _largest_terms(network: Network, mapped: Sequence[_LinkWeights], field: str) -> Floats:
     """(channels,): the most that one cell adds to each net input of the field.
 
     Arrays that share the field's amplifiers must share its scales too.
     """
     terms = [
         each.weights.largest * network[each.link.source].full_scale
-        for each in held
+        for each in mapped
         if each.link.target == field
     ]
     return np.max(terms, axis=0)

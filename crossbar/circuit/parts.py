@@ -78,7 +78,8 @@ class DrivenLink(Link):
 class OpAmp(Part):
     """Pins: non-inverting input, inverting input, output. Its input `offset` is in volts.
 
-    Its one pole x obeys dx/dt = ω (v₊ − v₋ + offset − x / gain − CLAMP · (x − clip(x))), where ω
+    It has one pole: its internal voltage x obeys dx/dt = ω (v₊ − v₋ + offset − x / gain − CLAMP ·
+        (x − clip(x))), where ω
     is 2π times its bandwidth and clip limits x to the rails. The output is x behind r_out.
     """
 

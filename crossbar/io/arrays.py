@@ -22,7 +22,7 @@ Entries = Mapping[str, Callable[[], Any]]
 """For the name of each array in a file, the function that reads it."""
 
 
-def read_arrays(path: Path, entry: str = "") -> dict[str, Floats]:
+def drawn_arrays(path: Path, entry: str = "") -> dict[str, Floats]:
     """Every array of numbers in the file, or the one called `entry`."""
     arrays = {}
     total = 0

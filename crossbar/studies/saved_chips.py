@@ -15,8 +15,8 @@ from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
 from crossbar.chips.draws import CounterSeed
 from crossbar.chips.faults import Faults
-from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
+from crossbar.chips.learnt_ranges import LearntRanges, TileRanges
 from crossbar.chips.life import at_age, specified_style
 from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_tiles
 from crossbar.chips.plan import TilePlan, directions_of
@@ -104,8 +104,8 @@ def save_chip(chip: Chip, path: PathLike, *, overwrite: bool = False) -> None:
             for plan, tile in zip(layout.tiles, chip.tiles, strict=True)
         ],
     }
-    if layout.held.tiles:
-        description["held"] = asdict(layout.held)
+    if layout.learnt_ranges.tiles:
+        description["held"] = asdict(layout.learnt_ranges)
     entries[_ENTRY] = json_entry(description)
     write_file(path, lambda file: np.savez_compressed(file, **entries), overwrite)
 
@@ -229,7 +229,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         ranges=Ranges(**saved["ranges"]),
         stacks=(),
         readings=(),
-        held=_held(**saved["held"]) if "held" in saved else HeldRanges(),
+        learnt_ranges=_learnt_ranges(**saved["held"]) if "held" in saved else LearntRanges(),
     )
     cost = saved["writing"] and WritingCost(**saved["writing"])
     layout = with_tiles(layout, [TilePlan.stack_of([plan]) for plan in plans])
@@ -240,5 +240,5 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
     return at_age(chip, saved["age"])
 
 
-def _held(nets: dict[str, float], tiles: dict[str, Any]) -> HeldRanges:
-    return HeldRanges(nets, {int(number): TileRanges(*each) for number, each in tiles.items()})
+def _learnt_ranges(nets: dict[str, float], tiles: dict[str, Any]) -> LearntRanges:
+    return LearntRanges(nets, {int(number): TileRanges(*each) for number, each in tiles.items()})

@@ -10,7 +10,7 @@ from typing import Any
 from crossbar.chips.chip import Chip
 from crossbar.chips.choices import NetworkMapping
 from crossbar.chips.ranges import Ranges
-from crossbar.circuit.reads.spread_check import ALLOWED_ERROR
+from crossbar.circuit.reads.noise_fit import ALLOWED_ERROR
 from crossbar.engines.base import Engine, Progress, quiet, time_limit
 from crossbar.engines.choice import as_engine
 from crossbar.errors import InputError, without_advice_on

@@ -207,11 +207,11 @@ def _comparison(
             mappings[name] = LayerMapping("digital")
             continue
         programmed = layer.tiles.kept()
-        assert programmed.one_read
+        assert programmed.cost_per_read
         mappings[name] = programmed.mapping
         if meter.reads > programmed.solved_reads:
             past_first_reads[name] = programmed.layer
-        cost = _cost(programmed.one_read, meter.reads / samples, meter.watts / samples)
+        cost = _cost(programmed.cost_per_read, meter.reads / samples, meter.watts / samples)
         figures[name] = LayerFigures(meter.added_up.relative, meter.own.decibels, cost)
     if not figures:
         raise InputError("the model called none of its layers on tiles")
@@ -250,14 +250,16 @@ def _remarks(model: nn.Module) -> Iterator[str]:
         yield f"{weights} the tiles by, such as {bypasses[0]}; see summary."
 
 
-def _cost(one_read: Cost, reads: float, watts: float) -> Cost:
+def _cost(cost_per_read: Cost, reads: float, watts: float) -> Cost:
     """That of so many reads, whose arrays' watts have this sum."""
     energy = {
         part: joules * (watts if part == "arrays" else reads)
-        for part, joules in one_read.energy.items()
+        for part, joules in cost_per_read.energy.items()
     }
-    latency = reads * one_read.latency
-    return replace(one_read, latency=latency, energy=energy, operations=reads * one_read.operations)
+    latency = reads * cost_per_read.latency
+    return replace(
+        cost_per_read, latency=latency, energy=energy, operations=reads * cost_per_read.operations
+    )
 
 
 def _ranges(analog: Sequence[Layer]) -> Ranges:

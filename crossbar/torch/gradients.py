@@ -140,8 +140,8 @@ def _weight_gradient(
 def _current_gradient(group: TileGroup, by_matrix: Tensor) -> Tensor:
     """The gradient for a group's `Transfers.amperes`, from that for its matrix."""
     library = Tensors(by_matrix.device, torch.float64)
-    by_tap, by_sensor = by_matrix.double().tensor_split([group.to_taps.shape[0]])
-    by_volt = library.sparse(group.to_taps.T.tocsc())(by_tap)
+    by_adc_input, by_sensor = by_matrix.double().tensor_split([group.to_adc_inputs.shape[0]])
+    by_volt = library.sparse(group.to_adc_inputs.T.tocsc())(by_adc_input)
     if len(by_sensor):
         by_volt = by_volt + by_sensor
     return by_volt * library.array(terminations_of(group).r_output[:, None])

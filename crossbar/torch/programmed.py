@@ -35,7 +35,8 @@ class Programmed:
         metered: also find the arrays' power.
 
     Attributes:
-        one_read: what that costs, if the arrays take a watt; None unless it is metered.
+        cost_per_read: the energy and time of one read, with the arrays' power set to 1 W; None
+            unless it is metered.
         layer: what reads it.
         solved_reads: how many of its first reads draw their noise for each cell.
         largest_net: the output, without its bias, that takes an amplifier to its rail.
@@ -58,7 +59,7 @@ class Programmed:
         if OUTPUTS in circuit.digital:
             added += circuit.digital[OUTPUTS].bias
         self._added = self._library.array(added)
-        self.one_read = (
+        self.cost_per_read = (
             layer_cost(chip, OUTPUTS, np.array([circuit.time_unit])) if metered else None
         )
         self.is_metered = metered

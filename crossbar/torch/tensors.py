@@ -110,10 +110,12 @@ class Tensors(ArrayLibrary):
     def has_gradient(self, values: Tensor) -> bool:
         return values.requires_grad
 
-    def replaced(self, taps: Tensor, reads: Ints, solved: Floats, smooth: Tensor | None) -> Tensor:
+    def replaced(
+        self, adc_inputs: Tensor, reads: Ints, solved: Floats, smooth: Tensor | None
+    ) -> Tensor:
         which = self.indices(reads)
-        smooth = taps[:, which] if smooth is None else smooth
-        return taps.index_copy(1, which, straight_through(self.array(solved), smooth))
+        smooth = adc_inputs[:, which] if smooth is None else smooth
+        return adc_inputs.index_copy(1, which, straight_through(self.array(solved), smooth))
 
     @property
     def cells_at_once(self) -> int:

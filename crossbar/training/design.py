@@ -8,8 +8,8 @@ import numpy as np
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import choices_for
 from crossbar.chips.gains import HEADROOM, planned_current, planned_net
-from crossbar.chips.held import HeldRanges, TileRanges
 from crossbar.chips.layout import Layout
+from crossbar.chips.learnt_ranges import LearntRanges, TileRanges
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
 from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
@@ -106,14 +106,19 @@ def trained_chip(
         for plan, tile in zip(design.layout.tiles, learnt, strict=True)
     )
     stacks = restacked(plans, design.stacks)
-    layout = replace(design.layout, network=network, stacks=stacks, held=_held(design.layout, read))
+    layout = replace(
+        design.layout,
+        network=network,
+        stacks=stacks,
+        learnt_ranges=_learnt_ranges(design.layout, read),
+    )
     layout = replace(
         changed_layout(layout, {}, layout.seed, keep_targets=True), specified=layout.specified
     )
     return replace(design.with_tiles(learnt), layout=layout, cell_origin="trained", writing=writing)
 
 
-def _held(layout: Layout, connections: Collection[int]) -> HeldRanges:
+def _learnt_ranges(layout: Layout, connections: Collection[int]) -> LearntRanges:
     nets = {}
     tiles = {}
     for reading in layout.readings:
@@ -128,7 +133,7 @@ def _held(layout: Layout, connections: Collection[int]) -> HeldRanges:
             adc_span=None if span is None else tuple((span[0] / v_read).tolist()),
             of_pairs=bool(reading.pairs),
         )
-    return HeldRanges(nets, tiles)
+    return LearntRanges(nets, tiles)
 
 
 def _learning_layout(

@@ -8,7 +8,7 @@ from crossbar.circuit.circuit import Circuit
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.readouts.plan import LayerPlan
 from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
-from crossbar.circuit.reads.ports import ReadArrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays
 from crossbar.errors import InputError
 from crossbar.hardware.styles import CircuitStyle
 
@@ -24,7 +24,7 @@ class Readout(CircuitStyle, ABC):
         """The parts round one layer's arrays, with their values."""
 
     def dynamics(
-        self, layer: LayerCircuit, arrays: ReadArrays, in_use: Set[SignalPath], unknowns: Unknowns
+        self, layer: LayerCircuit, arrays: DrawnArrays, in_use: Set[SignalPath], unknowns: Unknowns
     ) -> LayerDynamics:
         """The differential equations of one of its layers, for loops that do not settle.
 

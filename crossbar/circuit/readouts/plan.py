@@ -30,7 +30,7 @@ class Reading(Stackable):
             differences, each at the first line of its pair.
         current_span: (2,), the lowest and the highest amperes that any ADCs must take.
         calibrated_current: the most amperes that calibration expects on a line, if that sets gains.
-        held_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
+        learnt_current: the amperes that take a TIA to its full scale, if the chip has learnt so.
     """
 
     tile: PerTile
@@ -45,7 +45,7 @@ class Reading(Stackable):
     pairs: Pairs | None
     current_span: Floats | None
     calibrated_current: PerTile | None
-    held_current: PerTile | None = None
+    learnt_current: PerTile | None = None
 
     per_tile = (
         "tile",
@@ -56,7 +56,7 @@ class Reading(Stackable):
         "pairs",
         "current_span",
         "calibrated_current",
-        "held_current",
+        "learnt_current",
     )
 
 

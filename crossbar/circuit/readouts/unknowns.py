@@ -35,8 +35,8 @@ class Unknowns:
     def __len__(self) -> int:
         return len(self.omega)
 
-    def poles(self, opamp: AmplifierSettings, count: int) -> slice:
-        """New places for the poles of some op-amps."""
+    def opamps(self, opamp: AmplifierSettings, count: int) -> slice:
+        """New places for the internal volts of some op-amps."""
         return self._add(count, 2 * pi * opamp.bandwidth, opamp.slew_rate or inf, opamp.limit)
 
     def nodes(self, count: int) -> slice:
@@ -76,6 +76,6 @@ class LayerDynamics(Protocol):
 
         Args:
             drives: (batch, unknowns), in which it sets its own: v₊ − v₋ + offset − x / gain for
-                a pole x, and volts a second for a node.
+                an internal voltage x, and volts a second for a node.
             small_signal: leave out converters, and take nonlinear cells at their slope.
         """

@@ -8,8 +8,8 @@ import numpy as np
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.floating import operating_point
 from crossbar.circuit.layer import Bank, SignalPath
+from crossbar.circuit.reads.drawn_arrays import DrawnArray, DrawnArrays, TerminatedArray
 from crossbar.circuit.reads.junctions import solve_junctions
-from crossbar.circuit.reads.ports import Port, ReadArray, ReadArrays
 from crossbar.circuit.sensors import Terminations
 from crossbar.errors import SimulationError
 from crossbar.numeric import Bools, Floats
@@ -47,7 +47,7 @@ class SettledBank(Protocol):
         """The solution with the rails, and with the drivers' power if it is `metered`."""
 
 
-def settled_bank(bank: Bank, arrays: ReadArrays, v_read: float) -> SettledBank:
+def settled_bank(bank: Bank, arrays: DrawnArrays, v_read: float) -> SettledBank:
     """The solver that suits the way in which the bank is wired."""
     if bank.is_shared:
         return SharedSensors(bank, arrays, v_read)
@@ -58,23 +58,25 @@ def settled_bank(bank: Bank, arrays: ReadArrays, v_read: float) -> SettledBank:
 class OwnSensors:
     """One array with a sensor on each line. A linear sensor is just that line's end resistor."""
 
-    def __init__(self, path: SignalPath, read: ReadArray) -> None:
+    def __init__(self, path: SignalPath, read: DrawnArray) -> None:
         self.path = path
         self._sensors = path.sensors
         self._linear = path.sensors.linear
-        self._port = Port(path, read, path.drivers.r_series, path.r_sense + self._linear.r_input)
+        self._terminated = TerminatedArray(
+            path, read, path.drivers.r_series, path.r_sense + self._linear.r_input
+        )
 
     @property
     def is_linear(self) -> bool:
-        return self._port.array.is_reducible
+        return self._terminated.array.is_reducible
 
     def unclamped(self, driven: Sequence[Floats]) -> tuple[Floats, Floats]:
-        amperes = self._port.sensed_current(driven[0], self._linear.volts[None])
+        amperes = self._terminated.sensed_current(driven[0], self._linear.volts[None])
         return self._linear.internal_volts(amperes), self._linear.outputs(amperes)
 
     def unclamped_supply(self, driven: Floats) -> Floats:
         """The amperes from the drivers, (batch, driven lines), if there were no rails."""
-        return self._port.driven_current(driven, self._linear.volts[None])
+        return self._terminated.driven_current(driven, self._linear.volts[None])
 
     def solve(self, driven: Sequence[Floats], metered: bool) -> OperatingPoint:
         (volts,) = driven
@@ -92,8 +94,8 @@ class OwnSensors:
 
         A saturated TIA loses its virtual ground, and its neighbours feel that too.
         """
-        array = self._port.array.for_inputs(slice(read, read + 1))
-        equivalent = self._port.equivalent if self.is_linear else TerminalEquivalent(array)
+        array = self._terminated.array.for_inputs(slice(read, read + 1))
+        equivalent = self._terminated.equivalent if self.is_linear else TerminalEquivalent(array)
         sensed_terminals = array.terminals(self.path.sensed)
         driven_terminals = array.terminals(self.path.driven)
         sources = np.empty(sum(array.shape))
@@ -103,7 +105,7 @@ class OwnSensors:
             at_rail = self._sensors.at_rails(internal)
             ends = self._sensors.terminations(at_rail)
             sources[sensed_terminals] = ends.volts
-            # The port's array has the least of the lines' resistors already.
+            # The terminated array has the least of the lines' resistors already.
             further_ohms = self.path.r_sense + ends.r_input - array.r_end(self.path.sensed)
             g_source[sensed_terminals] = np.divide(
                 1, further_ohms, out=np.full(len(at_rail), np.inf), where=further_ohms > 0
@@ -119,17 +121,21 @@ class OwnSensors:
 class SharedSensors:
     """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration."""
 
-    def __init__(self, bank: Bank, arrays: ReadArrays, v_read: float) -> None:
+    def __init__(self, bank: Bank, arrays: DrawnArrays, v_read: float) -> None:
         self._sensors = bank.sensors
         self._g_most = bank.largest_load(v_read)
-        self._ports = {}
+        self._arrays = {}
         for path in bank.paths:
             r_sensed = np.full(path.array.g.shape[path.sensed], path.r_sense)
-            self._ports[path] = Port(path, arrays[path], path.drivers.r_series, r_sensed)
+            self._arrays[path] = TerminatedArray(
+                path, arrays[path], path.drivers.r_series, r_sensed
+            )
 
     @property
     def is_linear(self) -> bool:
-        return all(port.array.is_reducible for port in self._ports.values())
+        return all(
+            terminated_array.array.is_reducible for terminated_array in self._arrays.values()
+        )
 
     def unclamped(self, driven: Sequence[Floats]) -> tuple[Floats, Floats]:
         ends = self._sensors.terminations(np.zeros((len(driven[0]), len(self._sensors))))
@@ -153,8 +159,10 @@ class SharedSensors:
 
         def inflow(junctions: Floats) -> Floats:
             amperes = np.zeros_like(junctions)
-            for (path, port), volts in zip(self._ports.items(), driven, strict=True):
-                amperes[:, path.leads_to] += port.sensed_current(volts, junctions[:, path.leads_to])
+            for (path, terminated_array), volts in zip(self._arrays.items(), driven, strict=True):
+                amperes[:, path.leads_to] += terminated_array.sensed_current(
+                    volts, junctions[:, path.leads_to]
+                )
             return amperes
 
         scale = np.max([np.abs(volts).max(axis=1) for volts in driven], axis=0)
@@ -162,6 +170,8 @@ class SharedSensors:
 
     def _watts(self, driven: Sequence[Floats], junctions: Floats) -> list[Floats]:
         return [
-            (volts * port.driven_current(volts, junctions[:, path.leads_to])).sum(axis=1)
-            for (path, port), volts in zip(self._ports.items(), driven, strict=True)
+            (volts * terminated_array.driven_current(volts, junctions[:, path.leads_to])).sum(
+                axis=1
+            )
+            for (path, terminated_array), volts in zip(self._arrays.items(), driven, strict=True)
         ]

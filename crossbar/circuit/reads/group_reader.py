@@ -10,14 +10,14 @@ from crossbar.arrays.counter import normals
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.reads.banks import settled_bank
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays, noiseless_arrays
 from crossbar.circuit.reads.draws import noise_key, read_numbers, solved_reads
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary, Values
-from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
+from crossbar.circuit.reads.noise_fit import fitted_noise_model
+from crossbar.circuit.reads.noise_model import ReadNoiseModel
+from crossbar.circuit.reads.power import ArrayPower
 from crossbar.circuit.reads.solved import CELLS_AT_ONCE
-from crossbar.circuit.reads.spread import Spread
-from crossbar.circuit.reads.spread_check import checked_spread
-from crossbar.circuit.reads.supply import Supply
 from crossbar.circuit.reads.transfers import Transfers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
@@ -49,8 +49,8 @@ class GroupReader:
     """A read is solved if a sensor may be at its rail, or if its noise is drawn for each cell.
 
     Attributes:
-        matrix: (taps, rows + 1), affine in the volts on the rows. With rails the sensors' outputs
-            follow the taps, as a gradient stops only at those that are saturated.
+        matrix: (ADC inputs, rows + 1), affine in the volts on the rows. With rails the sensors'
+            outputs follow the ADC inputs, as a gradient stops only at those that are saturated.
         is_noisy: whether any of its arrays is.
     """
 
@@ -63,8 +63,8 @@ class GroupReader:
     ) -> None:
         self._library = library
         self.is_noisy = group.is_noisy
-        self._taps = group.to_taps.shape[0]
-        matrix = transfers.outputs(group.to_taps, library)
+        self._adc_inputs = group.to_adc_inputs.shape[0]
+        matrix = transfers.outputs(group.to_adc_inputs, library)
         self._internal = None
         if group.has_rails:
             ends = transfers.ends
@@ -80,7 +80,7 @@ class GroupReader:
             self._layer = layer
             self._group = group
         self._v_read = layer.v_reference
-        self._supply = Supply(transfers.loads, library) if transfers.loads else None
+        self._power = ArrayPower(transfers.loads, library) if transfers.loads else None
         self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
         self._from_adcs = None
         if group.adcs:
@@ -95,54 +95,56 @@ class GroupReader:
     def read(self, volts: Values, reads: Reads, matrix: Values) -> tuple[Values, Values]:
         """Its part of its outputs, (outputs, reads), and the watts, for volts (rows, reads)."""
         library = self._library
-        taps = library.affine(matrix[: self._taps], volts)
-        watts: Values = self._supply.watts(volts) if self._supply else 0.0
+        adc_inputs = library.affine(matrix[: self._adc_inputs], volts)
+        watts: Values = self._power.watts(volts) if self._power else 0.0
         fixed_volts = library.constant(volts)
         must_solve = self._may_saturate(fixed_volts)
         if self.is_noisy:
             numbers = read_numbers(self._layer, reads)
             must_solve |= numbers < solved_reads(self._layer)
-            if must_solve.all() or self.spread is None:
+            if must_solve.all() or self.noise_model is None:
                 must_solve[:] = True
             else:
-                self._add_noise(taps, fixed_volts, numbers)
+                self._add_noise(adc_inputs, fixed_volts, numbers)
         if must_solve.any():
             which = np.flatnonzero(must_solve)
             solved = self._solve(library.columns(fixed_volts, which).T, reads[which])
             smooth = None
-            if library.has_gradient(taps) and solved.is_saturated.any():
-                lines = library.affine(matrix[self._taps :], volts[:, library.indices(which)])
-                smooth = library.sparse(self._group.to_taps)(
+            if library.has_gradient(adc_inputs) and solved.is_saturated.any():
+                lines = library.affine(matrix[self._adc_inputs :], volts[:, library.indices(which)])
+                smooth = library.sparse(self._group.to_adc_inputs)(
                     lines * library.array(~solved.is_saturated)
                 )
-            taps = library.replaced(taps, which, self._group.to_taps @ solved.volts, smooth)
-            if self._supply:
+            adc_inputs = library.replaced(
+                adc_inputs, which, self._group.to_adc_inputs @ solved.volts, smooth
+            )
+            if self._power:
                 watts[library.indices(which)] = library.array(solved.watts)
         if self._after_noise:
-            taps = self._after_noise(taps)
+            adc_inputs = self._after_noise(adc_inputs)
         if self._from_adcs:
-            taps = self._from_adcs(library.rounded(taps, *self._codes))
-        return taps, watts
+            adc_inputs = self._from_adcs(library.rounded(adc_inputs, *self._codes))
+        return adc_inputs, watts
 
     @property
-    def spread(self) -> Spread | None:
+    def noise_model(self) -> ReadNoiseModel | None:
         """The model of its read noise; None if that fails its check."""
         with self._checking:  # or else each thread would make the check
-            return self._spread
+            return self._noise_model
 
     @cached_property
-    def _spread(self) -> Spread | None:
+    def _noise_model(self) -> ReadNoiseModel | None:
         if self._group.banks[0].is_shared or self._group.feeds[0].response:
             return None  # the model is of one array for each sensor, with plain drivers
-        taps = self._library.numpy(self.matrix[: self._taps])
-        return checked_spread(self._group, taps, self._v_read, self._library)
+        adc_inputs = self._library.numpy(self.matrix[: self._adc_inputs])
+        return fitted_noise_model(self._group, adc_inputs, self._v_read, self._library)
 
-    def _add_noise(self, taps: Values, volts: Values, numbers: Ints) -> None:
+    def _add_noise(self, adc_inputs: Values, volts: Values, numbers: Ints) -> None:
         """In place, for the reads of those numbers."""
-        assert self.spread
-        draws = normals(self._noise_key, numbers, len(taps), beside=taps)
-        deviations = self.spread.deviations(volts, self._library.constant(taps))
-        self._library.add_product(taps, deviations, draws, self.spread.unit)
+        assert self.noise_model
+        draws = normals(self._noise_key, numbers, len(adc_inputs), beside=adc_inputs)
+        deviations = self.noise_model.deviations(volts, self._library.constant(adc_inputs))
+        self._library.add_product(adc_inputs, deviations, draws, self.noise_model.unit)
 
     @cached_property
     def _noise_key(self) -> int:
@@ -183,7 +185,7 @@ class GroupReader:
 
         def solve(start: int) -> _Solved:
             some = slice(start, start + size)
-            arrays = read_arrays(paths, reads[some], noiseless)
+            arrays = drawn_arrays(paths, reads[some], noiseless)
             on_rows = [driven[some, rows] for rows in spans]
             points = [
                 settled_bank(bank, arrays, self._v_read).solve(on_rows, metered=True)
@@ -198,7 +200,7 @@ class GroupReader:
         return _Solved(*(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)))
 
     @cached_property
-    def _noiseless(self) -> ReadArrays:
+    def _noiseless(self) -> DrawnArrays:
         return noiseless_arrays(self._paths)
 
     @cached_property

@@ -1,10 +1,10 @@
 """A layer sorted into groups: banks whose rows have the same drivers, and are read as one product.
 
-    rows ─▶ arrays ─▶ sensors ─to_taps─▶ taps ─▶ ADCs ─to_outputs─▶ sums
+    rows ─▶ arrays ─▶ sensors ─to_adc_inputs─▶ ADCs ─to_outputs─▶ sums
 
-All that is linear from the sensors onwards is folded into `to_taps`. So a tap is an ADC's input
-or, with no ADCs, the group's part of one net input. Read noise is added at the taps, so they stop
-at the sensors if one noisy line feeds several.
+All that is linear from the sensors to the ADCs is folded into `to_adc_inputs`. Without ADCs, the
+"ADC inputs" are the group's parts of the net inputs. Read noise is added at the ADC inputs, so
+those stop at the sensors if one noisy line feeds several.
 """
 
 from collections.abc import Iterable, Iterator
@@ -64,14 +64,14 @@ class TileGroup:
     Attributes:
         feeds: its rows, one part after another. Only arrays that share sensors have several.
         outputs: those of `Summing` that it adds to.
-        to_taps: (taps, sensors), for a volt from each sensor.
+        to_adc_inputs: (ADC inputs, sensors), for a volt from each sensor.
         after_noise: what is left of that step, if it could not all be folded.
     """
 
     banks: list[Bank]
     feeds: list[Feed]
     outputs: Ints
-    to_taps: csc_array
+    to_adc_inputs: csc_array
     after_noise: csc_array | None
     adcs: Adcs | None
 
@@ -186,15 +186,15 @@ def _group(banks: list[Bank], summing: Summing) -> TileGroup:
     to_outputs = csc_array((gains, (outputs, places)), (len(in_use), sensors))
     to_outputs.eliminate_zeros()  # of the lines that have no cell
 
-    to_taps, adcs = to_outputs, None
+    to_adc_inputs, adcs = to_outputs, None
     if banks[0].sensors.adc:
-        to_taps, adcs = _through_adcs(banks, spans, to_outputs)
+        to_adc_inputs, adcs = _through_adcs(banks, spans, to_outputs)
     after_noise = None
     is_noisy = any(path.array.is_noisy for bank in banks for path in bank.paths)
-    if is_noisy and np.diff(to_taps.indptr).max() > 1:  # one line feeds several taps
-        to_taps, after_noise = eye_array(sensors, format="csc"), to_taps
+    if is_noisy and np.diff(to_adc_inputs.indptr).max() > 1:  # one line feeds several ADC inputs
+        to_adc_inputs, after_noise = eye_array(sensors, format="csc"), to_adc_inputs
     feeds = [_feed(stack, banks[0].is_shared) for stack in banks[0].paths]
-    return TileGroup(banks, feeds, in_use, to_taps, after_noise, adcs)
+    return TileGroup(banks, feeds, in_use, to_adc_inputs, after_noise, adcs)
 
 
 def _through_adcs(

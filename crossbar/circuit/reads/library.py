@@ -134,10 +134,12 @@ class ArrayLibrary:
     def has_gradient(self, values: Values) -> bool:
         return False
 
-    def replaced(self, taps: Values, reads: Ints, solved: Floats, smooth: Values | None) -> Values:
-        """`taps` with those of some reads as they were solved, and with `smooth`'s gradient."""
-        taps[:, reads] = solved
-        return taps
+    def replaced(
+        self, adc_inputs: Values, reads: Ints, solved: Floats, smooth: Values | None
+    ) -> Values:
+        """`adc_inputs` with some reads as they were solved, and with `smooth`'s gradient."""
+        adc_inputs[:, reads] = solved
+        return adc_inputs
 
     @property
     def cells_at_once(self) -> int:

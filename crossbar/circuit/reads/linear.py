@@ -17,8 +17,8 @@ from crossbar.circuit.rails import Rails
 from crossbar.circuit.reads.group_reader import GroupReader
 from crossbar.circuit.reads.groups import Drive, Feed, Summing, TileGroup, groups_of, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.power import ArrayPower
 from crossbar.circuit.reads.solved import SolvedLayer
-from crossbar.circuit.reads.supply import Supply
 from crossbar.circuit.reads.transfers import Transfers, has_resistive_lines, solve_groups
 from crossbar.numeric import Ints
 from crossbar.tensors import as_slice, namespace
@@ -151,10 +151,10 @@ class FoldedLayer(LinearLayer):
         }
         constant = folded[self.drives[0]][:, -1]
         constant += exact.array(summing.idle)
-        self._supplies: list[tuple[_RowEncoder, Supply]] = []
+        self._powers: list[tuple[_RowEncoder, ArrayPower]] = []
 
         def fold(group: TileGroup, transfers: Transfers) -> None:
-            by_row = transfers.outputs(group.to_taps, library)
+            by_row = transfers.outputs(group.to_adc_inputs, library)
             constant[_selection(group.outputs, library)] += by_row[:, -1]
             spans = spans_of(len(feed.inputs) for feed in group.feeds)
             for feed, rows in zip(group.feeds, spans, strict=True):
@@ -164,8 +164,8 @@ class FoldedLayer(LinearLayer):
                     part = exact.sparse(to_inputs)(part.T).T
                 folded[feed.drive][_entries(group.outputs, inputs, library)] += part
             if transfers.loads:
-                self._supplies.append(
-                    (_RowEncoder(group, library), Supply(transfers.loads, library))
+                self._powers.append(
+                    (_RowEncoder(group, library), ArrayPower(transfers.loads, library))
                 )
 
         solve_groups(groups, metered, library, fold)
@@ -176,7 +176,7 @@ class FoldedLayer(LinearLayer):
     ) -> tuple[Values, Values]:
         inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in self.drives}
         parts = list(map(self._library.affine, matrices, inputs.values()))
-        watts = sum(supply.watts(encoder(inputs)) for encoder, supply in self._supplies)
+        watts = sum(power.watts(encoder(inputs)) for encoder, power in self._powers)
         return sum(parts[1:], parts[0]), watts
 
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
@@ -268,13 +268,13 @@ class GroupedLayer(LinearLayer):
 
 
 def note_on_drawn_noise(layers: Mapping[str, LinearLayer | SolvedLayer]) -> list[str]:
-    """A sentence on those whose later reads have their noise drawn at the taps, if any do."""
+    """A sentence on those whose later reads have their noise drawn at the ADC inputs, if any do."""
     errors = {}
     for name, layer in layers.items():
         readers = layer.readers if isinstance(layer, GroupedLayer) else []
-        spreads = [reader.spread for reader in readers if reader.is_noisy]
-        if any(spreads):
-            errors[name] = max(spread.error for spread in spreads if spread)
+        noise_models = [reader.noise_model for reader in readers if reader.is_noisy]
+        if any(noise_models):
+            errors[name] = max(noise_model.error for noise_model in noise_models if noise_model)
     if not errors:
         return []
     which = f"layer {next(iter(errors))}" if len(errors) == 1 else f"{len(errors)} layers"

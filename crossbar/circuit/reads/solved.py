@@ -7,7 +7,7 @@ import numpy as np
 from crossbar.circuit.cell_array import Reads, reads_of
 from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.reads.banks import settled_bank
-from crossbar.circuit.reads.ports import ReadArrays, noiseless_arrays, read_arrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays, noiseless_arrays
 from crossbar.circuit.sums import Terms
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
@@ -24,19 +24,19 @@ class SettledLayer:
     matrix products.
 
     Args:
-        arrays: the array of each path, with any read noise drawn; see `read_arrays`.
+        arrays: the array of each path, with any read noise drawn; see `drawn_arrays`.
 
     Example:
-        >>> from crossbar.circuit.reads.ports import read_arrays
+        >>> from crossbar.circuit.reads.drawn_arrays import drawn_arrays
         >>> from crossbar.circuit.reads.solved import SettledLayer
         >>> chip = crossbar.program(crossbar.hardwired([[1.0, -0.5]], activation="linear"))
         >>> description = chip.circuit.layers["y"]
-        >>> layer = SettledLayer(description, read_arrays(description.paths, None))
+        >>> layer = SettledLayer(description, drawn_arrays(description.paths, None))
         >>> layer({"x": np.array([[1.0, 1.0], [0.0, 1.0]])}).round(6).tolist()
         [[0.5], [-0.5]]
     """
 
-    def __init__(self, description: LayerCircuit, arrays: ReadArrays) -> None:
+    def __init__(self, description: LayerCircuit, arrays: DrawnArrays) -> None:
         self.description = description
         self.banks = [
             settled_bank(bank, arrays, description.v_reference) for bank in description.banks
@@ -87,7 +87,7 @@ class SolvedLayer:
         if description.noisy_cells:
             self._noiseless = noiseless_arrays(description.paths)
         else:
-            self._settled = SettledLayer(description, read_arrays(description.paths, None))
+            self._settled = SettledLayer(description, drawn_arrays(description.paths, None))
 
     def read(self, states: Mapping[str, Floats], probe_numbers: Ints) -> tuple[Floats, Floats]:
         """The net inputs as a `SettledLayer` gives them, and the drivers' watts, (probes,).
@@ -111,7 +111,7 @@ class SolvedLayer:
 
         def solve(start: int) -> tuple[Floats, Floats]:
             some = slice(start, start + size)
-            arrays = read_arrays(layer.paths, reads[some], self._noiseless)
+            arrays = drawn_arrays(layer.paths, reads[some], self._noiseless)
             their_inputs = {source: volts[some] for source, volts in inputs.items()}
             return _with_total_watts(SettledLayer(layer, arrays), their_inputs)
 

@@ -16,7 +16,7 @@ from scipy.sparse import csc_array
 from crossbar.circuit.layer import Bank
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
-from crossbar.circuit.reads.supply import Load, MeshLoad, PerfectWireLoad
+from crossbar.circuit.reads.power import Load, MeshLoad, PerfectWireLoad
 from crossbar.circuit.sensors import Terminations
 from crossbar.numeric import Floats
 from crossbar.tensors import (

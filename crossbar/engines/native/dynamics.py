@@ -11,7 +11,7 @@ from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.parts import CLAMP
 from crossbar.circuit.readouts.base import readout_of
 from crossbar.circuit.readouts.unknowns import Unknowns
-from crossbar.circuit.reads.ports import ReadArrays, read_arrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays
 from crossbar.circuit.timing import ticks_in_use, ticks_per_draw
 from crossbar.engines.native.integrator import Rails
 from crossbar.networks.stimulus import Stimulus
@@ -38,7 +38,7 @@ class Evaluation(NamedTuple):
 class AmplifierDynamics:
     """Everything between the neurons' outputs and their net inputs. Time is in ticks or τ.
 
-    The unknowns are volts: the pole of each op-amp, and the terminals of lines that have
+    The unknowns are volts: the internal node of each op-amp, and the terminals of lines that have
     capacitance. `outputs` are the neurons' volts.
 
     Args:
@@ -51,7 +51,7 @@ class AmplifierDynamics:
             not, that is the small-signal circuit.
     """
 
-    def __init__(self, circuit: Circuit, arrays: ReadArrays, in_use: Set[SignalPath]) -> None:
+    def __init__(self, circuit: Circuit, arrays: DrawnArrays, in_use: Set[SignalPath]) -> None:
         self._circuit = circuit
         places = Unknowns()
         self._layers = {
@@ -188,5 +188,5 @@ class AmplifiersByTick:
     def _use_draw(self, draw: int) -> None:
         self._draw = draw
         reads = reads_of(self._stimulus.probe_numbers[0], draw)
-        self._arrays = read_arrays(self._circuit.paths, reads)
+        self._arrays = drawn_arrays(self._circuit.paths, reads)
         self._by_paths: dict[frozenset[SignalPath], AmplifierDynamics] = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.reads.ports import noiseless_arrays
+from crossbar.circuit.reads.drawn_arrays import noiseless_arrays
 from crossbar.circuit.reads.solved import CELLS_AT_ONCE
 from crossbar.circuit.timing import ticks_per_draw
 from crossbar.engines.base import Progress

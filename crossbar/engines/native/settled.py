@@ -7,7 +7,7 @@ import numpy as np
 
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.reads.ports import ReadArrays, read_arrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays
 from crossbar.circuit.reads.solved import SettledLayer
 from crossbar.engines.native.folding import FoldedWeights, folded
 from crossbar.networks.field import Field
@@ -34,13 +34,13 @@ class SettledCircuit:
         self,
         circuit: Circuit,
         reads: Reads | None = None,
-        noiseless: ReadArrays | None = None,
+        noiseless: DrawnArrays | None = None,
         folds: bool = True,
     ) -> None:
         self.circuit = circuit
         self._reads = reads
         self._folds = folds
-        arrays = read_arrays(circuit.paths, reads, noiseless)
+        arrays = drawn_arrays(circuit.paths, reads, noiseless)
         self.layers = {name: SettledLayer(layer, arrays) for name, layer in circuit.layers.items()}
 
     def __reduce__(self) -> tuple[type["SettledCircuit"], tuple[Circuit, Reads | None]]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import Advice, InputError, Phrase, parameter
-from crossbar.io.arrays import ARCHIVES, read_arrays
+from crossbar.io.arrays import ARCHIVES, drawn_arrays
 from crossbar.io.disk import PathLike, natural_sort_key, split_entry
 from crossbar.networks import activations
 from crossbar.networks.activations import ActivationName
@@ -57,7 +57,7 @@ def read_weights(
     for path in paths:
         file, entry = split_entry(path)
         if file.suffix.lower() in ARCHIVES:
-            found.append(read_arrays(file, entry))
+            found.append(drawn_arrays(file, entry))
         else:
             found.append({entry or file.stem: read_table(path).values})
     return found

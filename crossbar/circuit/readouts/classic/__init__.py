@@ -18,7 +18,7 @@ from crossbar.circuit.readouts.classic.layer import ClassicLayer
 from crossbar.circuit.readouts.classic.values import designed_layer
 from crossbar.circuit.readouts.plan import LayerPlan
 from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
-from crossbar.circuit.reads.ports import ReadArrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays
 
 if TYPE_CHECKING:
     from crossbar.circuit.readouts.drawing import CircuitDrawing
@@ -41,7 +41,7 @@ class Classic(Readout):
         return designed_layer(plan)
 
     def dynamics(
-        self, layer: LayerCircuit, arrays: ReadArrays, in_use: Set[SignalPath], unknowns: Unknowns
+        self, layer: LayerCircuit, arrays: DrawnArrays, in_use: Set[SignalPath], unknowns: Unknowns
     ) -> LayerDynamics:
         assert isinstance(layer, ClassicLayer)
         return ClassicDynamics(layer, arrays, unknowns)

@@ -17,7 +17,7 @@ from crossbar.circuit.readouts.transimpedance.dynamics import TransimpedanceDyna
 from crossbar.circuit.readouts.transimpedance.layer import TransimpedanceLayer
 from crossbar.circuit.readouts.transimpedance.values import designed_layer
 from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
-from crossbar.circuit.reads.ports import ReadArrays
+from crossbar.circuit.reads.drawn_arrays import DrawnArrays
 
 if TYPE_CHECKING:
     from crossbar.circuit.readouts.drawing import CircuitDrawing
@@ -32,7 +32,7 @@ class Transimpedance(Readout):
         return designed_layer(plan)
 
     def dynamics(
-        self, layer: LayerCircuit, arrays: ReadArrays, in_use: Set[SignalPath], unknowns: Unknowns
+        self, layer: LayerCircuit, arrays: DrawnArrays, in_use: Set[SignalPath], unknowns: Unknowns
     ) -> LayerDynamics:
         assert isinstance(layer, TransimpedanceLayer)
         return TransimpedanceDynamics(layer, arrays, in_use, unknowns)

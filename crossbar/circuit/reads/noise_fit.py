@@ -1,4 +1,4 @@
-"""Fitting a `Spread` to a group's arrays, and checking it against the exact first-order spread."""
+"""Fitting a `ReadNoiseModel` to a group, and checking it against the exact first-order spread."""
 
 from functools import partial
 
@@ -11,59 +11,60 @@ from crossbar.arrays.solvers.modes import Wires
 from crossbar.circuit.layer import SignalPath
 from crossbar.circuit.reads.groups import TileGroup, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
-from crossbar.circuit.reads.spread import Features, Spread, Terms
+from crossbar.circuit.reads.noise_model import Features, ReadNoiseModel, VarianceTerms
 from crossbar.numeric import Floats, random_stream
 from crossbar.threads import threaded
 
 ALLOWED_ERROR = 0.05
-"""Of the spread, for every read and tap that is checked."""
+"""Of the spread, for every read and output that is checked."""
 _MODELS = ((0, False), (1, False), (1, True), (3, True), (6, True), (12, True))
-"""From the cheapest: the number of cosines, and whether each tap has a feature of its own."""
-_SPACED_TAPS = 5
+"""From the cheapest: the number of cosines, and whether each output has a feature of its own."""
+_SPACED_CHECKS = 5
 _FAINT = 0.01
-"""A spread below this share of a tap's largest need only be right to within that."""
+"""A spread below this share of an output's largest need only be right to within that."""
 _LINEAR = 0.05
 """The most that a cell's own deviation may change the voltage across it."""
 
 
-def checked_spread(
-    group: TileGroup, taps: Floats, v_read: float, library: ArrayLibrary
-) -> Spread | None:
+def fitted_noise_model(
+    group: TileGroup, outputs: Floats, v_read: float, library: ArrayLibrary
+) -> ReadNoiseModel | None:
     """The cheapest model that passes the check; None if none does.
 
     Args:
-        taps: (taps, rows + 1), affine in the volts on the rows.
+        outputs: (outputs, rows + 1), affine in the volts on the rows.
     """
 
     paths = [bank.paths[0] for bank in group.single_banks]
     lines = spans_of(len(path.sensors) for path in paths)
 
     def tile(number: int) -> _NoisyArray:
-        return _NoisyArray(paths[number], group.to_taps[:, lines[number]], taps, v_read)
+        return _NoisyArray(paths[number], group.to_adc_inputs[:, lines[number]], outputs, v_read)
 
     tiles = threaded(tile, [number for number, path in enumerate(paths) if path.array.is_noisy])
     if not all(tile.is_linear for tile in tiles):
         return None
     for cosines, has_own in _MODELS:
-        features = Features.of(taps, cosines, has_own)
+        features = Features.of(outputs, cosines, has_own)
         by_tile, errors = zip(
             *threaded(partial(_NoisyArray.fitted, features=features), tiles), strict=True
         )
         if max(errors) <= ALLOWED_ERROR:
-            squares = np.zeros(taps[:, :-1].shape)
-            total = Terms(squares, np.zeros((len(by_tile[0].crossed), *taps.shape)))
+            squares = np.zeros(outputs[:, :-1].shape)
+            total = VarianceTerms(squares, np.zeros((len(by_tile[0].crossed), *outputs.shape)))
             for each, terms in zip(tiles, by_tile, strict=True):
-                total.squares[each.taps] += terms.squares
-                total.crossed[:, each.taps] += terms.crossed
-            return Spread(features, total, library, max(errors))
+                total.squares[each.outputs] += terms.squares
+                total.crossed[:, each.outputs] += terms.crossed
+            return ReadNoiseModel(features, total, library, max(errors))
     return None
 
 
 def _check_reads(weights: Floats) -> Floats:
-    """(reads, rows), as shares of full scale. Some match these `weights`, (taps, rows).
+    """(reads, rows), as shares of full scale. Some match these `weights`, (outputs, rows).
 
     Those that raise the columns most are the hardest: inputs of one sign, and inputs that follow a
-    tap's weights. None comes from the job, so that a probe's result does not depend on the others.
+    output's weights. None comes from the job, so that a probe's result does not depend on the
+    others.
     """
     rows = weights.shape[1]
     rng = random_stream(0, "read noise check")
@@ -79,25 +80,27 @@ def _check_reads(weights: Floats) -> Floats:
 
 
 class _NoisyArray:
-    """One noisy array, with the exact spread of a few of its taps under the check's reads.
+    """One noisy array, with the exact spread of a few of its outputs under the check's reads.
 
     Args:
-        to_taps: (the group's taps, the tile's lines).
-        taps: see `checked_spread`.
+        to_adc_inputs: (the group's outputs, the tile's lines).
+        outputs: see `fitted_noise_model`.
 
     Attributes:
-        taps: those of the group that it feeds.
+        outputs: those of the group that it feeds.
         is_linear: whether the noise is small enough for the first order to hold.
     """
 
-    def __init__(self, path: SignalPath, to_taps: csc_array, taps: Floats, v_read: float) -> None:
+    def __init__(
+        self, path: SignalPath, to_adc_inputs: csc_array, outputs: Floats, v_read: float
+    ) -> None:
         ends = path.sensors.linear
         self._v_input = ends.volts
         r_sensed = path.r_sense + float(ends.r_input.mean())
         mean = WiredArray(path.array.mean_conductances()[None], path.array.wires, CellStack())
         self._array = array = mean.behind(path.drivers.r_series, r_sensed)
-        self.taps = np.unique(to_taps.indices)
-        self._per_ampere = to_taps[self.taps].toarray() * ends.r_output
+        self.outputs = np.unique(to_adc_inputs.indices)
+        self._per_ampere = to_adc_inputs[self.outputs].toarray() * ends.r_output
 
         rows, columns = array.shape
         wires = array.wires
@@ -114,13 +117,13 @@ class _NoisyArray:
         r_row = wires.row_end + wires.r_row * np.arange(1, columns + 1)
         r_source = r_row + wires.column_end + wires.r_col * np.arange(rows, 0, -1)[:, None]
         self.is_linear = path.array.own_loading + (deviation * r_source).max() <= _LINEAR
-        if not self.taps.size:
+        if not self.outputs.size:
             return
 
         heaviest = ((self._per_ampere != 0) @ array.g[0].sum(axis=0)).argmax()
-        spaced = np.linspace(0, len(self.taps) - 1, _SPACED_TAPS).round().astype(int)
+        spaced = np.linspace(0, len(self.outputs) - 1, _SPACED_CHECKS).round().astype(int)
         self._checked = np.union1d(spaced, [heaviest])
-        own = taps[self.taps]
+        own = outputs[self.outputs]
         self._reads = v_read * _check_reads(own[np.union1d([0], [heaviest]), :-1])
         self._means = ArrayLibrary().affine(own[self._checked], self._reads.T)
         u = self._across(self._reads, self._v_input[None])
@@ -130,14 +133,14 @@ class _NoisyArray:
         # At second order, a cell that conducts more also loses more of its voltage.
         self._mean_shift = np.abs((variance * r_source.ravel() * w) @ u.T)
 
-    def fitted(self, features: Features) -> tuple[Terms, float]:
-        """Its part of its own taps' variance, and the error that the check finds in that."""
-        features = features.of_taps(self.taps)
+    def fitted(self, features: Features) -> tuple[VarianceTerms, float]:
+        """Its part of its own outputs' variance, and the error that the check finds in that."""
+        features = features.of_outputs(self.outputs)
         terms = self._terms(features)
-        if not self.taps.size:
+        if not self.outputs.size:
             return terms, 0.0
-        checked = Terms(terms.squares[self._checked], terms.crossed[:, self._checked])
-        model = Spread(features.of_taps(self._checked), checked, ArrayLibrary())
+        checked = VarianceTerms(terms.squares[self._checked], terms.crossed[:, self._checked])
+        model = ReadNoiseModel(features.of_outputs(self._checked), checked, ArrayLibrary())
         spread = model.unit * model.deviations(self._reads.T, self._means)
         error = np.maximum(np.abs(spread - self._exact), self._mean_shift)
         scale = np.maximum(self._exact, _FAINT * self._exact.max(axis=1, keepdims=True))
@@ -145,16 +148,16 @@ class _NoisyArray:
             np.divide(error, scale, out=np.zeros(scale.shape), where=scale > 0).max()
         )
 
-    def _terms(self, features: Features) -> Terms:
-        """Σ variances · (α v + Σ rise · feature)² for each line, expanded and summed by tap."""
+    def _terms(self, features: Features) -> VarianceTerms:
+        """Σ variances · (α v + Σ rise · feature)² for each line, expanded and summed by output."""
         rows, columns = self._array.shape
         shared = features.shared
         across = self._across(shared[:, :rows], shared[:, rows:] * self._v_input)
         # (features, rows, columns), and the features as each line has them.
         rise = across.reshape(-1, rows, columns) - self._alpha * shared[:, :rows, None]
         by_line = np.repeat(shared[:, None], columns, axis=1)
-        if features.taps is not None:
-            own = (self._per_ampere != 0).T @ features.own()[0]  # a line feeds one tap at most
+        if features.outputs is not None:
+            own = (self._per_ampere != 0).T @ features.own()[0]  # a line feeds one output at most
             own_rise = -self._drop(self._columns_alone, self._alpha * own[:, :rows].T)
             rise = np.concatenate([rise, own_rise[None]])
             by_line = np.concatenate([by_line, own[None]])
@@ -162,7 +165,7 @@ class _NoisyArray:
         crossed = np.einsum("klj,lji->kji", np.einsum("kij,lij->klj", weighted, rise), by_line)
         crossed[..., :rows] += 2 * (self._alpha * weighted).swapaxes(1, 2)
         gains = self._per_ampere**2
-        return Terms(gains @ (self._variances * self._alpha**2).T, gains @ crossed)
+        return VarianceTerms(gains @ (self._variances * self._alpha**2).T, gains @ crossed)
 
     def _across(self, on_rows: Floats, on_columns: Floats) -> Floats:
         """The volts across the cells, (batch, cells), for terminal volts (batch or 1, lines)."""

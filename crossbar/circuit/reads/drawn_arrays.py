@@ -17,22 +17,22 @@ _MAX_ROUNDS = 500
 _TOLERANCE = 1e-12
 
 
-class ReadArray(NamedTuple):
+class DrawnArray(NamedTuple):
     """An array with its read noise drawn, and the equivalent that all paths through it share."""
 
     array: WiredArray
     equivalent: TerminalEquivalent
 
 
-ReadArrays = Mapping[SignalPath, ReadArray]
+DrawnArrays = Mapping[SignalPath, DrawnArray]
 
 
-def read_arrays(
+def drawn_arrays(
     paths: Iterable[SignalPath],
     reads: Reads | None,
-    noiseless: ReadArrays | None = None,
+    noiseless: DrawnArrays | None = None,
     many_inputs: bool = True,
-) -> ReadArrays:
+) -> DrawnArrays:
     """The array of each path, with one set of conductances for each read if it is noisy.
 
     Args:
@@ -41,7 +41,7 @@ def read_arrays(
         many_inputs: enough are to come that it pays to reduce several arrays together now.
     """
     by_path = dict(noiseless or {})
-    distinct: dict[tuple[int, int | None], ReadArray] = {}
+    distinct: dict[tuple[int, int | None], DrawnArray] = {}
     for path in paths:
         if path in by_path:
             continue
@@ -50,35 +50,35 @@ def read_arrays(
         key = (path.array.number, bit)
         if key not in distinct:
             array = path.array.as_read(reads, bit)
-            distinct[key] = ReadArray(array, TerminalEquivalent(array))
+            distinct[key] = DrawnArray(array, TerminalEquivalent(array))
         by_path[path] = distinct[key]
     if many_inputs and len({number for number, _ in distinct}) > 1:
         _reduce(distinct.values())
     return by_path
 
 
-def noiseless_arrays(paths: Iterable[SignalPath]) -> ReadArrays:
+def noiseless_arrays(paths: Iterable[SignalPath]) -> DrawnArrays:
     """The arrays that all reads share, reduced now so that threads need not race to do it."""
-    arrays = read_arrays((path for path in paths if not path.array.is_noisy), None)
+    arrays = drawn_arrays((path for path in paths if not path.array.is_noisy), None)
     _reduce(dict.fromkeys(arrays.values()))
     return arrays
 
 
-def _reduce(arrays: Iterable[ReadArray]) -> None:
+def _reduce(arrays: Iterable[DrawnArray]) -> None:
     TerminalEquivalent.reduce_together(
         each.equivalent for each in arrays if each.array.is_reducible and each.array.has_ir_drop
     )
 
 
-def linearised(read: ReadArray) -> ReadArray:
+def linearised(read: DrawnArray) -> DrawnArray:
     """The array with each cell as a plain resistor of its slope at no current."""
     if read.array.stack.is_linear:
         return read
     array = read.array.linearised()
-    return ReadArray(array, TerminalEquivalent(array))
+    return DrawnArray(array, TerminalEquivalent(array))
 
 
-class Port:
+class TerminatedArray:
     """The array of one signal path, behind resistors on its two sides.
 
     The methods take the volts beyond those resistors, each (batch or 1, lines).
@@ -92,7 +92,7 @@ class Port:
     """
 
     def __init__(
-        self, path: SignalPath, read: ReadArray, r_driven: float, r_sensed: Floats
+        self, path: SignalPath, read: DrawnArray, r_driven: float, r_sensed: Floats
     ) -> None:
         def behind(ohms: float) -> WiredArray:
             ends = (ohms, r_driven) if path.is_backward else (r_driven, ohms)

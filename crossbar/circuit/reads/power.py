@@ -45,7 +45,7 @@ class PerfectWireLoad(NamedTuple):
 Load = MeshLoad | PerfectWireLoad
 
 
-class Supply:
+class ArrayPower:
     """The loads of all a group's arrays together, in the form that is quickest to apply."""
 
     def __init__(self, loads: Sequence[Load], library: ArrayLibrary) -> None:

@@ -28,7 +28,7 @@ class TileRanges(NamedTuple):
 
 
 @dataclass(frozen=True)
-class HeldRanges:
+class LearntRanges:
     """Ranges that do not follow from the weights. By default there are none.
 
     Attributes:
@@ -43,10 +43,10 @@ class HeldRanges:
         """The reading of a stack with its tiles' ranges. ADCs of another kind keep their span."""
         if reading.tile[0] not in self.tiles:
             return reading
-        held = [self.tiles[number] for number in reading.tile]
+        learnt = [self.tiles[number] for number in reading.tile]
         v_read = reading.inputs.v_reference
         span = reading.current_span
-        if span is not None and held[0].adc_span and held[0].of_pairs == bool(reading.pairs):
-            span = v_read * np.array([each.adc_span for each in held])
-        full_scale = v_read * np.array([each.full_scale for each in held])
-        return replace(reading, current_span=span, held_current=full_scale)
+        if span is not None and learnt[0].adc_span and learnt[0].of_pairs == bool(reading.pairs):
+            span = v_read * np.array([each.adc_span for each in learnt])
+        full_scale = v_read * np.array([each.full_scale for each in learnt])
+        return replace(reading, current_span=span, learnt_current=full_scale)

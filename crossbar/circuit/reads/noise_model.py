@@ -1,0 +1,109 @@
+"""The spread that read noise gives a group's ADC inputs, here its *outputs*, as a few products.
+
+To first order, a cell whose conductance is off by δg moves an output by δg·u·w. Here u is the
+voltage across the cell under the read, and w that when the output's own gains drive the columns.
+The cells are independent, so the output's variance is Σ (σ·u·w)².
+
+The model takes w as the share β that reaches a cell along its own column. It takes u as α·v, where
+α is the same along its row, plus the columns' rise. That rise is linear in a few "features" of the
+rows' volts v. Cosines along the rows raise all columns alike, and an output's weights raise its
+own.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.numeric import Floats, Ints
+
+_ROUGH = 0.01
+"""An output has no feature of its own if the cosines give all but this share of its weights."""
+
+
+class Features(NamedTuple):
+    """Affine functions of the rows' volts. Those that an output has are orthonormal.
+
+    Attributes:
+        shared: (features, rows + 1), for all outputs.
+        outputs: (outputs, rows + 1), the outputs themselves, if each has a feature of its
+            own. That is what the shared ones leave of it.
+    """
+
+    shared: Floats
+    outputs: Floats | None
+
+    @classmethod
+    def of(cls, outputs: Floats, cosines: int, has_own: bool) -> Self:
+        """So many cosines along the rows, and the constant if offsets give the outputs one."""
+        rows = outputs.shape[1] - 1
+        cosines = min(cosines, rows)
+        waves = np.cos(np.pi * np.outer(np.arange(cosines), np.arange(rows) + 0.5) / rows)
+        shared = np.zeros((cosines + bool(outputs[:, -1].any()), rows + 1))
+        shared[:cosines, :rows] = waves / np.linalg.norm(waves, axis=1, keepdims=True)
+        shared[cosines:, rows] = 1
+        return cls(shared, outputs if has_own else None)
+
+    def of_outputs(self, some: Ints) -> Self:
+        return self if self.outputs is None else self._replace(outputs=self.outputs[some])
+
+    def own(self) -> tuple[Floats, Floats]:
+        """Each output's own feature, (outputs, rows + 1), and its share in that, (outputs, 1)."""
+        assert self.outputs is not None
+        rough = self.outputs - self.outputs @ self.shared.T @ self.shared
+        size = np.linalg.norm(rough, axis=1, keepdims=True)
+        is_rough = size > _ROUGH * np.linalg.norm(self.outputs[:, :-1], axis=1, keepdims=True)
+        per_output = np.divide(1, size, out=np.zeros(size.shape), where=is_rough)
+        return per_output * rough, per_output
+
+
+class VarianceTerms(NamedTuple):
+    """variance = `squares` v² + Σ feature(v) · crossed(v), for the rows' volts v.
+
+    Attributes:
+        squares: (outputs, rows).
+        crossed: (features, outputs, rows + 1), affine. Those for any own features come last.
+    """
+
+    squares: Floats
+    crossed: Floats
+
+
+class ReadNoiseModel:
+    """The terms in an array library, laid out so that they take two products.
+
+    Attributes:
+        error: the largest that the check has found, as a share of the spread.
+        unit: that of `deviations`, which keeps their squares within single precision's range.
+    """
+
+    def __init__(
+        self, features: Features, terms: VarianceTerms, library: ArrayLibrary, error: float = 0.0
+    ) -> None:
+        self.error = error
+        self._library = library
+        self.unit = float(np.sqrt(terms.squares.max())) or 1.0
+        self._squares = library.array(terms.squares / self.unit**2)
+        self._shared_count = len(features.shared)
+        self._has_own = features.outputs is not None
+        crossed = terms.crossed / self.unit**2
+        if features.outputs is not None:
+            # A read has its outputs already, so each own feature is written in terms of its output.
+            _, per_output = features.own()
+            crossed[-1] *= per_output
+            crossed[:-1] -= (features.shared @ features.outputs.T)[:, :, None] * crossed[-1]
+        self._rise = library.array(np.vstack([features.shared, *crossed]))
+
+    def deviations(self, volts: Values, outputs: Values) -> Values:
+        """(outputs, reads), for volts (rows, reads) and the outputs that they give without noise."""
+        library = self._library
+        variance = library.of_squares(self._squares, volts)
+        if len(self._rise):
+            values = library.affine(self._rise, volts)
+            features = list(values[: self._shared_count])
+            if self._has_own:
+                features.append(outputs)
+            crossed = values[self._shared_count :].reshape(len(features), *variance.shape)
+            for feature, factor in zip(features, crossed, strict=True):
+                library.add_product(variance, feature, factor)
+        return library.root(variance)
