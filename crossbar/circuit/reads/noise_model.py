@@ -95,7 +95,7 @@ class ReadNoiseModel:
         self._rise = library.array(np.vstack([features.shared, *crossed]))
 
     def deviations(self, volts: Values, outputs: Values) -> Values:
-        """(outputs, reads), for volts (rows, reads) and the outputs that they give without noise."""
+        """(outputs, reads), for volts (rows, reads) and their outputs without noise."""
         library = self._library
         variance = library.of_squares(self._squares, volts)
         if len(self._rise):
