@@ -29,7 +29,7 @@ def planned_current(layout: Layout, reading: Reading) -> Floats:
     """(tiles,): the planned amperes of the heaviest line of each tile that a reading reads."""
     if reading.learnt_current is not None:
         return reading.learnt_current
-    stack = layout.stack_of(reading)
+    stack = layout.stack_at(reading.tile[0])
     xp = namespace(stack.target)
     if reading.backward:
         # Only pairs are read backward. They are driven with +v and −v, so their difference counts.

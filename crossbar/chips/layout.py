@@ -59,9 +59,9 @@ class Layout:
         """The plan of each tile."""
         return all_tiles(self.stacks)
 
-    def stack_of(self, reading: Reading) -> TilePlan:
-        """The stack that one of its readings reads."""
-        return self._by_first_tile[reading.tile[0]]
+    def stack_at(self, first_tile: int) -> TilePlan:
+        """The stack that starts with the tile of that number."""
+        return self._by_first_tile[first_tile]
 
     @cached_property
     def _by_first_tile(self) -> dict[int, TilePlan]:
@@ -75,7 +75,9 @@ class Layout:
     @cached_property
     def _first_stacks(self) -> dict[str, TilePlan]:
         """By field, the first stack that feeds it."""
-        return {reading.field: self.stack_of(reading) for reading in reversed(self.readings)}
+        return {
+            reading.field: self.stack_at(reading.tile[0]) for reading in reversed(self.readings)
+        }
 
     def choices_of(self, field: str) -> Choices:
         """Those of the first connection on arrays into a field, which hold for its outputs."""

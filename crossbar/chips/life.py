@@ -14,7 +14,7 @@ from crossbar.arrays.bare import as_conductances
 from crossbar.chips.chip import Chip, Style, Tile
 from crossbar.chips.faults import draw_faults
 from crossbar.chips.layout import Layout
-from crossbar.chips.lowering import lower
+from crossbar.chips.lowering import layers_of, with_neurons
 from crossbar.chips.mapping import map_network
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.writing import written_by_pulses, written_with_errors
@@ -64,7 +64,7 @@ def program(
 
 def specified_style(chip: Chip) -> Circuit:
     """The chip's circuit in the style that `circuit.style` names."""
-    return lower(chip)
+    return with_neurons(chip, layers_of(chip))
 
 
 def fabricate(layout: Layout, seed: int | None = None, style: Style = specified_style) -> Chip:

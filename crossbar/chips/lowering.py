@@ -1,6 +1,6 @@
 """From a chip to its circuit. The readout makes each layer, and the neurons are added here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -28,12 +28,15 @@ _LEAST_HYSTERESIS = 1e-30
 """Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
 
 
-def lower(chip: Chip) -> Circuit:
-    """The chip's circuit, with the layers that the readout of `circuit.style` gives it."""
+ZeroRead = Callable[[LayerCircuit], Floats]
+"""Gives a layer's net volts, (channels,), with all its lines at 0 V, from which it is trimmed."""
+
+
+def layers_of(chip: Chip) -> dict[str, LayerCircuit]:
+    """By field, the layers that the readout of `circuit.style` gives the chip."""
     readout = chip.hardware.circuit.readout
     assert isinstance(readout, Readout)
-    layers = {plan.field: readout.layer(plan) for plan in _layer_plans(chip)}
-    return _with_neurons(chip, layers)
+    return {plan.field: readout.layer(plan) for plan in _layer_plans(chip)}
 
 
 def _layer_plans(chip: Chip) -> Iterator[LayerPlan]:
@@ -80,7 +83,7 @@ def _cell_array(chip: Chip, stack: Tile, reading: Reading) -> CellArray:
         seed=chip.seed,
         wire=stack.hardware.wire,
         stack=stack.hardware.cell_stack,
-        two_way=chip.layout.stack_of(reading).link.bidirectional,
+        two_way=chip.layout.stack_at(reading.tile[0]).link.bidirectional,
         used_lines=(rows, columns),
     )
 
@@ -105,7 +108,9 @@ def _widest_scale(chip: Chip, field: Field) -> float:
     return chip.hardware.amplifier_in_use.full_scale / (largest_net or 1.0)
 
 
-def _with_neurons(chip: Chip, layers: Mapping[str, LayerCircuit]) -> Circuit:
+def with_neurons(
+    chip: Chip, layers: Mapping[str, LayerCircuit], read_zero: ZeroRead = volts_at_zero_input
+) -> Circuit:
     """The circuit of these layers, by field, and of neurons that suit their scales."""
     network = chip.network
     hardware = chip.hardware
@@ -132,7 +137,7 @@ def _with_neurons(chip: Chip, layers: Mapping[str, LayerCircuit]) -> Circuit:
             # The positions of a channel take turns on one neuron.
             by_channel = neuron_offsets[field.name]
             if chip.layout.choices_of(field.name).trimmed:
-                by_channel = _trimmed_offsets(chip, field, layers[field.name])
+                by_channel = _trimmed_offsets(chip, field, layers[field.name], read_zero)
             offsets = by_channel.repeat(network.positions(field.name))
         neurons[field.name] = NeuronBank(model, offsets, _hysteresis(chip, field, model))
 
@@ -167,7 +172,7 @@ def _digital_sums(chip: Chip) -> Iterator[tuple[str, DigitalSum]]:
             yield field.name, DigitalSum(links, bias)
 
 
-def _trimmed_offsets(chip: Chip, field: Field, layer: LayerCircuit) -> Floats:
+def _trimmed_offsets(chip: Chip, field: Field, layer: LayerCircuit, read_zero: ZeroRead) -> Floats:
     """(channels,): the volts of each neuron's own offset and its trim together.
 
     The trim is found at the neuron's output, so it cancels the neuron's offset as well.
@@ -178,7 +183,7 @@ def _trimmed_offsets(chip: Chip, field: Field, layer: LayerCircuit) -> Floats:
     opamp = chip.hardware.amplifier_in_use
     if not (opamp.offset_sigma or opamp.systematic_offset or wanted.any()):
         return np.zeros(layer.channels)
-    return wanted - volts_at_zero_input(layer)
+    return wanted - read_zero(layer)
 
 
 def _storage(schedule: Schedule) -> Latch | Lag | None:

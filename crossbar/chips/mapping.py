@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import ceil, log10
 
+from crossbar.chips.built import drafts_as_built, finished_tiles, was_built_to
 from crossbar.chips.choices import choices_for
 from crossbar.chips.layout import Layout, Settings
-from crossbar.chips.plan import TilePlan, draft_tiles, finished_tiles, was_built_to
+from crossbar.chips.plan import TilePlan
 from crossbar.chips.ranges import Ranges, converter_origin, with_voltage_ranges
 from crossbar.chips.readings import plan_readings
 from crossbar.errors import InputError
@@ -59,11 +60,11 @@ def map_network(
     )
     patterns = None if probes is None else as_probes(network, probes)
     ranged, voltages = with_voltage_ranges(network, calibration, patterns, seed, timeout)
-    drafts = draft_tiles(ranged, by_connection, seed)
+    drafts = drafts_as_built(ranged, by_connection, seed)
     if hardware.cell.measured and voltages == "probes":
         # The cells are built, so the probes cannot rescale them. A bias row's targets depend on
         # the ranges, which `parts` took either from the same probes or, without any, as 1.
-        unranged_drafts = draft_tiles(network, by_connection, seed)
+        unranged_drafts = drafts_as_built(network, by_connection, seed)
         if not was_built_to(drafts.stacks, unranged_drafts.stacks, hardware):
             ranged = network
             voltages = "unit"
@@ -107,7 +108,7 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
             )
         )
     else:
-        choices, drafts = draft_tiles(network, by_connection, seed)
+        choices, drafts = drafts_as_built(network, by_connection, seed)
         tiles = finished_tiles(drafts, hardware)
     changed = replace(
         layout,

@@ -1,17 +1,13 @@
 """A user's measured conductances, and whether they are those of the chip that is being made."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from crossbar.chips.blocks import WeightBlock
-from crossbar.chips.reference_column import HALFWAY_NUDGE, reference_gain
+from crossbar.chips.reference_column import HALFWAY_NUDGE
 from crossbar.chips.schemes import scheme_of
-from crossbar.chips.targets import target_conductances
 from crossbar.errors import InputError, Phrase
-from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats
@@ -65,36 +61,6 @@ def listed_targets(table: Table, shapes: Sequence[tuple[int, ...]]) -> list[Floa
     if not has_targets(table, shapes) or len(table.values) != sum(map(prod, shapes)):
         return None
     return _by_array(_in_order(table.values)[:, 3], shapes)
-
-
-def as_built(
-    slices: list[WeightBlock], targets: list[Floats], cell: CellSettings
-) -> list[WeightBlock]:
-    """The slices of one offset array, with the choices that a built chip has made for them.
-
-    Its reference column may be at any level, and its zero weights on either side of the middle.
-
-    Args:
-        targets: the built chip's, for each slice, in siemens.
-    """
-    steps = cell.levels - 1
-    digits = [np.rint(steps * (g - cell.g_min) / (cell.g_max - cell.g_min)) for g in targets]
-    place_values = cell.levels ** np.arange(len(slices))[::-1]
-    middle = (cell.levels ** len(slices) - 1) / 2
-    built = np.tensordot(place_values, digits, 1)
-    planned = np.tensordot(place_values, [np.rint(steps * block.share) for block in slices], 1)
-    is_a_choice = (np.abs(built - middle) < 1) & (np.abs(planned - middle) < 1) & (len(slices) > 1)
-    is_a_choice[:, -1] = True
-    adopted = []
-    for block, digit in zip(slices, digits, strict=True):
-        reference = float(digit[0, -1]) / steps
-        is_one_level = not np.ptp(digit[:, -1]) and 0 <= reference <= 1
-        if not (is_one_level and target_conductances(np.array(reference), cell)):
-            return slices
-        signs = np.where(block.columns.sign < 0, -reference_gain(cell, reference), 1.0)
-        share = np.where(is_a_choice, digit / steps, block.share)
-        adopted.append(replace(block, share=share, columns=replace(block.columns, sign=signs)))
-    return adopted
 
 
 def _in_order(rows: Floats) -> Floats:

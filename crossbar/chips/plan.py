@@ -17,15 +17,14 @@ from crossbar.chips.blocks import (
 from crossbar.chips.choices import Choices, choices_for
 from crossbar.chips.compensation import placed, predistorted
 from crossbar.chips.faults import draw_faults
-from crossbar.chips.measured import as_built, has_targets, listed_targets, measured_cells
 from crossbar.chips.scales import channel_scales, clipped
 from crossbar.chips.schemes import scheme_of
-from crossbar.errors import Advice, InputError
+from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats
-from crossbar.stacks import PerTile, Stackable, all_tiles, restacked
+from crossbar.stacks import PerTile, Stackable
 from crossbar.tensors import (
     Array,
     is_on_cpu,
@@ -94,12 +93,6 @@ def draft_tiles(network: Network, by_connection: Sequence[Hardware], seed: int) 
         for mapped in _weights_on_arrays(network, on_rows, by_connection[0]):
             if _bias_needs_an_array(mapped, by_connection[mapped.connection]):
                 chosen[mapped.connection] = replace(on_rows[mapped.connection], bias="resistors")
-    measured = by_connection[0].cell.measured
-    if measured and tuple(chosen) != on_rows:
-        # A chip that has been built may have those arrays after all.
-        stacks = drafts_for(network, on_rows, by_connection, seed)
-        if sum(stack.target.size for stack in stacks) == len(measured.values):
-            return Drafts(on_rows, stacks)
     return Drafts(tuple(chosen), drafts_for(network, chosen, by_connection, seed))
 
 
@@ -220,53 +213,3 @@ def _largest_terms(network: Network, mapped: Sequence[_LinkWeights], field: str)
         if each.link.target == field
     ]
     return np.max(terms, axis=0)
-
-
-def finished_tiles(stacks: Sequence[TilePlan], hardware: Hardware) -> Sequence[TilePlan]:
-    """The stacks with any `cell.measured`, which is refused if it is of another chip."""
-    table = hardware.cell.measured
-    if table is None:
-        return stacks
-    plans = all_tiles(stacks)
-    blocks = [
-        WeightBlock(plan.number, plan.share, plan.weight, plan.rows, plan.columns) for plan in plans
-    ]
-    targets = listed_targets(table, [block.share.shape for block in blocks])
-    if targets and hardware.mapping.scheme == "offset" and hardware.cell.levels:
-        for first in range(0, len(blocks), hardware.mapping.slices):
-            slices = slice(first, first + hardware.mapping.slices)
-            blocks[slices] = as_built(blocks[slices], targets[slices], hardware.cell)
-    measured = measured_cells(table, [block.share for block in blocks], hardware)
-    scheme = scheme_of(hardware)
-    finished = [
-        replace(
-            plan,
-            target=sealed(scheme.targets(block.share)),
-            columns=block.columns,
-            measured=g,
-            share=None,
-        )
-        for plan, block, g in zip(plans, blocks, measured, strict=True)
-    ]
-    return restacked(finished, stacks)
-
-
-def was_built_to(one: Sequence[TilePlan], other: Sequence[TilePlan], hardware: Hardware) -> bool:
-    """Whether the cells of `cell.measured` were made to `one` plan rather than to the `other`."""
-    if len(one) == len(other) and all(
-        np.array_equal(np.asarray(first.share), np.asarray(second.share))
-        for first, second in zip(one, other, strict=True)
-    ):
-        return True
-    assert hardware.cell.measured is not None
-    if not has_targets(hardware.cell.measured, [tile.target.shape for tile in all_tiles(other)]):
-        raise InputError(
-            "cell.measured has no targets to tell which input range its bias rows were made for, "
-            "and the network has no ranges",
-            Advice("; give inputs of that range with {calibration}"),
-        )
-    try:
-        finished_tiles(one, hardware)
-    except InputError:
-        return False
-    return True

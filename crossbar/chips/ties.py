@@ -96,6 +96,8 @@ def _quanta(magnitudes: Floats, largest: float) -> Floats:
     quantum = np.zeros(len(magnitudes))
     for divisor in range(1, _FINEST + 1):
         rows = np.flatnonzero(quantum == 0)
+        if not rows.size:
+            break
         # A few entries rule out most candidates, which keeps this cheap for large fields.
         for entries in (magnitudes[:, :8], magnitudes):
             rows = rows[_whole(entries[rows] * divisor / smallest[rows, None]).all(axis=1)]

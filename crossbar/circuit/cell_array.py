@@ -78,8 +78,9 @@ class CellArray(Stackable):
         )
 
     @property
-    def is_empty(self) -> bool:
-        return not any(lines.any() for lines in self.used_lines)
+    def is_empty(self) -> PerTile:
+        rows, columns = self.used_lines
+        return ~(rows.any(axis=-1) | columns.any(axis=-1))
 
     @property
     def has_ir_drop(self) -> bool:

@@ -27,6 +27,7 @@ from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
 from crossbar.stacks import Stackable
+from crossbar.tensors import like, on_host, summary
 
 TO_GROUND = -1
 TO_REFERENCE = -2
@@ -145,7 +146,7 @@ class SignalPath(Stackable):
         """How many of its sensed lines have an ADC."""
         used = self.array.used_lines[self.sensed]
         if self.sensors.pairs:
-            used = used[self.sensors.pairs.line]
+            used = np.take_along_axis(used, self.sensors.pairs.line, axis=-1)
         return int(used.sum()) if self.adc else 0
 
     def charging_time(self, r_loop: float) -> float:
@@ -158,8 +159,11 @@ class SignalPath(Stackable):
         """(sensed lines,): an upper bound on the siemens of each. Wires only lower those."""
         array = self.array
         # A nonlinear cell conducts more at its full voltage, and read noise adds a few deviations.
-        g = array.stack.steepest(array.g, 2 * v_read) * (1 + _NOISE_DEVIATIONS * array.read_sigma)
-        return g.sum(axis=self.driven)
+        g = array.g
+        if not array.stack.is_linear:
+            g = like(array.stack.steepest(on_host(g), 2 * v_read), g)
+        g = g * (1 + _NOISE_DEVIATIONS * array.read_sigma)
+        return summary(g.sum(axis=self.driven - 2))
 
     def from_driven_lines(self, cells: Floats) -> Floats:
         """Values for each cell, (rows, columns), as (driven lines, sensed lines)."""
@@ -195,12 +199,11 @@ class Bank(NamedTuple):
         return Bank(part.sensors, (part,), self.terms.part(some))
 
     def largest_load(self, v_read: float) -> Floats:
-        """(sensors,): an upper bound on the siemens at each sensor's input."""
+        """(sensors,): an upper bound on the siemens at each shared sensor's input."""
         load = np.zeros(len(self.sensors))
         for path in self.paths:
-            load[slice(None) if path.leads_to is None else path.leads_to] += path.largest_load(
-                v_read
-            )
+            assert path.leads_to is not None
+            np.add.at(load, path.leads_to, path.largest_load(v_read))
         return load
 
 
@@ -343,13 +346,13 @@ class LayerCircuit(ABC):
     def counts(self) -> Counter[str]:
         """Its parts but the op-amps. A built chip reuses them for each position and each bit."""
         counts = Counter(activations=self.channels)
-        for path in self.paths:
+        for path in self.stacks:
             if path.has_own_parts:
                 counts["dacs"] += path.dacs
                 counts["adcs"] += path.adcs
             if path.has_own_parts and not path.is_backward:  # the way back has the same cells
-                counts["arrays"] += not path.array.is_empty
-                counts["cells"] += int(np.count_nonzero(path.array.g))
+                counts["arrays"] += int(np.count_nonzero(~path.array.is_empty))
+                counts["cells"] += int((path.array.g != 0).sum())
         return counts
 
     def inputs(self, states: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -119,5 +119,5 @@ def ticks_in_use(circuit: Circuit, path: SignalPath, stimulus: Stimulus) -> Bool
 
 def _line_delay(layers: Collection[LayerCircuit]) -> float:
     """The seconds that a step takes along the slowest row, and then down the slowest column."""
-    arrays = [path.array for layer in layers for path in layer.paths]
+    arrays = [path.array for layer in layers for path in layer.stacks]
     return sum(max(array.line_delay(side) for array in arrays) for side in Side)

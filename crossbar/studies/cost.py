@@ -104,10 +104,10 @@ def layer_cost(chip: Chip, name: str, array_energy: Floats) -> Cost:
     layer = circuit.layers[name]
     # A read lasts a clock period, or for as long as the amplifiers need.
     read_time = max(circuit.time_unit, settling_time([layer], _READ_TIME_CONSTANTS))
-    bits = max((path.drivers.bit or 0) + 1 for path in layer.paths)
+    bits = max((path.drivers.bit or 0) + 1 for path in layer.stacks)
     each_probe = np.ones(len(array_energy))
     latency = each_probe * bits * layer.positions * read_time
-    converters = layer.positions * sum(_conversion_energy(chip, path) for path in layer.paths)
+    converters = layer.positions * sum(_conversion_energy(chip, path) for path in layer.stacks)
     return _layer_cost(
         chip,
         name,
@@ -128,7 +128,7 @@ def _loop_cost(chip: Chip, trace: Trace, array_energy: Floats) -> Cost:
     sweeps = np.where(is_clocked, trace.steps, 1).astype(float)
     layers = {}
     for name, layer in circuit.layers.items():
-        in_use = {path: ticks_in_use(circuit, path, stimulus) for path in layer.paths}
+        in_use = {path: ticks_in_use(circuit, path, stimulus) for path in layer.stacks}
         read_on = np.unique(stimulus.update_ticks[0, chip.network.spans[name]])
         on_time = latency * (len(read_on) / stimulus.ticks_per_sweep if is_clocked else 1)
         converters = sum(on.sum() * _conversion_energy(chip, path) for path, on in in_use.items())
@@ -149,16 +149,16 @@ def _layer_cost(
     amplifier = chip.hardware.amplifier
     amplifiers = counts["amplifiers"] + counts["activations"]
     area = {"arrays": 0.0, "amplifiers": amplifiers * amplifier.area, "converters": 0.0}
-    for path in circuit.layers[name].paths:
+    for path in circuit.layers[name].stacks:
         if path.has_own_parts:
-            hardware = chip.tiles[path.array.number].hardware
-            rows, columns = (int(lines.sum()) for lines in path.array.used_lines)
+            hardware = chip.layout.stack_at(path.array.number[0]).hardware
+            rows, columns = (lines.sum(axis=1) for lines in path.array.used_lines)
             if not path.is_backward:
-                area["arrays"] += rows * columns * hardware.cell.area
+                area["arrays"] += int(rows @ columns) * hardware.cell.area
             area["converters"] += path.dacs * hardware.dac.area_in_use
             area["converters"] += path.adcs * hardware.adc.area_in_use
     weights = sum(
-        np.count_nonzero(link.weights)
+        int((link.weights != 0).sum())
         for link in chip.network.links_into[name]
         if isinstance(link, Connection) and not (link.skip or chip.layout.is_digital(link))
     )
@@ -171,8 +171,8 @@ def _layer_cost(
 
 
 def _conversion_energy(chip: Chip, path: SignalPath) -> float:
-    """The joules of one read along a path."""
-    hardware = chip.tiles[path.array.number].hardware
+    """The joules of one read along the paths of a stack."""
+    hardware = chip.layout.stack_at(path.array.number[0]).hardware
     # A DAC converts once for all the bits of a serial input, and an ADC again for each.
     dacs = path.dacs if path.has_own_parts else 0
     return dacs * hardware.dac.energy_in_use + path.adcs * hardware.adc.energy_in_use

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
+from crossbar.chips.lowering import layers_of
 from crossbar.chips.scales import channel_scales, clipped
 from crossbar.chips.schemes import scheme_of
 from crossbar.circuit.cell_array import CellArray
@@ -115,7 +116,7 @@ def _weight_gradient(
     gradients: Sequence[Tensor],
     keeps_graph: bool,
 ) -> Tensor:
-    (circuit,) = chip.circuit.layers.values()
+    (circuit,) = layers_of(chip).values()
     groups = groups_of(circuit, Summing(circuit))
     by_matrix = dict(zip(groups, layer.parts_of(groups, gradients), strict=True))
     cells = _Cells(chip)

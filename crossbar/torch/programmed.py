@@ -1,6 +1,7 @@
 """One weight matrix as it is programmed on its chip, ready to be read with tensors."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,15 +9,19 @@ import torch
 from torch import Tensor
 
 from crossbar.chips.chip import Chip
+from crossbar.chips.lowering import layers_of, with_neurons
 from crossbar.chips.schemes import scheme_of
+from crossbar.chips.trim import volts_at_zero_input
 from crossbar.circuit.cell_array import reads_of
 from crossbar.circuit.features import Feature
+from crossbar.circuit.layer import LayerCircuit
 from crossbar.circuit.reads.draws import solved_reads
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.linear import FoldedLayer, LinearLayer, is_linear, linear_layer
 from crossbar.circuit.reads.solved import SolvedLayer
-from crossbar.numeric import NO_WEIGHT
+from crossbar.numeric import NO_WEIGHT, Floats
 from crossbar.studies.cost import layer_cost
+from crossbar.tensors import summary
 from crossbar.torch.gradients import Refused, Scaling, ThroughCells
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import INPUTS, OUTPUTS
@@ -46,27 +51,20 @@ class Programmed:
         self, make_chip: Callable[[], Chip], device: torch.device, dtype: torch.dtype, metered: bool
     ) -> None:
         chip = make_chip()
-        circuit = chip.circuit
-        layer = circuit.layers[OUTPUTS]
+        layers = layers_of(chip)
+        layer = layers[OUTPUTS]
         self._make_chip = make_chip
         # In single precision an ADC would now and then decide otherwise than in the engines.
         least = torch.float64 if any(path.adc for path in layer.stacks) else torch.float32
         self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
         self._has_vacancies = scheme_of(chip.hardware).has_vacancies
-        self._v_reference = circuit.v_reference
-        added = circuit.neurons[OUTPUTS].offset / layer.volts_per_net
-        if OUTPUTS in circuit.digital:
-            added += circuit.digital[OUTPUTS].bias
-        self._added = self._library.array(added)
-        self.cost_per_read = (
-            layer_cost(chip, OUTPUTS, np.array([circuit.time_unit])) if metered else None
-        )
+        self._v_reference = layer.v_reference
         self.is_metered = metered
         self.largest_net = chip.hardware.amplifier_in_use.limit / layer.volts_per_net
         self.mapping = chip.mapping.layers[OUTPUTS]
-
         self.solved_reads = solved_reads(layer) if layer.noisy_cells else 0
+
         self._obstacle_to_gradients = (
             "compensation.wires" if chip.hardware.compensation.wires else ""
         )
@@ -76,6 +74,26 @@ class Programmed:
         else:
             self.layer = SolvedLayer(layer)
             self._obstacle_to_gradients = Feature.NONLINEAR_CELLS.value
+
+        circuit = with_neurons(chip, layers, self._volts_at_zero_input)
+        added = circuit.neurons[OUTPUTS].offset / layer.volts_per_net
+        if OUTPUTS in circuit.digital:
+            added += circuit.digital[OUTPUTS].bias
+        self._added = self._library.array(added)
+        self.cost_per_read = None
+        if metered:
+            lowered = replace(chip, style=lambda _: circuit)
+            self.cost_per_read = layer_cost(lowered, OUTPUTS, np.array([circuit.time_unit]))
+
+    def _volts_at_zero_input(self, layer: LayerCircuit) -> Floats:
+        """The read for the offset trim. Its matrices give it, unless they add noise."""
+        if layer.noisy_cells or not isinstance(self.layer, LinearLayer):
+            return volts_at_zero_input(layer)
+        zeros = self._library.array(np.zeros((layer.sources[INPUTS].wiring.shape[1], 1)))
+        nets, _ = self.layer.read(
+            {INPUTS: zeros}, lambda _, volts: volts, reads_of(0), self.layer.matrices
+        )
+        return summary(nets[:, 0]) * layer.volts_per_net
 
     @property
     def is_one_product(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crossbar.chips.built import finished_tiles
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import choices_for
 from crossbar.chips.gains import HEADROOM, planned_current, planned_net
@@ -12,7 +13,7 @@ from crossbar.chips.layout import Layout
 from crossbar.chips.learnt_ranges import LearntRanges, TileRanges
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
-from crossbar.chips.plan import TilePlan, drafts_for, finished_tiles
+from crossbar.chips.plan import TilePlan, drafts_for
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.pulses.response import Response
 from crossbar.chips.ranges import Ranges
@@ -122,7 +123,7 @@ def _learnt_ranges(layout: Layout, connections: Collection[int]) -> LearntRanges
     nets = {}
     tiles = {}
     for reading in layout.readings:
-        if layout.stack_of(reading).connection not in connections:
+        if layout.stack_at(reading.tile[0]).connection not in connections:
             continue
         nets[reading.field] = planned_net(layout, layout.network[reading.field])
         v_read = reading.inputs.v_reference

@@ -191,9 +191,10 @@ def test_an_imported_deep_network_is_mapped_as_an_accelerator_would(block):
         "a scale for each column; digital biases; calibrated gains; an ADC for each pair; "
         "offsets trimmed; digital skip connections in conv3"
     )
-    assert [tile.g.shape for tile in result.chip.tiles] == [(2, 4), (18, 4), (2, 4)]
+    # The second layer is depthwise, so each of its two channels has an array.
+    assert [tile.g.shape for tile in result.chip.tiles] == [(2, 4), (9, 2), (9, 2), (2, 4)]
     analog = native(network, probes, {"mapping.skips": "analog", "mapping.bias": "analog"})
-    assert len(analog.chip.tiles) == 4
+    assert len(analog.chip.tiles) == 5
     assert not analog.chip.circuit.digital.keys() & analog.chip.circuit.layers.keys()
     assert analog.relative_error < 1e-6
 

@@ -8,6 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
+from crossbar import stacks
 from crossbar.torch import tiles
 from crossbar.torch.tensors import Tensors
 
@@ -23,9 +24,21 @@ EFFECTS = {
     "drift": {"cell.drift_nu": 0.05, "cell.time": 1e3, "compensation.drift": True},
     "a published cell": {"cell.device": "pcm-joshi", "cell.g_min": 1e-6, "cell.g_max": 25e-6},
     "rails": {"amplifier.gain": 1e3, "amplifier.r_out": 100, "mapping.gains": "worst"},
+    "offsets": {"amplifier.offset_sigma": 1e-3, "adc.bits": 8, "mapping.gains": "worst"},
     "classic": {"circuit.style": "classic", "wire.r": 30},
     "own readout": {"circuit.style": LoadResistors(100.0)},
 }
+
+
+def test_the_cost_of_a_layer_needs_none_of_its_cells_in_numpy(monkeypatch):
+    monkeypatch.setattr(tiles, "_SMALL", 0)
+    x = torch.randn(40, 20)
+    analog = cb.torch.convert(nn.Linear(20, 5), hardware(ERRORS, EFFECTS["offsets"]), calibration=x)
+    expected = cb.compare(cb.torch.layers(analog)["model"].chip, x.numpy(), engine="native").cost.to_dict()
+    monkeypatch.setattr(stacks, "on_host", refuse)
+    found = cb.torch.compare(analog, x).cost.to_dict()
+    assert found["counts"] == expected["counts"]
+    assert found["energy"] == pytest.approx(expected["energy"], abs=0, rel=1e-6)
 
 
 def refuse(*_, **__):

@@ -165,7 +165,9 @@ class ClassicLayer(LayerCircuit):
 
     @property
     def time_constant(self) -> float:
-        slowest = self.amplifiers.time_constant(self.banks[0].largest_load(self.v_reference))
+        slowest = self.amplifiers.time_constant(
+            self.stacked_banks[0].largest_load(self.v_reference)
+        )
         for inverters in self.inverters.values():
             noise_gain = 1 / inverters.beta.min(initial=1)
             slowest = max(slowest, closed_loop_time_constant(inverters.opamp, noise_gain))
@@ -175,8 +177,9 @@ class ClassicLayer(LayerCircuit):
     def charging_time(self) -> float:
         # All the columns of a channel hang on one feedback resistor.
         by_channel = np.zeros(self.channels)
-        for path in self.paths:
-            by_channel[path.leads_to] += path.charging_time(float(self.amplifiers.r_loop.max()))
+        r_loop = float(self.amplifiers.r_loop.max())
+        for stack in self.stacks:
+            np.add.at(by_channel, stack.leads_to, stack.charging_time(r_loop))
         return float(by_channel.max())
 
     @property

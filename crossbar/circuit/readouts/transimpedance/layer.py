@@ -56,7 +56,7 @@ class TransimpedanceLayer(LayerCircuit):
     @property
     def time_constant(self) -> float:
         slowest = self.summing.time_constant
-        for path in self.paths:
+        for path in self.stacks:
             load = path.largest_load(self.v_reference)
             slowest = max(slowest, path.sensors.time_constant(load))
         return slowest
@@ -72,7 +72,7 @@ class TransimpedanceLayer(LayerCircuit):
 
     def amplifier_places(self) -> set[Hashable]:
         places: set[Hashable] = {(self, channel) for channel in range(self.channels)}
-        for path in self.paths:
+        for path in self.stacks:
             if path.has_own_parts:
                 lines = np.flatnonzero(path.array.used_lines[path.sensed])
                 places.update((path, line) for line in lines.tolist())
