@@ -42,7 +42,7 @@ def indices_for(indices: Ints, array: Array) -> Array:
     return indices if xp is np else xp.asarray(indices, device=array.device, copy=True)
 
 
-def summary(values: Array) -> np.ndarray:
+def to_numpy(values: Array) -> np.ndarray:
     """A few values, such as a sum for each line, as a NumPy array."""
     return np.asarray(values) if namespace(values) is np else np.array(values.tolist())
 
@@ -68,7 +68,7 @@ def as_slice(indices: Ints) -> slice | None:
 
 
 def columns_of(arrays: Array, columns: Ints) -> Array:
-    """Some columns of each array, (arrays, rows, those), for indices (arrays, those)."""
+    """Some columns of each array, (arrays, rows, count), for indices (arrays, count)."""
     if (columns == columns[0]).all() and (same := as_slice(columns[0])):
         return arrays[..., same]
     return namespace(arrays).take_along_axis(arrays, indices_for(columns[:, None], arrays), axis=2)

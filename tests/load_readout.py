@@ -66,6 +66,7 @@ class LoadResistors(Readout):
     ohms: float
 
     name = "loads"
+    supports = ("dac.bits", "array.r_driver")  # the drivers are the usual ones
 
     def layer(self, plan):
         paths = []

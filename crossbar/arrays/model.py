@@ -43,7 +43,7 @@ class WiredArray:
 
     g: Floats
     wires: Wires
-    stack: CellStack
+    cell_stack: CellStack
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,7 +57,7 @@ class WiredArray:
     @property
     def is_reducible(self) -> bool:
         """Whether one linear map from terminal volts to amperes serves for every input."""
-        return self.stack.is_linear and len(self.g) == 1
+        return self.cell_stack.is_linear and len(self.g) == 1
 
     def terminals(self, side: Side) -> slice:
         """Where the terminals of one side lie among all of them."""
@@ -77,18 +77,20 @@ class WiredArray:
 
     def linearised(self, states: CellStates | None = None) -> "WiredArray":
         """Plain resistors with the cells' slopes in the given states; by default, at no current."""
-        slopes = self.stack.small_signal(self.g) if states is None else states.slope
+        slopes = self.cell_stack.small_signal(self.g) if states is None else states.slope
         return WiredArray(slopes, self.wires, CellStack())
 
     def cell_currents(self, volts: Floats, max_iterations: int = MAX_ITERATIONS) -> Floats:
         """Amperes in each cell, (batch, rows, columns), for terminal volts (batch, terminals)."""
         on_rows, on_columns = self._at_each_cell(volts)
-        return cell_currents(self.stack, self.wires, self.g, on_rows - on_columns, max_iterations)
+        return cell_currents(
+            self.cell_stack, self.wires, self.g, on_rows - on_columns, max_iterations
+        )
 
     def nonlinear_states(self, volts: Floats, guess: CellStates | None) -> CellStates:
         """The same with the cells' slopes, by Newton's method from the `guess`."""
         on_rows, on_columns = self._at_each_cell(volts)
-        return nonlinear_states(self.stack, self.wires, self.g, on_rows - on_columns, guess)
+        return nonlinear_states(self.cell_stack, self.wires, self.g, on_rows - on_columns, guess)
 
     def node_volts(self, volts: Floats, amperes: Floats) -> tuple[Floats, Floats]:
         """Volts on the row and on the column at each cell, from terminal volts and cell amperes."""

@@ -34,7 +34,7 @@ class ArraySolver(Protocol):
 def solver_for(array: WiredArray, equivalent: TerminalEquivalent) -> ArraySolver:
     """The quickest solver for the array. The `equivalent` is used only if that pays."""
     resistors_on_both_sides = array.r_end(Side.ROWS) and array.r_end(Side.COLUMNS)
-    if array.stack.is_linear and not (array.has_ir_drop or resistors_on_both_sides):
+    if array.cell_stack.is_linear and not (array.has_ir_drop or resistors_on_both_sides):
         return PerfectWireSolver(array)
     if array.is_reducible:
         return AdaptiveSolver(array, equivalent)
@@ -49,7 +49,7 @@ class PerfectWireSolver:
 
     def __init__(self, array: WiredArray) -> None:
         self._array = array
-        self._g = array.stack.small_signal(array.g)
+        self._g = array.cell_stack.small_signal(array.g)
 
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
         # (batch, far lines, near lines)

@@ -9,12 +9,7 @@ from crossbar.networks.links import Connection, diagonal_blocks
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    summary,
-)
+from crossbar.tensors import Array, like, namespace, to_numpy
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +92,7 @@ def with_biases(network: Network, link: Connection, biased: set[str]) -> BiasedW
     channels, inputs = link.weights.shape
     xp = namespace(link.weights)
     by_channel = np.maximum(
-        summary(xp.max(link.weights, axis=1)), -summary(xp.min(link.weights, axis=1))
+        to_numpy(xp.max(link.weights, axis=1)), -to_numpy(xp.min(link.weights, axis=1))
     )
     largest = float(by_channel.max())
 

@@ -24,15 +24,10 @@ from crossbar.hardware.spec import Hardware
 from crossbar.networks.network import Network
 from crossbar.numeric import Ints
 from crossbar.stacks import PerTile, Stackable, all_tiles, restacked
-from crossbar.tensors import (
-    Array,
-    namespace,
-    sealed,
-    summary,
-)
+from crossbar.tensors import Array, namespace, sealed, to_numpy
 
 Style = Callable[["Chip"], Circuit]
-"""A circuit style. It lowers a chip to stages of parts, and chooses their values."""
+"""A circuit style. It gives a chip its circuit, with a value for every part."""
 CellOrigin = Literal["blank", "programmed", "given", "trained"]
 """The cells have not been written; were written as the settings say; were given; or have learnt."""
 
@@ -88,8 +83,8 @@ class Tile(Stackable):
         if not self.hardware.compensation.drift:
             return np.ones(np.shape(self.number))[()]
         xp = namespace(self.g)
-        before = summary(xp.sum(self._with_faults(self.written), axis=(-2, -1)))
-        now = summary(xp.sum(self.g, axis=(-2, -1)))
+        before = to_numpy(xp.sum(self._with_faults(self.written), axis=(-2, -1)))
+        now = to_numpy(xp.sum(self.g, axis=(-2, -1)))
         return np.divide(before, now, out=np.ones(now.shape), where=now > 0)[()]
 
     @property
@@ -136,7 +131,7 @@ class Chip:
         return all_tiles(self.stacks)
 
     def with_tiles(self, tiles: Sequence[Tile]) -> "Chip":
-        """The chip with these in place of all its tiles."""
+        """The chip with the cells of these tiles. A stack keeps the settings of its first."""
         return replace(self, stacks=restacked(tiles, self.stacks))
 
     @property
@@ -163,7 +158,7 @@ class Chip:
         """The settings of each connection's tiles, or just the chip's if none has its own."""
         if not (self.layout.connection_settings or self.hardware.layer_settings):
             return [self.hardware]
-        return list({tile.connection: tile.hardware for tile in self.stacks}.values())
+        return list({stack.connection: stack.hardware for stack in self.stacks}.values())
 
     @property
     def notes(self) -> list[str]:
@@ -181,7 +176,7 @@ class Chip:
             notes.append(
                 f"The chip has not been aged, though cell.time was {planned_age:g} s; see age."
             )
-        by_connection = {tile.connection: tile.hardware for tile in self.stacks}
+        by_connection = {stack.connection: stack.hardware for stack in self.stacks}
         for index in sorted(self.layout.connection_settings.keys() & by_connection):
             own = by_connection[index].settings()
             settings = self.hardware.for_layer(self.network.connections[index].target).settings()
@@ -194,7 +189,9 @@ class Chip:
     def _notes_on_writing(self) -> list[str]:
         if self.writing is None:
             return []
-        return notes_on_pulses([tile.hardware for tile in self.stacks if tile.pulses is not None])
+        return notes_on_pulses(
+            [stack.hardware for stack in self.stacks if stack.pulses is not None]
+        )
 
     @cached_property
     def circuit(self) -> Circuit:

@@ -11,12 +11,7 @@ from scipy.special import ndtr
 from crossbar.circuit.drivers import Drivers
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    summary,
-)
+from crossbar.tensors import Array, like, namespace, to_numpy
 
 Span = tuple[float, float]
 
@@ -66,8 +61,8 @@ class LineCurrents:
     def worst(self, states: Span) -> Floats:
         """The currents that any states can give, from the lowest to the highest of `states`."""
         volts = like(self._volts_per_state * self._is_state[:, None], self._g)
-        middle = (states[0] + states[1]) / 2 * summary((volts @ self._g)[:, 0])
-        swing = (states[1] - states[0]) / 2 * summary((volts @ self._magnitudes)[:, 0])
+        middle = (states[0] + states[1]) / 2 * to_numpy((volts @ self._g)[:, 0])
+        swing = (states[1] - states[0]) / 2 * to_numpy((volts @ self._magnitudes)[:, 0])
         return self._spanning(middle - swing, middle + swing)
 
     def expected(self, statistics: Statistics, coverage: float) -> Floats:
@@ -87,7 +82,7 @@ class LineCurrents:
         The statistics' tails were fitted on sums over all inputs. A sum over fewer has longer
         tails, as a few large inputs make up more of it, so it gets room for those.
         """
-        by_row = summary(namespace(self._g).max(self._magnitudes, axis=2)) * self._is_state
+        by_row = to_numpy(namespace(self._g).max(self._magnitudes, axis=2)) * self._is_state
         share_of_inputs = np.count_nonzero(by_row, axis=1) / (self._count // groups)
         one_input = full_scale * self._volts_per_state * by_row.max(axis=1)
         return _RESERVED_INPUTS * (1 - np.sqrt(share_of_inputs)) * one_input

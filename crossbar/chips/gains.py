@@ -7,10 +7,7 @@ from crossbar.circuit.readouts.plan import Reading
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.numeric import Floats
-from crossbar.tensors import (
-    namespace,
-    summary,
-)
+from crossbar.tensors import namespace, to_numpy
 
 HEADROOM = 2.0
 """Calibrated amplifiers are set for this many times the largest signal of the samples."""
@@ -36,7 +33,7 @@ def planned_current(layout: Layout, reading: Reading) -> Floats:
         loads = xp.sum(abs(stack.target[..., ::2] - stack.target[..., 1::2]), axis=2)
     else:
         loads = xp.sum(stack.target, axis=1)
-    heaviest = np.maximum(summary(xp.max(loads, axis=1)), stack.hardware.cell.g_max)
+    heaviest = np.maximum(to_numpy(xp.max(loads, axis=1)), stack.hardware.cell.g_max)
     worst = stack.hardware.array.v_read * heaviest
     calibrated = reading.calibrated_current
     return worst if calibrated is None else planned_signal(worst, calibrated)

@@ -45,7 +45,7 @@ def overrange(chip: Chip, ideal: Trace) -> Overrange:
         has_adcs
         or chip.hardware.amplifier_in_use.clamps
         or any(stack.hardware.dac.bits for stack in chip.stacks)
-        or not all(array.stack.is_linear for array in circuit.arrays)
+        or not all(array.cell_stack.is_linear for array in circuit.arrays)
     )
     if always_within or not anything_clips:
         return Overrange([], beyond_peaks, beyond_peaks, beyond_peaks)

@@ -25,10 +25,7 @@ from crossbar.networks.network import Network
 from crossbar.networks.patterns import PatternsLike
 from crossbar.networks.recall import TIMEOUT
 from crossbar.numeric import Floats, require_not_negative
-from crossbar.tensors import (
-    like,
-    namespace,
-)
+from crossbar.tensors import like, namespace
 
 
 def program(

@@ -19,10 +19,7 @@ from crossbar.circuit.readouts.plan import LayerPlan, PathPlan, Reading
 from crossbar.networks.field import Field
 from crossbar.networks.schedule import Schedule
 from crossbar.numeric import Bools, Floats, random_stream
-from crossbar.tensors import (
-    namespace,
-    summary,
-)
+from crossbar.tensors import namespace, to_numpy
 
 _LEAST_HYSTERESIS = 1e-30
 """Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
@@ -82,7 +79,7 @@ def _cell_array(chip: Chip, stack: Tile, reading: Reading) -> CellArray:
         read_sigma=stack.read_sigma,
         seed=chip.seed,
         wire=stack.hardware.wire,
-        stack=stack.hardware.cell_stack,
+        cell_stack=stack.hardware.cell_stack,
         two_way=chip.layout.stack_at(reading.tile[0]).link.bidirectional,
         used_lines=(rows, columns),
     )
@@ -95,7 +92,7 @@ def _used_lines(stack: Tile) -> tuple[Bools, Bools]:
         return np.ones((tiles, rows), dtype=bool), np.ones((tiles, columns), dtype=bool)
     xp = namespace(stack.target)
     has_cell = (stack.target > 0) | (stack.g > 0)
-    return summary(xp.any(has_cell, axis=2)), summary(xp.any(has_cell, axis=1))
+    return to_numpy(xp.any(has_cell, axis=2)), to_numpy(xp.any(has_cell, axis=1))
 
 
 def _widest_scale(chip: Chip, field: Field) -> float:

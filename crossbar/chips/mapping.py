@@ -81,7 +81,7 @@ def map_network(
         stacks=(),
         readings=(),
     )
-    return with_tiles(without_tiles, finished_tiles(drafts.stacks, hardware))
+    return with_stacks(without_tiles, finished_tiles(drafts.stacks, hardware))
 
 
 def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: bool) -> Layout:
@@ -98,9 +98,9 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
         for index, own in layout.connection_settings.items()
     }
     by_connection = hardware_by_connection(network, hardware, own_settings)
-    tiles: Sequence[TilePlan]
+    stacks: Sequence[TilePlan]
     if keep_targets:
-        tiles = [replace(tile, hardware=by_connection[tile.connection]) for tile in layout.stacks]
+        stacks = [replace(each, hardware=by_connection[each.connection]) for each in layout.stacks]
         choices = tuple(
             replace(choices_for(network, link, own), bias=before.bias)
             for link, own, before in zip(
@@ -109,7 +109,7 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
         )
     else:
         choices, drafts = drafts_as_built(network, by_connection, seed)
-        tiles = finished_tiles(drafts, hardware)
+        stacks = finished_tiles(drafts, hardware)
     changed = replace(
         layout,
         specified=specified,
@@ -118,10 +118,10 @@ def changed_layout(layout: Layout, settings: Settings, seed: int, keep_targets: 
         choices=choices,
         seed=seed,
     )
-    return with_tiles(changed, tiles)
+    return with_stacks(changed, stacks)
 
 
-def with_tiles(layout: Layout, stacks: Sequence[TilePlan]) -> Layout:
+def with_stacks(layout: Layout, stacks: Sequence[TilePlan]) -> Layout:
     """The layout with these stacks of tiles, their readings, and the ranges of their ADCs."""
     network = layout.network
     samples = layout.samples

@@ -1,6 +1,6 @@
 """The tiles of a network: which weights each holds, its settings, and its cells' targets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
@@ -8,12 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.chips.blocks import (
-    BiasedWeights,
-    LineRoles,
-    WeightBlock,
-    with_biases,
-)
+from crossbar.chips.blocks import BiasedWeights, LineRoles, WeightBlock, with_biases
 from crossbar.chips.choices import Choices, choices_for
 from crossbar.chips.compensation import placed, predistorted
 from crossbar.chips.faults import draw_faults
@@ -25,12 +20,7 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import (
-    Array,
-    is_on_cpu,
-    like,
-    sealed,
-)
+from crossbar.tensors import Array, is_on_cpu, like, sealed
 
 _CELLS_IN_A_STACK = 2**19
 """On a CPU, where each step is then done within the cache."""
@@ -68,6 +58,13 @@ class TilePlan(Stackable):
     share: Floats | None = None
 
     per_tile = ("number", "target", "weight", "rows", "columns", "measured", "share")
+
+    @property
+    def kind(self) -> Hashable:
+        """What one tile must have in common with the others of a stack."""
+        channels, inputs = self.link.weights.shape
+        bias_lines = (self.rows.neuron >= inputs).sum(), (self.columns.neuron >= channels).sum()
+        return self.link, self.target.shape, bias_lines
 
 
 class Drafts(NamedTuple):

@@ -20,11 +20,7 @@ from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Floats, Ints
-from crossbar.tensors import (
-    Array,
-    like,
-    summary,
-)
+from crossbar.tensors import Array, like, to_numpy
 
 
 def plan_readings(
@@ -212,7 +208,7 @@ class _Direction:
         bias = np.zeros((len(g), 1, 1))
         if (inputs >= self._inputs).any():
             is_on = source.wiring[:, inputs].swapaxes(0, 1) == TO_REFERENCE
-            bias = summary(like(source.v_reference * is_on, g) @ g)
+            bias = to_numpy(like(source.v_reference * is_on, g) @ g)
         return LineCurrents(g, inputs, bias, self._inputs, source.volts_per_state)
 
 

@@ -21,17 +21,11 @@ from crossbar.chips.reference_column import (
 from crossbar.chips.targets import target_conductances
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import NO_WEIGHT, Floats, Ints
-from crossbar.tensors import (
-    Array,
-    indices_for,
-    like,
-    namespace,
-    summary,
-)
+from crossbar.tensors import Array, indices_for, like, namespace, to_numpy
 
 
 class Scheme(ABC):
-    """One way, on given hardware.
+    """How the cells of given hardware hold signed weights.
 
     Attributes:
         weight_of_range: the weight, from −1 to 1, that the whole conductance range stands for.
@@ -266,7 +260,7 @@ class Inverted(Scheme):
         for left in range(0, len(scales), width):
             own = shares[:, left : left + width]
             columns = _repeated(self.column_roles(own.shape[1]), np.array([[left]]))
-            needed = np.flatnonzero(summary(xp.any(own > 0, axis=1)))
+            needed = np.flatnonzero(to_numpy(xp.any(own > 0, axis=1)))
             needed = needed if needed.size else np.array([0])
             height = self._hardware.tile.rows or len(needed)
             for top in range(0, len(needed), height):

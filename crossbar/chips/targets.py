@@ -5,12 +5,7 @@ import numpy as np
 from crossbar.circuit.series import stock_conductances
 from crossbar.devices.measured import nearest
 from crossbar.hardware.cell import CellSettings
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    on_host,
-)
+from crossbar.tensors import Array, like, namespace, on_host
 
 
 def target_conductances(share: Array, cell: CellSettings) -> Array:

@@ -12,12 +12,7 @@ from crossbar.chips.pulses.array import PulsedArray, WritingCost
 from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.chips.schemes import scheme_of
 from crossbar.numeric import Ints, random_stream
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    sealed,
-)
+from crossbar.tensors import Array, like, namespace, sealed
 
 
 def written_with_errors(stack: Tile, earlier_writes: int) -> Tile:

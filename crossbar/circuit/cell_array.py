@@ -13,11 +13,7 @@ from crossbar.arrays.solvers.modes import Wires
 from crossbar.hardware.sections import WireSettings
 from crossbar.numeric import Bools, Floats, Ints, random_stream
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import (
-    Array,
-    like,
-    on_host,
-)
+from crossbar.tensors import Array, like, on_host
 
 _NEVER_OPENS = 0.1
 """A relative noise below this takes no cell to zero."""
@@ -54,7 +50,7 @@ class CellArray(Stackable):
     read_sigma: Array | float
     seed: int
     wire: WireSettings
-    stack: CellStack
+    cell_stack: CellStack
     two_way: bool
     used_lines: tuple[Bools, Bools]
 
@@ -105,7 +101,7 @@ class CellArray(Stackable):
 
     def mean_conductances(self) -> Array:
         """The mean siemens of each linear cell with its switch, over its read noise."""
-        r_switch = self.stack.r_switch
+        r_switch = self.cell_stack.r_switch
         if not self.is_noisy:
             return self.g / (1 + self.g * r_switch) if r_switch else self.g
         g, deviation = self._moments()
@@ -115,15 +111,17 @@ class CellArray(Stackable):
 
     @property
     def deviation(self) -> Floats:
-        """(rows, columns): the standard deviation of each linear stack from read to read, in S."""
+        """(rows, columns): the standard deviation of each linear cell between reads, in S."""
         g, deviation = self._moments()
-        return deviation / (1 + g * self.stack.r_switch) ** 2
+        return deviation / (1 + g * self.cell_stack.r_switch) ** 2
 
     @property
     def own_loading(self) -> float:
         """The largest share of its voltage that a cell's deviation moves to its switch."""
         g, deviation = self._moments()
-        return float((deviation * self.stack.r_switch / (1 + g * self.stack.r_switch)).max())
+        return float(
+            (deviation * self.cell_stack.r_switch / (1 + g * self.cell_stack.r_switch)).max()
+        )
 
     def _moments(self) -> tuple[Array, Array]:
         """The mean and the deviation of each cell, whose conductance stops at zero."""
@@ -147,11 +145,11 @@ class CellArray(Stackable):
             bit: of a serial input. Each bit has noise of its own.
         """
         if reads is None or not self.is_noisy:
-            return WiredArray(self.g[None], self.wires, self.stack)
+            return WiredArray(self.g[None], self.wires, self.cell_stack)
         g = np.empty((len(reads), *self.g.shape))
         for normal, (probe, draw) in zip(g, reads.tolist(), strict=True):
             read = f"{probe}, draw {draw}" if draw else probe
             random_stream(self.seed, "read", self.number, bit, read).standard_normal(out=normal)
         g *= self.read_sigma * self.g
         g += self.g
-        return WiredArray(np.maximum(g, 0, out=g), self.wires, self.stack)
+        return WiredArray(np.maximum(g, 0, out=g), self.wires, self.cell_stack)

@@ -43,7 +43,7 @@ def features_of(circuit: Circuit, in_time: bool = False) -> set[Feature]:
         Feature.TWO_WAY_ARRAYS: any(array.two_way for array in circuit.arrays),
         Feature.CONVERTERS: any(path.drivers.dac or path.adc for path in circuit.paths),
         Feature.READ_NOISE: circuit.is_noisy,
-        Feature.NONLINEAR_CELLS: not all(array.stack.is_linear for array in circuit.arrays),
+        Feature.NONLINEAR_CELLS: not all(array.cell_stack.is_linear for array in circuit.arrays),
         Feature.SLOW_LINES: slow_lines,
         Feature.OWN_OPAMP: "opamp" in circuit.own_models,
         Feature.INPUT_CURRENT: _input_current_counts(circuit),

@@ -27,7 +27,7 @@ from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
 from crossbar.stacks import Stackable
-from crossbar.tensors import like, on_host, summary
+from crossbar.tensors import like, on_host, to_numpy
 
 TO_GROUND = -1
 TO_REFERENCE = -2
@@ -160,10 +160,10 @@ class SignalPath(Stackable):
         array = self.array
         # A nonlinear cell conducts more at its full voltage, and read noise adds a few deviations.
         g = array.g
-        if not array.stack.is_linear:
-            g = like(array.stack.steepest(on_host(g), 2 * v_read), g)
+        if not array.cell_stack.is_linear:
+            g = like(array.cell_stack.steepest(on_host(g), 2 * v_read), g)
         g = g * (1 + _NOISE_DEVIATIONS * array.read_sigma)
-        return summary(g.sum(axis=self.driven - 2))
+        return to_numpy(g.sum(axis=self.driven - 2))
 
     def from_driven_lines(self, cells: Floats) -> Floats:
         """Values for each cell, (rows, columns), as (driven lines, sensed lines)."""

@@ -14,11 +14,7 @@ import numpy as np
 from crossbar.circuit.converters import Quantiser
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.stacks import Stackable
-from crossbar.tensors import (
-    Array,
-    columns_of,
-    like,
-)
+from crossbar.tensors import Array, columns_of, like
 
 
 class Terminations(NamedTuple):
@@ -58,7 +54,7 @@ class Pairs(Stackable):
         return values[:, self.line] - self.gain * values[:, self.partner]
 
     def of_columns(self, cells: Array) -> Array:
-        """(tiles, rows, pairs), from the cells (tiles, rows, lines) of a stack."""
+        """The pairs' differences, (tiles, rows, pairs), of a stack's cells (tiles, rows, lines)."""
         partners = columns_of(cells, self.partner)
         if (self.gain != 1).any():
             partners = like(self.gain[:, None], cells) * partners

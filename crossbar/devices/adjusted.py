@@ -10,12 +10,7 @@ from crossbar.devices.laws import CurrentLaw
 from crossbar.devices.published import FittedErrors
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    on_host,
-)
+from crossbar.tensors import Array, like, namespace, on_host
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,7 @@ import numpy as np
 
 from crossbar.devices.laws import OHMIC, CurrentLaw, FunctionLaw
 from crossbar.numeric import Floats, random_stream
-from crossbar.tensors import (
-    Array,
-)
+from crossbar.tensors import Array
 
 Behaviour = Literal["write", "age", "read_noise", "current"]
 
@@ -45,7 +43,7 @@ class Draws:
 
 
 class CellDraws(Protocol):
-    """The same for the cells of a stack of tiles, in their shape and their library."""
+    """Random numbers for the cells of a stack of tiles, in their shape and their library."""
 
     @property
     def tiles(self) -> Sequence[Draws]:

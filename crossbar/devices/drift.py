@@ -1,9 +1,7 @@
 """The power law by which the conductance of a phase-change cell falls with time."""
 
 from crossbar.devices.base import CellDraws, Draws
-from crossbar.tensors import (
-    Array,
-)
+from crossbar.tensors import Array
 
 DRIFT_ONSET = 20.0
 """Seconds from the programming pulse to the moment at which a conductance is defined."""

@@ -11,10 +11,7 @@ from typing import Final
 
 from crossbar.devices.base import CellDraws, Device, Draws
 from crossbar.devices.drift import DRIFT_ONSET, power_law_drift
-from crossbar.tensors import (
-    Array,
-    namespace,
-)
+from crossbar.tensors import Array, namespace
 
 _PCM_READ_SECONDS = 250e-9
 

@@ -10,6 +10,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.cell import CellSettings
 from crossbar.hardware.measured_opamp import MEASURED
 from crossbar.hardware.spec import Hardware
+from crossbar.hardware.styles import READOUT_KEYS
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
@@ -29,6 +30,8 @@ BARE_ARRAY = (
     "clock.period",
 )
 """The keys that apply to an array whose conductances are given."""
+_OF_THE_USUAL_SCHEMES = ("mapping.scheme", "mapping.slices", "compensation.placement")
+"""The keys that do not apply if a readout has its own way of holding signed weights."""
 
 
 def check_compatible(network: Network, hardware: Hardware) -> None:
@@ -70,11 +73,14 @@ def _check_loop(hardware: Hardware) -> None:
 
 def _check_readout(hardware: Hardware) -> None:
     readout = hardware.circuit.readout
-    changed = hardware.changes() if readout.refused else {}
-    for key, reason in readout.refused.items():
-        if key in changed:
+    unsupported = tuple(key for key in READOUT_KEYS if key not in readout.supports)
+    if readout.scheme:
+        unsupported += _OF_THE_USUAL_SCHEMES
+    for key in hardware.changes() if unsupported else ():
+        if key.startswith(unsupported):
             raise InputError(
-                f"{key} needs circuit.style=transimpedance, as the {readout} circuit {reason}"
+                f"the {readout} circuit cannot have {key}; leave that out, or choose another "
+                "circuit.style"
             )
 
 

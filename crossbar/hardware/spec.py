@@ -3,12 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    PrivateAttr,
-    TypeAdapter,
-    ValidationError,
-    model_validator,
-)
+from pydantic import PrivateAttr, TypeAdapter, ValidationError, model_validator
 
 from crossbar.arrays.cells import CellStack, Selector
 from crossbar.devices.base import Device

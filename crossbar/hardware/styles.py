@@ -11,6 +11,16 @@ STYLES: Final[Mapping[str, str]] = {
     "classic": "crossbar.circuit.readouts.classic:Classic",
 }
 """The registry. Readouts build on the settings, so each is loaded when it is first asked for."""
+READOUT_KEYS = (
+    "dac.bits",
+    "adc.bits",
+    "array.r_driver",
+    "array.r_sense",
+    "amplifier.",
+    "opamp.",
+    "compensation.drift",
+)
+"""The keys, and whole sections, that have no effect unless a readout gives them one."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +28,7 @@ class CircuitStyle:
     """What a readout needs of a layout. `Readout`, in `circuit/readouts/`, adds its circuit.
 
     Attributes:
-        refused: the keys that it cannot have, each with what the circuit does instead.
+        supports: those of the `READOUT_KEYS` that its circuit follows. The others are refused.
         scheme: its own way of holding signed weights, in place of `mapping.scheme`.
         two_way: switches can drive its arrays from either side. Otherwise each direction of a
             connection gets arrays of its own.
@@ -28,7 +38,7 @@ class CircuitStyle:
     """
 
     name: ClassVar[str]
-    refused: ClassVar[Mapping[str, str]] = {}
+    supports: ClassVar[tuple[str, ...]] = ()
     scheme: ClassVar[str | None] = None
     two_way: ClassVar[bool] = False
     bias_resistors: ClassVar[bool] = False

@@ -13,15 +13,7 @@ from crossbar.io.columns import Column
 from crossbar.io.disk import MAX_VALUES
 from crossbar.io.heading import Heading, find_heading
 from crossbar.io.layout import AmbiguousError, TableLayout
-from crossbar.io.rows import (
-    CELL_END,
-    SAMPLE,
-    Row,
-    is_number,
-    margin_of,
-    numbers_in,
-    without_margin,
-)
+from crossbar.io.rows import CELL_END, SAMPLE, Row, is_number, margin_of, numbers_in, without_margin
 from crossbar.io.units import parse_unit, unit_in_name
 from crossbar.numeric import Floats, counted
 

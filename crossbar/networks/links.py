@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from crossbar.errors import InputError
 from crossbar.networks.operations import FUNCTIONS, Operation
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_negative
-from crossbar.tensors import Array, indices_for, namespace, summary
+from crossbar.tensors import Array, indices_for, namespace, to_numpy
 
 MAX_PATCH_VALUES = 2**25
 _HUGE = 1e100
@@ -113,7 +114,7 @@ class Connection:
 
     def largest_net(self, full_scale: float) -> Floats:
         """The largest magnitude of that part, (target size,), for states up to `full_scale`."""
-        return np.repeat(summary(abs(self.weights).sum(axis=1)) * full_scale, self.positions)
+        return np.repeat(to_numpy(abs(self.weights).sum(axis=1)) * full_scale, self.positions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +206,7 @@ def diagonal_blocks(matrix: Array, count: int) -> Array:
 
 def has_groups(weights: Array, count: int) -> bool:
     """Whether a matrix is zero outside so many equal blocks along its diagonal."""
-    if count < 1 or any(size % count for size in weights.shape):
+    if not isinstance(count, Integral) or count < 1 or any(size % count for size in weights.shape):
         return False
     xp = namespace(weights)
     return bool(xp.count_nonzero(diagonal_blocks(weights, count)) == xp.count_nonzero(weights))

@@ -10,12 +10,7 @@ import numpy as np
 
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, Ints, frozen, random_stream
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-    summary,
-)
+from crossbar.tensors import Array, like, namespace, to_numpy
 
 FEWEST_SAMPLES = 12
 """With fewer different samples, the inputs share one mean and one spread. Figures for each input
@@ -88,7 +83,7 @@ class Statistics:
         linear = by_row[..., 1:, :] @ weights
         own = by_row[..., :1, :] @ (weights * weights)
         variance = own[..., 0, :] + xp.sum(linear[..., 1:, :] ** 2, axis=-2)
-        return summary(linear[..., 0, :]), np.sqrt(summary(variance))
+        return to_numpy(linear[..., 0, :]), np.sqrt(to_numpy(variance))
 
     def tails_spanning(self, weights: Array, sums: Array) -> Floats:
         """(2,): the deviations below and above the columns' means that just span some sums.
@@ -144,9 +139,9 @@ def _by_input(inputs: Array, samples: int) -> Statistics:
     factors = _principal_factors(centred, count)
     left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
     return Statistics(
-        summary(mean),
-        np.sqrt(summary(left_over).clip(min=0)),
-        summary(factors).reshape(count, len(mean)),
+        to_numpy(mean),
+        np.sqrt(to_numpy(left_over).clip(min=0)),
+        to_numpy(factors).reshape(count, len(mean)),
         np.zeros(2),
     )
 

@@ -18,7 +18,7 @@ from crossbar.chips.faults import Faults
 from crossbar.chips.layout import Layout
 from crossbar.chips.learnt_ranges import LearntRanges, TileRanges
 from crossbar.chips.life import at_age, specified_style
-from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_tiles
+from crossbar.chips.mapping import fast_enough, hardware_by_connection, with_stacks
 from crossbar.chips.plan import TilePlan, directions_of
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.ranges import Ranges
@@ -40,11 +40,12 @@ from crossbar.networks.files.saved import (
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import stimulate
 from crossbar.numeric import frozen
+from crossbar.stacks import restacked
 from crossbar.studies.measuring import measure_opamp
 
 FORMAT = "crossbar-sim chip"
 VERSION = 2
-"""Version 2 says for each tile whether its cells draw from the counter."""
+"""Version 2 says of each seed whether it draws from the counter."""
 _ENTRY = "chip"
 _SAMPLES = "chip_samples"
 _SIDES = ("rows", "columns")
@@ -89,6 +90,7 @@ def save_chip(chip: Chip, path: PathLike, *, overwrite: bool = False) -> None:
         "choices": list(map(asdict, layout.choices)),
         "ranges": layout.ranges.to_dict(),
         "seed": chip.seed,
+        "counter": isinstance(chip.seed, CounterSeed),
         "age": chip.hardware.cell.time,
         "cell_origin": chip.cell_origin,
         "writes": chip.writes,
@@ -207,7 +209,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
                 number,
                 index,
                 plan.hardware,
-                CounterSeed(about["seed"]) if about.get("counter") else about["seed"],
+                _seed(about),
                 plan.target,
                 faults,
                 written,
@@ -224,7 +226,7 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         hardware=hardware,
         connection_settings=own_settings,
         choices=tuple(Choices(**each) for each in saved["choices"]),
-        seed=saved["seed"],
+        seed=_seed(saved),
         samples=samples,
         ranges=Ranges(**saved["ranges"]),
         stacks=(),
@@ -232,12 +234,21 @@ def _chip(network: Network, saved: dict[str, Any], archive: Any) -> Chip:
         learnt_ranges=_learnt_ranges(**saved["held"]) if "held" in saved else LearntRanges(),
     )
     cost = saved["writing"] and WritingCost(**saved["writing"])
-    layout = with_tiles(layout, [TilePlan.stack_of([plan]) for plan in plans])
-    stacks = tuple(Tile.stack_of([tile]) for tile in tiles)
+    alike: dict[object, list[int]] = {}
+    for plan, tile in zip(plans, tiles, strict=True):
+        alike.setdefault((plan.kind, tile.seed, tile.pulses is None), []).append(tile.number)
+    layout = with_stacks(
+        layout, [TilePlan.stack_of([plans[n] for n in each]) for each in alike.values()]
+    )
+    stacks = restacked(tiles, layout.stacks)
     chip = Chip(
         layout, hardware, stacks, saved["cell_origin"], saved["writes"], specified_style, cost
     )
     return at_age(chip, saved["age"])
+
+
+def _seed(saved: dict[str, Any]) -> int:
+    return CounterSeed(saved["seed"]) if saved.get("counter") else saved["seed"]
 
 
 def _learnt_ranges(nets: dict[str, float], tiles: dict[str, Any]) -> LearntRanges:

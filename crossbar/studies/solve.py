@@ -165,7 +165,7 @@ def _circuit(cells: Floats, undriven: Bools, hardware: Hardware) -> tuple[WiredA
 def _currents_between(array: WiredArray, on_rows: Floats, on_columns: Floats) -> Floats:
     """The cells' amperes, from the volts at their own two ends; all (inputs, rows, columns)."""
     perfect_wires = Wires(*array.shape, 0, 0, 0, 0)
-    return cell_currents(array.stack, perfect_wires, array.g, on_rows - on_columns)
+    return cell_currents(array.cell_stack, perfect_wires, array.g, on_rows - on_columns)
 
 
 def _anchored(g: Floats, floating: Bools) -> Bools:

@@ -10,11 +10,7 @@ from torch import Tensor
 from crossbar.errors import InputError
 from crossbar.networks.statistics import Statistics, summarised
 from crossbar.numeric import Floats, random_stream
-from crossbar.tensors import (
-    indices_for,
-    like,
-    summary,
-)
+from crossbar.tensors import indices_for, like, to_numpy
 from crossbar.torch.hashes import row_hashes
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import LayerRanges
@@ -159,8 +155,8 @@ def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
     weights = weight.detach().float()
     probes = random_stream(0, "sketch").standard_normal((weights.shape[1], 4), np.float32)
     with torch.autocast(weight.device.type, enabled=False):
-        outputs = summary(weights @ like(probes, weights)).ravel()
-    return outputs if bias is None else np.r_[outputs, summary(bias.float())]
+        outputs = to_numpy(weights @ like(probes, weights)).ravel()
+    return outputs if bias is None else np.r_[outputs, to_numpy(bias.float())]
 
 
 def _extents_of(*values: Tensor) -> Floats:

@@ -23,12 +23,7 @@ from crossbar.torch.bypasses import (
 from crossbar.torch.digital_weights import watch_digital_weights
 from crossbar.torch.first_call import FirstCall
 from crossbar.torch.isolation import snapshot
-from crossbar.torch.life import (
-    Model,
-    calibrate,
-    checked_hardware,
-    checked_seed,
-)
+from crossbar.torch.life import Model, calibrate, checked_hardware, checked_seed
 from crossbar.torch.modules import (
     AnalogLinear,
     AnalogModule,

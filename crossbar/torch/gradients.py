@@ -25,12 +25,7 @@ from crossbar.circuit.reads.transfers import (
     terminations_of,
 )
 from crossbar.errors import InputError
-from crossbar.tensors import (
-    Array,
-    indices_for,
-    like,
-    namespace,
-)
+from crossbar.tensors import Array, indices_for, like, namespace
 from crossbar.torch.reduction import terminal_conductances
 from crossbar.torch.tensors import Tensors, straight_through
 
@@ -174,7 +169,11 @@ class _Cells:
         share = scheme.shares(weights * like(plan.rows.sign[..., None], weights))
         slope = like(scheme.g_range * _response(stack.part(some), array.g), share)
         g = straight_through(like(array.g, share), slope * share)
-        return place, weights, g / (1 + g * array.stack.r_switch) if array.stack.r_switch else g
+        return (
+            place,
+            weights,
+            g / (1 + g * array.cell_stack.r_switch) if array.cell_stack.r_switch else g,
+        )
 
 
 def _response(stack: Tile, g: Array) -> Array:

@@ -21,7 +21,7 @@ from crossbar.circuit.reads.linear import FoldedLayer, LinearLayer, is_linear, l
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.numeric import NO_WEIGHT, Floats
 from crossbar.studies.cost import layer_cost
-from crossbar.tensors import summary
+from crossbar.tensors import to_numpy
 from crossbar.torch.gradients import Refused, Scaling, ThroughCells
 from crossbar.torch.operands import Operand
 from crossbar.torch.recipe import INPUTS, OUTPUTS
@@ -93,7 +93,7 @@ class Programmed:
         nets, _ = self.layer.read(
             {INPUTS: zeros}, lambda _, volts: volts, reads_of(0), self.layer.matrices
         )
-        return summary(nets[:, 0]) * layer.volts_per_net
+        return to_numpy(nets[:, 0]) * layer.volts_per_net
 
     @property
     def is_one_product(self) -> bool:

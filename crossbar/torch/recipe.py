@@ -26,11 +26,7 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, frozen, random_stream
-from crossbar.tensors import (
-    Array,
-    namespace,
-    on_host,
-)
+from crossbar.tensors import Array, namespace, on_host
 from crossbar.training.design import Reach, learning_chip, trained_chip
 from crossbar.training.hardware import hardware_for_learning
 
@@ -214,8 +210,7 @@ class Recipe:
             source = replace(source, peak=ranges.peak or 1.0, signed=ranges.signed)
             statistics = ranges.statistics
             net_peak = ranges.net_share * ranges.reach(weight)
-        # Learning and measured cells are NumPy's.
-        if is_learnt or self.own_hardware.cell.measured:
+        if is_learnt:  # its cells are NumPy's
             weight = on_host(weight)
         kind = Connection if namespace(weight) is np else _TensorConnection
         link = kind(

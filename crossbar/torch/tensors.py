@@ -12,17 +12,12 @@ from torch import Tensor
 
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.circuit.reads.gathered import Gathered
-from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
-from crossbar.tensors import as_slice, summary
+from crossbar.tensors import Array, to_numpy
 from crossbar.torch.reduction import terminal_conductances
 
 _CELLS_ON_A_GPU = 2**20
-
-
-def on_device(device: torch.device, values: np.ndarray) -> Tensor:
-    """A copy of the array, in its own precision."""
-    return torch.tensor(np.ascontiguousarray(values), device=device)
 
 
 def straight_through(value: Tensor, smooth: Tensor) -> Tensor:
@@ -54,12 +49,12 @@ class Tensors(ArrayLibrary):
         return values.to(self.dtype)
 
     def indices(self, values: Ints) -> Tensor:
-        return on_device(self.device, values.astype(np.int64))
+        return torch.tensor(values.astype(np.int64), device=self.device)
 
     def numpy(self, values: Tensor) -> Floats:
         return values.double().numpy(force=True)
 
-    def constant(self, values: Values) -> Values:
+    def constant(self, values: Array) -> Array:
         return values if isinstance(values, Gathered) else values.detach()
 
     def repeated(self, column: Tensor, reads: int) -> Tensor:
@@ -84,7 +79,7 @@ class Tensors(ArrayLibrary):
             total.index_add_(0, rows, part)
 
     def peaks(self, values: Tensor) -> Floats:
-        return summary(values.abs_().amax(dim=0))
+        return to_numpy(values.abs_().amax(dim=0))
 
     def root(self, variance: Tensor) -> Tensor:
         return variance.clamp_(min=0).sqrt_()
@@ -95,14 +90,11 @@ class Tensors(ArrayLibrary):
         if len(counts) and counts.min() == counts.max() > 0:
             # With so many terms in every row, it is that many products of whole arrays.
             gains = self.array(by_row.data.reshape(len(counts), -1, 1)).unbind(1)
-            selections = map(self._selection, by_row.indices.reshape(len(counts), -1).T)
+            selections = map(self.selection, by_row.indices.reshape(len(counts), -1).T)
             return partial(_sum_of_terms, list(zip(gains, selections, strict=True)))
         terms = by_row.tocoo()
         gains_and_places = self.array(terms.data[:, None]), *map(self.indices, terms.coords)
         return partial(_scattered, len(counts), *gains_and_places)
-
-    def _selection(self, indices: Ints) -> Tensor | slice:
-        return as_slice(indices) or self.indices(indices)
 
     def straight_through(self, value: Tensor, smooth: Tensor) -> Tensor:
         return straight_through(value, smooth)

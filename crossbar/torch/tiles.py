@@ -14,10 +14,7 @@ from torch import Tensor, nn
 
 from crossbar.chips.chip import Chip
 from crossbar.errors import InputError, prefixed
-from crossbar.tensors import (
-    Array,
-    summary,
-)
+from crossbar.tensors import Array, to_numpy
 from crossbar.torch.calibration import are_for_other_weights, following
 from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
@@ -29,7 +26,7 @@ _FAR = 3.0
 """An input of so many times the calibrated peak gets a warning."""
 
 _SMALL = 2**18
-"""Weights."""
+"""On a CPU, a layer of up to so many weights is programmed in NumPy."""
 Linear = Callable[[Tensor], Tensor]
 """(..., inputs) → (..., outputs)."""
 
@@ -394,5 +391,5 @@ def _chip(recipe: Recipe, matrix: Matrix, draw: int | None, on_the_host: bool = 
     # NumPy takes less time for each call, which is what counts in a small layer.
     if on_the_host or (weight.is_cpu and weight.numel() <= _SMALL):
         weight = weight.numpy(force=True)
-    bias = 0.0 if matrix.bias is None else summary(matrix.bias)
+    bias = 0.0 if matrix.bias is None else to_numpy(matrix.bias)
     return recipe.chip(weight, bias, draw, matrix.groups)

@@ -12,7 +12,7 @@ from crossbar.chips.gains import HEADROOM, planned_current, planned_net
 from crossbar.chips.layout import Layout
 from crossbar.chips.learnt_ranges import LearntRanges, TileRanges
 from crossbar.chips.life import fabricate, write_cells
-from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_tiles
+from crossbar.chips.mapping import changed_layout, fast_enough, hardware_by_connection, with_stacks
 from crossbar.chips.plan import TilePlan, drafts_for
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.pulses.response import Response
@@ -156,7 +156,7 @@ def _learning_layout(
     ]
     is_bounded = all(field.activation.bounded for field in network.fields)
     ranges = Ranges("activations" if is_bounded else "network")
-    layout = with_tiles(
+    layout = with_stacks(
         Layout(network, hardware, fast, {}, choices, seed, None, ranges, (), ()),
         restacked(tiles, drafts),
     )

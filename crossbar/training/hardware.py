@@ -5,7 +5,6 @@ from crossbar.hardware.layers import plain_key
 from crossbar.hardware.spec import Hardware
 
 _NOT_FOR_LEARNING = {
-    "circuit.style": "has no cell for a weight that changes its sign",
     "mapping.scheme": "cannot be driven backward",
     "mapping.slices": "would need carries between the arrays",
     "mapping.clip": "needs the weights beforehand",
@@ -19,6 +18,12 @@ _NOT_FOR_LEARNING = {
 
 def hardware_for_learning(hardware: Hardware) -> Hardware:
     """The hardware with the choices that suit learning, refused if it cannot learn."""
+    readout = hardware.circuit.readout
+    if readout.scheme or not readout.two_way:
+        raise InputError(
+            f"a chip cannot learn with circuit.style = {readout}, as learning needs pairs of cells "
+            "that can be driven from either side"
+        )
     defaults = Hardware().to_dict()
     for name, value in hardware.changes().items():
         key = plain_key(name)

@@ -14,6 +14,7 @@ from scipy.stats import kstest
 import crossbar as cb
 from crossbar.chips import plan
 from crossbar.chips.draws import CounterSeed, TileDraws
+from crossbar.chips.variants import made_anew
 
 ERRORS = {
     "cell.programming_sigma": 0.1,
@@ -63,6 +64,16 @@ def test_the_counter_draws_independent_numbers(kind, law):
         assert abs(np.corrcoef(values.ravel(), other.ravel())[0, 1]) < 4 / np.sqrt(values.size)
 
 
+def test_a_saved_chip_keeps_its_stacks_and_its_counter(tmp_path):
+    network = layer(np.random.default_rng(0).normal(size=(9, 11)))
+    chip = cb.program(network, hardware(ERRORS, {"tile.size": 4}), CounterSeed(3))
+    cb.save_chip(chip, tmp_path / "chip.npz")
+    loaded = cb.load_chip(tmp_path / "chip.npz")
+    for again in (loaded, made_anew(loaded, {})):
+        for one, other in zip(chip.stacks, again.stacks, strict=True):
+            assert_array_equal(one.g, other.g)
+
+
 def grouped(groups=3):
     rng = np.random.default_rng(0)
     weights = block_diag(*rng.normal(size=(3, 2, 4)))
@@ -84,7 +95,7 @@ def test_groups_get_only_their_own_cells(tiles):
     assert net_difference(native, spice) < 1e-6
 
 
-@pytest.mark.parametrize("groups", [0, 2, 5])
+@pytest.mark.parametrize("groups", [0, 2, 5, 3.0])
 def test_weights_between_the_groups_are_refused(groups):
     with pytest.raises(cb.InputError, match="diagonal blocks"):
         grouped(groups)

@@ -56,6 +56,9 @@ def test_its_netlist_has_its_parts_and_no_op_amp():
 
 
 def test_what_it_does_not_offer_is_refused_by_name(tmp_path):
+    for key in ("adc.bits", "array.r_sense", "amplifier.gain"):
+        with pytest.raises(cb.InputError, match=f"loads circuit cannot have {key}"):
+            cb.program(layer(WEIGHTS), LOADS.set({key: 8}))
     memory = cb.hopfield(THREE, order="continuous")
     with pytest.raises(cb.InputError, match=r"no transient of circuit\.style = loads"):
         cb.compare(memory, THREE[:1], LOADS, engine="native")

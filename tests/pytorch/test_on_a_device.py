@@ -34,7 +34,9 @@ def test_the_cost_of_a_layer_needs_none_of_its_cells_in_numpy(monkeypatch):
     monkeypatch.setattr(tiles, "_SMALL", 0)
     x = torch.randn(40, 20)
     analog = cb.torch.convert(nn.Linear(20, 5), hardware(ERRORS, EFFECTS["offsets"]), calibration=x)
-    expected = cb.compare(cb.torch.layers(analog)["model"].chip, x.numpy(), engine="native").cost.to_dict()
+    expected = cb.compare(
+        cb.torch.layers(analog)["model"].chip, x.numpy(), engine="native"
+    ).cost.to_dict()
     monkeypatch.setattr(stacks, "on_host", refuse)
     found = cb.torch.compare(analog, x).cost.to_dict()
     assert found["counts"] == expected["counts"]

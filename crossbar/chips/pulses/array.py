@@ -9,12 +9,7 @@ from numpy.typing import ArrayLike
 
 from crossbar.arrays.bare import as_conductances
 from crossbar.chips.pulses.cells import PulsedCells, State, Trains
-from crossbar.chips.pulses.delivery import (
-    Delivery,
-    Direct,
-    Passive,
-    count_column_phases,
-)
+from crossbar.chips.pulses.delivery import Delivery, Direct, Passive, count_column_phases
 from crossbar.devices.base import Draws
 from crossbar.errors import InputError
 from crossbar.hardware.presets import as_hardware

@@ -88,7 +88,7 @@ class ChangingLayer:
             if array.has_ir_drop:
                 equivalents[array.number] = TerminalEquivalent(array.as_read(None))
             else:
-                g = path.from_driven_lines(array.stack.small_signal(array.g))
+                g = path.from_driven_lines(array.cell_stack.small_signal(array.g))
                 self._matrices[array.number] = np.ascontiguousarray(g)
         TerminalEquivalent.reduce_together(equivalents.values())
         self._matrices |= {number: each.mesh() for number, each in equivalents.items()}
@@ -186,7 +186,7 @@ def _suits_the_kernel(path: SignalPath, solves_noise: bool) -> bool:
     response = path.driver_response
     if response and (response.rails or response.offset.any()):
         return False
-    if path.leads_to is not None or path.drivers.r_series or not array.stack.is_linear:
+    if path.leads_to is not None or path.drivers.r_series or not array.cell_stack.is_linear:
         return False
     if not array.is_noisy:
         return True
@@ -198,4 +198,4 @@ def _suits_the_kernel(path: SignalPath, solves_noise: bool) -> bool:
     r_sensor = float(path.sensors.linear.r_input.max())
     # A line that takes current evenly along its length rises as behind a third of its resistance.
     rise = g.sum(axis=0).mean() * (len(g) * segment / 3 + path.r_sense + r_sensor)
-    return bool(rise + g.mean() * array.stack.r_switch <= _LARGEST_RISE)
+    return bool(rise + g.mean() * array.cell_stack.r_switch <= _LARGEST_RISE)

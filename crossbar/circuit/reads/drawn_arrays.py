@@ -72,7 +72,7 @@ def _reduce(arrays: Iterable[DrawnArray]) -> None:
 
 def linearised(read: DrawnArray) -> DrawnArray:
     """The array with each cell as a plain resistor of its slope at no current."""
-    if read.array.stack.is_linear:
+    if read.array.cell_stack.is_linear:
         return read
     array = read.array.linearised()
     return DrawnArray(array, TerminalEquivalent(array))

@@ -25,5 +25,6 @@ def read_numbers(layer: LayerCircuit, reads: Reads) -> Ints:
 def noise_key(group: TileGroup) -> int:
     """What tells the draws at a group's ADC inputs from all others."""
     stack = group.banks[0].paths[0]
+    # These words are part of the seed, so other ones would change the draws of saved chips.
     rng = random_stream(stack.array.seed, "read at the taps", group.first_tile, stack.drivers.bit)
     return int(rng.integers(2**63))

@@ -13,7 +13,7 @@ from crossbar.circuit.reads.banks import settled_bank
 from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays, noiseless_arrays
 from crossbar.circuit.reads.draws import noise_key, read_numbers, solved_reads
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
-from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.noise_fit import fitted_noise_model
 from crossbar.circuit.reads.noise_model import ReadNoiseModel
 from crossbar.circuit.reads.power import ArrayPower
@@ -21,10 +21,7 @@ from crossbar.circuit.reads.solved import CELLS_AT_ONCE
 from crossbar.circuit.reads.transfers import Transfers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.tensors import (
-    like,
-    namespace,
-)
+from crossbar.tensors import Array, like, namespace
 from crossbar.threads import threaded
 
 _ROUNDING = 1e-4
@@ -92,11 +89,11 @@ class GroupReader:
             self._from_adcs = library.sparse(group.adcs.to_outputs)
         self._checking = Lock()
 
-    def read(self, volts: Values, reads: Reads, matrix: Values) -> tuple[Values, Values]:
+    def read(self, volts: Array, reads: Reads, matrix: Array) -> tuple[Array, Array]:
         """Its part of its outputs, (outputs, reads), and the watts, for volts (rows, reads)."""
         library = self._library
         adc_inputs = library.affine(matrix[: self._adc_inputs], volts)
-        watts: Values = self._power.watts(volts) if self._power else 0.0
+        watts: Array = self._power.watts(volts) if self._power else 0.0
         fixed_volts = library.constant(volts)
         must_solve = self._may_saturate(fixed_volts)
         if self.is_noisy:
@@ -139,7 +136,7 @@ class GroupReader:
         adc_inputs = self._library.numpy(self.matrix[: self._adc_inputs])
         return fitted_noise_model(self._group, adc_inputs, self._v_read, self._library)
 
-    def _add_noise(self, adc_inputs: Values, volts: Values, numbers: Ints) -> None:
+    def _add_noise(self, adc_inputs: Array, volts: Array, numbers: Ints) -> None:
         """In place, for the reads of those numbers."""
         assert self.noise_model
         draws = normals(self._noise_key, numbers, len(adc_inputs), beside=adc_inputs)
@@ -150,7 +147,7 @@ class GroupReader:
     def _noise_key(self) -> int:
         return noise_key(self._group)
 
-    def _may_saturate(self, volts: Values) -> Bools:
+    def _may_saturate(self, volts: Array) -> Bools:
         """(reads,). It goes by the mean cells, so that it does not pick among the noise's draws."""
         if self._internal is None:
             return np.zeros(volts.shape[1], dtype=bool)

@@ -16,14 +16,14 @@ from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.rails import Rails
 from crossbar.circuit.reads.group_reader import GroupReader
 from crossbar.circuit.reads.groups import Drive, Feed, Summing, TileGroup, groups_of, spans_of
-from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.power import ArrayPower
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.circuit.reads.transfers import Transfers, has_resistive_lines, solve_groups
 from crossbar.numeric import Ints
-from crossbar.tensors import as_slice, namespace
+from crossbar.tensors import Array, namespace
 
-Gather = Callable[[str, Values], Values]
+Gather = Callable[[str, Array], Array]
 """(a source, its volts in the shape of its states) → the layer's input volts, (inputs, reads)."""
 
 
@@ -37,11 +37,11 @@ def is_linear(layer: LayerCircuit, metered: bool) -> bool:
         rows = sum(path.drivers.inputs.size for path in bank.paths)
         if metered and bank.is_shared and rows > _MOST_METERED_ROWS and has_resistive_lines(bank):
             return False
-    return all(path.array.stack.is_linear and not path.is_backward for path in layer.stacks)
+    return all(path.array.cell_stack.is_linear and not path.is_backward for path in layer.stacks)
 
 
 def linear_layer(layer: LayerCircuit, library: ArrayLibrary, metered: bool) -> "LinearLayer":
-    """The layer with all folded that can be. If `metered`, it also gives the drivers' watts."""
+    """The layer with as few matrices as it can have. If `metered`, it also gives its watts."""
     has_bits = len(set(map(Drive.of, layer.stacks))) > len(layer.sources)
     if has_bits or layer.sums.rails or any(map(_bends, layer.stacks)):
         return GroupedLayer(layer, library, metered)
@@ -62,11 +62,11 @@ class _RowEncoder:
     def __init__(self, group: TileGroup, library: ArrayLibrary) -> None:
         self._library = library
         self._feeds = [
-            (drive, _selection(inputs, library), response and self._as_columns(response))
+            (drive, library.selection(inputs), response and self._as_columns(response))
             for drive, inputs, response in group.feeds
         ]
 
-    def __call__(self, inputs: Mapping[Drive, Values]) -> Values:
+    def __call__(self, inputs: Mapping[Drive, Array]) -> Array:
         """(rows, reads), for the volts from each drive's DACs, (inputs, reads)."""
         parts = []
         for drive, selection, response in self._feeds:
@@ -89,18 +89,14 @@ def _as_columns(rails: Rails | None, library: ArrayLibrary) -> Rails | None:
     return rails and Rails(*(library.array(values[:, None]) for values in rails))
 
 
-def _selection(indices: Ints, library: ArrayLibrary) -> Values:
-    return as_slice(indices) or library.indices(indices)
-
-
 class LinearLayer(ABC):
-    """What both kinds share.
+    """A layer of linear cells that is read by matrix products.
 
     Attributes:
         matrices: all that depends on the cells. `read` may be given others, to carry a gradient.
     """
 
-    matrices: list[Values]
+    matrices: list[Array]
 
     def __init__(self, layer: LayerCircuit, library: ArrayLibrary) -> None:
         self._library = library
@@ -108,8 +104,8 @@ class LinearLayer(ABC):
 
     @abstractmethod
     def read(
-        self, states: Mapping[str, Values], gather: Gather, reads: Reads, matrices: Sequence[Values]
-    ) -> tuple[Values, Values]:
+        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+    ) -> tuple[Array, Array]:
         """The net inputs, (channels, reads), and the watts, (reads,) or 0 if it is not metered.
 
         Args:
@@ -118,10 +114,10 @@ class LinearLayer(ABC):
         """
 
     @abstractmethod
-    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:
         """The gradient for each group's `GroupReader.matrix`, from those for its own `matrices`."""
 
-    def driven(self, states: Mapping[str, Values], drive: Drive) -> Values:
+    def driven(self, states: Mapping[str, Array], drive: Drive) -> Array:
         """The drivers' volts, in the shape of the states."""
         volts_per_state = self._volts_per_state[drive.source]
         return self._library.driven(states[drive.source], volts_per_state, drive)
@@ -155,7 +151,7 @@ class FoldedLayer(LinearLayer):
 
         def fold(group: TileGroup, transfers: Transfers) -> None:
             by_row = transfers.outputs(group.to_adc_inputs, library)
-            constant[_selection(group.outputs, library)] += by_row[:, -1]
+            constant[library.selection(group.outputs)] += by_row[:, -1]
             spans = spans_of(len(feed.inputs) for feed in group.feeds)
             for feed, rows in zip(group.feeds, spans, strict=True):
                 inputs, part = feed.inputs, by_row[:, rows]
@@ -172,14 +168,14 @@ class FoldedLayer(LinearLayer):
         self.matrices = [library.array(folded.pop(drive)) for drive in self.drives]
 
     def read(
-        self, states: Mapping[str, Values], gather: Gather, reads: Reads, matrices: Sequence[Values]
-    ) -> tuple[Values, Values]:
+        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+    ) -> tuple[Array, Array]:
         inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in self.drives}
         parts = list(map(self._library.affine, matrices, inputs.values()))
         watts = sum(power.watts(encoder(inputs)) for encoder, power in self._powers)
         return sum(parts[1:], parts[0]), watts
 
-    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:
         library = self._library
         by_drive = dict(zip(self.drives, matrices, strict=True))
         parts = []
@@ -191,7 +187,7 @@ class FoldedLayer(LinearLayer):
                 if to_inputs is not None:
                     part = library.sparse(to_inputs.T.tocsc())(part.T).T
                 by_row.append(part)
-            constant = matrices[0][_selection(group.outputs, library), -1:]
+            constant = matrices[0][library.selection(group.outputs), -1:]
             parts.append(namespace(constant).concat([*by_row, constant], axis=1))
         return parts
 
@@ -205,9 +201,9 @@ def _by_input(feed: Feed) -> tuple[Ints, csc_array]:
     return np.r_[inputs, -1], csc_array((np.r_[feed.response.gain, feed.response.offset], entries))
 
 
-def _entries(rows: Ints, columns: Ints, library: ArrayLibrary) -> tuple[Values, Values]:
+def _entries(rows: Ints, columns: Ints, library: ArrayLibrary) -> tuple[Array, Array]:
     """The index of a matrix's entries in those rows and columns."""
-    down, across = _selection(rows, library), _selection(columns, library)
+    down, across = library.selection(rows), library.selection(columns)
     if isinstance(down, slice) or isinstance(across, slice):
         return down, across
     return down[:, None], across
@@ -232,7 +228,7 @@ class GroupedLayer(LinearLayer):
         solve_groups(groups, metered, library, add_reader)
         self.matrices = [reader.matrix for reader in self.readers]
         self._encoders = [_RowEncoder(group, library) for group in groups]
-        self._outputs = [_selection(group.outputs, library) for group in groups]
+        self._outputs = [library.selection(group.outputs) for group in groups]
         self._by_drives: dict[frozenset[Drive], list[int]] = {}
         for number, group in enumerate(groups):
             self._by_drives.setdefault(frozenset(feed.drive for feed in group.feeds), []).append(
@@ -242,8 +238,8 @@ class GroupedLayer(LinearLayer):
         self._rails = _as_columns(summing.rails, library)
 
     def read(
-        self, states: Mapping[str, Values], gather: Gather, reads: Reads, matrices: Sequence[Values]
-    ) -> tuple[Values, Values]:
+        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+    ) -> tuple[Array, Array]:
         outputs = self._library.repeated(self._idle, len(reads))
         watts = 0.0
         for drives, numbers in self._by_drives.items():
@@ -255,10 +251,10 @@ class GroupedLayer(LinearLayer):
                 watts = watts + its_watts
         return self._with_rails(outputs), watts
 
-    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Values]) -> list[Values]:
+    def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:
         return list(matrices)
 
-    def _with_rails(self, outputs: Values) -> Values:
+    def _with_rails(self, outputs: Array) -> Array:
         """The net inputs, from the outputs of `Summing`."""
         if self._rails is None:
             return outputs

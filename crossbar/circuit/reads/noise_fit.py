@@ -177,5 +177,5 @@ class _NoisyArray:
     def _drop(self, wires: Wires, applied: Floats) -> Floats:
         """What such wires take of the volts that are applied to the cells, (..., rows, columns)."""
         batch = applied.reshape(-1, *self._array.shape)
-        amperes = cell_currents(self._array.stack, wires, self._array.g, batch)
+        amperes = cell_currents(self._array.cell_stack, wires, self._array.g, batch)
         return wires.drop(amperes).reshape(applied.shape)

@@ -14,8 +14,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossbar.circuit.reads.library import ArrayLibrary, Values
+from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
+from crossbar.tensors import Array
 
 _ROUGH = 0.01
 """An output has no feature of its own if the cosines give all but this share of its weights."""
@@ -94,7 +95,7 @@ class ReadNoiseModel:
             crossed[:-1] -= (features.shared @ features.outputs.T)[:, :, None] * crossed[-1]
         self._rise = library.array(np.vstack([features.shared, *crossed]))
 
-    def deviations(self, volts: Values, outputs: Values) -> Values:
+    def deviations(self, volts: Array, outputs: Array) -> Array:
         """(outputs, reads), for volts (rows, reads) and their outputs without noise."""
         library = self._library
         variance = library.of_squares(self._squares, volts)

@@ -5,12 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.circuit.reads.library import ArrayLibrary, Values
-from crossbar.tensors import (
-    Array,
-    like,
-    namespace,
-)
+from crossbar.circuit.reads.library import ArrayLibrary
+from crossbar.tensors import Array, like, namespace
 
 _NEGLIGIBLE = 1e-6
 """Bit lines whose rise changes the power by less than this share are taken as grounded."""
@@ -70,7 +66,7 @@ class ArrayPower:
         meshes = (load if isinstance(load, MeshLoad) else load.as_mesh() for load in loads)
         self._amperes = library.array(sum(mesh.amperes for mesh in meshes))
 
-    def watts(self, volts: Values) -> Values:
+    def watts(self, volts: Array) -> Array:
         """(reads,), for the volts on the rows, (rows, reads)."""
         library = self._library
         volts = library.constant(volts)

@@ -19,12 +19,7 @@ from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.power import Load, MeshLoad, PerfectWireLoad
 from crossbar.circuit.sensors import Terminations
 from crossbar.numeric import Floats
-from crossbar.tensors import (
-    Array,
-    indices_for,
-    like,
-    namespace,
-)
+from crossbar.tensors import Array, indices_for, like, namespace
 from crossbar.threads import streamed
 
 Reduction = Callable[[Array, float, float, Array], Array]

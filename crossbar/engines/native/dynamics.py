@@ -69,7 +69,7 @@ class AmplifierDynamics:
         self.rails = Rails(np.array(places.limit), CLAMP * self._omega)
         self._rate_per_drive = np.where(self._omega, self._omega, circuit.time_unit)
         self.is_affine = all(
-            path.array.stack.is_linear and not (path.drivers.dac or path.adc)
+            path.array.cell_stack.is_linear and not (path.drivers.dac or path.adc)
             for path in circuit.paths
         )
 

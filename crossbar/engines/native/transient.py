@@ -13,14 +13,7 @@ import numpy as np
 from scipy.integrate import simpson
 
 from crossbar.circuit.circuit import Circuit
-from crossbar.circuit.timing import (
-    PEAK_LATCH_RATE,
-    PULSE,
-    TRACK,
-    UPDATE,
-    finest_volts,
-    load_time,
-)
+from crossbar.circuit.timing import PEAK_LATCH_RATE, PULSE, TRACK, UPDATE, finest_volts, load_time
 from crossbar.engines.base import Waveforms
 from crossbar.engines.native.continuous_loop import CircuitLoop
 from crossbar.engines.native.dynamics import AmplifierDynamics, AmplifiersByTick

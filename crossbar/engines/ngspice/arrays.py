@@ -113,7 +113,7 @@ def _full_lines(
                     # On the column's side its source is at the virtual ground, as on a 1T1R chip.
                     yield f"Xaccess_{place} {place}_access {column} {SUPPLIES} user_access"
                     column = f"{place}_access"
-                yield from _stack_lines(place, row, column, g_by_read, array.stack)
+                yield from _stack_lines(place, row, column, g_by_read, array.cell_stack)
 
 
 def _stack_lines(

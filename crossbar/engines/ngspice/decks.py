@@ -42,7 +42,7 @@ def save_lines(vectors: Iterable[str]) -> list[str]:
 
 def bare_array(array: WiredArray, equivalent: bool) -> tuple[list[str], list[str]]:
     """An array with its terminal resistors: its lines, and the outer node of each terminal."""
-    lines = [] if array.stack.is_linear else [DEFINITIONS]
+    lines = [] if array.cell_stack.is_linear else [DEFINITIONS]
     lines += array_lines(BARE_ARRAY_NAME, array, equivalent)
     outer_nodes = []
     for side, kind in ((Side.ROWS, "driver"), (Side.COLUMNS, "sense")):

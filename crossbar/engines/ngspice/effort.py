@@ -43,7 +43,7 @@ def layer_seconds(layer: LayerCircuit, equivalent: bool, inputs: int) -> float:
     """Seconds for one layer alone."""
     arrays = [path.array for path in layer.paths]
     wired = any(array.has_ir_drop for array in arrays)
-    behavioural = any(array.is_noisy or not array.stack.is_linear for array in arrays)
+    behavioural = any(array.is_noisy or not array.cell_stack.is_linear for array in arrays)
     return dc_seconds([array.g.shape for array in arrays], wired, equivalent, behavioural, inputs)
 
 
@@ -56,7 +56,7 @@ def circuit_seconds(circuit: Circuit, stimulus: Stimulus, equivalent: bool, swee
         if not path.is_backward:
             shapes += [path.array.g.shape] * circuit.layers[path.field].positions
     if not schedule.is_loop:
-        nonlinear = not all(array.stack.is_linear for array in circuit.arrays)
+        nonlinear = not all(array.cell_stack.is_linear for array in circuit.arrays)
         return dc_seconds(shapes, wired, equivalent, circuit.is_noisy or nonlinear, len(stimulus))
 
     elements = _elements(shapes, wired and equivalent)

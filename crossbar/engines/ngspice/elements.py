@@ -110,7 +110,7 @@ class Elements:
         if "opamp" not in self._own_models:
             for model, name in self._opamp_names.items():
                 yield subcircuits.opamp(name, model, at_dc=self._time_unit is None)
-        if not all(array.stack.is_linear for array in self._arrays):
+        if not all(array.cell_stack.is_linear for array in self._arrays):
             yield formulas.DEFINITIONS
         if any(isinstance(part, LineSwitch) for part in self._parts):
             yield "\n" + (subcircuits.SOFT_SWITCH if self._own_models else subcircuits.SWITCH)

@@ -98,7 +98,7 @@ class Ngspice:
         nodes: bool,
         progress: Progress = quiet,
     ) -> SolvedArray:
-        nonlinear = not array.stack.is_linear
+        nonlinear = not array.cell_stack.is_linear
         obstacle = "nonlinear cells" if nonlinear else ""
         if nodes:
             obstacle = "node voltages"

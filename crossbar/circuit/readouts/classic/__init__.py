@@ -8,8 +8,8 @@ That inverts, so a positive weight takes the inverted output of its source, and 
 the true one.
 """
 
-from collections.abc import Mapping, Set
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Set
+from typing import TYPE_CHECKING
 
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.readouts.base import Readout
@@ -19,6 +19,7 @@ from crossbar.circuit.readouts.classic.values import designed_layer
 from crossbar.circuit.readouts.plan import LayerPlan
 from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
 from crossbar.circuit.reads.drawn_arrays import DrawnArrays
+from crossbar.hardware.styles import READOUT_KEYS
 
 if TYPE_CHECKING:
     from crossbar.circuit.readouts.drawing import CircuitDrawing
@@ -29,13 +30,7 @@ class Classic(Readout):
     scheme = "inverted"
     shares_amplifiers = True
     all_analog = True
-    refused: ClassVar[Mapping[str, str]] = {
-        "mapping.scheme": "takes a weight's sign from an inverter",
-        "mapping.slices": "has one cell for each weight",
-        "dac.bits": "has no converters",
-        "adc.bits": "has no converters",
-        "compensation.placement": "has cells only where it has weights",
-    }
+    supports = tuple(key for key in READOUT_KEYS if key not in ("dac.bits", "adc.bits"))
 
     def layer(self, plan: LayerPlan) -> LayerCircuit:
         return designed_layer(plan)

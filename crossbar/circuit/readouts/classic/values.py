@@ -20,9 +20,7 @@ from crossbar.circuit.readouts.plan import LayerPlan, PathPlan
 from crossbar.circuit.readouts.tias import TransimpedanceAmplifiers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, random_stream
-from crossbar.tensors import (
-    summary,
-)
+from crossbar.tensors import to_numpy
 
 R_INVERTER = 10e3
 """Both resistors of an inverter, in ohms."""
@@ -61,7 +59,7 @@ def _amperes_per_net(plan: LayerPlan) -> Floats:
                 "differently"
             )
         planned[reading.channel] = own
-        by_tile = summary(path.array.g.sum(axis=(1, 2)))[:, None]
+        by_tile = to_numpy(path.array.g.sum(axis=(1, 2)))[:, None]
         np.add.at(g_now, reading.channel, by_tile)
         np.add.at(g_written, reading.channel, by_tile * path.drift_correction[:, None])
     # This is 1 unless `compensation.drift` has the gains trimmed before use.

@@ -18,6 +18,7 @@ from crossbar.circuit.readouts.transimpedance.layer import TransimpedanceLayer
 from crossbar.circuit.readouts.transimpedance.values import designed_layer
 from crossbar.circuit.readouts.unknowns import LayerDynamics, Unknowns
 from crossbar.circuit.reads.drawn_arrays import DrawnArrays
+from crossbar.hardware.styles import READOUT_KEYS
 
 if TYPE_CHECKING:
     from crossbar.circuit.readouts.drawing import CircuitDrawing
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 class Transimpedance(Readout):
     name = "transimpedance"
+    supports = READOUT_KEYS
     two_way = True
     bias_resistors = True
 
