@@ -42,9 +42,31 @@ def plan_readings(
         directions = [_Direction(network, link, own, chosen, samples, backward=False)]
         if link.bidirectional:
             directions.append(_Direction(network, link, own, chosen, samples, backward=True))
-        for stack in own:
-            for direction in directions:
-                readings += direction.readings(stack)
+        of_link = [each for stack in own for way in directions for each in way.readings(stack)]
+        if link.groups > 1 and link.statistics and samples is None:
+            of_link = _with_common_ranges(of_link)
+        readings += of_link
+    return readings
+
+
+def _with_common_ranges(readings: list[Reading]) -> list[Reading]:
+    """The readings of a grouped convolution, each with the widest ranges that any tile needs.
+
+    The statistics' tails were fitted to span the sums of all the channels together. They do not
+    span those of each channel alone, and a group may have only one.
+    """
+    spans = [each.current_span for each in readings if each.current_span is not None]
+    if spans:
+        widest = np.array([np.min(np.vstack(spans)), np.max(np.vstack(spans))])
+        readings = [
+            replace(each, current_span=np.tile(widest, (len(each.tile), 1))) for each in readings
+        ]
+    currents = [each.calibrated_current for each in readings if each.calibrated_current is not None]
+    if currents:
+        largest = np.concatenate(currents).max()
+        readings = [
+            replace(each, calibrated_current=np.full(len(each.tile), largest)) for each in readings
+        ]
     return readings
 
 

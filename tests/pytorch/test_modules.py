@@ -236,3 +236,14 @@ def test_it_serves_inference_mode_and_then_training_and_copies():
 def test_refusals(call, message):
     with pytest.raises(cb.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("settings", [{}, {"adc.differential": False}, {"tile.rows": 4}], ids=str)
+def test_the_adcs_of_a_depthwise_convolution_span_its_calibration(settings):
+    model = nn.Conv2d(8, 8, 3, padding=1, groups=8).eval()
+    smooth = nn.functional.interpolate(torch.randn(64, 8, 3, 3), size=12, mode="bilinear")
+    x = smooth.relu() ** torch.linspace(0.3, 2, 8)[:, None, None]
+    hardware = cb.Hardware().set({"adc.bits": 16} | settings)
+    with torch.no_grad():
+        analog = cb.torch.convert(model, hardware, calibration=x)
+        assert (analog(x) - model(x)).abs().max() < 1e-3 * model(x).abs().max()
