@@ -58,7 +58,12 @@ class Programmed:
         least = torch.float64 if any(path.adc for path in layer.stacks) else torch.float32
         self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
-        self._has_vacancies = scheme_of(chip.hardware).has_vacancies
+        has_idle_lines = not all(
+            lines.all() for path in layer.stacks for lines in path.array.used_lines
+        )
+        self._has_vacancies = has_idle_lines or scheme_of(chip.hardware).has_vacancies
+        self._rows = layer.sources[INPUTS].wiring.shape[1]
+        self._is_trimmed = False
         self._v_reference = layer.v_reference
         self.is_metered = metered
         self.largest_net = chip.hardware.amplifier_in_use.limit / layer.volts_per_net
@@ -87,13 +92,17 @@ class Programmed:
 
     def _volts_at_zero_input(self, layer: LayerCircuit) -> Floats:
         """The read for the offset trim. Its matrices give it, unless they add noise."""
+        self._is_trimmed = True
         if layer.noisy_cells or not isinstance(self.layer, LinearLayer):
             return volts_at_zero_input(layer)
-        zeros = self._library.array(np.zeros((layer.sources[INPUTS].wiring.shape[1], 1)))
-        nets, _ = self.layer.read(
-            {INPUTS: zeros}, lambda _, volts: volts, reads_of(0), self.layer.matrices
-        )
-        return to_numpy(nets[:, 0]) * layer.volts_per_net
+        return to_numpy(self._nets_at_zero_input(self.layer.matrices)) * layer.volts_per_net
+
+    def _nets_at_zero_input(self, matrices: Sequence[Tensor]) -> Tensor:
+        assert isinstance(self.layer, LinearLayer)
+        zeros = {INPUTS: self._library.array(np.zeros((self._rows, 1)))}
+        reads = reads_of(self.solved_reads)  # the first whose noise needs no solve
+        nets, _ = self.layer.read(zeros, lambda _, volts: volts, reads, matrices)
+        return nets[:, 0]
 
     @property
     def is_one_product(self) -> bool:
@@ -106,22 +115,32 @@ class Programmed:
         if self._obstacle_to_gradients or not wants_gradients:
             return partial(self._read_without_gradient, weight, bias)
         normalised, scales = self._scaling.normalised(weight, bias)
-        without_cells = None
+        input_count = weight.shape[1]
+        # These two are zero, and carry the gradients that do not pass through the cells.
+        exact_weight = None
+        exact_bias = weight.new_zeros(1)
         if self._has_vacancies and (is_vacant := normalised.abs() < NO_WEIGHT).any():
-            # A zero weight may have no row to pass its gradient, so it gets the exact one.
+            # A zero weight may have no line to pass its gradient, so it gets the ideal one.
             normalised = torch.where(is_vacant, 0.0, normalised)
-            without_cells = (weight - weight.detach()) * is_vacant[:, : weight.shape[1]]
+            exact_weight = (weight - weight.detach()) * is_vacant[:, :input_count]
+            if bias is not None and self._scaling.bias_rows:
+                exact_bias = (bias - bias.detach()) * is_vacant[:, input_count]
         matrices = ThroughCells.apply(normalised, self.layer, self._make_chip)  # type: ignore[no-untyped-call]
+        if self._is_trimmed:  # the trim follows what the cells make of the amplifiers' offsets
+            offsets = self._nets_at_zero_input(matrices)
+            exact_bias = exact_bias - (offsets - offsets.detach())
         # The arrays' part of the outputs grows with the scale, and a bias beside them does not.
-        beside = bias if bias is not None and not self._scaling.bias_rows else weight.new_zeros(1)
+        beside = weight.new_zeros(1)
+        if bias is not None and not self._scaling.bias_rows:
+            beside = bias.detach()
+            exact_bias = exact_bias + (bias - beside)
 
         def read(inputs: Operand, first: int) -> tuple[Tensor, float]:
             outputs, watts = self._by_matrices(inputs, first, matrices)
             growth = inputs.by_channel(scales / scales.detach() - 1)
-            added = inputs.by_channel(beside)
-            moved = (outputs - added.detach()) * growth + (added - added.detach())
-            if without_cells is not None:
-                moved = moved + inputs.times(without_cells, None)
+            moved = (outputs - inputs.by_channel(beside)) * growth + inputs.by_channel(exact_bias)
+            if exact_weight is not None:
+                moved = moved + inputs.times(exact_weight, None)
             return (outputs + moved).to(inputs.values.dtype), watts
 
         return read

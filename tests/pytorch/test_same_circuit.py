@@ -106,6 +106,9 @@ def test_the_differentiable_reduction_is_the_native_one(rows, columns, r_row, r_
         CLASSIC | {"array.r_driver": 300, "array.r_sense": 500, "amplifier.saturates": True},
         CLASSIC | {"wire.r_row": 0, "wire.r_col": 0, "cell.r_switch": 2000},
         {"circuit.style": LoadResistors(500.0)},
+        {"amplifier.offset_sigma": 5e-3, "amplifier.gain": 1e9},
+        CLASSIC
+        | {"amplifier.offset_sigma": 5e-3, "amplifier.gain": 1e9, "compensation.offset": True},
     ],
     ids=str,
 )
@@ -159,3 +162,23 @@ def test_a_gradient_that_would_not_be_exact_is_refused(effect):
     analog, x = converted(WIRED, EFFECTS[effect])
     with pytest.raises(cb.InputError, match="gradients do not pass"):
         analog(x).sum().backward()
+
+
+@pytest.mark.parametrize(
+    "settings", [CLASSIC, {"cell.g_min": 0}, {"cell.g_min": 0, "mapping.bias": "analog"}], ids=str
+)
+def test_a_channel_with_no_cells_has_its_gradients(settings):
+    model = nn.Linear(4, 3)
+    model.weight.data[0] = model.bias.data[0] = 0
+    analog = cb.torch.convert(model, hardware(settings))
+    analog(torch.ones(4)).sum().backward()
+    assert_close([analog.weight.grad, analog.bias.grad], [torch.ones(3, 4), torch.ones(3)])
+
+
+def test_a_read_at_the_end_of_its_adcs_range_has_its_gradient():
+    x = torch.randn(64, 1, dtype=torch.float64)
+    model = nn.Linear(1, 3).double()
+    serial = hardware({"dac.bits": 8, "dac.serial": True, "adc.bits": 16})
+    analog = cb.torch.convert(model, serial, calibration=x)
+    (gradient,) = torch.autograd.grad(analog(x.requires_grad_()).sum(), x)
+    assert_close(gradient, model.weight.sum().expand(64, 1), rtol=1e-4, atol=0)

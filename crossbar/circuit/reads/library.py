@@ -7,7 +7,7 @@ from scipy.sparse import csc_array
 
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.reduction import terminal_conductances
-from crossbar.circuit.converters import round_to_codes
+from crossbar.circuit.converters import HALF, round_to_codes
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.groups import Drive
 from crossbar.numeric import Floats, Ints
@@ -117,7 +117,7 @@ class ArrayLibrary:
         converted = dac(self.constant(volts), drive.bit)
         if self.has_gradient(volts):
             # The weights of a serial input's bits add up to 1, so each has the whole gradient.
-            in_range = volts.clip(dac.lowest * dac.step, dac.highest * dac.step)
+            in_range = dac.step * _within_codes(volts / dac.step, dac.lowest, dac.highest)
             converted = self.straight_through(converted, in_range)
         return self.cast(converted)
 
@@ -126,7 +126,7 @@ class ArrayLibrary:
         if not self.has_gradient(steps):
             return round_to_codes(steps, lowest, highest)
         codes = round_to_codes(1 * self.constant(steps), lowest, highest)
-        return self.straight_through(codes, steps.clip(lowest, highest))
+        return self.straight_through(codes, _within_codes(steps, lowest, highest))
 
     def has_gradient(self, values: Array) -> bool:
         return False
@@ -146,3 +146,8 @@ class ArrayLibrary:
     def reduction(self, g: Array, r_row: float, r_col: float, ends: Array) -> Array:
         """See `terminal_conductances`."""
         return terminal_conductances(g, r_row, r_col, ends)
+
+
+def _within_codes(steps: Array, lowest: Array, highest: Array) -> Array:
+    """Values clipped where a converter clips them, which is half a step beyond its last codes."""
+    return steps.clip(lowest - HALF, highest + HALF)
