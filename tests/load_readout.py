@@ -52,8 +52,8 @@ class LoadLayer(LayerCircuit):
         parts = [[] for _ in neurons]
         for (_, _, terms), terminals in zip(self.banks, lines, strict=True):
             for channel, sensor, gain in zip(terms.channel, terms.sensor, terms.gain, strict=True):
-                line = terminals[sensor]
-                name = f"{neurons[channel]}_{line}"
+                line = terminals.get(sensor, GROUND)  # a line with no cell is left out
+                name = f"{neurons[channel]}_{len(parts[channel])}"
                 parts[channel] += [
                     Buffer(f"weight_{name}", (line, name), gain * counts[channel]),
                     Resistor(f"mean_{name}", (name, f"net_{neurons[channel]}"), R_AVERAGING),

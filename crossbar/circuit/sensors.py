@@ -86,6 +86,10 @@ class Sensors(Stackable, ABC):
 
     per_tile: ClassVar[tuple[str, ...]] = ("adc", "pairs")
 
+    def __init_subclass__(cls) -> None:
+        # A subclass lists only its own fields.
+        cls.per_tile = tuple(dict.fromkeys(Sensors.per_tile + cls.per_tile))
+
     @abstractmethod
     def __len__(self) -> int:
         """How many sensors one tile has."""

@@ -72,7 +72,8 @@ class Netlist(str):
             circuit: one from `to_pyspice`, which is then simulated in its place.
             timeout: in seconds.
         """
-        text = self if circuit is None else with_analysis(circuit, self)
+        # Only its text goes to the worker, which may not be able to import the hardware's classes.
+        text = str(self) if circuit is None else with_analysis(circuit, self)
         mode = compatibility_mode(self.hardware)
         retry = bool(self.hardware.own_models)
         with naming_unreadable_models(self.hardware):

@@ -20,6 +20,7 @@ from crossbar.devices.fingerprint import fingerprint
 from crossbar.errors import InputError
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.spec import Hardware
+from crossbar.hardware.styles import CircuitStyle
 from crossbar.io.spice.subcircuit import Subcircuit
 from crossbar.networks.field import Field
 from crossbar.networks.links import Connection
@@ -329,6 +330,8 @@ class Recipe:
                 digests[key] = value.digest
             elif isinstance(value, Table):
                 digests[key] = sha256(_as_json(value.values)).hexdigest()
+            elif isinstance(value, CircuitStyle):
+                digests[key] = sha256(repr(value).encode()).hexdigest()
             elif isinstance(value, Device):
                 g_ends = [own.cell.g_min, own.cell.g_max]
                 samples = fingerprint(value, g_ends, [own.array.v_read], [own.cell.time])

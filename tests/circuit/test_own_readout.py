@@ -30,7 +30,7 @@ def test_it_gives_a_dividers_volts(engine, count):
 @pytest.mark.parametrize(
     ("network", "probes", "more"),
     [
-        (layer(WEIGHTS), PROBES, {}),
+        (layer(WEIGHTS), PROBES, {"cell.g_min": 0}),
         (layer(WEIGHTS), PROBES[:3], {"cell.v0": 0.3, "cell.read_sigma": 0.05}),
         (cb.hopfield(THREE), THREE[:2], {"tile.rows": 16, "tile.cols": 16}),
         (cb.bam(*BIPOLAR_PAIRS), BIPOLAR_PAIRS[0][:2], {}),

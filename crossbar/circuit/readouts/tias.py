@@ -36,7 +36,7 @@ class TransimpedanceAmplifiers(Sensors):
     r_feedback: Floats
     offset: Floats
 
-    per_tile = (*Sensors.per_tile, "r_feedback", "offset")
+    per_tile = ("r_feedback", "offset")
 
     def __len__(self) -> int:
         return self.offset.shape[-1]
