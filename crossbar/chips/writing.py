@@ -51,6 +51,15 @@ def written_by_pulses(
 
 
 def _pulsed(tile: Tile, columns: LineRoles, earlier_writes: int) -> tuple[Tile, WritingCost]:
+    array = blank_array(tile, earlier_writes)
+    rng = random_stream(tile.seed, "verify", tile.number, earlier_writes)
+    lower_ends = np.full(tile.target.shape, tile.hardware.cell.g_min)
+    cost = write_and_verify(array, lower_ends, tile.target, _cells_by_weight(tile, columns), rng)
+    return with_cells_of(tile, array), cost
+
+
+def blank_array(tile: Tile, earlier_writes: int) -> PulsedArray:
+    """A tile's cells at their lower ends, with those fixed that are stuck or are not there."""
     array = PulsedArray(
         np.zeros(tile.target.shape),
         tile.hardware,
@@ -60,10 +69,7 @@ def _pulsed(tile: Tile, columns: LineRoles, earlier_writes: int) -> tuple[Tile, 
     )
     fix_stuck_cells(array, tile)
     array.cells.fix(tile.is_vacant, 0.0)
-    rng = random_stream(tile.seed, "verify", tile.number, earlier_writes)
-    lower_ends = np.full(tile.target.shape, tile.hardware.cell.g_min)
-    cost = write_and_verify(array, lower_ends, tile.target, _cells_by_weight(tile, columns), rng)
-    return with_cells_of(tile, array), cost
+    return array
 
 
 def _cells_by_weight(tile: Tile, columns: LineRoles) -> Ints:

@@ -6,7 +6,6 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
-from warnings import warn
 
 import numpy as np
 
@@ -28,6 +27,7 @@ from crossbar.networks.network import Network
 from crossbar.networks.statistics import MOST_FACTORS, USUAL_TAIL, Statistics
 from crossbar.numeric import Floats, Ints, frozen, random_stream
 from crossbar.tensors import Array, namespace, on_host
+from crossbar.torch.format_2 import pulsed_chip
 from crossbar.training.design import Reach, learning_chip, trained_chip
 from crossbar.training.hardware import hardware_for_learning
 
@@ -147,8 +147,8 @@ class Recipe:
         age: the seconds for which it has been aged, beyond `cell.time`.
         learnt: its cells, if it has learnt on the chip. They hold until the weights are changed.
         blind_by_default: up to format 2, pulsed cells were written once, and such chips stay.
-        is_format_2: it was saved in format 2 or before. Such a chip draws from NumPy's streams, and
-            has cells between the groups of a convolution.
+        is_format_2: it was saved in format 2 or before. Such a chip draws from NumPy's streams, has
+            cells between the groups of a convolution, and is pulsed as in `format_2.py`.
     """
 
     name: str
@@ -211,7 +211,8 @@ class Recipe:
             source = replace(source, peak=ranges.peak or 1.0, signed=ranges.signed)
             statistics = ranges.statistics
             net_peak = ranges.net_share * ranges.reach(weight)
-        if is_learnt:  # its cells are NumPy's
+        is_pulsed_as_then = self.is_format_2 and self.own_hardware.programs_by_pulses
+        if is_learnt or is_pulsed_as_then:  # such cells are NumPy's
             weight = on_host(weight)
         kind = Connection if namespace(weight) is np else _TensorConnection
         link = kind(
@@ -229,6 +230,8 @@ class Recipe:
         chip = None
         if self.learnt and is_learnt:
             chip = self.learnt.chip(network, self.own_hardware, seed)
+        if chip is None and is_pulsed_as_then:
+            chip = pulsed_chip(network, self.own_hardware, seed, self.writes)
         if chip is None:
             blank = fabricate(map_network(network, self.own_hardware, seed))
             chip = write_cells(replace(blank, writes=self.writes))
@@ -289,12 +292,6 @@ class Recipe:
                 blind = self.hardware.set({_WRITES: 1})
                 recipe = replace(self, hardware=blind, blind_by_default=True)
             recipe._require_settings(saved, state.get("contents", {}))
-            if is_older and saved[_WRITES] > 1 and own.programs_by_pulses:
-                warn(
-                    "this state_dict is from before write-verify by pulses changed, so its weights "
-                    "are written anew, with other errors than they had",
-                    stacklevel=2,
-                )
             ranges = state["ranges"] and _ranges(**state["ranges"])
             kept = {key: state[key] for key in ("seed", "saved_name", "writes", "age")}
             kept["is_format_2"] = is_older or state["is_format_2"]

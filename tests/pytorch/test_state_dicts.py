@@ -1,7 +1,6 @@
 """A `state_dict` gives back the chips that it was saved from, or is refused."""
 
 import copy
-import json
 import runpy
 from pathlib import Path
 
@@ -135,12 +134,10 @@ def test_cells_that_were_written_blind_do_not_load_into_verified_ones():
         cb.torch.convert(nn.Linear(4, 3), "pulsed-ecram").load_state_dict(state)
 
 
-def test_format_2_warns_that_verified_pulses_give_other_cells():
-    verified = cb.preset("pulsed-ecram").set({"compensation.writes": 20})
-    analog = cb.torch.convert(nn.Linear(4, 3), verified)
-    state = analog.state_dict()
-    key = "tiles.weight._extra_state"
-    older = json.loads(state[key].numpy().tobytes()) | {"version": 2}
-    state[key] = torch.tensor(list(json.dumps(older).encode()), dtype=torch.uint8)
-    with pytest.warns(UserWarning, match="written anew"):
-        analog.load_state_dict(state)
+@pytest.mark.parametrize("case", ["verified", "classic"])
+def test_pulsed_cells_of_format_2_are_written_as_they_were(case):
+    released = runpy.run_path(str(SAVED / "write_pulsed.py"))
+    state, outputs = torch.load(SAVED / "pulsed.pt")[case]
+    analog = released["converted"](case)
+    analog.load_state_dict(state)
+    assert_close(analog(released["X"]), outputs)
