@@ -5,7 +5,8 @@ from math import ceil
 
 import numpy as np
 
-from crossbar.networks.links import Connection, diagonal_blocks
+from crossbar.networks.groups import diagonal_blocks
+from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats, Ints
 from crossbar.stacks import PerTile, Stackable

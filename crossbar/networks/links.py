@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
+from crossbar.networks.groups import has_groups
 from crossbar.networks.operations import FUNCTIONS, Operation
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_negative
-from crossbar.tensors import Array, indices_for, namespace, to_numpy
+from crossbar.tensors import to_numpy
 
 MAX_PATCH_VALUES = 2**25
 _HUGE = 1e100
@@ -195,21 +195,6 @@ class Digital:
 
 
 Link = Connection | Digital
-
-
-def diagonal_blocks(matrix: Array, count: int) -> Array:
-    """So many equal blocks along the diagonal of a matrix, (count, rows, columns)."""
-    rows, columns = matrix.shape
-    each = indices_for(np.arange(count), matrix)
-    return matrix.reshape(count, rows // count, count, columns // count)[each, :, each]
-
-
-def has_groups(weights: Array, count: int) -> bool:
-    """Whether a matrix is zero outside so many equal blocks along its diagonal."""
-    if not isinstance(count, Integral) or count < 1 or any(size % count for size in weights.shape):
-        return False
-    xp = namespace(weights)
-    return bool(xp.count_nonzero(diagonal_blocks(weights, count)) == xp.count_nonzero(weights))
 
 
 def by_channel(values: Floats, positions: int) -> Floats:

@@ -9,6 +9,7 @@ from math import ceil, sqrt
 import numpy as np
 
 from crossbar.errors import InputError
+from crossbar.networks.groups import most_groups
 from crossbar.numeric import Floats, Ints, frozen, random_stream
 from crossbar.tensors import Array, like, namespace, to_numpy
 
@@ -111,12 +112,18 @@ def summarised(inputs: Array, weights: Array, samples: int) -> Statistics:
     gaussian = _pooled(inputs) if are_few else _by_input(inputs, samples)
 
     # Real data has tails of its own, so they are fitted on the usual layouts of the cells.
-    weights = weights[:: ceil(len(weights) / _MOST_COLUMNS)]
+    groups = most_groups(weights)
+    channels, width = weights.shape
+    fitted = slice(None, None, ceil(channels / _MOST_COLUMNS))
+    weights = weights[fitted]
     unit = weights.T / (float(abs(weights).max()) or 1.0)
-    pairs = xp.concat([unit, -unit], axis=1).clip(min=0)
-    offset = (unit + 1) / 2
-    layouts = pairs, pairs + OFF_CELL, offset + OFF_CELL
     by_column = unit / xp.max(abs(unit), axis=0).clip(min=SMALLEST_COLUMN_SCALE)
+    layouts = _layouts(unit, 1.0)
+    if groups > 1:  # a group's columns then have no cells on the others' rows
+        group_of_input = np.arange(width)[:, None] // (width // groups)
+        group_of_channel = np.arange(channels)[fitted] // (channels // groups)
+        has_cell = like(group_of_input == group_of_channel, unit)
+        layouts += _layouts(unit, has_cell) + _layouts(by_column, has_cell)
 
     def longest_tails(*of_cells: Array) -> Floats:
         tails = np.max([gaussian.tails_spanning(each, inputs @ each) for each in of_cells], axis=0)
@@ -129,6 +136,15 @@ def summarised(inputs: Array, weights: Array, samples: int) -> Statistics:
     return replace(
         gaussian, tails=longest_tails(*layouts), difference_tails=longest_tails(unit, by_column)
     )
+
+
+def _layouts(weights: Array, has_cell: Array) -> list[Array]:
+    """Cells for weights from −1 to 1: pairs with and without g_min, and the offset scheme."""
+    xp = namespace(weights)
+    halves = weights.clip(min=0), (-weights).clip(min=0)
+    pairs = xp.concat(halves, axis=1)
+    with_g_min = xp.concat([half + OFF_CELL * has_cell for half in halves], axis=1)
+    return [pairs, with_g_min, ((weights + 1) / 2 + OFF_CELL) * has_cell]
 
 
 def _by_input(inputs: Array, samples: int) -> Statistics:

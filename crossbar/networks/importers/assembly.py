@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from crossbar.errors import InputError
 from crossbar.networks.field import Field
+from crossbar.networks.groups import most_groups
 from crossbar.networks.importers.tensors import MAX_WEIGHTS, Tensor
 from crossbar.networks.importers.traced_fields import Product, TracedField
-from crossbar.networks.links import Connection, Digital, has_groups
+from crossbar.networks.links import Connection, Digital
 from crossbar.networks.network import Network, Training
 from crossbar.numeric import Floats, finite
 
@@ -173,15 +174,9 @@ def _connection(source: str, target: str, products: list[Product]) -> Connection
         raise InputError(f"layer {target} has over {MAX_WEIGHTS} weights; import a smaller model")
     skip = all(product.skip for product in products)
     if is_convolution:
-        groups = 1 if skip else _groups_of(weights)
+        groups = 1 if skip else most_groups(weights)
         return Connection(source, target, weights, patches=patches, skip=skip, groups=groups)
     # A dense matrix has a row for each source neuron. One more row collects the padding's weights.
     matrix = np.zeros((source_size + 1, len(weights)))
     np.add.at(matrix, patches[0], weights.T)
     return Connection(source, target, matrix[:-1].T, skip=skip)
-
-
-def _groups_of(weights: Floats) -> int:
-    """The most groups that a convolution with these weights, (channels, inputs), can have."""
-    counts = range(int(np.gcd(*weights.shape)), 1, -1) if weights.any() else ()
-    return next((count for count in counts if has_groups(weights, count)), 1)
