@@ -31,9 +31,10 @@ def is_on_cpu(array: Array) -> bool:
 def like(values: ArrayLike, array: Array) -> Array:
     """NumPy's numbers with the library, the precision and the device of another array."""
     xp = namespace(array)
+    if xp is np:
+        return np.asarray(values, dtype=array.dtype)
     # PyTorch cannot share an array that is read-only.
-    copy = None if xp is np else True
-    return xp.asarray(values, dtype=array.dtype, device=array.device, copy=copy)
+    return xp.asarray(values, dtype=array.dtype, device=array.device, copy=True)
 
 
 def indices_for(indices: Ints, array: Array) -> Array:
