@@ -31,7 +31,8 @@ sizes = st.integers(1, 12)
 @given(sizes, sizes, sizes, st.integers(2, 9), st.sampled_from([3, CounterSeed(3)]), st.booleans())
 def test_a_chip_is_the_same_in_any_stacks(inputs, channels, rows, columns, seed, is_sliced):
     rng = np.random.default_rng(inputs)
-    network = layer(rng.normal(size=(channels, inputs)))
+    link = cb.Connection("x", "y", rng.normal(size=(channels, inputs)))
+    network = cb.Network([cb.Field("x", inputs), cb.Field("y", channels)], [link])
     probes = rng.uniform(-1, 1, (40, inputs))
     slices = (
         {"cell.levels": 4, "mapping.slices": 2, "mapping.scheme": "offset"} if is_sliced else {}
