@@ -4,12 +4,13 @@ Code that takes an `Array` keeps to the array API standard. Cells stay where the
 for each line or each tile are few, and are NumPy's.
 """
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crossbar.numeric import Ints
+from crossbar.numeric import Floats, Ints
 
 Array = Any
 """A NumPy array or a PyTorch tensor."""
@@ -58,6 +59,29 @@ def sealed(array: Array) -> Array:
     if isinstance(array, np.ndarray):
         array.flags.writeable = False
     return array
+
+
+def intervals_of(values: Array, boundaries: Floats) -> Array:
+    """For each value, how many of the rising `boundaries` lie below it."""
+    xp = namespace(values)
+    places = xp.searchsorted(like(boundaries, values), xp.reshape(values, (-1,)))
+    return xp.reshape(places, values.shape)
+
+
+def interpolated(values: Array, x: Floats, y: Floats) -> Array:
+    """What `np.interp` gives, for any array."""
+    steps = np.diff(x)
+    slopes = np.divide(np.diff(y), steps, out=np.zeros(len(steps)), where=steps > 0)
+    segments = np.array([np.r_[x[0], x], np.r_[y[0], y], np.r_[0, slopes, 0]])
+    start, height, slope = like(segments, values)[:, intervals_of(values, x)]
+    return height + slope * (values - start)
+
+
+def normal_cdf(values: Array) -> Array:
+    """The standard normal distribution function, which the array API lacks."""
+    from scipy.special import ndtr  # slow to import
+
+    return ndtr(values) if namespace(values) is np else (-values / sqrt(2)).erfc() / 2
 
 
 def as_slice(indices: Ints) -> slice | None:

@@ -5,7 +5,7 @@ import numpy as np
 from crossbar.circuit.series import stock_conductances
 from crossbar.devices.measured import nearest
 from crossbar.hardware.cell import CellSettings
-from crossbar.tensors import Array, like, namespace, on_host
+from crossbar.tensors import Array, like, namespace
 
 
 def target_conductances(share: Array, cell: CellSettings) -> Array:
@@ -16,5 +16,5 @@ def target_conductances(share: Array, cell: CellSettings) -> Array:
     g = cell.g_min * (1 - share) + cell.g_max * share
     if cell.level_values:
         levels = np.unique(cell.level_values.values)
-        g = like(levels[nearest(levels, on_host(g))], g)
-    return like(stock_conductances(on_host(g), cell.series), g) if cell.series else g
+        g = like(levels, g)[nearest(levels, g)]
+    return stock_conductances(g, cell.series) if cell.series else g

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import pi, sqrt
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr
 
 from crossbar.arrays.cells import CellStack
 from crossbar.arrays.model import Side, WiredArray
@@ -13,7 +13,7 @@ from crossbar.arrays.solvers.modes import Wires
 from crossbar.hardware.sections import WireSettings
 from crossbar.numeric import Bools, Floats, Ints, random_stream
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import Array, like, on_host
+from crossbar.tensors import Array, like, namespace, normal_cdf
 
 _NEVER_OPENS = 0.1
 """A relative noise below this takes no cell to zero."""
@@ -127,13 +127,16 @@ class CellArray(Stackable):
         """The mean and the deviation of each cell, whose conductance stops at zero."""
         if self._largest_sigma < _NEVER_OPENS:
             return self.g, self.read_sigma * self.g
-        given = self.read_sigma if isinstance(self.read_sigma, float) else on_host(self.read_sigma)
-        sigma = np.maximum(given, _NEVER_OPENS)
-        conducts = ndtr(1 / sigma)
-        at_zero = sigma * np.exp(-0.5 / sigma**2) / np.sqrt(2 * np.pi)
+        xp = namespace(self.g)
+        given = self.read_sigma
+        if isinstance(given, int | float):
+            given = like(given, self.g)
+        sigma = given.clip(min=_NEVER_OPENS)
+        conducts = normal_cdf(1 / sigma)
+        at_zero = sigma * xp.exp(-0.5 / sigma**2) / sqrt(2 * pi)
         mean = conducts + at_zero
         variance = (1 + sigma**2) * conducts + at_zero - mean**2
-        return like(mean, self.g) * self.g, like(np.sqrt(variance) * given / sigma, self.g) * self.g
+        return mean * self.g, xp.sqrt(variance) * given / sigma * self.g
 
     def as_read(self, reads: Reads | None, bit: int | None = None) -> WiredArray:
         """The array as each of those reads meets it, with no terminal resistors.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crossbar.numeric import Floats
+from crossbar.tensors import Array, intervals_of, like, namespace
 
 LARGEST_RESISTOR = 1e7
 """Ohms. A conductance that needs over twice this gets no resistor."""
@@ -25,9 +26,12 @@ def nearest_stock(values: ArrayLike, series: int) -> Floats:
     wanted = np.asarray(values, dtype=float)
     if not series:
         return wanted
+    return np.where(np.isfinite(wanted), _nearest(wanted, series), wanted)
+
+
+def _nearest(values: Array, series: int) -> Array:
     stock = stock_values(series)
-    boundaries = np.sqrt(stock[1:] * stock[:-1])
-    return np.where(np.isfinite(wanted), stock[np.searchsorted(boundaries, wanted)], wanted)
+    return like(stock, values)[intervals_of(values, np.sqrt(stock[1:] * stock[:-1]))]
 
 
 def stock_below(value: Value, series: int) -> Value:
@@ -47,11 +51,11 @@ def stock_above(value: float, series: int) -> float:
     return float(stock[np.searchsorted(stock[:-1], value * (1 - 1e-9))])
 
 
-def stock_conductances(g: Floats, series: int) -> Floats:
+def stock_conductances(g: Array, series: int) -> Array:
     """The siemens of the nearest resistors; 0 where even the largest would conduct far too much."""
-    is_open = g < 0.5 / LARGEST_RESISTOR
-    ohms = np.minimum(1 / np.where(is_open, 1, g), LARGEST_RESISTOR)
-    return np.where(is_open, 0, 1 / nearest_stock(ohms, series))
+    ohms = 1 / g.clip(min=1 / LARGEST_RESISTOR)
+    stocked = 1 / (_nearest(ohms, series) if series else ohms)
+    return namespace(g).where(g < 0.5 / LARGEST_RESISTOR, 0.0, stocked)
 
 
 def stock_values(series: int) -> Floats:

@@ -10,7 +10,7 @@ from crossbar.devices.laws import CurrentLaw
 from crossbar.devices.published import FittedErrors
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite
-from crossbar.tensors import Array, like, namespace, on_host
+from crossbar.tensors import Array, interpolated, like, namespace, on_host
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,7 @@ class AdjustedDevice:
             g = g + self.error_scale * (self._of_base("write", [target], draws=draws) - target)
         if self.spread is not None:
             conductances, sigmas = self.spread[np.argsort(self.spread[:, 0])].T
-            sigma = like(np.interp(on_host(target), conductances, sigmas), target)
-            g = g + sigma * draws.normal("device")
+            g = g + interpolated(target, conductances, sigmas) * draws.normal("device")
         return g.clip(min=0)
 
     def age(self, written: Array, target: Array, seconds: float, draws: CellDraws) -> Array:

@@ -8,14 +8,15 @@ from crossbar.devices.base import Behaviour, Device, Draws
 from crossbar.devices.laws import CurrentLaw
 from crossbar.errors import InputError, Phrase
 from crossbar.numeric import Floats, Ints
+from crossbar.tensors import Array, intervals_of
 
 _NEIGHBOURS = 16
 """A cell ages as one of so many measured cells did, those that were written most like it."""
 
 
-def nearest(values: Floats, wanted: Floats) -> Ints:
+def nearest(values: Floats, wanted: Array) -> Array:
     """The index of the nearest of the rising `values` to each that is wanted."""
-    return np.searchsorted((values[:-1] + values[1:]) / 2, wanted)
+    return intervals_of(wanted, (values[:-1] + values[1:]) / 2)
 
 
 class MeasuredDevice(Device):

@@ -23,6 +23,11 @@ EFFECTS = {
     "faults": {"cell.stuck_on": 0.05, "cell.tolerance": 0.02, "compensation.writes": 3},
     "drift": {"cell.drift_nu": 0.05, "cell.time": 1e3, "compensation.drift": True},
     "a published cell": {"cell.device": "pcm-joshi", "cell.g_min": 1e-6, "cell.g_max": 25e-6},
+    "stock values": {"cell.series": 24},
+    "tables": {
+        "cell.level_values": [1e-5, 2e-5, 5e-5, 1e-4],
+        "cell.spread": [[1e-5, 1e-6], [4e-5, 3e-6], [1e-4, 2e-6]],
+    },
     "rails": {"amplifier.gain": 1e3, "amplifier.r_out": 100, "mapping.gains": "worst"},
     "offsets": {"amplifier.offset_sigma": 1e-3, "adc.bits": 8, "mapping.gains": "worst"},
     "classic": {"circuit.style": "classic", "wire.r": 30},
