@@ -46,7 +46,9 @@ def indices_for(indices: Ints, array: Array) -> Array:
 
 def to_numpy(values: Array) -> np.ndarray:
     """A few values, such as a sum for each line, as a NumPy array."""
-    return np.asarray(values) if namespace(values) is np else np.array(values.tolist())
+    if namespace(values) is np:
+        return np.asarray(values)
+    return np.reshape(values.tolist(), values.shape)
 
 
 def on_host(cells: Array) -> np.ndarray:

@@ -81,11 +81,24 @@ def test_the_mesh_is_the_array_from_every_side(case):
     assert abs(entering.sum()) <= 1e-12 * np.abs(entering).sum()
 
 
-def by_both_methods(g, v, r_row, r_col):
-    """Currents from the reduction, and from conjugate gradients."""
+def by_each_method(g, v, r_row, r_col):
+    """Currents from the reduction, and from conjugate gradients in C and in the array API."""
     wires = Wires(*g.shape, r_row, r_col, 0, 0)
-    iterated = cell_currents(CellStack(), wires, g[None], v[:, :, None] * np.ones(g.shape[1]))
-    return v @ cb.Array(g, r_row, r_col).mesh[: len(g), len(g) :], iterated.sum(axis=1)
+    applied = v[:, :, None] * np.ones(g.shape[1])
+    iterated = cell_currents(CellStack(), wires, g[None], applied)
+    plain = wires.plain_currents(g[None], g * applied, tolerance=3e-10, limit=5000)
+    reduced = v @ cb.Array(g, r_row, r_col).mesh[: len(g), len(g) :]
+    return reduced, iterated.sum(axis=1), plain.sum(axis=1)
+
+
+@given(arrays(), st.sampled_from([0, 1e-3, 50, 1e5]), st.sampled_from([0, 1e-3, 50, 1e5]))
+def test_the_plain_iteration_is_the_kernels_behind_any_ends(case, row_end, column_end):
+    g, segments, rng = case
+    wires = Wires(*g.shape, *segments, row_end, column_end)
+    cells = np.stack([g, g[::-1], 0 * g])
+    source = cells * rng.integers(-1, 2, (3, len(g), 1))
+    found = wires.plain_currents(cells, source, tolerance=3e-10, limit=5000)
+    assert_close(found, wires.currents(cells, source, tolerance=3e-10, limit=5000))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (784, 20), (65, 127)])
@@ -95,7 +108,7 @@ def test_lopsided_shapes_with_open_lines(shape, wires):
     g, v = rng.uniform(1e-5, 1e-4, shape), rng.uniform(-1e-9, 1e-9, (1, shape[0]))
     g[1::7], g[:, 2::5] = 0, 0
     expected = nodal.currents(g, v, *wires)
-    for found in (*by_both_methods(g, v, *wires), cb.Array(g, *wires).currents(v)):
+    for found in (*by_each_method(g, v, *wires), cb.Array(g, *wires).currents(v)):
         assert_close(found, expected)
 
 
@@ -137,10 +150,11 @@ def test_the_library_iterates_for_a_few_inputs_and_reduces_once_that_stops_payin
 
 
 @given(arrays())
-def test_both_methods_agree_and_a_batch_is_its_members(case):
+def test_the_methods_agree_and_a_batch_is_its_members(case):
     g, wires, rng = case
-    reduced, iterated = by_both_methods(g, rng.uniform(-1, 1, (3, len(g))), *wires)
+    reduced, iterated, plain = by_each_method(g, rng.uniform(-1, 1, (3, len(g))), *wires)
     assert_close(iterated, reduced)
+    assert_close(plain, reduced)
     batch = np.stack([g, g[::-1], 0 * g])
     for member, mesh in zip(batch, terminal_conductances(batch, *wires), strict=True):
         assert_close(mesh, cb.Array(member, *wires).mesh, 1e-12)

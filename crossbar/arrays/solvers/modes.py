@@ -7,7 +7,7 @@ A line's modes are the eigenvectors of its impedance matrix, and Z is diagonal i
 a row's and a column's modes. So the same system with the mean conductance in every cell is easy
 to invert, and it is the preconditioner. Only the few smoothest modes have enough impedance to
 need it, so an iteration costs little more than a pass over the cells. `kernels/iteration.c` does
-the iterating.
+the iterating on a CPU. On any other device, plain array code does it with all the modes.
 """
 
 import ctypes
@@ -19,7 +19,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.library import run_kernel
+from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
+from crossbar.tensors import Array, is_on_cpu, like, namespace
 
 _DENSE_LENGTH = 160
 """Up to this length of line, a matrix product applies Z faster than running sums do."""
@@ -85,7 +87,7 @@ class Line:
         if g_mean * sum_of_all <= _NEGLIGIBLE_MODE:
             return Modes(np.empty((0, self.length)), np.empty(0))
         if self.end > _NEGLIGIBLE_END * self.segment:
-            shapes, ohms = self._all_modes
+            shapes, ohms = self.all_modes
             count = np.count_nonzero(g_mean * ohms > _NEGLIGIBLE_MODE)
             return Modes(shapes[:count], ohms[:count])
         # Without an end resistor each mode is a sine with an odd number of quarter waves.
@@ -97,7 +99,7 @@ class Line:
         return Modes(shapes, ohms[:count])
 
     @cached_property
-    def _all_modes(self) -> Modes:
+    def all_modes(self) -> Modes:
         ohms, shapes = np.linalg.eigh(self.impedance)
         return Modes(shapes.T[::-1].copy(), np.maximum(ohms[::-1], 0))
 
@@ -139,10 +141,11 @@ class Wires:
         """The bit line's impedance in the rows' order."""
         return self._bit_line.impedance[::-1, ::-1].copy()
 
-    def row_drop(self, i: Floats) -> Floats:
+    def row_drop(self, i: Array) -> Array:
         """The IR drop from each row's terminal to each cell, in volts."""
-        if self.columns <= _DENSE_LENGTH:
-            return (i.reshape(-1, self.columns) @ self._word_line.impedance).reshape(i.shape)
+        if self.columns <= _DENSE_LENGTH or not is_on_cpu(i):
+            impedance = like(self._word_line.impedance, i)
+            return (i.reshape(-1, self.columns) @ impedance).reshape(i.shape)
         # One array holds in turn each segment's current, its voltage, and the sum of those.
         drop = np.empty_like(i)
         np.cumsum(i[..., ::-1], axis=-1, out=drop[..., ::-1])
@@ -151,10 +154,10 @@ class Wires:
         drop[..., 0] += end_drop
         return np.cumsum(drop, axis=-1, out=drop)
 
-    def column_drop(self, i: Floats) -> Floats:
+    def column_drop(self, i: Array) -> Array:
         """The IR drop from each cell to its column's terminal, in volts."""
-        if self.rows <= _DENSE_LENGTH:
-            return self._column_impedance @ i
+        if self.rows <= _DENSE_LENGTH or not is_on_cpu(i):
+            return like(self._column_impedance, i) @ i
         # The same steps as for a row, on views of `drop`.
         drop = i.copy()
         rows = list(drop.swapaxes(0, 1))
@@ -165,13 +168,13 @@ class Wires:
         _accumulate(rows[::-1])
         return drop
 
-    def drop(self, i: Floats) -> Floats:
+    def drop(self, i: Array) -> Array:
         """Z i: the volts that each cell loses in its row and its column together."""
         drop = self.row_drop(i)
         drop += self.column_drop(i)
         return drop
 
-    def currents(self, g: Floats, source: Floats, tolerance: float, limit: int) -> Floats:
+    def currents(self, g: Array, source: Array, tolerance: float, limit: int) -> Array:
         """Solve (1 + g Z) i = source for the cell currents, by preconditioned conjugate gradients.
 
         Args:
@@ -184,6 +187,8 @@ class Wires:
             return source
         assert g.shape[1:] == source.shape[1:] == (self.rows, self.columns)
         assert len(g) in (1, len(source))
+        if not is_on_cpu(g):
+            return self.plain_currents(g, source, tolerance, limit)
         g = np.ascontiguousarray(g, dtype=float)
         g_mean = g.mean(axis=(1, 2))
         lines = (
@@ -196,6 +201,51 @@ class Wires:
         i = np.empty(source.shape)
         run_kernel("cell_currents", *lines, *conductances, *sources, *settings, i, cells=i.size)
         return i
+
+    def plain_currents(self, g: Array, source: Array, tolerance: float, limit: int) -> Array:
+        """The same in the array API. The system is symmetric in the inner product a · Z b."""
+        xp = namespace(g)
+        along_rows, along_columns = self._word_line.all_modes, self._bit_line.all_modes
+        row_shapes = like(along_rows.shapes, g)
+        column_shapes = like(along_columns.shapes[:, ::-1].copy(), g)
+        mode_ohms = like(np.add.outer(along_columns.ohms, along_rows.ohms), g)
+        stiffness = 1 + xp.mean(g, axis=(1, 2), keepdims=True) * mode_ohms
+        row_impedance = like(self._word_line.impedance, g)
+        column_impedance = like(self._column_impedance, g)
+
+        # The residual's watts times this bound the square of a line's error in amperes.
+        per_watt = xp.max(g, axis=(1, 2), keepdims=True) * max(self.rows, self.columns)
+        residual = source
+        i = direction = direction_drop = xp.zeros_like(source)
+        power = xp.zeros_like(per_watt)
+        for _ in range(limit):
+            by_mode = column_shapes @ residual @ row_shapes.T
+            correction = column_shapes.T @ (by_mode / stiffness) @ row_shapes
+            drop = correction @ row_impedance + column_impedance @ correction
+            last_power, power = power, _dots(residual, drop)
+            best = i + correction
+            # The power is below zero only if nothing but rounding is left of it.
+            is_done = power * per_watt <= tolerance**2 * _dots(best, best)
+            if xp.all(is_done):
+                return best
+            kept = _quotient(power, last_power)
+            direction = correction + kept * direction
+            direction_drop = drop + kept * direction_drop
+            effect = direction + g * direction_drop
+            length = xp.where(is_done, 0.0, _quotient(power, _dots(direction_drop, effect)))
+            i = i + length * direction
+            residual = residual - length * effect
+        raise SimulationError("the cell currents did not converge")
+
+
+def _dots(first: Array, second: Array) -> Array:
+    """The inner product over the cells of each array, (batch, 1, 1)."""
+    return namespace(first).sum(first * second, axis=(1, 2), keepdims=True)
+
+
+def _quotient(numerator: Array, denominator: Array) -> Array:
+    """It is 0 where there is nothing to divide by: at the start, and in an array that is solved."""
+    return numerator / namespace(denominator).where(denominator > 0, denominator, np.inf)
 
 
 def _accumulate(rows: list[Floats]) -> None:
