@@ -242,7 +242,9 @@ print(np.median(np.diff(faults)))
     ids=str,
 )
 def test_solves_reuse_freed_memory_unless_the_user_has_tuned_malloc(tuning):
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | tuning
+    # A Dask cluster of an earlier test leaves its own tuning behind.
+    untuned = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC")}
+    environment = untuned | {"OPENBLAS_NUM_THREADS": "1"} | tuning
     command = [sys.executable, "-c", PAGE_FAULTS_OF_A_SOLVE]
     faults = float(subprocess.check_output(command, env=environment))
     assert faults > 100 if tuning else faults < 10
