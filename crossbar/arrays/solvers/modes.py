@@ -11,7 +11,7 @@ the iterating on a CPU. On any other device, plain array code does it with all t
 """
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -210,8 +210,8 @@ class Wires:
         column_shapes = like(along_columns.shapes[:, ::-1].copy(), g)
         mode_ohms = like(np.add.outer(along_columns.ohms, along_rows.ohms), g)
         stiffness = 1 + xp.mean(g, axis=(1, 2), keepdims=True) * mode_ohms
-        row_impedance = like(self._word_line.impedance, g)
-        column_impedance = like(self._column_impedance, g)
+        # A large end resistor is applied apart, as its rounding would swamp the segments' drop.
+        segments = replace(self, row_end=0, column_end=0)
 
         # The residual's watts times this bound the square of a line's error in amperes.
         per_watt = xp.max(g, axis=(1, 2), keepdims=True) * max(self.rows, self.columns)
@@ -221,7 +221,9 @@ class Wires:
         for _ in range(limit):
             by_mode = column_shapes @ residual @ row_shapes.T
             correction = column_shapes.T @ (by_mode / stiffness) @ row_shapes
-            drop = correction @ row_impedance + column_impedance @ correction
+            drop = segments.drop(correction)
+            drop += self.row_end * xp.sum(correction, axis=2, keepdims=True)
+            drop += self.column_end * xp.sum(correction, axis=1, keepdims=True)
             last_power, power = power, _dots(residual, drop)
             best = i + correction
             # The power is below zero only if nothing but rounding is left of it.
