@@ -1,7 +1,8 @@
 """Stacks: tiles of one shape as one object, whose arrays have a leading axis for the tiles.
 
 Mapping, writing, ageing and the linear read work on whole stacks. One tile is the same class
-without that axis, made on demand for netlists, drawings and the full solve, and always in NumPy.
+without that axis, made on demand for netlists, drawings and the full solve. It is in NumPy,
+apart from cells that are on another device than the CPU.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from crossbar.tensors import on_host
+from crossbar.tensors import is_on_cpu, on_host
 
 PerTile = Any
 """A number of one tile, or an array of those numbers for a stack, (tiles,)."""
@@ -29,7 +30,7 @@ class Stackable:
 
     @cached_property
     def tiles(self) -> tuple[Self, ...]:
-        """Each tile of a stack. They share its memory if that is NumPy's."""
+        """Each tile of a stack. They share its memory."""
         by_field = {name: _by_tile(value) for name, value in self._stacked_fields.items()}
         return tuple(
             replace(self, **dict(zip(by_field, values, strict=True)))  # type: ignore[type-var]
@@ -62,7 +63,9 @@ def _by_tile(value: Any) -> Sequence[Any]:
         return value.tiles
     if isinstance(value, tuple):
         return list(zip(*map(_by_tile, value), strict=True))
-    return value.tolist() if value.ndim == 1 else list(on_host(value))
+    if value.ndim == 1:
+        return value.tolist()
+    return list(on_host(value) if is_on_cpu(value) else value)
 
 
 def _part(value: Any, some: slice) -> Any:

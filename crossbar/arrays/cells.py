@@ -9,6 +9,7 @@ from crossbar.arrays.solvers.modes import Wires
 from crossbar.devices.laws import OHMIC, CurrentLaw, InvertibleLaw
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
+from crossbar.tensors import Array
 
 MAX_ITERATIONS = 5000
 """Of the conjugate gradients, in one linear solve."""
@@ -113,8 +114,8 @@ def _without_open_cells(g: Floats) -> Floats:
 
 
 def cell_currents(
-    stack: CellStack, wires: Wires, g: Floats, applied: Floats, max_iterations: int = MAX_ITERATIONS
-) -> Floats:
+    stack: CellStack, wires: Wires, g: Array, applied: Array, max_iterations: int = MAX_ITERATIONS
+) -> Array:
     """The amperes from row to column in each cell, (batch, rows, columns).
 
     Args:

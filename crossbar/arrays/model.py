@@ -18,6 +18,7 @@ from crossbar.arrays.cells import (
 )
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.numeric import Floats
+from crossbar.tensors import Array, like, to_numpy
 
 
 class Side(IntEnum):
@@ -37,11 +38,12 @@ class WiredArray:
 
     Attributes:
         g: (1, rows, columns) in siemens; or (batch, rows, columns) if each input of a batch meets
-            other conductances, as with read noise.
+            other conductances, as with read noise. Linear cells may be on any device, and the
+            values for their terminals are still NumPy's.
         wires: the lines, and the resistor in series with each terminal.
     """
 
-    g: Floats
+    g: Array
     wires: Wires
     cell_stack: CellStack
 
@@ -80,9 +82,9 @@ class WiredArray:
         slopes = self.cell_stack.small_signal(self.g) if states is None else states.slope
         return WiredArray(slopes, self.wires, CellStack())
 
-    def cell_currents(self, volts: Floats, max_iterations: int = MAX_ITERATIONS) -> Floats:
+    def cell_currents(self, volts: Floats, max_iterations: int = MAX_ITERATIONS) -> Array:
         """Amperes in each cell, (batch, rows, columns), for terminal volts (batch, terminals)."""
-        on_rows, on_columns = self._at_each_cell(volts)
+        on_rows, on_columns = self._at_each_cell(like(volts, self.g))
         return cell_currents(
             self.cell_stack, self.wires, self.g, on_rows - on_columns, max_iterations
         )
@@ -99,11 +101,10 @@ class WiredArray:
 
     def _at_each_cell(self, volts: Floats) -> tuple[Floats, Floats]:
         """The rows' and the columns' terminal volts, shaped to broadcast over the cells."""
-        return volts[:, self.terminals(Side.ROWS), None], volts[
-            :, None, self.terminals(Side.COLUMNS)
-        ]
+        rows, columns = self.terminals(Side.ROWS), self.terminals(Side.COLUMNS)
+        return volts[:, rows, None], volts[:, None, columns]
 
 
-def outflows(amperes: Floats) -> Floats:
+def outflows(amperes: Array) -> Floats:
     """The amperes that leave by each terminal, (batch, terminals), from those in the cells."""
-    return np.hstack([-amperes.sum(axis=2), amperes.sum(axis=1)])
+    return np.hstack([-to_numpy(amperes.sum(axis=2)), to_numpy(amperes.sum(axis=1))])

@@ -1,5 +1,6 @@
 """Terminal currents for terminal voltages: one interface, three exact methods, and their choice."""
 
+from math import prod
 from typing import Protocol
 
 import numpy as np
@@ -9,10 +10,12 @@ from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray, outflows
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
+from crossbar.tensors import is_on_cpu
 from crossbar.threads import threaded, threaded_product
 
 _CHUNK_CELLS = 2**15
 """The cells that one thread iterates on at a time."""
+_CHUNK_CELLS_ON_A_GPU = 2**22
 _USUAL_ITERATIONS = 10
 _FAINT = 1e-3
 """Iterating is exact only beside the currents within the array. Those that leave it may be far
@@ -33,6 +36,8 @@ class ArraySolver(Protocol):
 
 def solver_for(array: WiredArray, equivalent: TerminalEquivalent) -> ArraySolver:
     """The quickest solver for the array. The `equivalent` is used only if that pays."""
+    if not is_on_cpu(array.g):
+        return IterativeSolver(array)
     resistors_on_both_sides = array.r_end(Side.ROWS) and array.r_end(Side.COLUMNS)
     if array.cell_stack.is_linear and not (array.has_ir_drop or resistors_on_both_sides):
         return PerfectWireSolver(array)
@@ -84,7 +89,7 @@ class MeshSolver:
 
 
 class IterativeSolver:
-    """Conjugate gradients on the cells' currents for each input. It takes any cells.
+    """Conjugate gradients on the cells' currents for each input. It takes any cells, anywhere.
 
     Attributes:
         max_iterations: of one linear solve.
@@ -101,7 +106,8 @@ class IterativeSolver:
         last_volts, outflow = self._last
         # Both sides are usually asked for in turn.
         if not np.array_equal(volts, last_volts):
-            size = max(_CHUNK_CELLS // self._array.g[0].size, 1)
+            cells = _CHUNK_CELLS if is_on_cpu(self._array.g) else _CHUNK_CELLS_ON_A_GPU
+            size = max(cells // prod(self._array.shape), 1)
             chunks = [slice(start, start + size) for start in range(0, len(volts), size)]
             outflow = np.vstack(threaded(lambda chunk: self._solve(volts, chunk), chunks))
             self._last = (volts, outflow)

@@ -20,7 +20,7 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import Array, is_on_cpu, like, sealed
+from crossbar.tensors import Array, is_on_cpu, sealed
 
 _CELLS_IN_A_STACK = 2**19
 """On a CPU, where each step is then done within the cache."""
@@ -148,8 +148,7 @@ def _compensated(block: WeightBlock, hardware: Hardware, seed: int) -> WeightBlo
         if compensation.wires:
             tile = predistorted(tile, hardware)
         tiles.append(tile)
-    stack = WeightBlock.stack_of(tiles)
-    return replace(stack, share=like(stack.share, block.share))
+    return WeightBlock.stack_of(tiles)
 
 
 class _LinkWeights(NamedTuple):

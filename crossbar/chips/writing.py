@@ -12,7 +12,7 @@ from crossbar.chips.pulses.array import PulsedArray, WritingCost
 from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.chips.schemes import scheme_of
 from crossbar.numeric import Ints, random_stream
-from crossbar.tensors import Array, like, namespace, sealed
+from crossbar.tensors import Array, namespace, sealed
 
 
 def written_with_errors(stack: Tile, earlier_writes: int) -> Tile:
@@ -46,8 +46,7 @@ def written_by_pulses(
     by_tile = zip(stack.tiles, columns.tiles, strict=True)
     tiles, costs = zip(*(_pulsed(*each, earlier_writes) for each in by_tile), strict=True)
     pulsed = Tile.stack_of(tiles)
-    written = like(pulsed.written, stack.target)
-    return replace(stack, written=written, pulses=pulsed.pulses), list(costs)
+    return replace(stack, written=pulsed.written, pulses=pulsed.pulses), list(costs)
 
 
 def _pulsed(tile: Tile, columns: LineRoles, earlier_writes: int) -> tuple[Tile, WritingCost]:

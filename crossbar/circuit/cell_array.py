@@ -11,7 +11,7 @@ from crossbar.arrays.cells import CellStack
 from crossbar.arrays.model import Side, WiredArray
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.hardware.sections import WireSettings
-from crossbar.numeric import Bools, Floats, Ints, random_stream
+from crossbar.numeric import Bools, Ints, random_stream
 from crossbar.stacks import PerTile, Stackable
 from crossbar.tensors import Array, like, namespace, normal_cdf
 
@@ -110,7 +110,7 @@ class CellArray(Stackable):
         return (g * share - deviation**2 * r_switch * share**3).clip(min=0)
 
     @property
-    def deviation(self) -> Floats:
+    def deviation(self) -> Array:
         """(rows, columns): the standard deviation of each linear cell between reads, in S."""
         g, deviation = self._moments()
         return deviation / (1 + g * self.cell_stack.r_switch) ** 2
@@ -149,10 +149,11 @@ class CellArray(Stackable):
         """
         if reads is None or not self.is_noisy:
             return WiredArray(self.g[None], self.wires, self.cell_stack)
-        g = np.empty((len(reads), *self.g.shape))
-        for normal, (probe, draw) in zip(g, reads.tolist(), strict=True):
+        normals = np.empty((len(reads), *self.g.shape))
+        for normal, (probe, draw) in zip(normals, reads.tolist(), strict=True):
             read = f"{probe}, draw {draw}" if draw else probe
             random_stream(self.seed, "read", self.number, bit, read).standard_normal(out=normal)
+        g = like(normals, self.g)
         g *= self.read_sigma * self.g
         g += self.g
-        return WiredArray(np.maximum(g, 0, out=g), self.wires, self.cell_stack)
+        return WiredArray(g.clip(min=0), self.wires, self.cell_stack)

@@ -27,7 +27,7 @@ from crossbar.circuit.sums import ChannelSums, Terms
 from crossbar.hardware.sections import AmplifierSettings
 from crossbar.numeric import Floats, Ints
 from crossbar.stacks import Stackable
-from crossbar.tensors import like, on_host, to_numpy
+from crossbar.tensors import to_numpy
 
 TO_GROUND = -1
 TO_REFERENCE = -2
@@ -155,13 +155,16 @@ class SignalPath(Stackable):
         sensed = self.array.line_capacitance(self.sensed) * (r_loop + self.r_sense)
         return driven + 2 * sensed
 
+    @property
+    def sensor_of_line(self) -> Ints:
+        """(sensed lines,): the sensor in which each ends, whether those are shared or not."""
+        return np.arange(len(self.sensors)) if self.leads_to is None else self.leads_to
+
     def largest_load(self, v_read: float) -> Floats:
         """(sensed lines,): an upper bound on the siemens of each. Wires only lower those."""
         array = self.array
         # A nonlinear cell conducts more at its full voltage, and read noise adds a few deviations.
-        g = array.g
-        if not array.cell_stack.is_linear:
-            g = like(array.cell_stack.steepest(on_host(g), 2 * v_read), g)
+        g = array.cell_stack.steepest(array.g, 2 * v_read)
         g = g * (1 + _NOISE_DEVIATIONS * array.read_sigma)
         return to_numpy(g.sum(axis=self.driven - 2))
 
@@ -199,11 +202,10 @@ class Bank(NamedTuple):
         return Bank(part.sensors, (part,), self.terms.part(some))
 
     def largest_load(self, v_read: float) -> Floats:
-        """(sensors,): an upper bound on the siemens at each shared sensor's input."""
+        """(sensors,): an upper bound on the siemens at each sensor's input."""
         load = np.zeros(len(self.sensors))
         for path in self.paths:
-            assert path.leads_to is not None
-            np.add.at(load, path.leads_to, path.largest_load(v_read))
+            np.add.at(load, path.sensor_of_line, path.largest_load(v_read))
         return load
 
 

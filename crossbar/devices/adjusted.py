@@ -10,7 +10,7 @@ from crossbar.devices.laws import CurrentLaw
 from crossbar.devices.published import FittedErrors
 from crossbar.errors import InputError
 from crossbar.numeric import Floats, finite
-from crossbar.tensors import Array, interpolated, like, namespace, on_host
+from crossbar.tensors import Array, interpolated, namespace
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +88,12 @@ class AdjustedDevice:
         if isinstance(self.base, FittedErrors):
             return getattr(self.base, method)(*cells, *more, *([draws] if draws else []))
         shape = cells[0].shape
-        tiles = zip(*(on_host(each).reshape(-1, *shape[-2:]) for each in cells), strict=True)
+        tiles = zip(*(each.reshape(-1, *shape[-2:]) for each in cells), strict=True)
         results = [
             self._of_one_tile(method, *own, *more, *([draws.tiles[index]] if draws else []))
             for index, own in enumerate(tiles)
         ]
-        return like(np.reshape(results, shape), cells[0])
+        return np.reshape(results, shape)
 
     def _of_one_tile(self, method: Behaviour, cells: Floats, *more: object) -> Floats:
         """The result of a user's method, checked to be a finite number for each of the cells."""

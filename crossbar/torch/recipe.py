@@ -188,10 +188,18 @@ class Recipe:
         wants_them = opamp.offset_sigma or own.mapping.gains == "calibrated"
         return not self.is_digital and bool(wants_them or not is_linear)
 
+    @cached_property
+    def _needs_numpy(self) -> bool:
+        """Whether making or reading its cells takes a step that only runs on NumPy's arrays."""
+        own = self.own_hardware
+        by_tile = own.programs_by_pulses or own.compensation.placement or own.compensation.wires
+        is_users = own.cell.readings or own.cell.measured or isinstance(own.cell.device, Device)
+        return bool(by_tile or is_users or not own.cell_stack.is_linear)
+
     def chip(
         self, weight: Array, bias: Floats | float, draw: int | None = None, groups: int = 1
     ) -> Chip:
-        """The chip for float64 weights (outputs, inputs). Its cells are on their device.
+        """The chip for float64 weights (outputs, inputs). Its cells stay with those if they can.
 
         Args:
             draw: the number of another chip of the same design, for training on fresh errors.
@@ -211,8 +219,7 @@ class Recipe:
             source = replace(source, peak=ranges.peak or 1.0, signed=ranges.signed)
             statistics = ranges.statistics
             net_peak = ranges.net_share * ranges.reach(weight)
-        is_pulsed_as_then = self.is_format_2 and self.own_hardware.programs_by_pulses
-        if is_learnt or is_pulsed_as_then:  # such cells are NumPy's
+        if is_learnt or self._needs_numpy:
             weight = on_host(weight)
         kind = Connection if namespace(weight) is np else _TensorConnection
         link = kind(
@@ -230,7 +237,7 @@ class Recipe:
         chip = None
         if self.learnt and is_learnt:
             chip = self.learnt.chip(network, self.own_hardware, seed)
-        if chip is None and is_pulsed_as_then:
+        if chip is None and self.is_format_2 and self.own_hardware.programs_by_pulses:
             chip = pulsed_chip(network, self.own_hardware, seed, self.writes)
         if chip is None:
             blank = fabricate(map_network(network, self.own_hardware, seed))

@@ -52,7 +52,7 @@ class Tensors(ArrayLibrary):
         return torch.tensor(values.astype(np.int64), device=self.device)
 
     def numpy(self, values: Tensor) -> Floats:
-        return values.double().numpy(force=True)
+        return values.double().numpy(force=True) if self.is_cpu else to_numpy(values)
 
     def constant(self, values: Array) -> Array:
         return values if isinstance(values, Gathered) else values.detach()

@@ -9,8 +9,11 @@ from torch.testing import assert_close
 
 import crossbar as cb
 from crossbar import stacks
+from crossbar.circuit.reads import banks, draws
 from crossbar.torch import tiles
 from crossbar.torch.tensors import Tensors
+
+pytestmark = pytest.mark.filterwarnings("ignore:inputs go far beyond")  # to reach the rails
 
 ERRORS = {"cell.programming_sigma": 0.05, "tile.rows": 8, "tile.cols": 6}
 EFFECTS = {
@@ -30,8 +33,15 @@ EFFECTS = {
     },
     "rails": {"amplifier.gain": 1e3, "amplifier.r_out": 100, "mapping.gains": "worst"},
     "offsets": {"amplifier.offset_sigma": 1e-3, "adc.bits": 8, "mapping.gains": "worst"},
+    "read noise": {"cell.read_sigma": 0.02, "wire.r": 30, "amplifier.offset_sigma": 1e-3},
+    "strong read noise": {"cell.device": "pcm-nandakumar", "cell.g_min": 0, "cell.g_max": 25e-6},
+    "noise and rails": {"cell.read_sigma": 0.02, "amplifier.gain": 1e3, "adc.bits": 6},
+    "saturation": {"amplifier.gain": 1e4, "wire.r": 30},
+    "classic with noise": {"circuit.style": "classic", "cell.read_sigma": 0.02, "wire.r": 30},
     "classic": {"circuit.style": "classic", "wire.r": 30},
     "own readout": {"circuit.style": LoadResistors(100.0)},
+    "own readout with noise": {"circuit.style": LoadResistors(100.0), "cell.read_sigma": 0.02},
+    "drivers alone": {"array.r_driver": 1000, "cell.read_sigma": 0.3, "dac.bits": 2},
 }
 
 
@@ -52,6 +62,16 @@ def refuse(*_, **__):
     raise AssertionError("a tensor was turned into NumPy")
 
 
+def leave_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
+    monkeypatch.setattr(Tensors, "is_cpu", False)
+
+
+def forbid_numpy(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "numpy", refuse)
+    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
+
+
 def life_of_a_model(effect):
     """Its outputs and gradients when it is calibrated, in training, and loaded again."""
     generator = torch.Generator().manual_seed(0)
@@ -63,7 +83,7 @@ def life_of_a_model(effect):
     settings = hardware(ERRORS, EFFECTS[effect])
     analog = cb.torch.convert(model, settings, calibration=x, fresh_errors=True)
     with torch.no_grad():
-        found = [analog(x)]
+        found = [analog(x), analog(4 * x)]  # the second takes any rails to their limits
     analog.train()
     for _ in range(2):
         gradients = torch.autograd.grad(analog(x).square().mean(), list(analog.parameters()))
@@ -75,15 +95,62 @@ def life_of_a_model(effect):
 
 @pytest.mark.parametrize("effect", EFFECTS)
 def test_calibrating_programming_reading_and_training_need_no_numpy(effect, monkeypatch):
+    monkeypatch.setattr(draws, "_SOLVED_READS", 30)  # so that a fitted model serves the others
     in_numpy = life_of_a_model(effect)
     monkeypatch.setattr(tiles, "_SMALL", 0)
     with_kernels = life_of_a_model(effect)
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
-    monkeypatch.setattr(Tensors, "is_cpu", False)
-    monkeypatch.setattr(torch.Tensor, "numpy", refuse)
-    monkeypatch.setattr(torch.Tensor, "__array__", refuse)
+    leave_the_cpu(monkeypatch)
+    forbid_numpy(monkeypatch)
     with torch.device("meta"):  # so a tensor that is made on the default device is an error
         on_a_device = life_of_a_model(effect)
     assert_close(with_kernels, in_numpy, atol=1e-9, rtol=1e-9)
     # The counter's normal numbers are in single precision.
     assert_close(on_a_device, in_numpy, atol=1e-6, rtol=1e-5)
+
+
+def test_saturated_reads_and_the_noise_model_are_worked_out_on_the_device(monkeypatch):
+    torch.manual_seed(0)
+    x = torch.randn(40, 20, dtype=torch.float64)
+    settings = hardware(ERRORS, EFFECTS["saturation"], {"cell.read_sigma": 0.02})
+    monkeypatch.setattr(draws, "_SOLVED_READS", 0)
+    leave_the_cpu(monkeypatch)
+    forbid_numpy(monkeypatch)
+    points = []
+    solve = banks.SharedSensors.solve
+
+    def recorded(*arguments, **keywords):
+        points.append(solve(*arguments, **keywords))
+        return points[-1]
+
+    monkeypatch.setattr(banks.SharedSensors, "solve", recorded)
+    analog = cb.torch.convert(nn.Linear(20, 5).double(), settings, calibration=x).eval()
+    analog(torch.cat([x, 4 * x]))
+    assert any(point.is_saturated.any() for point in points)
+    readers = cb.torch.layers(analog)["model"].tiles.kept().layer.readers
+    assert all(reader.noise_model for reader in readers)
+
+
+class Leaky(cb.Device):
+    def write(self, target, draws):
+        return target * (0.9 + 0.01 * draws.normal("leak"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"cell.device": Leaky()},
+        {"cell.v0": 0.5},
+        {"cell.stuck_on": 0.05, "compensation.placement": True},
+        {"wire.r": 30, "compensation.wires": True},
+        "pulsed-ecram",
+    ],
+    ids=["own device", "nonlinear", "placement", "wires", "pulses"],
+)
+def test_a_chip_that_needs_numpy_is_made_there_and_read_on_the_device(settings, monkeypatch):
+    torch.manual_seed(0)
+    x = torch.randn(10, 6, dtype=torch.float64)
+    model = nn.Linear(6, 3).double().requires_grad_(False)
+    settings = settings if isinstance(settings, str) else hardware(ERRORS, settings)
+    expected = cb.torch.convert(model, settings, calibration=x).eval()(x)
+    leave_the_cpu(monkeypatch)
+    assert_close(cb.torch.convert(model, settings, calibration=x).eval()(x), expected)

@@ -13,6 +13,7 @@ from crossbar.circuit.reads.junctions import solve_junctions
 from crossbar.circuit.sensors import Terminations
 from crossbar.errors import SimulationError
 from crossbar.numeric import Bools, Floats
+from crossbar.tensors import is_on_cpu
 
 _MAX_RAIL_PASSES = 100
 """A bank is solved again until the same sensors are at their rails twice in a row."""
@@ -48,8 +49,8 @@ class SettledBank(Protocol):
 
 
 def settled_bank(bank: Bank, arrays: DrawnArrays, v_read: float) -> SettledBank:
-    """The solver that suits the way in which the bank is wired."""
-    if bank.is_shared:
+    """The solver that suits the way in which the bank is wired, and where its cells are."""
+    if bank.is_shared or not is_on_cpu(bank.paths[0].array.g):
         return SharedSensors(bank, arrays, v_read)
     (path,) = bank.paths
     return OwnSensors(path, arrays[path])
@@ -119,7 +120,10 @@ class OwnSensors:
 
 
 class SharedSensors:
-    """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration."""
+    """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration.
+
+    It needs no terminal equivalent, so it also serves one array that is not on the CPU.
+    """
 
     def __init__(self, bank: Bank, arrays: DrawnArrays, v_read: float) -> None:
         self._sensors = bank.sensors
@@ -160,8 +164,8 @@ class SharedSensors:
         def inflow(junctions: Floats) -> Floats:
             amperes = np.zeros_like(junctions)
             for (path, terminated_array), volts in zip(self._arrays.items(), driven, strict=True):
-                amperes[:, path.leads_to] += terminated_array.sensed_current(
-                    volts, junctions[:, path.leads_to]
+                amperes[:, path.sensor_of_line] += terminated_array.sensed_current(
+                    volts, junctions[:, path.sensor_of_line]
                 )
             return amperes
 
@@ -170,7 +174,7 @@ class SharedSensors:
 
     def _watts(self, driven: Sequence[Floats], junctions: Floats) -> list[Floats]:
         return [
-            (volts * terminated_array.driven_current(volts, junctions[:, path.leads_to])).sum(
+            (volts * terminated_array.driven_current(volts, junctions[:, path.sensor_of_line])).sum(
                 axis=1
             )
             for (path, terminated_array), volts in zip(self._arrays.items(), driven, strict=True)

@@ -12,6 +12,7 @@ from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import SignalPath
 from crossbar.errors import SimulationError
 from crossbar.numeric import Floats
+from crossbar.tensors import is_on_cpu
 
 _MAX_ROUNDS = 500
 _TOLERANCE = 1e-12
@@ -66,7 +67,9 @@ def noiseless_arrays(paths: Iterable[SignalPath]) -> DrawnArrays:
 
 def _reduce(arrays: Iterable[DrawnArray]) -> None:
     TerminalEquivalent.reduce_together(
-        each.equivalent for each in arrays if each.array.is_reducible and each.array.has_ir_drop
+        equivalent
+        for array, equivalent in arrays
+        if array.is_reducible and array.has_ir_drop and is_on_cpu(array.g)
     )
 
 

@@ -1,6 +1,7 @@
 """Reading one group: by its matrices where those hold, and by solving its arrays where not."""
 
 from functools import cached_property
+from math import prod
 from threading import Lock
 from typing import NamedTuple
 
@@ -133,7 +134,13 @@ class GroupReader:
     def _noise_model(self) -> ReadNoiseModel | None:
         if self._group.banks[0].is_shared or self._group.feeds[0].response:
             return None  # the model is of one array for each sensor, with plain drivers
-        adc_inputs = self._library.numpy(self.matrix[: self._adc_inputs])
+        cells = self._paths[0].array.g
+        adc_inputs = self.matrix[: self._adc_inputs]
+        # The fit is in double precision, and in the library that a single tile has.
+        if namespace(cells) is np:
+            adc_inputs = self._library.numpy(adc_inputs)
+        else:
+            adc_inputs = self._library.exact.cast(adc_inputs)
         return fitted_noise_model(self._group, adc_inputs, self._v_read, self._library)
 
     def _add_noise(self, adc_inputs: Array, volts: Array, numbers: Ints) -> None:
@@ -159,8 +166,8 @@ class GroupReader:
         if not self.is_noisy:
             return 1 - _ROUNDING
         deviations = (
-            np.linalg.norm(path.array.deviation, axis=0)
-            * np.abs(path.sensors.linear.r_internal).max()
+            (path.array.deviation**2).sum(axis=0) ** 0.5
+            * float(np.abs(path.sensors.linear.r_internal).max())
             / path.sensors.limit
             for path in self._paths
             if path.array.is_noisy
@@ -174,7 +181,7 @@ class GroupReader:
             raise InputError("some of its inputs are not finite")
         paths = self._paths
         noiseless = self._noiseless
-        cells = sum(path.array.g.size for path in paths if path.array.is_noisy)
+        cells = sum(prod(path.array.shape) for path in paths if path.array.is_noisy)
         size = max(CELLS_AT_ONCE // cells, 1) if cells else len(reads)
 
         banks = self._group.single_banks

@@ -27,9 +27,10 @@ def solve_junctions(
     Args:
         inflow: the amperes from the arrays into the nodes, for the nodes' volts.
         g_most: (nodes,), an upper bound on the siemens that the arrays present.
-        v_source, r_source: (batch, nodes); the ohms may be (nodes,).
+        v_source, r_source: each (batch, nodes) or (nodes,).
         scale: (batch,), the largest volts that drive the arrays.
     """
+    v_source = np.broadcast_to(v_source, (len(scale), len(g_most)))
     stiffness = 1 + r_source * g_most
     negligible = _TOLERANCE * np.maximum(scale, np.abs(v_source).max(axis=1))
     # Not at the source itself, which may be at a rail, where nonlinear cells have no solution.

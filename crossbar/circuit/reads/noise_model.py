@@ -10,13 +10,14 @@ rows' volts v. Cosines along the rows raise all columns alike, and an output's w
 own.
 """
 
+from math import inf, sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from crossbar.circuit.reads.library import ArrayLibrary
-from crossbar.numeric import Floats, Ints
-from crossbar.tensors import Array
+from crossbar.numeric import Ints
+from crossbar.tensors import Array, indices_for, like, namespace
 
 _ROUGH = 0.01
 """An output has no feature of its own if the cosines give all but this share of its weights."""
@@ -31,11 +32,11 @@ class Features(NamedTuple):
             own. That is what the shared ones leave of it.
     """
 
-    shared: Floats
-    outputs: Floats | None
+    shared: Array
+    outputs: Array | None
 
     @classmethod
-    def of(cls, outputs: Floats, cosines: int, has_own: bool) -> Self:
+    def of(cls, outputs: Array, cosines: int, has_own: bool) -> Self:
         """So many cosines along the rows, and the constant if offsets give the outputs one."""
         rows = outputs.shape[1] - 1
         cosines = min(cosines, rows)
@@ -43,18 +44,21 @@ class Features(NamedTuple):
         shared = np.zeros((cosines + bool(outputs[:, -1].any()), rows + 1))
         shared[:cosines, :rows] = waves / np.linalg.norm(waves, axis=1, keepdims=True)
         shared[cosines:, rows] = 1
-        return cls(shared, outputs if has_own else None)
+        return cls(like(shared, outputs), outputs if has_own else None)
 
     def of_outputs(self, some: Ints) -> Self:
-        return self if self.outputs is None else self._replace(outputs=self.outputs[some])
+        if self.outputs is None:
+            return self
+        return self._replace(outputs=self.outputs[indices_for(some, self.outputs)])
 
-    def own(self) -> tuple[Floats, Floats]:
+    def own(self) -> tuple[Array, Array]:
         """Each output's own feature, (outputs, rows + 1), and its share in that, (outputs, 1)."""
         assert self.outputs is not None
         rough = self.outputs - self.outputs @ self.shared.T @ self.shared
-        size = np.linalg.norm(rough, axis=1, keepdims=True)
-        is_rough = size > _ROUGH * np.linalg.norm(self.outputs[:, :-1], axis=1, keepdims=True)
-        per_output = np.divide(1, size, out=np.zeros(size.shape), where=is_rough)
+        xp = namespace(rough)
+        size = xp.linalg.vector_norm(rough, axis=1, keepdims=True)
+        whole = xp.linalg.vector_norm(self.outputs[:, :-1], axis=1, keepdims=True)
+        per_output = 1 / xp.where(size > _ROUGH * whole, size, inf)
         return per_output * rough, per_output
 
 
@@ -66,8 +70,8 @@ class VarianceTerms(NamedTuple):
         crossed: (features, outputs, rows + 1), affine. Those for any own features come last.
     """
 
-    squares: Floats
-    crossed: Floats
+    squares: Array
+    crossed: Array
 
 
 class ReadNoiseModel:
@@ -83,7 +87,7 @@ class ReadNoiseModel:
     ) -> None:
         self.error = error
         self._library = library
-        self.unit = float(np.sqrt(terms.squares.max())) or 1.0
+        self.unit = sqrt(terms.squares.max()) or 1.0
         self._squares = library.array(terms.squares / self.unit**2)
         self._shared_count = len(features.shared)
         self._has_own = features.outputs is not None
@@ -93,7 +97,7 @@ class ReadNoiseModel:
             _, per_output = features.own()
             crossed[-1] *= per_output
             crossed[:-1] -= (features.shared @ features.outputs.T)[:, :, None] * crossed[-1]
-        self._rise = library.array(np.vstack([features.shared, *crossed]))
+        self._rise = library.array(namespace(crossed).concat([features.shared, *crossed]))
 
     def deviations(self, volts: Array, outputs: Array) -> Array:
         """(outputs, reads), for volts (rows, reads) and their outputs without noise."""
