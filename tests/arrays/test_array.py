@@ -86,7 +86,7 @@ def by_each_method(g, v, r_row, r_col):
     wires = Wires(*g.shape, r_row, r_col, 0, 0)
     applied = v[:, :, None] * np.ones(g.shape[1])
     iterated = cell_currents(CellStack(), wires, g[None], applied)
-    plain = wires.plain_currents(g[None], g * applied, tolerance=3e-10, limit=5000)
+    plain = wires.currents_in_array_api(g[None], g * applied, tolerance=3e-10, limit=5000)
     reduced = v @ cb.Array(g, r_row, r_col).mesh[: len(g), len(g) :]
     return reduced, iterated.sum(axis=1), plain.sum(axis=1)
 
@@ -97,8 +97,15 @@ def test_the_plain_iteration_is_the_kernels_behind_any_ends(case, row_end, colum
     wires = Wires(*g.shape, *segments, row_end, column_end)
     cells = np.stack([g, g[::-1], 0 * g])
     source = cells * rng.integers(-1, 2, (3, len(g), 1))
-    found = wires.plain_currents(cells, source, tolerance=3e-10, limit=5000)
+    found = wires.currents_in_array_api(cells, source, tolerance=3e-10, limit=5000)
     assert_close(found, wires.currents(cells, source, tolerance=3e-10, limit=5000))
+
+
+@pytest.mark.parametrize("volts", [1e200, np.nan])
+def test_an_iteration_that_overflows_is_an_error(volts):
+    g = np.full((1, 4, 3), 1e-4)
+    with np.errstate(all="ignore"), pytest.raises(cb.SimulationError, match="did not converge"):
+        Wires(4, 3, 10, 10, 0, 0).currents_in_array_api(g, g * volts, tolerance=3e-10, limit=5000)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 500), (784, 20), (65, 127)])

@@ -29,6 +29,8 @@ _NEGLIGIBLE_MODE = 0.02
 """A mode whose impedance times the mean conductance is below this is not preconditioned."""
 _NEGLIGIBLE_END = 1e-3
 """An end resistor up to this share of a segment is left out of the modes."""
+_CANCELLED_SQUARED = 1e-6
+"""A line's total current has cancelled if its square is below this share of the cells' squares."""
 
 
 class Modes(NamedTuple):
@@ -101,7 +103,9 @@ class Line:
     @cached_property
     def all_modes(self) -> Modes:
         ohms, shapes = np.linalg.eigh(self.impedance)
-        return Modes(shapes.T[::-1].copy(), np.maximum(ohms[::-1], 0))
+        # An end resistor alone gives one mode an impedance. The others' ohms are then rounding.
+        ohms[ohms < self.length * np.finfo(float).eps * ohms[-1]] = 0
+        return Modes(shapes.T[::-1].copy(), ohms[::-1].copy())
 
 
 @dataclass(frozen=True)
@@ -188,7 +192,7 @@ class Wires:
         assert g.shape[1:] == source.shape[1:] == (self.rows, self.columns)
         assert len(g) in (1, len(source))
         if not is_on_cpu(g):
-            return self.plain_currents(g, source, tolerance, limit)
+            return self.currents_in_array_api(g, source, tolerance, limit)
         g = np.ascontiguousarray(g, dtype=float)
         g_mean = g.mean(axis=(1, 2))
         lines = (
@@ -202,8 +206,8 @@ class Wires:
         run_kernel("cell_currents", *lines, *conductances, *sources, *settings, i, cells=i.size)
         return i
 
-    def plain_currents(self, g: Array, source: Array, tolerance: float, limit: int) -> Array:
-        """The same in the array API. The system is symmetric in the inner product a · Z b."""
+    def currents_in_array_api(self, g: Array, source: Array, tolerance: float, limit: int) -> Array:
+        """`currents` without the kernel. The system is symmetric in the inner product a · Z b."""
         xp = namespace(g)
         along_rows, along_columns = self._word_line.all_modes, self._bit_line.all_modes
         row_shapes = like(along_rows.shapes, g)
@@ -212,32 +216,48 @@ class Wires:
         stiffness = 1 + xp.mean(g, axis=(1, 2), keepdims=True) * mode_ohms
         # A large end resistor is applied apart, as its rounding would swamp the segments' drop.
         segments = replace(self, row_end=0, column_end=0)
+        row_ohms = like(segments._word_line.impedance, g)
+        column_ohms = like(segments._column_impedance, g)
 
         # The residual's watts times this bound the square of a line's error in amperes.
-        per_watt = xp.max(g, axis=(1, 2), keepdims=True) * max(self.rows, self.columns)
+        error_per_watt = xp.max(g, axis=(1, 2), keepdims=True) * max(self.rows, self.columns)
         residual = source
         i = direction = direction_drop = xp.zeros_like(source)
-        power = xp.zeros_like(per_watt)
+        power = xp.zeros_like(error_per_watt)
         for _ in range(limit):
             by_mode = column_shapes @ residual @ row_shapes.T
             correction = column_shapes.T @ (by_mode / stiffness) @ row_shapes
-            drop = segments.drop(correction)
+            drop = correction @ row_ohms + column_ohms @ correction
             drop += self.row_end * xp.sum(correction, axis=2, keepdims=True)
             drop += self.column_end * xp.sum(correction, axis=1, keepdims=True)
             last_power, power = power, _dots(residual, drop)
+            if not xp.all(xp.isfinite(power)):
+                break
             best = i + correction
-            # The power is below zero only if nothing but rounding is left of it.
-            is_done = power * per_watt <= tolerance**2 * _dots(best, best)
+            is_done = xp.abs(power) * error_per_watt <= tolerance**2 * _signal_squared(best)
             if xp.all(is_done):
                 return best
-            kept = _quotient(power, last_power)
-            direction = correction + kept * direction
-            direction_drop = drop + kept * direction_drop
-            effect = direction + g * direction_drop
-            length = xp.where(is_done, 0.0, _quotient(power, _dots(direction_drop, effect)))
-            i = i + length * direction
-            residual = residual - length * effect
+            beta = _quotient(power, last_power)
+            direction = correction + beta * direction
+            direction_drop = drop + beta * direction_drop
+            residual_step = direction + g * direction_drop
+            curvature = _dots(direction_drop, residual_step)
+            alpha = xp.where(is_done, 0.0, _quotient(power, curvature))
+            i = i + alpha * direction
+            residual = residual - alpha * residual_step
         raise SimulationError("the cell currents did not converge")
+
+
+def _signal_squared(i: Array) -> Array:
+    """The amperes squared that an error is measured against, as in the kernel; (batch, 1, 1).
+
+    Lines' totals are small differences in a large array, so they set it, unless they cancel.
+    """
+    xp = namespace(i)
+    totals = (xp.abs(xp.sum(i, axis=axis, keepdims=True)) for axis in (1, 2))
+    largest_column, largest_row = (xp.max(each, axis=(1, 2), keepdims=True) for each in totals)
+    total = xp.minimum(largest_column, largest_row)
+    return xp.maximum(total**2, _CANCELLED_SQUARED * _dots(i, i))
 
 
 def _dots(first: Array, second: Array) -> Array:
