@@ -2,7 +2,7 @@
 
 Mapping, writing, ageing and the linear read work on whole stacks. One tile is the same class
 without that axis, made on demand for netlists, drawings and the full solve. It is in NumPy,
-apart from cells that are on another device than the CPU.
+apart from cells that are on a GPU.
 """
 
 from collections.abc import Iterable, Sequence

@@ -45,7 +45,7 @@ def indices_for(indices: Ints, array: Array) -> Array:
 
 
 def to_numpy(values: Array) -> np.ndarray:
-    """A few values, such as a sum for each line, as a NumPy array."""
+    """Values for each line or each read, never for each cell, as a NumPy array."""
     if namespace(values) is np:
         return np.asarray(values)
     return np.reshape(values.tolist(), values.shape)

@@ -193,8 +193,8 @@ class Recipe:
         """Whether making or reading its cells takes a step that only runs on NumPy's arrays."""
         own = self.own_hardware
         by_tile = own.programs_by_pulses or own.compensation.placement or own.compensation.wires
-        is_users = own.cell.readings or own.cell.measured or isinstance(own.cell.device, Device)
-        return bool(by_tile or is_users or not own.cell_stack.is_linear)
+        user_defined = own.cell.readings or own.cell.measured or isinstance(own.cell.device, Device)
+        return bool(by_tile or user_defined or not own.cell_stack.is_linear)
 
     def chip(
         self, weight: Array, bias: Floats | float, draw: int | None = None, groups: int = 1
