@@ -97,25 +97,30 @@ def workers(count: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def threaded(work: Callable[[T], R], pieces: Sequence[T]) -> list[R]:
+def threaded(work: Callable[[T], R], pieces: Sequence[T], on_cpu: bool = True) -> list[R]:
     """The result of `work` on each piece, in order.
 
     BLAS gets one thread meanwhile, and so does a nested call.
+
+    Args:
+        on_cpu: False keeps a GPU's work in the caller's thread, whose stream keeps it in order.
     """
     keep_freed_memory()
-    if len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
+    if on_cpu and len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
         with _ONE_BLAS_THREAD, workers(threads) as pool:
             return list(pool.map(work, pieces))
     return list(map(work, pieces))
 
 
 @contextmanager
-def streamed(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[Iterator[R]]:
+def streamed(
+    work: Callable[[T], R], pieces: Iterable[T], on_cpu: bool = True
+) -> Iterator[Iterator[R]]:
     """The same for any number of pieces, of which only a few are held at one time."""
     keep_freed_memory()
     pieces = iter(pieces)
     first_two = list(islice(pieces, 2))
-    if len(first_two) < 2 or (threads := thread_count()) == 1:
+    if not on_cpu or len(first_two) < 2 or (threads := thread_count()) == 1:
         yield map(work, chain(first_two, pieces))
         return
 

@@ -37,6 +37,7 @@ class ArraySolver(Protocol):
 def solver_for(array: WiredArray, equivalent: TerminalEquivalent) -> ArraySolver:
     """The quickest solver for the array. The `equivalent` is used only if that pays."""
     if not is_on_cpu(array.g):
+        # Only a layer's reads come here. Their errors count against full scale, so none is faint.
         return IterativeSolver(array)
     resistors_on_both_sides = array.r_end(Side.ROWS) and array.r_end(Side.COLUMNS)
     if array.cell_stack.is_linear and not (array.has_ir_drop or resistors_on_both_sides):
@@ -89,7 +90,9 @@ class MeshSolver:
 
 
 class IterativeSolver:
-    """Conjugate gradients on the cells' currents for each input. It takes any cells, anywhere.
+    """Conjugate gradients on the cells' currents for each input.
+
+    It takes linear cells on any device, and nonlinear ones in NumPy.
 
     Attributes:
         max_iterations: of one linear solve.
@@ -106,10 +109,11 @@ class IterativeSolver:
         last_volts, outflow = self._last
         # Both sides are usually asked for in turn.
         if not np.array_equal(volts, last_volts):
-            cells = _CHUNK_CELLS if is_on_cpu(self._array.g) else _CHUNK_CELLS_ON_A_GPU
+            on_cpu = is_on_cpu(self._array.g)
+            cells = _CHUNK_CELLS if on_cpu else _CHUNK_CELLS_ON_A_GPU
             size = max(cells // prod(self._array.shape), 1)
             chunks = [slice(start, start + size) for start in range(0, len(volts), size)]
-            outflow = np.vstack(threaded(lambda chunk: self._solve(volts, chunk), chunks))
+            outflow = np.vstack(threaded(lambda chunk: self._solve(volts, chunk), chunks, on_cpu))
             self._last = (volts, outflow)
         return outflow[:, self._array.terminals(side)].copy()
 

@@ -8,8 +8,8 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
-from crossbar import stacks
-from crossbar.circuit.reads import banks, draws
+from crossbar import stacks, threads
+from crossbar.circuit.reads import banks, draws, linear
 from crossbar.torch import tiles
 from crossbar.torch.tensors import Tensors
 
@@ -67,6 +67,12 @@ def leave_the_cpu(monkeypatch):
     monkeypatch.setattr(Tensors, "is_cpu", False)
 
 
+def forbid_threads(monkeypatch):
+    """Another thread would put its work on another of a GPU's streams."""
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    monkeypatch.setattr(threads, "workers", lambda _: pytest.fail("a thread was started"))
+
+
 def forbid_numpy(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "numpy", refuse)
     monkeypatch.setattr(torch.Tensor, "__array__", refuse)
@@ -101,6 +107,7 @@ def test_calibrating_programming_reading_and_training_need_no_numpy(effect, monk
     with_kernels = life_of_a_model(effect)
     leave_the_cpu(monkeypatch)
     forbid_numpy(monkeypatch)
+    forbid_threads(monkeypatch)
     with torch.device("meta"):  # so a tensor that is made on the default device is an error
         on_a_device = life_of_a_model(effect)
     assert_close(with_kernels, in_numpy, atol=1e-9, rtol=1e-9)
@@ -116,18 +123,32 @@ def test_saturated_reads_and_the_noise_model_are_worked_out_on_the_device(monkey
     leave_the_cpu(monkeypatch)
     forbid_numpy(monkeypatch)
     points = []
-    solve = banks.SharedSensors.solve
+    solve = banks.IteratedSensors.solve
 
     def recorded(*arguments, **keywords):
         points.append(solve(*arguments, **keywords))
         return points[-1]
 
-    monkeypatch.setattr(banks.SharedSensors, "solve", recorded)
+    monkeypatch.setattr(banks.IteratedSensors, "solve", recorded)
     analog = cb.torch.convert(nn.Linear(20, 5).double(), settings, calibration=x).eval()
     analog(torch.cat([x, 4 * x]))
     assert any(point.is_saturated.any() for point in points)
     readers = cb.torch.layers(analog)["model"].tiles.kept().layer.readers
     assert all(reader.noise_model for reader in readers)
+
+
+@pytest.mark.parametrize("effect", ["classic", "classic with noise"])
+def test_a_layer_too_tall_for_a_matrix_of_its_power_is_solved_on_the_device(effect, monkeypatch):
+    torch.manual_seed(0)
+    x = torch.randn(10, 20, dtype=torch.float64)
+    model, settings = nn.Linear(20, 5).double(), hardware(ERRORS, EFFECTS[effect])
+    monkeypatch.setattr(linear, "_MOST_METERED_ROWS", 0)
+    expected = cb.torch.compare(cb.torch.convert(model, settings, calibration=x), x)
+    leave_the_cpu(monkeypatch)
+    forbid_threads(monkeypatch)
+    found = cb.torch.compare(cb.torch.convert(model, settings, calibration=x), x)
+    energy = expected.cost.to_dict()["energy"]
+    assert found.cost.to_dict()["energy"] == pytest.approx(energy, abs=0, rel=1e-6)
 
 
 class Leaky(cb.Device):

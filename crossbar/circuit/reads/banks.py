@@ -51,7 +51,7 @@ class SettledBank(Protocol):
 def settled_bank(bank: Bank, arrays: DrawnArrays, v_read: float) -> SettledBank:
     """The solver that suits the way in which the bank is wired, and where its cells are."""
     if bank.is_shared or not is_on_cpu(bank.paths[0].array.g):
-        return SharedSensors(bank, arrays, v_read)
+        return IteratedSensors(bank, arrays, v_read)
     (path,) = bank.paths
     return OwnSensors(path, arrays[path])
 
@@ -119,7 +119,7 @@ class OwnSensors:
         raise SimulationError(_NO_OPERATING_POINT)
 
 
-class SharedSensors:
+class IteratedSensors:
     """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration.
 
     It needs no terminal equivalent, so it also serves one array that is not on the CPU.

@@ -22,7 +22,7 @@ from crossbar.circuit.reads.solved import CELLS_AT_ONCE
 from crossbar.circuit.reads.transfers import Transfers
 from crossbar.errors import InputError
 from crossbar.numeric import Bools, Floats, Ints
-from crossbar.tensors import Array, like, namespace
+from crossbar.tensors import Array, is_on_cpu, like, namespace
 from crossbar.threads import threaded
 
 _ROUNDING = 1e-4
@@ -200,7 +200,7 @@ class GroupReader:
                 np.hstack(outputs).T, np.hstack(is_saturated).T, np.sum(watts, axis=(0, 1))
             )
 
-        pieces = threaded(solve, range(0, len(reads), size))
+        pieces = threaded(solve, range(0, len(reads), size), is_on_cpu(paths[0].array.g))
         return _Solved(*(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True)))
 
     @cached_property

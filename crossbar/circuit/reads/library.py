@@ -19,6 +19,10 @@ class ArrayLibrary:
     """NumPy, in double precision. The volts on rows may be `Gathered` in place of an array."""
 
     @property
+    def is_cpu(self) -> bool:
+        return True
+
+    @property
     def exact(self) -> "ArrayLibrary":
         """The same library in double precision."""
         return self

@@ -17,7 +17,7 @@ from crossbar.circuit.reads.groups import TileGroup, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.noise_model import Features, ReadNoiseModel, VarianceTerms
 from crossbar.numeric import Floats, random_stream
-from crossbar.tensors import Array, indices_for, like, namespace, to_numpy
+from crossbar.tensors import Array, indices_for, is_on_cpu, like, namespace, to_numpy
 from crossbar.threads import threaded
 
 ALLOWED_ERROR = 0.05
@@ -46,13 +46,15 @@ def fitted_noise_model(
     def tile(number: int) -> _NoisyArray:
         return _NoisyArray(paths[number], group.to_adc_inputs[:, lines[number]], outputs, v_read)
 
-    tiles = threaded(tile, [number for number, path in enumerate(paths) if path.array.is_noisy])
+    on_cpu = is_on_cpu(outputs)
+    noisy = [number for number, path in enumerate(paths) if path.array.is_noisy]
+    tiles = threaded(tile, noisy, on_cpu)
     if not all(tile.is_linear for tile in tiles):
         return None
     for cosines, has_own in _MODELS:
         features = Features.of(outputs, cosines, has_own)
         by_tile, errors = zip(
-            *threaded(partial(_NoisyArray.fitted, features=features), tiles), strict=True
+            *threaded(partial(_NoisyArray.fitted, features=features), tiles, on_cpu), strict=True
         )
         if max(errors) <= ALLOWED_ERROR:
             zeros = partial(xp.zeros, dtype=outputs.dtype, device=outputs.device)
@@ -150,7 +152,7 @@ class _NoisyArray:
         return terms, self._error(features, terms) if self.outputs.size else 0.0
 
     def _error(self, features: Features, terms: VarianceTerms) -> float:
-        """The largest of the checked outputs' spreads, as a share of the exact ones."""
+        """The largest error in a checked output's spread or mean, as a share of its spread."""
         checked = indices_for(self._checked, terms.squares)
         own = None if features.outputs is None else to_numpy(features.outputs[checked])
         model = ReadNoiseModel(

@@ -11,6 +11,7 @@ from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays, noise
 from crossbar.circuit.sums import Terms
 from crossbar.networks.links import by_channel
 from crossbar.numeric import Floats, Ints
+from crossbar.tensors import is_on_cpu
 from crossbar.threads import threaded
 
 CELLS_AT_ONCE = 2**21
@@ -115,7 +116,8 @@ class SolvedLayer:
             their_inputs = {source: volts[some] for source, volts in inputs.items()}
             return _with_total_watts(SettledLayer(layer, arrays), their_inputs)
 
-        volts, watts = zip(*threaded(solve, range(0, len(reads), size)), strict=True)
+        on_cpu = all(is_on_cpu(path.array.g) for path in layer.paths)
+        volts, watts = zip(*threaded(solve, range(0, len(reads), size), on_cpu), strict=True)
         return np.concatenate(volts), np.concatenate(watts)
 
 

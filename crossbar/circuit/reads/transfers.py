@@ -64,7 +64,7 @@ def solve_groups(
         cells = [library.exact.array(stack.array.mean_conductances()) for stack in bank.paths]
         return sensed_currents(bank, cells, library.reduction, metered)
 
-    with streamed(solve, chain.from_iterable(batches)) as solutions:
+    with streamed(solve, chain.from_iterable(batches), library.is_cpu) as solutions:
         for same, banks in zip(by_tiles, batches, strict=True):
             amperes, loads = zip(*islice(solutions, len(banks)), strict=True)
             joined = amperes[0] if len(banks) == 1 else namespace(amperes[0]).concat(amperes)
