@@ -8,12 +8,21 @@ from crossbar.cli import main
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+OPTION_NEEDED = {
+    "test_browser.py": "--chromium",
+    "test_browser_reports.py": "--chromium",
+    "test_kicad_cli.py": "--kicad",
+    "test_manual.py": "--manual",
+    "pytorch": "--torch",
+}
+
 
 def pytest_addoption(parser):
     parser.addoption(
         "--exhaustive", action="store_true", help="run every probe of the long ngspice checks"
     )
     parser.addoption("--cases", type=int, default=30, help="random cases in the differential test")
+    parser.addoption("--chromium", action="store_true", help="test the pages in a browser too")
     parser.addoption("--kicad", action="store_true", help="check schematics with kicad-cli too")
     parser.addoption(
         "--manual", action="store_true", help="run the docs' commands and examples too"
@@ -22,13 +31,8 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    if collection_path.name == "test_kicad_cli.py" and not config.getoption("--kicad"):
-        return True
-    if collection_path.name == "test_manual.py" and not config.getoption("--manual"):
-        return True
-    if collection_path.name == "pytorch" and not config.getoption("--torch"):
-        return True
-    return None
+    option = OPTION_NEEDED.get(collection_path.name)
+    return True if option and not config.getoption(option) else None
 
 
 @pytest.fixture
