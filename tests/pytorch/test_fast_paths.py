@@ -81,6 +81,21 @@ def test_a_gradient_stops_only_at_the_tia_that_is_saturated():
     assert torch.autograd.grad(analog(x), x)[0].abs().max() > 1
 
 
+@pytest.mark.filterwarnings("ignore:inputs go far beyond")
+def test_a_gradient_stops_at_a_tia_that_its_neighbour_takes_to_the_rail():
+    model = nn.Linear(2, 1, bias=False, dtype=torch.float64)
+    model.weight.data[:] = torch.tensor([1.0, -1.0])
+    settings = hardware({"amplifier.rail": 1, "array.r_driver": 3000})
+    analog = cb.torch.convert(model, settings, calibration=torch.eye(2).double().repeat(16, 1))
+    x = torch.tensor([[5.0, second / 50] for second in range(150)]).double().requires_grad_()
+    (gradient,) = torch.autograd.grad(analog(x).sum(), x)
+    step = torch.tensor([0, 1e-6], dtype=torch.float64)
+    slope = (analog(x + step) - analog(x - step))[:, 0] / 2e-6
+    both_at_rails = slope.abs() < 0.01
+    assert 0 < both_at_rails.sum() < len(x)
+    assert torch.equal(gradient[:, 1] == 0, both_at_rails)
+
+
 @pytest.mark.parametrize("scale", [1e-25, 1e25])
 def test_drawn_noise_keeps_its_size_in_single_precision(scale):
     model = nn.Linear(8, 2, bias=False).requires_grad_(False)

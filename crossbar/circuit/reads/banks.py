@@ -87,13 +87,14 @@ class OwnSensors:
             watts = np.einsum("ij,ij->i", volts, self.unclamped_supply(volts))
         is_saturated = np.abs(internal) > self._sensors.limit
         for read in np.flatnonzero(is_saturated.any(axis=1)).tolist():
-            outputs[read], watts[read] = self._clamped(volts[read], internal[read], read)
+            clamped = self._clamped(volts[read], internal[read], read)
+            outputs[read], is_saturated[read], watts[read] = clamped
         return OperatingPoint(outputs, is_saturated, [watts] if metered else [])
 
-    def _clamped(self, driven: Floats, internal: Floats, read: int) -> tuple[Floats, float]:
-        """The sensors' outputs and the drivers' watts for one read of the batch, with rails.
+    def _clamped(self, driven: Floats, internal: Floats, read: int) -> tuple[Floats, Bools, float]:
+        """The sensors' outputs, which are at a rail, and the drivers' watts, for one read.
 
-        A saturated TIA loses its virtual ground, and its neighbours feel that too.
+        A saturated TIA loses its virtual ground, which can take its neighbours to their rails too.
         """
         array = self._terminated.array.for_inputs(slice(read, read + 1))
         equivalent = self._terminated.equivalent if self.is_linear else TerminalEquivalent(array)
@@ -115,7 +116,8 @@ class OwnSensors:
             amperes = outflow[sensed_terminals]
             internal = ends.internal_volts(amperes)
             if np.array_equal(at_rail, self._sensors.at_rails(internal)):
-                return ends.outputs(amperes), -float(driven @ outflow[driven_terminals])
+                watts = -float(driven @ outflow[driven_terminals])
+                return ends.outputs(amperes), at_rail != 0, watts
         raise SimulationError(_NO_OPERATING_POINT)
 
 
