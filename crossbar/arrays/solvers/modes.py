@@ -254,8 +254,8 @@ def _signal_squared(i: Array) -> Array:
     Lines' totals are small differences in a large array, so they set it, unless they cancel.
     """
     xp = namespace(i)
-    totals = (xp.abs(xp.sum(i, axis=axis, keepdims=True)) for axis in (1, 2))
-    largest_column, largest_row = (xp.max(each, axis=(1, 2), keepdims=True) for each in totals)
+    largest_column = xp.max(xp.abs(xp.sum(i, axis=1, keepdims=True)), axis=2, keepdims=True)
+    largest_row = xp.max(xp.abs(xp.sum(i, axis=2, keepdims=True)), axis=1, keepdims=True)
     total = xp.minimum(largest_column, largest_row)
     return xp.maximum(total**2, _CANCELLED_SQUARED * _dots(i, i))
 

@@ -92,7 +92,7 @@ class OwnSensors:
         return OperatingPoint(outputs, is_saturated, [watts] if metered else [])
 
     def _clamped(self, driven: Floats, internal: Floats, read: int) -> tuple[Floats, Bools, float]:
-        """The sensors' outputs, which are at a rail, and the drivers' watts, for one read.
+        """For one read: each sensor's output, whether it is at a rail, and the drivers' watts.
 
         A saturated TIA loses its virtual ground, which can take its neighbours to their rails too.
         """
@@ -122,9 +122,10 @@ class OwnSensors:
 
 
 class IteratedSensors:
-    """Arrays whose lines meet at the sensors' inputs. The volts there are found by iteration.
+    """A bank in which the volts at the sensors' inputs are found by iteration.
 
-    It needs no terminal equivalent, so it also serves one array that is not on the CPU.
+    It serves arrays that share their sensors. It needs no terminal equivalent, so it also serves
+    one array that is not on the CPU.
     """
 
     def __init__(self, bank: Bank, arrays: DrawnArrays, v_read: float) -> None:
