@@ -12,7 +12,7 @@ import crossbar as cb
 from crossbar.arrays.cells import CellStack, cell_currents
 from crossbar.arrays.equivalent import TerminalEquivalent
 from crossbar.arrays.model import Side, WiredArray
-from crossbar.arrays.solvers.modes import Wires
+from crossbar.arrays.solvers.modes import Line, Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.arrays.solving import solver_for
 
@@ -99,6 +99,13 @@ def test_the_plain_iteration_is_the_kernels_behind_any_ends(case, row_end, colum
     source = cells * rng.integers(-1, 2, (3, len(g), 1))
     found = wires.currents_in_array_api(cells, source, tolerance=3e-10, limit=5000)
     assert_close(found, wires.currents(cells, source, tolerance=3e-10, limit=5000))
+
+
+def test_a_line_with_no_wire_has_impedance_in_one_mode_alone():
+    """The iteration cannot see an error in the others, so their rounding would stay in it."""
+    uniform, *others = Line(64, segment=0, end=1e6).all_modes.ohms
+    assert uniform == pytest.approx(64e6)
+    assert not any(others)
 
 
 @pytest.mark.parametrize("volts", [1e200, np.nan])

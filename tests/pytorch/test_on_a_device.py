@@ -9,6 +9,7 @@ from torch.testing import assert_close
 
 import crossbar as cb
 from crossbar import stacks, threads
+from crossbar.arrays.solvers.modes import Wires
 from crossbar.circuit.reads import banks, draws, linear
 from crossbar.torch import tiles
 from crossbar.torch.tensors import Tensors
@@ -146,7 +147,16 @@ def test_a_layer_too_tall_for_a_matrix_of_its_power_is_solved_on_the_device(effe
     expected = cb.torch.compare(cb.torch.convert(model, settings, calibration=x), x)
     leave_the_cpu(monkeypatch)
     forbid_threads(monkeypatch)
+    solved_in = set()
+    solve = Wires.currents
+
+    def recorded(wires, g, *arguments):
+        solved_in.add(type(g))
+        return solve(wires, g, *arguments)
+
+    monkeypatch.setattr(Wires, "currents", recorded)
     found = cb.torch.compare(cb.torch.convert(model, settings, calibration=x), x)
+    assert solved_in == {torch.Tensor}
     energy = expected.cost.to_dict()["energy"]
     assert found.cost.to_dict()["energy"] == pytest.approx(energy, abs=0, rel=1e-6)
 
