@@ -15,7 +15,6 @@ from crossbar.hardware.compatibility import check_compatible
 from crossbar.hardware.layers import require_layers, require_varies_by_tile
 from crossbar.hardware.presets import as_hardware
 from crossbar.hardware.sections import FASTEST
-from crossbar.hardware.shorthands import spelled_out
 from crossbar.hardware.spec import Hardware
 from crossbar.networks.calibration import as_samples, sample_states
 from crossbar.networks.continuous import loop_gain
@@ -157,7 +156,8 @@ def _checked(
     for index, settings in own_settings.items():
         if index not in range(count):
             raise InputError(f"the connections are 0 to {count - 1}, not {index!r}")
-        checked[index] = {key.lower(): value for key, value in spelled_out(settings).items()}
+        keys = hardware.for_layer(network.connections[index].target).keys_for(settings)
+        checked[index] = {key.lower(): value for key, value in keys.items()}
         for key in checked[index]:
             require_varies_by_tile(key)
     return checked
@@ -173,7 +173,7 @@ def hardware_by_connection(
     for index, link in enumerate(network.connections):
         own = hardware.for_layer(link.target)
         if index in own_settings:
-            own = own.set(own_settings[index])
+            own = own.with_keys(own_settings[index])
         if own is not hardware:
             check_compatible(network, own)
         by_connection.append(own)

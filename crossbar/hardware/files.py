@@ -12,7 +12,7 @@ from crossbar.hardware.parts_list import UNITLESS, columns_without_roles
 from crossbar.hardware.presets import PRESETS, preset, preset_settings
 from crossbar.hardware.quantity import Table
 from crossbar.hardware.shorthands import hardware_keys
-from crossbar.hardware.spec import Hardware
+from crossbar.hardware.spec import CELL_RANGE, Hardware
 from crossbar.io.disk import PathLike, read_text
 from crossbar.io.layout import TableLayout, without_options
 from crossbar.io.spice.subcircuit import Subcircuit
@@ -49,6 +49,7 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
                     raise InputError(f"{key} is set twice, as {earlier} and as {name}")
         if not settings:
             raise InputError("it holds no settings")
+        cell_range = _range_beside_levels(settings)
         settings = _without_listed_defaults(settings)
         start = hardware.set(preset_settings(str(settings.pop("preset", "ideal"))))
         # Repeating a value asks for nothing, whereas setting `amplifier.rail` makes it clamp.
@@ -58,13 +59,20 @@ def _with_file(hardware: Hardware, path: PathLike) -> Hardware:
             for name, value in settings.items()
             if type(value) is not float or value != before.get(name)
         }
-        return start.set(with_tables(changes, Path(path).parent))
+        return start.set(with_tables(changes | cell_range, Path(path).parent))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f'{path}: not TOML: {error}; numbers take a decimal point, and "10k" needs its quotes'
         ) from None
     except InputError as error:
         raise InputError(f"{path}: ", *error.args) from None
+
+
+def _range_beside_levels(settings: Mapping[str, object]) -> dict[str, object]:
+    """The cells' range if there is a table of levels, which would replace a range left unsaid."""
+    if not any(plain_key(key) == "cell.level_values" and value for key, value in settings.items()):
+        return {}
+    return {key: settings[key] for key in CELL_RANGE if key in settings}
 
 
 def _without_listed_defaults(settings: dict[str, object]) -> dict[str, object]:
@@ -137,7 +145,8 @@ def hardware_toml(hardware: Hardware) -> str:
     if isinstance(hardware.cell.device, str):
         lines.append(f"# {PRESETS[hardware.cell.device].credit}.")
     lines += ["", 'preset = "ideal"            # What the settings below are applied to']
-    lines += _section_lines(hardware, hardware.settings(), hardware.changes())
+    settings = hardware.settings()
+    lines += _section_lines(hardware, settings, hardware.changes() | _range_beside_levels(settings))
     lines += [
         "",
         '# Settings for the layers whose names fit, such as "conv*".adc.bits = 6.',

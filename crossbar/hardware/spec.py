@@ -55,6 +55,7 @@ TABLES = (
     "pulse.down",
 )
 """The keys whose values are tables."""
+CELL_RANGE = ("cell.g_min", "cell.g_max")
 OwnCode = Device | CircuitStyle
 """The values of settings that are objects, and not data."""
 _PULSED_WRITES = 100
@@ -228,9 +229,8 @@ class Hardware(Section):
             return self
         common = self.model_copy()
         common._by_layer = {}
-        return common.set(
-            {own.key: value for own, value in self._by_layer.items() if own.fits(name)}
-        )
+        its_own = {own.key: value for own, value in self._by_layer.items() if own.fits(name)}
+        return common.with_keys(its_own)
 
     def reaches_a_layer(self, name: str, layers: Iterable[str]) -> bool:
         """Whether some layer takes its value from this key, and not from a more special one."""
@@ -303,9 +303,29 @@ class Hardware(Section):
         """A copy with some values changed, such as `{"wire.r_row": 2, "cell.g_max": "50u"}`.
 
         `wire.r` is short for both wire resistances, `tile.size` for both tile dimensions, and
-        `time` for `cell.time`.
+        `time` for `cell.time`. `cell.level_values` brings its ends as `cell.g_min` and
+        `cell.g_max`, unless those are set.
         """
-        settings = spelled_out(settings)
+        return self.with_keys(self.keys_for(settings))
+
+    def keys_for(self, settings: Mapping[str, object]) -> dict[str, object]:
+        """What `set` changes: the keys behind shorthands, and the range of a table of levels."""
+        given = spelled_out(settings)
+        ends = {}
+        for name, value in given.items():
+            if plain_key(name.lower()) != "cell.level_values" or _is_none(value):
+                continue
+            # Any other range would scale the outputs, or leave levels unused.
+            levels = self._checked(name.lower(), value).values
+            layer_prefix = name.lower().removesuffix("cell.level_values")
+            already_set = {plain_key(each.lower()) for each in (*given, *self.changes())}
+            for key, end in zip(CELL_RANGE, (levels.min(), levels.max()), strict=True):
+                if key not in already_set:
+                    ends[layer_prefix + key] = float(end)
+        return given | ends
+
+    def with_keys(self, settings: Mapping[str, object]) -> "Hardware":
+        """A copy with the changes that `keys_for` gave, now or before they were stored."""
         known = self.settings()
         sections = {name: dict(section) for name, section in self}
         by_layer = dict(self._by_layer)

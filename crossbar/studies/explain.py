@@ -212,7 +212,9 @@ def _effects(chip: Chip, ideal: Trace) -> dict[str, Removal]:
     specified = chip.layout.specified.set({"cell.time": chip.hardware.cell.time})
     own_settings = chip.layout.connection_settings
     tiles = [
-        specified.for_layer(chip.network.connections[index].target).set(own_settings.get(index, {}))
+        specified.for_layer(chip.network.connections[index].target).with_keys(
+            own_settings.get(index, {})
+        )
         for index in dict.fromkeys(tile.connection for tile in chip.tiles)
     ]
     beyond = overrange(chip, ideal)

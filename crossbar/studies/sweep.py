@@ -224,7 +224,7 @@ def _survey(
     require_native_parts(sample)
     own_settings = study.given_chip.layout.connection_settings.values() if study.given_chip else ()
     tiles_by_point = [
-        [*map(spec.for_layer, names), *map(spec.set, own_settings)]
+        [*map(spec.for_layer, names), *map(spec.with_keys, own_settings)]
         for spec in _changed(study, specs)
     ]
     notes = _always_idle(study.network, tiles_by_point)
