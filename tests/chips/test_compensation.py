@@ -32,6 +32,7 @@ def test_predistortion_knows_a_reference_column_that_is_off_the_middle():
     assert error(wired | {"compensation.wires": True}) < 0.05 * error(wired)
 
 
+@pytest.mark.slow
 def test_predistortion_restores_a_broken_memory_in_ngspice():
     patterns = random_patterns(2, 15)
     network, probes = cb.hopfield(patterns, sweeps=3), cb.damage(patterns, 0.2)

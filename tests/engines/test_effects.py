@@ -141,6 +141,7 @@ def test_all_at_once_in_one_pass(left_out, tmp_path):
     assert_allclose(printed, native.circuit.outputs, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_all_at_once_in_a_two_way_loop(tmp_path, sample):
     spec = together(STATIC, "device", "rails")
     probes = sample(PROBES, 1)
@@ -151,6 +152,7 @@ def test_all_at_once_in_a_two_way_loop(tmp_path, sample):
 
 
 @pytest.mark.parametrize("kind", ["clocked", "continuous"])
+@pytest.mark.slow
 def test_all_at_once_in_a_transient(kind):
     x, y = random_patterns(2, 4), random_patterns(2, 3, seed=1)
     network = (

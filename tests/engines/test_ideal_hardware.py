@@ -22,6 +22,7 @@ def test_all_states_of_three_neurons(engine, order, binary):
     assert_follows(cb.hopfield(THREE > 0 if binary else THREE, order=order), every_state(3), engine)
 
 
+@pytest.mark.slow
 def test_all_probes_of_the_bam(engine):
     result = assert_follows(cb.bam(*BIPOLAR_PAIRS), every_state(8), engine)
     assert (result.ideal.nets == 0).any(axis=(1, 2)).mean() > 0.5

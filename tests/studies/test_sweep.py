@@ -103,6 +103,7 @@ def test_a_dask_scheduler_of_another_version_is_refused(dask):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_study_whose_last_worker_has_gone_says_so_and_ends(dask, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("crossbar.studies.cluster.REPLACEMENT_SECONDS", 2)
     with dask(n_workers=1, processes=False, protocol="tcp") as cluster:
@@ -124,6 +125,7 @@ def test_a_study_whose_last_worker_has_gone_says_so_and_ends(dask, tmp_path, mon
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_dask_gives_the_same_table_though_a_worker_is_killed(dask, tmp_path):
     from distributed import Client
 
@@ -146,6 +148,7 @@ def test_dask_gives_the_same_table_though_a_worker_is_killed(dask, tmp_path):
     assert len(saved(tmp_path / "out")) == 240
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes(cli, tmp_path):
     cb.save_network(MEMORY, "model")
     np.savetxt("probes.csv", PROBES, delimiter=",")

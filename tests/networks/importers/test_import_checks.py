@@ -154,6 +154,7 @@ def behind_an_array(case):
     return model
 
 
+@pytest.mark.slow
 def test_onnxs_own_node_tests_show_no_wrong_result(tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_graph, "check_against", lambda *_: None)  # so that it hides nothing
     with warnings.catch_warnings(action="ignore"):
