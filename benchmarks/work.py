@@ -30,13 +30,13 @@ def native(shape, inputs):
 def transfer_matrix(shape):
     """The answer is the matrix applied to the input that the peers get."""
     (g, v), array = _problem(shape, 1), crossbar.Array
-    return lambda: v @ array(g, SEGMENT, SEGMENT).mesh[: len(g), len(g) :]
+    return lambda: v @ array(g, SEGMENT, SEGMENT).transfer
 
 
 def further_inputs(shape, inputs, plain):
     g, v = _problem(shape, inputs)
     array = crossbar.Array(g, SEGMENT, SEGMENT)
-    matrix = array.mesh[: len(g), len(g) :].copy()
+    matrix = array.transfer.copy()
     return (lambda: v @ matrix) if plain else (lambda: array.currents(v))
 
 

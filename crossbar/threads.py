@@ -114,13 +114,13 @@ def threaded(work: Callable[[T], R], pieces: Sequence[T], on_cpu: bool = True) -
 
 @contextmanager
 def streamed(
-    work: Callable[[T], R], pieces: Iterable[T], on_cpu: bool = True
+    work: Callable[[T], R], pieces: Iterable[T], in_threads: bool = True
 ) -> Iterator[Iterator[R]]:
     """The same for any number of pieces, of which only a few are held at one time."""
     keep_freed_memory()
     pieces = iter(pieces)
     first_two = list(islice(pieces, 2))
-    if not on_cpu or len(first_two) < 2 or (threads := thread_count()) == 1:
+    if not in_threads or len(first_two) < 2 or (threads := thread_count()) == 1:
         yield map(work, chain(first_two, pieces))
         return
 

@@ -40,24 +40,29 @@ class Array:
         cells = as_conductances(g)
         wires = Wires(len(cells), cells.shape[1], r_row, r_col, r_driver, r_sense)
         self._array = WiredArray(cells[None], wires, CellStack())
+        self._ends = r_driver, r_sense
         self._equivalent = TerminalEquivalent(self._array)
         self._solver = solver_for(self._array, self._equivalent)
 
     @property
     def mesh(self) -> Floats:
         """Conductances between the terminals, rows first: (rows + columns) squared, in S."""
-        wires = self._array.wires
-        return self._equivalent.mesh(wires.row_end, wires.column_end)
+        return self._equivalent.mesh(*self._ends)
+
+    @property
+    def transfer(self) -> Floats:
+        """The amperes out of each column for a volt on each row, (rows, columns)."""
+        return self._equivalent.transfer(*self._ends)
 
     def currents(self, v: ArrayLike) -> Floats:
         """Amperes into columns held at 0 V, (batch, columns), for row volts (batch, rows)."""
         rows, columns = self._array.shape
         fits_as_it_is = isinstance(v, np.ndarray) and v.dtype == float and v.shape[1:] == (rows,)
-        if fits_as_it_is and self._equivalent.is_reduced:
+        if fits_as_it_is and self._equivalent.has_transfer(*self._ends):
             # A value that is not finite spoils its whole row of the product, so one column of
             # that is check enough, and the voltages are not read twice.
             with np.errstate(invalid="ignore"):
-                currents = np.asarray(v) @ self.mesh[:rows, rows:]
+                currents = np.asarray(v) @ self.transfer
             if np.isfinite(currents[:, 0]).all():
                 return currents
         grounded = np.zeros((1, columns))

@@ -5,11 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from crossbar.arrays.model import WiredArray
+from crossbar.arrays.solvers.marching import Resistances, solve_arrays, stages_of
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import behind_ends, terminal_conductances
 from crossbar.numeric import Floats
 
 _BATCH_CELLS = 2**19
+_MOST_STAGES = 4
+"""A march with more is slower than the reduction. It is also less exact if a cell conducts better
+than a segment."""
 
 
 class TerminalEquivalent:
@@ -23,11 +27,31 @@ class TerminalEquivalent:
         self._array = array
         self._bare_mesh: Floats | None = None
         self._meshes: dict[tuple[float, float], Floats] = {}
+        self._transfers: dict[tuple[float, float], Floats] = {}
 
     @property
     def is_reduced(self) -> bool:
         """Whether the costly part has been done."""
         return self._bare_mesh is not None
+
+    def has_transfer(self, row_end: float, column_end: float) -> bool:
+        """Whether `transfer` has little left to do."""
+        return self.is_reduced or (row_end, column_end) in self._transfers
+
+    def transfer(self, row_end: float, column_end: float) -> Floats:
+        """The part of the `mesh` from the rows to the columns, which is much cheaper alone."""
+        ends = (row_end, column_end)
+        if ends not in self._transfers:
+            wires = self._array.wires
+            g = self._array.linearised().g
+            longest_segment = max(wires.r_row, wires.r_col)
+            stages = stages_of(max(self._array.shape), longest_segment, float(g.max()))
+            if self.is_reduced or len(stages) > _MOST_STAGES or g.max() * longest_segment > 1:
+                transfer = self.mesh(*ends)[: wires.rows, wires.rows :]
+            else:
+                (transfer,), _ = solve_arrays(g, Resistances.even(wires.r_row, wires.r_col, *ends))
+            self._transfers[ends] = transfer
+        return self._transfers[ends]
 
     def mesh(self, row_end: float = 0.0, column_end: float = 0.0) -> Floats:
         """Siemens between the terminals, (terminals, terminals), behind resistors of these ohms."""
@@ -35,8 +59,7 @@ class TerminalEquivalent:
         if ends not in self._meshes:
             self.reduce_together([self])
             assert self._bare_mesh is not None
-            ohms = np.repeat(ends, self._array.shape)
-            self._meshes[ends] = behind_ends(self._bare_mesh, self._array.wires.rows, ohms)
+            self._meshes[ends] = behind_ends(self._bare_mesh, self._array.wires.rows, *ends)
         return self._meshes[ends]
 
     @staticmethod

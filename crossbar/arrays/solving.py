@@ -78,14 +78,21 @@ class MeshSolver:
     def __init__(self, array: WiredArray, equivalent: TerminalEquivalent) -> None:
         self._array = array
         self._equivalent = equivalent
+        self._ends = array.wires.row_end, array.wires.column_end
+
+    def is_ready(self, near: Floats) -> bool:
+        """Whether the costly part of `outflow` has been done."""
+        if _is_grounded(near):
+            return self._equivalent.has_transfer(*self._ends)
+        return self._equivalent.is_reduced
 
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
         array = self._array
-        mesh = self._equivalent.mesh(array.wires.row_end, array.wires.column_end)
-        into_near = mesh[:, array.terminals(side)]
-        driven = threaded_product(far, into_near[array.terminals(side.opposite)])
         if _is_grounded(near):
-            return driven
+            transfer = self._equivalent.transfer(*self._ends)
+            return threaded_product(far, transfer if side is Side.COLUMNS else transfer.T)
+        into_near = self._equivalent.mesh(*self._ends)[:, array.terminals(side)]
+        driven = threaded_product(far, into_near[array.terminals(side.opposite)])
         return driven + (near @ into_near[array.terminals(side)] - near * into_near.sum(axis=0))
 
 
@@ -133,7 +140,6 @@ class AdaptiveSolver:
     """Iterates until that has cost as much as a reduction would, and then uses the mesh."""
 
     def __init__(self, array: WiredArray, equivalent: TerminalEquivalent) -> None:
-        self._equivalent = equivalent
         self._iterative = IterativeSolver(array)
         self._mesh = MeshSolver(array, equivalent)
         self._cells = array.g.size
@@ -141,7 +147,7 @@ class AdaptiveSolver:
         self._budget = self._cells * (100 + min(array.shape)) + 20 * sum(array.shape) ** 2
 
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
-        if not self._equivalent.is_reduced and self._afford_iterating(side, near, far):
+        if not self._mesh.is_ready(near) and self._afford_iterating(side, near, far):
             try:
                 outflow = self._iterative.outflow(side, near, far)
                 if not _is_faint(outflow, self._iterative.outflow(side.opposite, far, near)):

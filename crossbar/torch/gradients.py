@@ -32,7 +32,6 @@ from crossbar.circuit.reads.transfers import (
 from crossbar.errors import InputError
 from crossbar.tensors import Array, indices_for, like, namespace
 from crossbar.torch.recipe import OUTPUTS
-from crossbar.torch.reduction import terminal_conductances
 from crossbar.torch.tensors import Tensors, straight_through
 
 _CELLS_AT_ONCE = 2**17
@@ -150,7 +149,8 @@ def _weight_gradient(
 
 
 def _transfer(bank: Bank, cells: Sequence[Tensor]) -> Tensor:
-    return sensed_currents(bank, cells, terminal_conductances, metered=False)[0]
+    library = Tensors(cells[0].device, cells[0].dtype)
+    return sensed_currents(bank, cells, library.solve_arrays, metered=False)[0]
 
 
 def _current_gradient(group: TileGroup, by_matrix: Tensor) -> Tensor:

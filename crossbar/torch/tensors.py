@@ -10,14 +10,18 @@ import torch
 from scipy.sparse import csc_array
 from torch import Tensor
 
+from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.kernels.library import Pool
+from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
+from crossbar.arrays.solvers.steps import Steps
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
 from crossbar.tensors import Array, to_numpy
-from crossbar.torch.reduction import terminal_conductances
+from crossbar.torch.wires import marched
 
-_CELLS_ON_A_GPU = 2**20
+_CELLS_ON_A_CPU = 2**20
+_CELLS_ON_A_GPU = 2**25
 
 
 def straight_through(value: Tensor, smooth: Tensor) -> Tensor:
@@ -114,12 +118,17 @@ class Tensors(ArrayLibrary):
 
     @property
     def cells_at_once(self) -> int:
-        return super().cells_at_once if self.is_cpu else _CELLS_ON_A_GPU
+        return _CELLS_ON_A_CPU if self.is_cpu else _CELLS_ON_A_GPU
 
-    def reduction(self, g: Tensor, r_row: float, r_col: float, ends: Tensor) -> Tensor:
-        if not self.is_cpu:
-            return terminal_conductances(g, r_row, r_col, ends)
-        return torch.from_numpy(super().reduction(g.numpy(), r_row, r_col, ends.numpy()))
+    @property
+    def wants_threads(self) -> bool:
+        return False
+
+    def solve_arrays(
+        self, g: Tensor, ohms: Resistances, volts: Terminals
+    ) -> tuple[Tensor, Terminals]:
+        steps = CompiledSteps(self._pool) if self.is_cpu else Steps()
+        return solve_arrays(g, ohms, volts, partial(marched, steps))
 
 
 def _sum_of_terms(terms: list[tuple[Tensor, Tensor | slice]], values: Tensor) -> Tensor:

@@ -157,9 +157,12 @@ def test_the_library_iterates_for_a_few_inputs_and_reduces_once_that_stops_payin
     equivalent = TerminalEquivalent(array)
     solver, grounded = solver_for(array, equivalent), np.zeros((1, 128))
     first = solver.outflow(Side.COLUMNS, grounded, v)
-    assert not equivalent.is_reduced
+    assert not equivalent.has_transfer(0, 0)
     for volts in range(2, 20):
         assert_close(solver.outflow(Side.COLUMNS, grounded, volts * v), volts * first)
+    assert equivalent.has_transfer(0, 0)
+    assert not equivalent.is_reduced
+    assert_close(solver.outflow(Side.COLUMNS, grounded - 1, v - 1), first)
     assert equivalent.is_reduced
 
 

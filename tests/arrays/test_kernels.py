@@ -21,8 +21,10 @@ from threadpoolctl import threadpool_limits
 
 import crossbar as cb
 from crossbar.arrays import counter
+from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.kernels import compiler, library
 from crossbar.arrays.solvers.kernels.signatures import SIGNATURES, Array, Structure
+from crossbar.arrays.solvers.marching import GROUNDED, March, Resistances
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.reads.gathered import Gathered
@@ -56,7 +58,7 @@ def assert_close(actual, expected, tolerance=1e-9):
 
 @some_examples
 @given(st.integers(1, 70), st.integers(1, 70), ohms, ohms, seeds)
-def test_both_solvers_match_a_nodal_solve(build, rows, columns, r_row, r_col, seed):
+def test_all_three_solvers_match_a_nodal_solve(build, rows, columns, r_row, r_col, seed):
     rng = np.random.default_rng(seed)
     g = rng.uniform(1e-5, 1e-4, (1, rows, columns)) * (rng.random((rows, columns)) > 0.2)
     v = rng.uniform(-1, 1, rows + columns)
@@ -65,6 +67,16 @@ def test_both_solvers_match_a_nodal_solve(build, rows, columns, r_row, r_col, se
     (mesh,) = terminal_conductances(g, r_row, r_col)
     entering = (mesh * (v[:, None] - v)).sum(axis=1)
     assert_close(entering, np.r_[amperes.sum(axis=1), -amperes.sum(axis=0)])
+    for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 1e-5)):
+        march = March(g.astype(dtype), Resistances.even(r_row, r_col, 0, 0), CompiledSteps(), True)
+        transfer, _ = march.solve(GROUNDED)
+        assert_close(transfer[0], mesh[:rows, rows:], tolerance)
+        # A cell's gradient is the product of its volts under the two sides' drives.
+        of_rows = nodal.cell_voltages(g[0], v[:rows], 0 * v[rows:], r_row, r_col)
+        of_columns = nodal.cell_voltages(g[0], 0 * v[:rows], -v[rows:], r_row, r_col)
+        upstream = np.outer(v[:rows], v[rows:])[None].astype(dtype)
+        gradient = march.gradient(GROUNDED, upstream, GROUNDED)
+        assert_close(gradient[0], of_rows * of_columns, 10 * tolerance)
     wires = Wires(rows, columns, r_row, r_col, 0, 0)
     assert_close(wires.currents(g, g * (v[:rows, None] - v[rows:]), 3e-10, 5000)[0], amperes)
 
@@ -72,16 +84,18 @@ def test_both_solvers_match_a_nodal_solve(build, rows, columns, r_row, r_col, se
 def test_a_large_array_with_ends_is_the_same_on_any_threads(build, monkeypatch):
     rng = np.random.default_rng(0)
     g, v = rng.uniform(1e-5, 1e-4, (1, 301, 277)), rng.uniform(-1, 1, 301)
-    ends = np.repeat([[30.0, 7.0]], [301, 277], axis=1)
     wires = Wires(301, 277, 2, 3, 30, 7)
     answers = []
     for threads in (1, 5):
         monkeypatch.setattr(library, "thread_count", lambda threads=threads: threads)
-        mesh = terminal_conductances(g, 2, 3, ends)[0]
-        answers.append((mesh, wires.currents(g, g * v[:, None], 3e-10, 5000)[0]))
+        array = cb.Array(g[0], 2, 3, r_driver=30, r_sense=7)
+        answers.append(
+            (array.transfer, array.mesh, wires.currents(g, g * v[:, None], 3e-10, 5000)[0])
+        )
     for alone, shared_out in zip(*answers, strict=True):
         assert_array_equal(shared_out, alone)
-    mesh, amperes = answers[0]
+    transfer, mesh, amperes = answers[0]
+    assert_close(v @ transfer, amperes.sum(axis=0))
     assert_close(v @ mesh[:301, 301:], amperes.sum(axis=0))
 
 
@@ -139,10 +153,9 @@ def declared_in_c(parameter):
 def test_the_signatures_are_those_of_the_c_prototypes():
     source = "".join(path.read_text() for path in compiler.SOURCES.glob("*.c"))
     prototypes = dict(re.findall(r"EXPORTED void (\w+)\(Job job,([^)]*)\)", source))
-    for verb in ("multiply", "largest_of"):
-        patches = prototypes.pop(f"{verb.upper()}_PATCHES")
-        prototypes[f"{verb}_float32_patches"] = patches.replace("REAL", "float")
-        prototypes[f"{verb}_float64_patches"] = patches.replace("REAL", "double")
+    for name, typed in re.findall(r"EXPORTED void TYPED\((\w+)\)\(\s*Job job,([^)]*)\)", source):
+        prototypes[f"{name}_float32"] = typed.replace("REAL", "float")
+        prototypes[f"{name}_float64"] = typed.replace("REAL", "double")
     in_c = {
         name: tuple(declared_in_c(parameter.strip()) for parameter in parameters.split(","))
         for name, parameters in prototypes.items()

@@ -1,20 +1,15 @@
 """The ways in which a model is read without gradients, against the plain one that has them."""
 
-import nodal
-import numpy as np
 import pytest
 import torch
 from cases import hardware
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
-from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.reads import draws
-from crossbar.torch import operands, reduction
+from crossbar.torch import operands
 from crossbar.torch.tensors import Tensors
 
 WIRED = {"wire.r_row": 50, "wire.r_col": 80, "tile.rows": 8}
@@ -27,7 +22,6 @@ EFFECTS = {
     "read noise": {"cell.read_sigma": 0.05},
     "placed": {"cell.stuck_on": 0.1, "compensation.placement": True, "adc.bits": 6},
 }
-ohms = st.sampled_from([0, 1e-3, 2, 1e3])
 
 
 def converted(effect, dtype=torch.float64):
@@ -115,26 +109,6 @@ def test_a_convolution_refuses_other_channels():
     convert, x = converted("converters")
     with torch.no_grad(), pytest.raises(cb.InputError, match="takes 2 channels"):
         convert()(x[:, :1])
-
-
-@given(st.integers(1, 40), st.integers(1, 40), ohms, ohms, ohms, st.sampled_from([0, 1e-5, 100]))
-def test_the_compiled_reduction_is_the_plain_one(rows, columns, r_row, r_col, r_driver, r_sense):
-    rng = np.random.default_rng(rows * columns)
-    g = rng.uniform(1e-6, 1e-4, (2, rows, columns))
-    ends = np.c_[np.full((2, rows), r_driver), r_sense * rng.uniform(0.5, 1, (2, columns))]
-    plain = reduction.terminal_conductances(
-        torch.tensor(g), r_row, r_col, torch.tensor(ends)
-    ).numpy()
-    assert_allclose(terminal_conductances(g, r_row, r_col, ends), plain, atol=1e-9 * plain.max())
-
-
-@pytest.mark.parametrize("wires", [(2, 5), (1e3, 1e3), (0, 1e3), (1e-6, 0)])
-def test_the_plain_reduction_matches_a_nodal_solve(wires):
-    rng = np.random.default_rng(0)
-    g, v = rng.uniform(1e-5, 1e-4, (70, 45)), rng.uniform(-1, 1, (1, 70))
-    mesh = reduction.terminal_mesh(torch.tensor(g[None]), *wires)[0].numpy()
-    expected = nodal.currents(g, v, *wires)
-    assert_allclose(v @ mesh[:70, 70:], expected, atol=1e-9 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("effect", EFFECTS)

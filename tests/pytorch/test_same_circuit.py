@@ -1,20 +1,15 @@
 """A converted layer is the circuit of its chip, and its gradients are that circuit's."""
 
-import numpy as np
 import pytest
 import torch
 from cases import FULL, hardware, plain_ngspice
-from hypothesis import given
-from hypothesis import strategies as st
 from load_readout import LoadResistors
 from numpy.testing import assert_allclose
 from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
-from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.chips.choices import REMEDIES_OFF
-from crossbar.torch.reduction import terminal_mesh
 
 WIRED = {"wire.r_row": 150, "wire.r_col": 250, "tile.rows": 4, "tile.cols": 4}
 AMPLIFIERS = {"amplifier.gain": 1e3, "amplifier.r_out": 100, "amplifier.offset_sigma": 1e-3}
@@ -94,15 +89,6 @@ def test_a_convolution_is_exported_as_a_netlist(tmp_path):
     rows = cb.torch.layer_inputs(analog, "2", x)
     printed = plain_ngspice(cb.netlist(cb.torch.layers(analog)["2"].chip, rows), tmp_path)
     assert_allclose(printed, analog(x).detach().movedim(1, -1).reshape(-1, 2), atol=1e-5)
-
-
-@given(
-    st.integers(1, 9), st.integers(1, 9), st.sampled_from([0, 0.1, 1e3]), st.sampled_from([0, 5])
-)
-def test_the_differentiable_reduction_is_the_native_one(rows, columns, r_row, r_col):
-    g = np.random.default_rng(rows * columns).uniform(0, 1e-4, (2, rows, columns))
-    mesh = terminal_mesh(torch.tensor(g), r_row, r_col).numpy() * (1 - np.eye(rows + columns))
-    assert_allclose(mesh, terminal_conductances(g, r_row, r_col), atol=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ class Gathered:
         """(reads,): the largest magnitude in each read."""
         largest = np.empty(self.shape[1])
         run_kernel(
-            f"largest_of_{self.nodes.dtype.name}_patches", *self._patches, largest, pool=pool
+            f"largest_of_patches_{self.nodes.dtype.name}", *self._patches, largest, pool=pool
         )
         return largest
 
@@ -95,7 +95,7 @@ class Gathered:
         product = np.empty((len(matrix), reads), dtype=self.nodes.dtype)
         gains = np.empty(0) if self.gains is None else self.gains
         steps = (gains, len(gains), self._dac_values, int(squares))
-        name = f"multiply_{self.nodes.dtype.name}_patches"
+        name = f"multiply_patches_{self.nodes.dtype.name}"
         run_kernel(name, *self._patches, *steps, matrix, *matrix.shape, product, pool=pool)
         return product
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from crossbar.arrays.solvers.kernels.library import Pool
-from crossbar.arrays.solvers.reduction import terminal_conductances
+from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
 from crossbar.circuit.converters import HALF, round_to_codes
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.groups import Drive
@@ -157,12 +157,19 @@ class ArrayLibrary:
 
     @property
     def cells_at_once(self) -> int:
-        """Of the arrays that are best given to `reduction` together."""
+        """Of the arrays that are best given to `solve_arrays` together."""
         return 2**16
 
-    def reduction(self, g: Array, r_row: float, r_col: float, ends: Array) -> Array:
-        """See `terminal_conductances`."""
-        return terminal_conductances(g, r_row, r_col, ends)
+    @property
+    def wants_threads(self) -> bool:
+        """Whether its work goes faster in Python's threads, as it has none of its own."""
+        return True
+
+    def solve_arrays(
+        self, g: Array, ohms: Resistances, volts: Terminals
+    ) -> tuple[Array, Terminals]:
+        """See `arrays/solvers/marching.py`."""
+        return solve_arrays(g, ohms, volts)
 
 
 def _within_codes(steps: Array, lowest: Array, highest: Array) -> Array:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.circuit.layer import Bank
+from crossbar.arrays.solvers.marching import Resistances, Solver, Terminals
+from crossbar.circuit.layer import Bank, SignalPath
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.power import Load, MeshLoad, PerfectWireLoad
@@ -21,9 +22,6 @@ from crossbar.circuit.sensors import Terminations
 from crossbar.numeric import Floats
 from crossbar.tensors import Array, indices_for, like, namespace
 from crossbar.threads import streamed
-
-Reduction = Callable[[Array, float, float, Array], Array]
-"""See `terminal_conductances`."""
 
 
 class Transfers(NamedTuple):
@@ -75,9 +73,9 @@ def solve_groups(
 
     def solve(bank: Bank) -> tuple[Array, list[Load]]:
         cells = [library.exact.array(stack.array.mean_conductances()) for stack in bank.paths]
-        return sensed_currents(bank, cells, library.reduction, metered)
+        return sensed_currents(bank, cells, library.solve_arrays, metered)
 
-    with streamed(solve, chain.from_iterable(batches), library.is_cpu) as solutions:
+    with streamed(solve, chain.from_iterable(batches), library.wants_threads) as solutions:
         for same, banks in zip(by_tiles, batches, strict=True):
             amperes, loads = zip(*islice(solutions, len(banks)), strict=True)
             joined = amperes[0] if len(banks) == 1 else namespace(amperes[0]).concat(amperes)
@@ -113,14 +111,14 @@ def terminations_of(group: TileGroup) -> Terminations:
 
 
 def sensed_currents(
-    bank: Bank, cells: Sequence[Array], reduce: Reduction, metered: bool
+    bank: Bank, cells: Sequence[Array], solve: Solver, metered: bool
 ) -> tuple[Array, list[Load]]:
     """The transfer to a bank's amperes, (all its sensors, rows + 1), and any `metered` load.
 
     Args:
         cells: the siemens of each of the bank's stacks, (tiles, rows, columns).
     """
-    amperes, loads = _steady_currents(bank, cells, reduce, metered)
+    amperes, loads = _steady_currents(bank, cells, solve, metered)
     pulses = bank.paths[0].drivers.pulses
     if pulses and not pulses.idle_weight:
         amperes = namespace(amperes).concat([amperes[:, :-1], 0 * amperes[:, -1:]], axis=1)
@@ -128,23 +126,44 @@ def sensed_currents(
 
 
 def _steady_currents(
-    bank: Bank, cells: Sequence[Array], reduce: Reduction, metered: bool
+    bank: Bank, cells: Sequence[Array], solve: Solver, metered: bool
 ) -> tuple[Array, list[Load]]:
     """What `sensed_currents` gives for inputs that are levels."""
     shape = (1 if bank.is_shared else len(cells[0]), len(bank.sensors))
-    v_sensed = like(np.broadcast_to(bank.sensors.linear.volts, shape), cells[0])
-    r_sensed = like(np.broadcast_to(bank.sensors.linear.r_input, shape), cells[0])
+    ends = bank.sensors.linear
+    v_sensed = like(np.broadcast_to(ends.volts, shape), cells[0])
+    r_input = np.broadcast_to(ends.r_input, shape)
     if bank.is_shared:
-        return _at_junctions(bank, cells, reduce, v_sensed, r_sensed, metered)
+        return _at_junctions(bank, cells, solve, v_sensed, like(r_input, v_sensed), metered)
     (path,) = bank.paths
     (g,) = cells
-    r_sensed = r_sensed + path.r_sense
     if not (path.array.has_ir_drop or path.drivers.r_series):
-        return _with_perfect_wires(g, v_sensed, r_sensed, metered)
+        return _with_perfect_wires(g, v_sensed, like(r_input + path.r_sense, g), metered)
+
     xp = namespace(g)
-    ends = xp.concat([xp.full_like(g[:, :, 0], path.drivers.r_series), r_sensed], axis=1)
-    mesh = reduce(g, path.array.wire.r_row, path.array.wire.r_col, ends)
-    return _through_mesh(mesh, v_sensed, metered)
+    on_columns = v_sensed[..., None] if np.any(ends.volts) else None
+    volts = Terminals(_on_each_line(g, axis=1) if metered else None, on_columns)
+    transfer, entering = solve(g, _resistances(path, r_input), volts)
+    idle = xp.zeros_like(v_sensed[..., None]) if on_columns is None else -entering.columns
+    amperes = _by_sensor(xp.concat([transfer.mT, idle], axis=2))
+    if not metered:
+        return amperes, []
+    supplied = xp.concat([entering.rows, -(transfer @ v_sensed[..., None])], axis=2)
+    return amperes, [MeshLoad(xp.sum(supplied, axis=0))]
+
+
+def _resistances(path: SignalPath, r_input: Floats) -> Resistances:
+    """Those of a stack whose sensors have so many ohms, (tiles or 1, sensors or 1)."""
+    wire = path.array.wire
+    row_ends = np.full((1, 1), path.drivers.r_series)
+    return Resistances(wire.r_row, wire.r_col, row_ends, r_input + path.r_sense)
+
+
+def _on_each_line(g: Array, axis: int) -> Array:
+    """A volt on each row or column of some arrays in turn, (arrays, lines, lines)."""
+    xp = namespace(g)
+    lines = g.shape[axis]
+    return xp.broadcast_to(xp.eye(lines, dtype=g.dtype, device=g.device), (len(g), lines, lines))
 
 
 def _with_perfect_wires(
@@ -166,23 +185,10 @@ def _by_sensor(of_tiles: Array) -> Array:
     return of_tiles.reshape(-1, of_tiles.shape[2])
 
 
-def _through_mesh(mesh: Array, v_sensed: Array, metered: bool) -> tuple[Array, list[Load]]:
-    """For meshes that include the sensors' resistance."""
-    xp = namespace(mesh)
-    rows = mesh.shape[1] - v_sensed.shape[1]
-    from_sensors = mesh[:, :, rows:] @ v_sensed[..., None]
-    idle = from_sensors[:, rows:] - (v_sensed * xp.sum(mesh[:, rows:], axis=2))[..., None]
-    amperes = _by_sensor(xp.concat([mesh[:, rows:, :rows], idle], axis=2))
-    if not metered:
-        return amperes, []
-    supplied = xp.concat([_admittance(mesh, slice(rows)), -from_sensors[:, :rows]], axis=2)
-    return amperes, [MeshLoad(xp.sum(supplied, axis=0))]
-
-
 def _at_junctions(
     bank: Bank,
     cells: Sequence[Array],
-    reduce: Reduction,
+    solve: Solver,
     v_sensed: Array,
     r_sensed: Array,
     metered: bool,
@@ -207,13 +213,12 @@ def _at_junctions(
     at_sensors = new((sensors, sensors))
     at_drivers = new((rows, rows + 1) if metered else (0, 0))
     for (stack, g, leads_to), own in zip(tiles, spans, strict=True):
-        count = g.shape[1]
-        ends = like(np.repeat([stack.drivers.r_series, stack.r_sense], g.shape[1:])[None], g)
-        mesh = reduce(g, stack.array.wire.r_row, stack.array.wire.r_col, ends)
-        coupling[:, own, leads_to] = mesh[:, :count, count:]
-        at_sensors[leads_to[:, None], leads_to] += _admittance(mesh, slice(count, None))[0]
+        volts = Terminals(_on_each_line(g, axis=1) if metered else None, _on_each_line(g, axis=2))
+        transfer, entering = solve(g, _resistances(stack, np.zeros((1, 1))), volts)
+        coupling[:, own, leads_to] = transfer
+        at_sensors[leads_to[:, None], leads_to] += entering.columns[0]
         if metered:
-            at_drivers[own, own] = _admittance(mesh, slice(count))[0]
+            at_drivers[own, own] = entering.rows[0]
     # The amperes I obey I = couplingᵀ v − at_sensors (v_sensed + r_sensed I).
     unloaded = xp.concat([coupling[0].mT, -at_sensors @ v_sensed.mT], axis=1)
     amperes = xp.linalg.solve(like(np.eye(sensors), unloaded) + at_sensors * r_sensed, unloaded)
@@ -228,14 +233,6 @@ def has_resistive_lines(bank: Bank) -> bool:
     return any(
         path.array.has_ir_drop or path.drivers.r_series or path.r_sense for path in bank.paths
     )
-
-
-def _admittance(mesh: Array, some: slice) -> Array:
-    """The nodal admittance matrices of some terminals, while all others are grounded."""
-    xp = namespace(mesh)
-    between = mesh[:, some, some]
-    identity = xp.eye(between.shape[1], dtype=mesh.dtype, device=mesh.device)
-    return identity * xp.sum(mesh[:, some], axis=2, keepdims=True) - between
 
 
 def _volts(amperes: Array, ohms: Array, volts: Array) -> Array:

@@ -7,11 +7,6 @@
 #include "jobs.h"
 #include "vectors.h"
 
-#ifndef MULTIPLY_PATCHES
-#define MULTIPLY_PATCHES multiply_float64_patches
-#define LARGEST_OF_PATCHES largest_of_float64_patches
-#endif
-
 enum { INPUTS_AT_ONCE = 128, PANELS_A_TASK = 4, READS_A_TASK = PANELS_A_TASK * PANEL };
 
 typedef struct {
@@ -146,11 +141,11 @@ static void find_largest(void *context, long task) {
 }
 
 // See `Gathered.times` and `Gathered.largest` in `circuit/reads/gathered.py`.
-EXPORTED void MULTIPLY_PATCHES(Job job, const REAL *nodes, long examples, long node_count,
-                               const int32_t *table, long table_step, const int32_t *offsets,
-                               long inputs, long positions, const double *gains, long gain_count,
-                               const Dac *dac, long squares, const REAL *matrix, long rows,
-                               long columns, REAL *product) {
+EXPORTED void TYPED(multiply_patches)(Job job, const REAL *nodes, long examples, long node_count,
+                                      const int32_t *table, long table_step, const int32_t *offsets,
+                                      long inputs, long positions, const double *gains,
+                                      long gain_count, const Dac *dac, long squares,
+                                      const REAL *matrix, long rows, long columns, REAL *product) {
     Product p = {nodes,      table,     offsets,
                  table_step, examples,  node_count,
                  inputs,     positions, gain_count ? gains : NULL,
@@ -159,9 +154,10 @@ EXPORTED void MULTIPLY_PATCHES(Job job, const REAL *nodes, long examples, long n
     run_tasks(job, pieces(examples * positions, READS_A_TASK), multiply_reads, &p);
 }
 
-EXPORTED void LARGEST_OF_PATCHES(Job job, const REAL *nodes, long examples, long node_count,
-                                 const int32_t *table, long table_step, const int32_t *offsets,
-                                 long inputs, long positions, double *largest) {
+EXPORTED void TYPED(largest_of_patches)(Job job, const REAL *nodes, long examples, long node_count,
+                                        const int32_t *table, long table_step,
+                                        const int32_t *offsets, long inputs, long positions,
+                                        double *largest) {
     Product p = {nodes,      table,  offsets,   table_step,        examples,
                  node_count, inputs, positions, .largest = largest};
     run_tasks(job, pieces(examples * positions, READS_A_TASK), find_largest, &p);

@@ -1,5 +1,6 @@
 // Cells that change pulse by pulse. Each pulse meets the state that the last one left, so this is
-// no work for whole arrays. `chips/pulses/cells.py` has the same structures, and explains their fields.
+// no work for whole arrays. `chips/pulses/cells.py` has the same structures, and explains their
+// fields.
 #include "jobs.h"
 #include "random.h"
 

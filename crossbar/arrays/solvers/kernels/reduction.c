@@ -187,7 +187,6 @@ static void unpack(Job job, Mesh mesh, long rows, double *matrix) {
 typedef struct {
     Job job;  // of each array
     Array first;
-    const double *ends;
     double *matrices;
 } Batch;
 
@@ -197,17 +196,15 @@ static void reduce_member(void *context, long number) {
     long terminals = array.rows + array.columns;
     array.g += number * array.rows * array.columns;
     double *matrix = batch->matrices + number * terminals * terminals;
-    Mesh bare = reduced(batch->job, &array);
-    Mesh mesh = through_ends(batch->job, bare, array.rows, batch->ends + number * terminals);
-    unpack(batch->job, mesh, array.rows, matrix);
+    unpack(batch->job, reduced(batch->job, &array), array.rows, matrix);
 }
 
 // See `terminal_conductances` in `reduction.py`.
 EXPORTED void reduce_arrays(Job job, const double *g, long count, long rows, long columns,
-                            double g_row, double g_column, const double *ends, double *matrices) {
+                            double g_row, double g_column, double *matrices) {
     int shares_out_arrays = count >= job.threads;
     Batch batch = {
-        shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, ends, matrices};
+        shares_out_arrays ? alone(job) : job, {g, rows, columns, g_row, g_column}, matrices};
     run_tasks(shares_out_arrays ? job : alone(job), count, reduce_member, &batch);
 }
 

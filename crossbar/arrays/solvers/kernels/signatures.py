@@ -33,14 +33,23 @@ class Structure:
         return ctypes.byref(structure)
 
 
-def _patches(real: type) -> tuple[object, ...]:
+def _in_precision(real: type) -> dict[str, tuple[object, ...]]:
+    """The kernels that are compiled for both kinds of number, with that kind in their names."""
+    given, written = Array(real), Array(real, is_written=True)
     wiring = (Array(np.int32), c_long, Array(np.int32), c_long, c_long)
-    return (Array(real), c_long, c_long, *wiring)
-
-
-def _product_with_patches(real: type) -> tuple[object, ...]:
+    patches = (given, c_long, c_long, *wiring)
     steps = (Array(np.float64), c_long, Structure, c_long)
-    return (*_patches(real), *steps, Array(real), c_long, c_long, Array(real, is_written=True))
+    ladders = (given, given, given, c_long, c_long, c_long, c_double, c_double, c_long, c_long)
+    solutions = (given, c_long, given, given)
+    kernels = {
+        "divide": (c_long, c_long, c_long, given, given, written, written),
+        "largest_of_patches": (*patches, Array(np.float64, is_written=True)),
+        "march": (*ladders, c_long, given, c_long, written, written, written),
+        "march_pairs": (*ladders, c_long, *solutions, *solutions, written),
+        "multiply_patches": (*patches, *steps, given, c_long, c_long, written),
+        "solve_ladders": (given, given, c_long, c_long, c_double, written, written),
+    }
+    return {f"{name}_{real.__name__}": types for name, types in kernels.items()}
 
 
 _IN = Array(np.float64)
@@ -49,6 +58,8 @@ _INDICES = Array(np.int64)
 _TRAINS = Array(np.int8)
 
 SIGNATURES = {
+    **_in_precision(np.float32),
+    **_in_precision(np.float64),
     "add_outer": (_OUT, _IN, _IN, c_long, c_long, c_long),
     "behind_ends": (_IN, c_long, c_long, _IN, _OUT),
     "cell_currents": (
@@ -57,16 +68,12 @@ SIGNATURES = {
     ),
     "draw_normals": (c_long, _INDICES, c_long, c_long, Array(np.float32, is_written=True)),
     "draw_trains": (_IN, c_long, _IN, _INDICES, c_long, c_long, Array(np.int8, is_written=True)),
-    "largest_of_float32_patches": (*_patches(np.float32), Array(np.float64, is_written=True)),
-    "largest_of_float64_patches": (*_patches(np.float64), Array(np.float64, is_written=True)),
-    "multiply_float32_patches": _product_with_patches(np.float32),
-    "multiply_float64_patches": _product_with_patches(np.float64),
     "pulse_cells": (Structure, _INDICES, _IN, c_long),
     "pulse_coincidences": (
         *(Structure, _TRAINS, _TRAINS),
         *(c_long, c_long, c_long, Array(np.int64, is_written=True)),
     ),
     "read_path": (Structure, _IN, c_long, c_long, _OUT, c_long),
-    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _IN, _OUT),
+    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _OUT),
 }
 """By kernel, the arguments after its job. A test compares them with the C prototypes."""

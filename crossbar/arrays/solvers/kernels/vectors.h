@@ -4,6 +4,7 @@
 
 #ifndef REAL
 #define REAL double
+#define TYPED(name) name##_float64
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
@@ -26,6 +27,20 @@ INLINE long rounded_up(long count, long size) { return pieces(count, size) * siz
 INLINE double sum_of_lanes(Vector values) {
     double sum = 0;
     for (int lane = 0; lane < LANES; lane++) sum += values[lane];
+    return sum;
+}
+
+// The same in `REAL`s, and in fewer steps.
+INLINE REAL sum_by_halves(Vector values) {
+    typedef REAL Narrow __attribute__((vector_size(16)));
+    union {
+        Vector whole;
+        Narrow parts[VECTOR_BYTES / 16];
+    } split = {values};
+    Narrow sums = split.parts[0];
+    for (int part = 1; part < VECTOR_BYTES / 16; part++) sums += split.parts[part];
+    REAL sum = sums[0];
+    for (int lane = 1; lane < (int)(16 / sizeof(REAL)); lane++) sum += sums[lane];
     return sum;
 }
 
@@ -63,4 +78,21 @@ INLINE void add_piece(REAL *c, long c_row, const REAL *a, long a_row, long a_col
     for (int row = 0; row < STRIP; row++)
 #pragma GCC unroll 3
         for (int v = 0; v < PANEL_VECTORS; v++) ((Vector *)(c + row * c_row))[v] += sums[row][v];
+}
+
+// The same for a strip of c that is any number of vectors wide, and for contiguous rows of a.
+INLINE void add_strip(REAL *c, long c_row, const REAL *a, long a_row, const REAL *b, long b_row,
+                      long depth, long vectors) {
+    long column = 0;
+    for (; column + PANEL <= vectors * LANES; column += PANEL)
+        add_piece(c + column, c_row, a, a_row, 1, b + column, b_row, depth);
+    for (; column < vectors * LANES; column += LANES) {
+        Vector sums[STRIP] = {0};
+        for (long k = 0; k < depth; k++)
+#pragma GCC unroll 8
+            for (int row = 0; row < STRIP; row++)
+                sums[row] += a[row * a_row + k] * *(const Vector *)(b + k * b_row + column);
+#pragma GCC unroll 8
+        for (int row = 0; row < STRIP; row++) *(Vector *)(c + row * c_row + column) += sums[row];
+    }
 }

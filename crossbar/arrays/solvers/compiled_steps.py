@@ -1,0 +1,85 @@
+"""The steps of a march on a CPU, by `kernels/march.c` and `kernels/quotient.c`."""
+
+from math import prod
+
+import numpy as np
+
+from crossbar.arrays.solvers.kernels.library import Argument, Pool, run_kernel
+from crossbar.arrays.solvers.steps import Ladders, Solutions, Steps
+from crossbar.errors import SimulationError
+from crossbar.tensors import Array, namespace
+
+
+class CompiledSteps(Steps):
+    """For NumPy's arrays or PyTorch's, in single or double precision.
+
+    Args:
+        pool: the threads to run on; by default as many as the work repays.
+    """
+
+    def __init__(self, pool: Pool | None = None) -> None:
+        self._pool = pool
+
+    def ladders(self, g: Array, row_ends: Array, r_row: float, r_col: float) -> Ladders:
+        cells, ends = _contiguous(g), _contiguous(row_ends)
+        shares, admittances = np.empty_like(cells), np.empty_like(ends)
+        sizes = (ends.size, cells.shape[2])
+        # It is too little work for each cell to repay threads as soon as the other kernels do.
+        self._run("solve_ladders", g, cells, ends, *sizes, r_row, shares, admittances, work=1 / 16)
+        return Ladders._make([*_beside(g, cells, shares, ends, admittances), r_row, r_col])
+
+    def march(self, ladders: Ladders, rows: range, start: Solutions) -> tuple[Solutions, Array]:
+        arrays, _, solutions = start.volts.shape
+        drives, is_driven, volts, amperes = _of_solutions(start)
+        outflows = np.empty((arrays, len(rows), solutions), dtype=volts.dtype)
+        state = (solutions, drives, is_driven, volts, amperes)
+        self._run("march", ladders.g, *_of_ladders(ladders, rows), *state, outflows)
+        volts, amperes, outflows = _beside(ladders.g, volts, amperes, outflows)
+        return Solutions(volts, amperes), outflows
+
+    def march_pairs(
+        self, ladders: Ladders, rows: range, first: Solutions, second: Solutions
+    ) -> Array:
+        arrays, columns, solutions = first.volts.shape
+        both = (*_of_solutions(first), *_of_solutions(second))
+        products = np.empty((arrays, len(rows), columns), dtype=both[-1].dtype)
+        self._run("march_pairs", ladders.g, *_of_ladders(ladders, rows), solutions, *both, products)
+        return _beside(ladders.g, products)[0]
+
+    def divide(self, numerators: Array, squares: Array) -> tuple[Array, Array]:
+        count, rows, size = numerators.shape
+        given = _contiguous(numerators), _contiguous(squares)
+        quotients, inverses = map(np.empty_like, given)
+        try:
+            self._run("divide", squares, count, size, rows, *given, quotients, inverses)
+        except SimulationError:  # it needs pivoting
+            return super().divide(numerators, squares)
+        quotients, inverses = _beside(squares, quotients, inverses)
+        return quotients, inverses
+
+    def _run(self, kernel: str, cells: Array, *arguments: Argument, work: float = 1.0) -> None:
+        name = f"{kernel}_{np.asarray(cells).dtype.name}"
+        size = 0 if self._pool else int(work * prod(cells.shape))
+        run_kernel(name, *arguments, cells=size, pool=self._pool)
+
+
+def _contiguous(values: Array) -> np.ndarray:
+    return np.ascontiguousarray(np.asarray(values))
+
+
+def _beside(other: Array, *arrays: np.ndarray) -> list[Array]:
+    """NumPy's arrays in the library of another, without a copy."""
+    xp = namespace(other)
+    return [xp.asarray(each, device=other.device) for each in arrays]
+
+
+def _of_ladders(ladders: Ladders, rows: range) -> tuple[Argument, ...]:
+    arrays = map(np.asarray, (ladders.g, ladders.shares, ladders.row_ends))
+    return *arrays, *ladders.g.shape, ladders.r_row, ladders.r_col, rows.start, rows.stop
+
+
+def _of_solutions(solutions: Solutions) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+    volts, amperes = _contiguous(solutions.volts), _contiguous(solutions.amperes)
+    if solutions.drives is None:
+        return volts, False, volts, amperes
+    return _contiguous(solutions.drives), True, volts, amperes
