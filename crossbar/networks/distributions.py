@@ -38,8 +38,8 @@ def covering_magnitude(table: Floats, coverage: float) -> float:
 def clipping_curves(scores: Array) -> Floats:
     """(2, limits): the rms error of clipping some standard scores below, and above, their mean."""
     xp = namespace(scores)
-    rising = xp.sort(scores)
-    limits = like(_LIMITS, scores)
+    rising = xp.astype(xp.sort(scores), xp.float64)  # as the sums below nearly cancel
+    limits = like(_LIMITS, rising)
     curves = []
     for ordered in (-xp.flip(rising), rising):
         beyond = len(ordered) - xp.searchsorted(ordered, limits)

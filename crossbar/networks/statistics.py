@@ -1,10 +1,13 @@
 """A summary of the states that a connection is given, from which its ADCs get their ranges.
 
-It holds a mean, a spread and a few correlations for each input, and none of the samples.
+It holds a mean, a spread and a few correlations for each input, and none of the samples. All that
+has a value for each sample or each weight is worked out in the precision of the weights.
 """
 
 from dataclasses import dataclass, replace
-from math import ceil, sqrt
+from functools import cached_property
+from math import ceil, frexp, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +44,8 @@ SMALLEST_COLUMN_SCALE = 1e-3
 _SCORED_COLUMNS = 32
 _SCORED_ROWS = 128
 """Clipping curves are of sums over so many inputs, as a tile's are. Fewer give longer tails."""
+_SAME_CURVE = 0.05
+"""In deviations. A normal distribution's clipping curve moves so far if it spreads by 6 %."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,15 +97,26 @@ class Statistics:
             weights: (..., rows, columns).
             inputs: (..., rows), the input on each row. One past the last is a row at zero.
         """
-        xp = namespace(weights)
-        by_input = np.vstack([self.spread**2, self.mean, self.factors])
+        return self._moments(*self._products(weights, inputs))
+
+    @cached_property
+    def _unit(self) -> float:
+        """About the size of the inputs, in which their squares fit single precision."""
+        return _power_of_two(np.abs([self.mean, self.spread, *self.factors]).max())
+
+    def _products(self, weights: Array, inputs: Ints | slice = slice(None)) -> tuple[Array, Array]:
+        """[spread², mean, *factors] @ `weights`, and spread² @ `weights`², in the `_unit`."""
+        by_input = np.vstack([self.spread, self.mean, self.factors]) / self._unit
+        by_input[0] **= 2
         if not isinstance(inputs, slice):
             by_input = np.pad(by_input, [(0, 0), (0, 1)])
         by_row = like(np.moveaxis(by_input[:, inputs], 0, -2), weights)
-        linear = by_row[..., 1:, :] @ weights
-        own = by_row[..., :1, :] @ (weights * weights)
-        variance = own[..., 0, :] + xp.sum(linear[..., 1:, :] ** 2, axis=-2)
-        return to_numpy(linear[..., 0, :]), np.sqrt(to_numpy(variance))
+        return by_row @ weights, (by_row[..., :1, :] @ (weights * weights))[..., 0, :]
+
+    def _moments(self, linear: Array, own: Array) -> tuple[Floats, Floats]:
+        """The mean and the deviation that follow from the `_products`."""
+        variance = own + namespace(own).sum(linear[..., 2:, :] ** 2, axis=-2)
+        return self._unit * to_numpy(linear[..., 1, :]), self._unit * np.sqrt(to_numpy(variance))
 
     def largest_sum(self, weights: Array) -> float:
         """About the largest magnitude of inputs @ `weights`, for signed (inputs, outputs)."""
@@ -113,46 +129,74 @@ class Statistics:
         together = rng.standard_normal((count, len(self.factors))) @ self.factors
         return self.mean + together + self.spread * rng.standard_normal(together.shape)
 
-    def tails_spanning(self, weights: Array, sums: Array) -> Floats:
-        """(2,): the deviations below and above the columns' means that just span some sums.
+    def describes(self, inputs: Array, weights: Array, samples: int) -> bool:
+        """Whether other inputs and weights give sums that are spread as its own were.
 
-        Args:
-            weights: (inputs, columns).
+        The arguments are those of `for_accelerators`. Without clipping curves the answer is no.
         """
-        mean, deviation = self.of_sums(weights)
-        varying = deviation > 0
-        if not varying.any():
-            return np.full(2, USUAL_TAIL)
-        distances = np.array([mean - float(sums.min()), float(sums.max()) - mean])
-        return (distances[:, varying] / deviation[varying]).min(axis=1)
+        if self.scaled and not self.scaled.describes(_scaled(inputs), weights, samples):
+            return False
+        found = _clipping(self, inputs, weights, samples)
+        return all(
+            now is not None and then is not None and np.abs(now - then).max() <= _SAME_CURVE
+            for now, then in zip(found, (self.clipping, self.difference_clipping), strict=True)
+        )
+
+
+def tails_spanning(mean: Floats, deviation: Floats, sums: Array) -> Floats:
+    """(2,): the deviations below and above some columns' means that just span some sums."""
+    varying = deviation > 0
+    if not varying.any():
+        return np.full(2, USUAL_TAIL)
+    distances = np.array([mean - float(sums.min()), float(sums.max()) - mean])
+    return (distances[:, varying] / deviation[varying]).min(axis=1)
 
 
 def for_accelerators(inputs: Array, weights: Array, samples: int) -> Statistics:
     """What `summarised` gives, with all that the ranges of an accelerator's converters need."""
-    xp = namespace(inputs)
-    largest = xp.max(xp.abs(inputs), axis=1, keepdims=True)
-    scaled = inputs / xp.where(largest > 0, largest, 1.0)
-    of_scaled = summarised(scaled, weights, samples, _MOST_SCALED_COLUMNS)
+
+    def with_clipping(rows: Array, most_columns: int) -> Statistics:
+        statistics = summarised(rows, weights, samples, most_columns)
+        of_sums, of_differences = _clipping(statistics, rows, weights, samples)
+        return replace(statistics, clipping=of_sums, difference_clipping=of_differences)
+
     return replace(
-        _with_clipping(summarised(inputs, weights, samples), inputs, weights, samples),
+        with_clipping(inputs, _MOST_COLUMNS),
         magnitudes=magnitude_table(inputs),
-        scaled=_with_clipping(of_scaled, scaled, weights, samples),
+        scaled=with_clipping(_scaled(inputs), _MOST_SCALED_COLUMNS),
     )
 
 
-def _with_clipping(
+def _scaled(inputs: Array) -> Array:
+    """Each row of the inputs over its largest magnitude."""
+    largest = _largest(inputs, axis=1)[:, None]
+    return inputs / namespace(inputs).where(largest > 0, largest, 1.0)
+
+
+def _largest(values: Array, axis: int | None = None) -> Array:
+    """The largest magnitudes, without a copy of the values."""
+    xp = namespace(values)
+    return xp.maximum(xp.max(values, axis=axis), -xp.min(values, axis=axis))
+
+
+def _power_of_two(size: float) -> float:
+    """One near `size`, or 1 for zero. Dividing by it rounds nothing."""
+    return 2.0 ** frexp(size)[1]
+
+
+def _clipping(
     statistics: Statistics, inputs: Array, weights: Array, samples: int
-) -> Statistics:
-    """The statistics with the clipping curves of a few columns, if the samples can show those."""
+) -> tuple[Floats | None, Floats | None]:
+    """The clipping curves of a few columns' sums and differences, if the samples can show those."""
     if samples < FEWEST_SAMPLES or len(inputs) * len(weights) < _FEWEST_SUMS:
-        return statistics
+        return None, None
     xp = namespace(inputs)
     channels, width = weights.shape
     columns = weights[:: ceil(channels / _SCORED_COLUMNS)].T
     # The columns take the blocks of rows in turn.
     block = np.arange(width)[:, None] // _SCORED_ROWS
     in_block = like(block == np.arange(columns.shape[1]) % ceil(width / _SCORED_ROWS), columns)
-    unit = columns / xp.max(abs(columns), axis=0).clip(min=np.finfo(float).tiny)
+    unit = columns / _largest(columns, axis=0).clip(min=xp.finfo(columns.dtype).smallest_normal)
     some = inputs[:: ceil(len(inputs) * columns.shape[1] / MOST_VALUES)]
 
     def curves(cells: Array) -> Floats | None:
@@ -164,11 +208,32 @@ def _with_clipping(
         scores = (sums - like(mean[varying], sums)) / like(deviation[varying], sums)
         return clipping_curves(xp.reshape(scores, (-1,)))
 
-    return replace(
-        statistics,
-        clipping=curves((unit.clip(min=0) + OFF_CELL) * in_block),
-        difference_clipping=curves(unit * in_block),
-    )
+    return curves((unit.clip(min=0) + OFF_CELL) * in_block), curves(unit * in_block)
+
+
+class _Columns(NamedTuple):
+    """What some columns of cells make of the inputs. Other layouts follow with no new product.
+
+    Attributes:
+        sums: (rows, columns).
+        linear, own: as `Statistics._products` gives them.
+    """
+
+    sums: Array
+    linear: Array
+    own: Array
+
+    def minus(self, other: "_Columns") -> "_Columns":
+        """The difference from columns that conduct only where these do not."""
+        return _Columns(self.sums - other.sums, self.linear - other.linear, self.own + other.own)
+
+    def over(self, scales: Array) -> "_Columns":
+        return _Columns(self.sums / scales, self.linear / scales, self.own / scales**2)
+
+    def raised(self, share: float, cells: "_Columns") -> "_Columns":
+        """With `share` added to each cell. The `cells` are 1 wherever there is one, and else 0."""
+        own = self.own + 2 * share * self.linear[0] + share**2 * cells.own
+        return _Columns(self.sums + share * cells.sums, self.linear + share * cells.linear, own)
 
 
 def summarised(
@@ -180,57 +245,65 @@ def summarised(
         weights: (outputs, inputs), whose columns of cells the tails are fitted to.
         samples: the number of different samples that the rows came from.
     """
-    xp = namespace(inputs)
-    are_few = samples < FEWEST_SAMPLES
-    gaussian = _pooled(inputs) if are_few else by_input(inputs, samples)
+    gaussian = _pooled(inputs) if samples < FEWEST_SAMPLES else by_input(inputs, samples)
+
+    def columns(cells: Array) -> _Columns:
+        return _Columns(inputs @ cells, *gaussian._products(cells))
+
+    def tails_of(*together: _Columns) -> Floats:
+        moments = np.hstack([gaussian._moments(each.linear, each.own) for each in together])
+        ends = [float(end) for each in together for end in (each.sums.min(), each.sums.max())]
+        return tails_spanning(moments[0], moments[1], np.array(ends))
+
+    def of_layouts(halves: list[_Columns], signed: _Columns, cells: _Columns) -> list[Floats]:
+        """The tails of pairs with and without g_min, and of the offset scheme."""
+        with_g_min = [half.raised(OFF_CELL, cells) for half in halves]
+        offset = signed.raised(1 + 2 * OFF_CELL, cells)  # twice its cells, for the same tails
+        return [tails_of(*halves), tails_of(*with_g_min), tails_of(offset)]
 
     # Real data has tails of its own, so they are fitted on the usual layouts of the cells.
     groups = most_groups(weights)
     channels, width = weights.shape
     fitted = slice(None, None, ceil(channels / most_columns))
-    weights = weights[fitted]
-    unit = weights.T / (float(abs(weights).max()) or 1.0)
-    by_column = unit / xp.max(abs(unit), axis=0).clip(min=SMALLEST_COLUMN_SCALE)
-    layouts = _layouts(unit, 1.0)
+    largest = _largest(weights[fitted], axis=1)
+    peak = float(largest.max()) or 1.0
+    unit = weights[fitted].T / peak
+    scales = (largest / peak).clip(min=SMALLEST_COLUMN_SCALE)
+    positive = unit.clip(min=0)
+    halves = [columns(positive), columns(positive - unit)]
+    signed = halves[0].minus(halves[1])
+    by_column = signed.over(scales)
+    tails = of_layouts(halves, signed, columns(like(np.ones((width, 1)), unit)))
     if groups > 1:  # a group's columns then have no cells on the others' rows
         group_of_input = np.arange(width)[:, None] // (width // groups)
         group_of_channel = np.arange(channels)[fitted] // (channels // groups)
-        has_cell = like(group_of_input == group_of_channel, unit)
-        layouts += _layouts(unit, has_cell) + _layouts(by_column, has_cell)
+        cells = columns(like(group_of_input == group_of_channel, unit))
+        tails += of_layouts(halves, signed, cells)
+        tails += of_layouts([half.over(scales) for half in halves], by_column, cells)
 
-    def longest_tails(*of_cells: Array) -> Floats:
-        tails = np.max([gaussian.tails_spanning(each, inputs @ each) for each in of_cells], axis=0)
-        if are_few:
-            return np.maximum(_POOLED_MARGIN * tails, _LEAST_TAIL)
-        return (
-            np.maximum(tails, _LEAST_TAIL) if len(inputs) * len(weights) < _FEWEST_SUMS else tails
-        )
+    def longest(of_each_layout: list[Floats]) -> Floats:
+        found = np.max(of_each_layout, axis=0)
+        if samples < FEWEST_SAMPLES:
+            return np.maximum(_POOLED_MARGIN * found, _LEAST_TAIL)
+        return np.maximum(found, _LEAST_TAIL) if len(inputs) * len(scales) < _FEWEST_SUMS else found
 
-    return replace(
-        gaussian, tails=longest_tails(*layouts), difference_tails=longest_tails(unit, by_column)
-    )
-
-
-def _layouts(weights: Array, has_cell: Array) -> list[Array]:
-    """Cells for weights from −1 to 1: pairs with and without g_min, and the offset scheme."""
-    xp = namespace(weights)
-    halves = weights.clip(min=0), (-weights).clip(min=0)
-    pairs = xp.concat(halves, axis=1)
-    with_g_min = xp.concat([half + OFF_CELL * has_cell for half in halves], axis=1)
-    return [pairs, with_g_min, ((weights + 1) / 2 + OFF_CELL) * has_cell]
+    of_differences = [tails_of(signed), tails_of(by_column)]
+    return replace(gaussian, tails=longest(tails), difference_tails=longest(of_differences))
 
 
 def by_input(inputs: Array, samples: int) -> Statistics:
     """A mean and a spread for each of the inputs, (rows, inputs), with no tails yet."""
     mean = inputs.mean(axis=0)
-    centred = (inputs - mean) / sqrt(len(inputs))
+    unit = _power_of_two(float(_largest(inputs)))  # so that squares fit single precision
+    centred = inputs - mean
+    centred /= unit * sqrt(len(inputs))
     count = min(MOST_FACTORS, samples // _SAMPLES_A_FACTOR, inputs.shape[1])
     factors = _principal_factors(centred, count)
     left_over = (centred**2).sum(axis=0) - (factors**2).sum(axis=0)
     return Statistics(
         to_numpy(mean),
-        np.sqrt(to_numpy(left_over).clip(min=0)),
-        to_numpy(factors).reshape(count, len(mean)),
+        unit * np.sqrt(to_numpy(left_over).clip(min=0)),
+        unit * to_numpy(factors).reshape(count, len(mean)),
         np.zeros(2),
     )
 
@@ -248,6 +321,6 @@ def _principal_factors(centred: Array, count: int) -> Array:
     xp = namespace(centred)
     basis = like(random_stream(0, "factors").standard_normal((len(centred), count)), centred)
     for _ in range(_POWER_ITERATIONS):
-        directions = xp.linalg.qr(centred.T @ basis).Q
+        directions = xp.linalg.qr((basis.T @ centred).T).Q
         basis = xp.linalg.qr(centred @ directions).Q
     return basis.T @ centred

@@ -1,5 +1,7 @@
 """Finding a layer's ranges from its inputs: once from samples, or batch by batch as it runs."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
@@ -8,7 +10,7 @@ import torch
 from torch import Tensor
 
 from crossbar.errors import InputError
-from crossbar.networks.statistics import Statistics, for_accelerators
+from crossbar.networks.statistics import Statistics, for_accelerators, tails_spanning
 from crossbar.numeric import Floats, random_stream
 from crossbar.tensors import indices_for, like, to_numpy
 from crossbar.torch.hashes import row_hashes
@@ -40,10 +42,13 @@ class Largest:
 
     def add(self, rows: Tensor, keys: Tensor) -> None:
         best = keys.topk(min(self._count, len(keys)))
-        all_keys = torch.cat([*self._keys, best.values.float()])
-        kept = all_keys.topk(min(self._count, len(all_keys))).indices
-        self._keys = [all_keys[kept]]
-        self.rows = [torch.cat([*self.rows, rows[best.indices].float()])[kept]]
+        self._keys.append(best.values.float())
+        self.rows.append(rows.index_select(0, best.indices).float())
+        if len(self.rows) > 1:
+            all_keys = torch.cat(self._keys)
+            kept = all_keys.topk(min(self._count, len(all_keys)))
+            self._keys = [kept.values]
+            self.rows = [torch.cat(self.rows).index_select(0, kept.indices)]
 
 
 class RangeFinder:
@@ -58,22 +63,23 @@ class RangeFinder:
 
     def add(self, inputs: Operand, nets: Tensor) -> None:
         """Take in some reads, with their exact outputs less any bias."""
-        if not nets.isfinite().all():
+        self.add_ends(inputs, _ends_of(inputs, nets))
+
+    def add_ends(self, inputs: Operand, ends: Tensor) -> None:
+        """The same, with what `_ends_of` gives for them."""
+        if not ends[_NETS].isfinite().all():
             raise InputError("its calibration inputs or weights are not finite")
         rows = inputs.by_line().T
-        sums = _sums_of(inputs, rows.sum(dim=1), nets)
-        self._extents = _union(self._extents, _extents_of(rows, *sums))
+        self._extents = _union(self._extents, _extents_of([ends]))
         self._typical.add(rows, torch.as_tensor(self._rng.random(len(rows)), device=rows.device))
-        for extreme, of_each_read in zip(self._extreme, sums, strict=True):
-            extreme.add(rows, of_each_read.abs().amax(dim=0))
+        for extreme, keys in zip(self._extreme, ends[_TOTALS:].abs().amax(dim=1), strict=True):
+            extreme.add(rows, keys)
 
-    def statistics(self, weights: Tensor) -> Statistics:
-        """The statistics of the inputs so far, with tails for weights (outputs, inputs)."""
+    def sample(self) -> Tensor:
+        """(rows, inputs): the different ones of the typical and the extreme rows so far."""
         rows = torch.cat([rows for each in (self._typical, *self._extreme) for rows in each.rows])
         different = np.sort(np.unique(row_hashes(rows), return_index=True)[1])
-        return for_accelerators(
-            rows[indices_for(different, rows)].double(), weights, len(different)
-        )
+        return rows.index_select(0, indices_for(different, rows))
 
     def ranges(
         self, weight: Tensor, origin: Literal["calibration", "probes"]
@@ -81,8 +87,10 @@ class RangeFinder:
         """The ranges of all that was added, not yet fixed. None if the layer was never read."""
         if not self._typical.rows:
             return None
-        weights = weight.detach().double()
-        ranges = _ranges(origin, self._extents, self.statistics(weights), weights)
+        with _in_working_precision(weight) as weights:
+            rows = self.sample().to(weights.dtype)
+            statistics = for_accelerators(rows, weights, len(rows))
+            ranges = _ranges(origin, self._extents, statistics, weights)
         if origin == "probes":
             return ranges
         # Later inputs will pass the peaks of a few samples, and the fewer, the further.
@@ -90,7 +98,13 @@ class RangeFinder:
         return replace(ranges, peak=room * ranges.peak, net_share=room * ranges.net_share)
 
 
-@torch.no_grad()
+@contextmanager
+def _in_working_precision(weight: Tensor) -> Iterator[Tensor]:
+    """Gives the weights in single precision at least, which autocast meanwhile leaves alone."""
+    with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+        yield weight.detach().to(torch.promote_types(weight.dtype, torch.float32))
+
+
 def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> LayerRanges | None:
     """Ranges that suit a batch of inputs: the given object if it does, and else new ones.
 
@@ -99,46 +113,43 @@ def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> La
     """
     if not inputs.reads:
         return ranges
-    dtype = torch.promote_types(weight.dtype, torch.float32)
-    weight = weight.to(dtype)
-    finite = inputs.values.to(dtype).nan_to_num(0.0, 0.0, 0.0)  # a NaN spoils only its own read
-    with torch.autocast(weight.device.type, enabled=False):
-        return _following(ranges, weight, inputs.holding(finite))
+    with _in_working_precision(weight) as weights:
+        values = inputs.values.detach().to(weights.dtype)
+        if not values.sum().isfinite():  # a NaN spoils only its own read
+            values = values.nan_to_num(0.0, 0.0, 0.0)
+        return _following(ranges, weights, inputs.holding(values))
 
 
-def _following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> LayerRanges | None:
-    pieces = inputs.pieces(sum(weight.shape))
-    with_totals = torch.cat([weight, torch.ones_like(weight[:1])])
-    needed = np.zeros((len(_EXTENTS), 2))
-    for piece in pieces:
-        sums = piece.times(with_totals, None)
-        of_reads = _sums_of(piece, sums[:, -1], sums[:, :-1])
-        needed = _union(needed, _extents_of(piece.values, *of_reads))
+def _following(ranges: LayerRanges | None, weights: Tensor, inputs: Operand) -> LayerRanges | None:
+    pieces = inputs.pieces(sum(weights.shape))
+    ends = [_ends_of(piece, piece.times(weights, None)) for piece in pieces]
+    needed = _extents_of(ends)
     if ranges and not np.isfinite(needed).all():
         return ranges
 
-    extents = needed
+    widened = None
     if ranges and ranges.extents is not None:
         is_beyond = np.abs(needed) > (1 + _ROUNDING) * np.abs(ranges.extents)
         widened = np.where(is_beyond, _HEADROOM * needed, ranges.extents)
-        if not _are_too_wide(widened, needed, inputs.reads):
-            if not is_beyond.any():
-                return ranges
-            extents = widened
+        if _are_too_wide(widened, needed, inputs.reads):
+            widened = None
+        elif not is_beyond.any():
+            return ranges
 
     finder = RangeFinder()
-    for piece in pieces:
-        finder.add(piece, piece.times(weight, None))
-    weights = weight.detach().double()
-    statistics = finder.statistics(weights)
-    if extents is not needed:
-        assert statistics.scaled
-        scaled = _spanning(
-            statistics.scaled, extents[_SCALED_TOTALS], extents[_SCALED_NETS], weights
-        )
-        statistics = _spanning(statistics, extents[_TOTALS], extents[_NETS], weights)
-        statistics = replace(statistics, scaled=scaled)
-    return _ranges("probes", extents, statistics, weights)
+    for piece, its_ends in zip(pieces, ends, strict=True):
+        finder.add_ends(piece, its_ends)
+    if widened is None:
+        return finder.ranges(weights, "probes")
+    # Most often chance alone has taken a sum a little further, and longer tails are enough.
+    rows = finder.sample().to(weights.dtype)
+    statistics = ranges and ranges.statistics
+    if not (statistics and statistics.describes(rows, weights, len(rows))):
+        statistics = for_accelerators(rows, weights, len(rows))
+    assert statistics.scaled
+    scaled = _spanning(statistics.scaled, widened[_SCALED_TOTALS], widened[_SCALED_NETS], weights)
+    statistics = _spanning(statistics, widened[_TOTALS], widened[_NETS], weights)
+    return _ranges("probes", widened, replace(statistics, scaled=scaled), weights)
 
 
 def fixed(ranges: LayerRanges, weight: Tensor, bias: Tensor | None) -> LayerRanges:
@@ -165,21 +176,28 @@ def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
     return outputs if bias is None else np.r_[outputs, to_numpy(bias.float())]
 
 
-def _sums_of(inputs: Operand, totals: Tensor, nets: Tensor) -> list[Tensor]:
-    """The lowest and the highest, (2, reads), of each kind of sum that `extents` lists.
+def _ends_of(inputs: Operand, nets: Tensor) -> Tensor:
+    """(extents, 2, reads): each read's lowest and highest value of each kind that `extents` lists.
 
     Args:
-        totals, nets: of each read, its inputs' total and its outputs less any bias.
+        nets: the outputs less any bias.
     """
-    of_totals = totals.reshape(1, -1).expand(2, -1)
+
+    def of_each_read(reduce: Callable[..., Tensor]) -> Tensor:
+        # The channels go first, which spares a convolution its patches.
+        return reduce(inputs.holding(reduce(inputs.values, 1, keepdim=True)).by_line(), 0)
+
+    of_inputs = torch.stack([of_each_read(torch.amin), of_each_read(torch.amax)])
+    of_totals = of_each_read(torch.sum).expand(2, -1)
     of_nets = torch.stack([nets.amin(dim=1).ravel(), nets.amax(dim=1).ravel()])
-    largest = inputs.largest()
+    largest = of_inputs.abs().amax(dim=0)
     largest = largest.where(largest > 0, 1.0)
-    return [of_totals, of_nets, of_totals / largest, of_nets / largest]
+    return torch.stack([of_inputs, of_totals, of_nets, of_totals / largest, of_nets / largest])
 
 
-def _extents_of(*values: Tensor) -> Floats:
-    return np.array([[float(end) for end in each.aminmax()] for each in values])
+def _extents_of(ends: list[Tensor]) -> Floats:
+    lowest, highest = torch.cat(ends, dim=2).flatten(1).aminmax(dim=1)
+    return to_numpy(torch.stack([lowest.clip(max=0), highest.clip(min=0)], dim=1))
 
 
 def _union(first: Floats, second: Floats) -> Floats:
@@ -197,8 +215,8 @@ def _are_too_wide(extents: Floats, needed: Floats, reads: int) -> bool:
 
 def _spanning(statistics: Statistics, totals: Floats, nets: Floats, weights: Tensor) -> Statistics:
     """One batch's statistics, with tails that also reach the sums of the batches before it."""
-    of_totals = statistics.tails_spanning(torch.ones_like(weights[:1].T), totals)
-    of_nets = statistics.tails_spanning(weights.T, nets)
+    of_totals = tails_spanning(*statistics.of_sums(torch.ones_like(weights[:1].T)), totals)
+    of_nets = tails_spanning(*statistics.of_sums(weights.T), nets)
     return replace(
         statistics,
         tails=np.maximum(statistics.tails, of_totals),
