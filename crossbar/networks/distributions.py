@@ -12,6 +12,9 @@ _SHARES_BEYOND: Final = np.r_[0.5 ** np.arange(1, 17), 0]
 """A table of magnitudes has the one that each of these shares of the values lies beyond."""
 _LIMITS: Final = np.sinh(np.linspace(-2, 5, 36))
 """In deviations from the mean. A clipping curve has the rms by which values pass each of these."""
+_COMPARED_LIMITS: Final = np.array([0.0, 1.0, 3.0])
+_SAME_CURVE = 0.05
+"""In deviations. A normal distribution's clipping curve moves so far if it spreads by 7 %."""
 MOST_VALUES = 2**17
 """Of more values than this, an evenly spaced part is taken."""
 NUMBERS_IN_TABLES = len(_SHARES_BEYOND) + 4 * len(_LIMITS)
@@ -49,6 +52,15 @@ def clipping_curves(scores: Array) -> Floats:
         squares = (falling**2).cumsum(0)[beyond]
         curves.append(to_numpy(squares - 2 * limits * total + limits**2 * beyond))
     return np.sqrt(np.clip(curves, 0, None) / len(scores))
+
+
+def have_curves(scores: Array, curves: Floats) -> bool:
+    """Whether some standard scores have about these `clipping_curves`. It needs no sort."""
+    xp = namespace(scores)
+    excess = xp.stack([-scores, scores])[:, None] - like(_COMPARED_LIMITS[:, None], scores)
+    found = to_numpy(xp.mean(excess.clip(min=0) ** 2, axis=2))
+    expected = [clipping_error(curve, _COMPARED_LIMITS) for curve in curves]
+    return bool(np.abs(np.sqrt(found) - np.sqrt(expected)).max() <= _SAME_CURVE)
 
 
 def clipping_error(curve: Floats | None, limits: Floats) -> Floats:

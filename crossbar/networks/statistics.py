@@ -12,7 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from crossbar.errors import InputError
-from crossbar.networks.distributions import MOST_VALUES, clipping_curves, magnitude_table
+from crossbar.networks.distributions import (
+    MOST_VALUES,
+    clipping_curves,
+    have_curves,
+    magnitude_table,
+)
 from crossbar.networks.groups import most_groups
 from crossbar.numeric import Floats, Ints, frozen, random_stream
 from crossbar.tensors import Array, indices_for, like, namespace, to_numpy
@@ -44,8 +49,6 @@ SMALLEST_COLUMN_SCALE = 1e-3
 _SCORED_COLUMNS = 32
 _SCORED_ROWS = 128
 """Clipping curves are of sums over so many inputs, as a tile's are. Fewer give longer tails."""
-_SAME_CURVE = 0.05
-"""In deviations. A normal distribution's clipping curve moves so far if it spreads by 6 %."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +139,10 @@ class Statistics:
         """
         if self.scaled and not self.scaled.describes(_scaled(inputs), weights, samples):
             return False
-        found = _clipping(self, inputs, weights, samples)
+        curves = self.clipping, self.difference_clipping
         return all(
-            now is not None and then is not None and np.abs(now - then).max() <= _SAME_CURVE
-            for now, then in zip(found, (self.clipping, self.difference_clipping), strict=True)
+            scores is not None and own is not None and have_curves(scores, own)
+            for scores, own in zip(_scores(self, inputs, weights, samples), curves, strict=True)
         )
 
 
@@ -157,7 +160,10 @@ def for_accelerators(inputs: Array, weights: Array, samples: int) -> Statistics:
 
     def with_clipping(rows: Array, most_columns: int) -> Statistics:
         statistics = summarised(rows, weights, samples, most_columns)
-        of_sums, of_differences = _clipping(statistics, rows, weights, samples)
+        of_sums, of_differences = (
+            None if scores is None else clipping_curves(scores)
+            for scores in _scores(statistics, rows, weights, samples)
+        )
         return replace(statistics, clipping=of_sums, difference_clipping=of_differences)
 
     return replace(
@@ -184,10 +190,10 @@ def _power_of_two(size: float) -> float:
     return 2.0 ** frexp(size)[1]
 
 
-def _clipping(
+def _scores(
     statistics: Statistics, inputs: Array, weights: Array, samples: int
-) -> tuple[Floats | None, Floats | None]:
-    """The clipping curves of a few columns' sums and differences, if the samples can show those."""
+) -> tuple[Array | None, Array | None]:
+    """The standard scores of a few columns' sums and differences, if there are enough samples."""
     if samples < FEWEST_SAMPLES or len(inputs) * len(weights) < _FEWEST_SUMS:
         return None, None
     xp = namespace(inputs)
@@ -199,16 +205,16 @@ def _clipping(
     unit = columns / _largest(columns, axis=0).clip(min=xp.finfo(columns.dtype).smallest_normal)
     some = inputs[:: ceil(len(inputs) * columns.shape[1] / MOST_VALUES)]
 
-    def curves(cells: Array) -> Floats | None:
+    def of_cells(cells: Array) -> Array | None:
         mean, deviation = statistics.of_sums(cells)
         varying = np.flatnonzero(deviation > 0)
         if not varying.size:
             return None
         sums = some @ cells[:, indices_for(varying, cells)]
         scores = (sums - like(mean[varying], sums)) / like(deviation[varying], sums)
-        return clipping_curves(xp.reshape(scores, (-1,)))
+        return xp.reshape(scores, (-1,))
 
-    return curves((unit.clip(min=0) + OFF_CELL) * in_block), curves(unit * in_block)
+    return of_cells((unit.clip(min=0) + OFF_CELL) * in_block), of_cells(unit * in_block)
 
 
 class _Columns(NamedTuple):

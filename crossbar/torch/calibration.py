@@ -214,14 +214,13 @@ def _are_too_wide(extents: Floats, needed: Floats, reads: int) -> bool:
 
 
 def _spanning(statistics: Statistics, totals: Floats, nets: Floats, weights: Tensor) -> Statistics:
-    """One batch's statistics, with tails that also reach the sums of the batches before it."""
+    """The statistics with tails that reach these extents of the totals and the nets."""
     of_totals = tails_spanning(*statistics.of_sums(torch.ones_like(weights[:1].T)), totals)
-    of_nets = tails_spanning(*statistics.of_sums(weights.T), nets)
-    return replace(
-        statistics,
-        tails=np.maximum(statistics.tails, of_totals),
-        difference_tails=np.maximum(statistics.for_differences.tails, of_nets),
-    )
+    before = statistics.for_differences.tails
+    of_nets = np.maximum(before, tails_spanning(*statistics.of_sums(weights.T), nets))
+    # No extent is of a single column's sums. They are taken to grow as its pair's difference does.
+    grown = statistics.tails + (of_nets - before).mean()
+    return replace(statistics, tails=np.maximum(grown, of_totals), difference_tails=of_nets)
 
 
 def _ranges(

@@ -7,6 +7,7 @@ import torch
 from cases import hardware
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from torch import nn
 from torch.testing import assert_close
 
@@ -69,6 +70,52 @@ def test_ranges_settle_and_are_saved_as_they_are():
         assert torch.equal(restored(batch), analog(batch))
     first, second = ([analog(batch) for batch in batches] for _ in range(2))
     assert_close(first, second, atol=0, rtol=0)
+
+
+def layer_chip(analog):
+    return cb.torch.layers(analog)["model"].chip
+
+
+@pytest.mark.parametrize("change", ["chance", "inputs", "weights"])
+def test_statistics_are_fitted_again_only_if_they_no_longer_describe_the_sums(change):
+    """The inputs vary in 32 directions, of which the statistics know eight."""
+    directions = torch.randn(32, 128)
+    plain, x = nn.Linear(128, 32, bias=False), torch.randn(1000, 32) @ directions
+    analog = cb.torch.convert(plain, FINE)
+    analog(x)
+    before = layer_chip(analog).network.connections[0]
+    if change == "weights":
+        plain.weight.data = analog.weight.data = directions / 30
+    else:
+        x = (1.01 if change == "chance" else 1.3) * x
+    assert error(analog, plain, x) < 1e-3
+    after = layer_chip(analog).network.connections[0]
+    assert after.peak > 1.1 * before.peak
+    assert (after.statistics.clipping == before.statistics.clipping).all() == (change == "chance")
+
+
+@pytest.mark.parametrize("differential", [False, True])
+def test_inputs_that_grow_slowly_are_read_as_well_as_by_new_ranges(differential):
+    plain, spec = nn.Linear(64, 32, bias=False), EIGHT_BITS.set({"adc.differential": differential})
+    spec = spec.set({"dac.range": "static"})
+    analog = cb.torch.convert(plain, spec)
+    for step in range(20):
+        x = 1.04**step * torch.randn(500, 64)
+        assert error(analog, plain, x) < 1.3 * error(cb.torch.convert(plain, spec), plain, x)
+
+
+@pytest.mark.parametrize("size", [1e-25, 1e25])
+def test_single_precision_finds_the_ranges_of_inputs_whose_squares_it_cannot_hold(size):
+    plain, x = nn.Linear(16, 8, bias=False), torch.randn(100, 16)
+    plain.weight.data[0] = 0
+    spec = EIGHT_BITS.set({"dac.range": "static"})
+    single = cb.torch.convert(plain, spec, calibration=size * x)
+    double = cb.torch.convert(plain.double(), spec, calibration=x.double())
+    found, expected = (
+        layer_chip(each).network.connections[0].statistics for each in (single, double)
+    )
+    assert_allclose(found.spread / size, expected.spread, rtol=1e-3)
+    assert_allclose(found.tails, expected.tails, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
