@@ -58,6 +58,8 @@ _HARMLESS = ("reset_parameters", "extra_repr")
 """What a subclass may define without changing what it computes."""
 _ROOT = "model"
 """The name of a layer that is the whole model."""
+_COMPILED = "_orig_mod"
+"""What `torch.compile` adds to a module's path. A name picks a layer's draws and its settings."""
 
 
 def convert(
@@ -101,6 +103,7 @@ def convert(
             module.activation_relu_or_gelu = 0
         if converted := _converted(module):
             keys = converted.matrix_keys()
+            path = ".".join(part for part in path.split(".") if part != _COMPILED)
             for key in keys:
                 name = f"{path}.{key}".lstrip(".") if len(keys) > 1 else path or _ROOT
                 by_name[name] = (converted, key)

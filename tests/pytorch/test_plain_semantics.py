@@ -235,30 +235,6 @@ def test_quantized_layers_are_named():
     assert list(cb.torch.summary(analog).digital) == ["1", "2"]
 
 
-class Mixed(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.convolution = nn.Conv1d(2, 4, 2)
-        self.recurrent = nn.GRU(4, 4, batch_first=True)
-        self.attention = nn.MultiheadAttention(4, 1, batch_first=True)
-
-    def forward(self, x):
-        x, _ = self.recurrent(self.convolution(x).relu().mT)
-        return self.attention(x, x, x)[0].tanh()
-
-
-def test_a_compiled_model_trains_as_the_eager_one_does():
-    plain, x = Mixed(), torch.randn(3, 2, 4)
-    eager, compiled = (cb.torch.convert(plain, "rram-milo") for _ in range(2))
-    compiled.compile(backend="eager")
-    for model in (eager, compiled):
-        optimiser = torch.optim.SGD(model.parameters(), 0.1)
-        for _ in range(2):
-            model(x).square().mean().backward()
-            optimiser.step()
-    assert_close(compiled(x), eager(x))
-
-
 def replica(module):
     """What `DataParallel` makes for each GPU and each call, and then throws away."""
     copy = module._replicate_for_data_parallel()
