@@ -56,6 +56,11 @@ def on_host(cells: Array) -> np.ndarray:
     return cells if namespace(cells) is np else sealed(cells.numpy(force=True))
 
 
+def without_gradient(array: Array) -> Array:
+    """The same values, as constants for autograd."""
+    return array if namespace(array) is np else array.detach()
+
+
 def sealed(array: Array) -> Array:
     """The same array, read-only if its library has such a thing."""
     if isinstance(array, np.ndarray):

@@ -13,7 +13,7 @@ from crossbar.numeric import Ints
 from crossbar.tensors import Array, indices_for, is_on_cpu, namespace
 
 # As signed numbers, since PyTorch has no others. Products wrap round all the same.
-_GOLDEN_STEP = 0x9E3779B97F4A7C15 - 2**64
+GOLDEN_STEP = 0x9E3779B97F4A7C15 - 2**64
 _MIXING = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64), (31, 1))
 
 
@@ -50,8 +50,8 @@ def plain_normals(key: int, numbers: Ints, pairs: int, beside: Array) -> Array:
 
 def _words(key: int, numbers: Ints, count: int, beside: Array) -> Array:
     """(count, numbers): the first 64-bit words of each number's sequence."""
-    starts = _mixed(key + (numbers.astype(np.int64) + 1) * _GOLDEN_STEP)
-    steps = np.arange(1, count + 1, dtype=np.int64)[:, None] * _GOLDEN_STEP
+    starts = _mixed(key + (numbers.astype(np.int64) + 1) * GOLDEN_STEP)
+    steps = np.arange(1, count + 1, dtype=np.int64)[:, None] * GOLDEN_STEP
     return _mixed(indices_for(starts, beside) + indices_for(steps, beside))
 
 

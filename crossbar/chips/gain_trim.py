@@ -37,7 +37,7 @@ class Trim(NamedTuple):
 
 
 def measured_trims(
-    chip: Chip, readout: Readout, plan: LayerPlan, library: ArrayLibrary
+    chip: Chip, readout: Readout, plan: LayerPlan, library: ArrayLibrary, metered: bool
 ) -> tuple[list[Trim | None], dict[int, Transfers]]:
     """The trim of each of a layer's paths, and any transfers of the present cells that it took."""
     by_first_tile = {stack.number[0]: stack for stack in chip.stacks}
@@ -45,11 +45,11 @@ def measured_trims(
     choices = [chip.layout.choices_for(path.reading) for path in plan.paths]
     if not any(each.gain_trimmed for each in choices) or all(map(_is_exact, stacks)):
         return [None] * len(stacks), {}
-    now, solved = measured_slopes(readout.layer(plan), plan.paths, library)
+    now, solved = measured_slopes(readout.layer(plan), plan.paths, library, metered)
     first = now
     if not all(stack.is_as_written for stack in stacks):
         fresh = _as_written(plan, stacks)
-        first, _ = measured_slopes(readout.layer(fresh), fresh.paths, library)
+        first, _ = measured_slopes(readout.layer(fresh), fresh.paths, library, metered=False)
     trims: list[Trim | None] = []
     for chosen, at_first, at_present in zip(choices, first, now, strict=True):
         gain = trimmed_gains(at_first, at_present, chosen)

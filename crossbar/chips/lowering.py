@@ -37,13 +37,17 @@ Trims = dict[str, list[Trim | None]]
 
 
 def layers_of(
-    chip: Chip, library: ArrayLibrary | None = None, trims: Trims | None = None
+    chip: Chip,
+    library: ArrayLibrary | None = None,
+    trims: Trims | None = None,
+    metered: bool = True,
 ) -> dict[str, LayerCircuit]:
     """By field, the layers that the readout of `circuit.style` gives the chip.
 
     Args:
         library: solves the reads for `compensation.gain`; by default NumPy.
         trims: those that this chip is known to have. Any that are measured are added.
+        metered: those reads also find the arrays' loads, which a metered read then takes over.
     """
     readout = chip.hardware.circuit.readout
     assert isinstance(readout, Readout)
@@ -53,7 +57,7 @@ def layers_of(
         solved: dict[int, Transfers] = {}
         if plan.field not in known:
             known[plan.field], solved = measured_trims(
-                chip, readout, plan, library or ArrayLibrary()
+                chip, readout, plan, library or ArrayLibrary(), metered
             )
         trimmed = zip(plan.paths, known[plan.field], strict=True)
         paths = tuple(trim.applied_to(path) if trim else path for path, trim in trimmed)

@@ -2,7 +2,7 @@
 
 from crossbar.chips.choices import Choices
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
-from crossbar.tensors import Array, namespace
+from crossbar.tensors import Array, namespace, without_gradient
 
 _NEWTON_STEPS = 4
 """They bring the limit of least error within about a percent."""
@@ -19,7 +19,7 @@ def clipped(weights: Array, choices: Choices) -> Array:
         limits = _limits_of_a_share(same_scale, choices.clip)
     else:
         limits = _limits_of_least_error(same_scale, choices.weight_noise)
-    return xp.where(magnitudes <= limits, weights, xp.sign(weights) * limits)
+    return weights.clip(-limits, limits)
 
 
 def _limits_of_a_share(magnitudes: Array, share: float) -> Array:
@@ -40,13 +40,16 @@ def _limits_of_least_error(magnitudes: Array, noise: float) -> Array:
     There Σ (|w| − c)₊ = n · noise² · c, which Newton's method solves from below.
     """
     xp = namespace(magnitudes)
-    counts = xp.count_nonzero(magnitudes, axis=1)[:, None].clip(min=1)
-    all_noise = noise**2 * xp.astype(counts, magnitudes.dtype)
-    limits = xp.max(magnitudes, axis=1, keepdims=True) / (1 + all_noise)
+    # Counting by signs is several times as fast as by comparisons.
+    values = without_gradient(magnitudes)
+    all_noise = noise**2 * xp.sum(xp.sign(values), axis=1, keepdims=True).clip(min=1)
+    limits = xp.max(values, axis=1, keepdims=True) / (1 + all_noise)
     for _ in range(_NEWTON_STEPS):
-        is_beyond = magnitudes >= limits
+        is_beyond = xp.sign((values - without_gradient(limits)).clip(min=0))
         total = xp.sum(magnitudes * is_beyond, axis=1, keepdims=True)
-        limits = total / (all_noise + xp.count_nonzero(is_beyond, axis=1)[:, None])
+        count = xp.sum(is_beyond, axis=1, keepdims=True)
+        # Rounding may leave none beyond a limit that is next to the largest.
+        limits = xp.where(count > 0, total / (all_noise + count), without_gradient(limits))
     return limits
 
 

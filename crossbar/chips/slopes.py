@@ -91,10 +91,12 @@ def fitted_slopes(found: Array, wanted: Array) -> Slopes:
     Autograd can follow this.
     """
     xp = namespace(found)
-    products = xp.sum(found * wanted, axis=1)
-    squares = xp.sum(wanted * wanted, axis=1)
+    products, squares, own_squares = (
+        xp.astype(xp.sum(first * second, axis=1), xp.float64)
+        for first, second in ((found, wanted), (wanted, wanted), (found, found))
+    )
     tiny = np.finfo(float).tiny ** 0.25
-    unexplained = xp.sum(found * found, axis=1) - products**2 / (squares + tiny)
+    unexplained = own_squares - products**2 / (squares + tiny)
     # What the fit leaves unexplained pulls a weak channel to its tile's slope, and a tile to 1.
     doubt = unexplained.clip(min=0) / (max(found.shape[1] - 1, 1) * _USUAL_SPREAD**2) + tiny
     tile_doubt = xp.mean(doubt, axis=1, keepdims=True)
@@ -135,9 +137,9 @@ class Fit(NamedTuple):
 
 
 def measured_slopes(
-    layer: LayerCircuit, plans: Sequence[PathPlan], library: ArrayLibrary
+    layer: LayerCircuit, plans: Sequence[PathPlan], library: ArrayLibrary, metered: bool
 ) -> tuple[list[Slopes], dict[int, Transfers]]:
-    """The slopes of each of a layer's stacks, and any transfers through wires that this took."""
+    """The slopes of each of a layer's stacks, and any transfers that this took."""
     by_tile: dict[int, Slopes] = {}
     solved: dict[int, Transfers] = {}
     places = {
@@ -156,7 +158,7 @@ def measured_slopes(
             on_rows, found = _test_reads(bank, layer)
             slopes = fit.of_reads(found, on_rows @ on_host(plan.target[some]))
         else:
-            slopes = fit.of_response(amperes, library.exact.array(plan.target[some]))
+            slopes = fit.of_response(amperes, library.array(plan.target[some]))
         by_tile.update(zip(numbers, map(Slopes, *map(to_numpy, slopes)), strict=True))
 
     def record_group(group: TileGroup, transfers: Transfers) -> None:
@@ -164,13 +166,14 @@ def measured_slopes(
             group.banks, spans_of(map(sensor_count, group.banks)), strict=True
         ):
             record(bank, transfers.amperes[sensors])
-        if is_wired:
+        if keeps:
             solved[group.first_tile] = transfers
 
-    is_wired = any(map(has_resistive_lines, layer.stacked_banks))
+    # The loads of arrays without wires take much memory, and little time to find again.
+    keeps = not metered or any(map(has_resistive_lines, layer.stacked_banks))
     if is_linear(layer, metered=False):
         groups = [each for each in groups_of(layer, Summing(layer)) if not each.feeds[0].drive.bit]
-        solve_groups(groups, is_wired, library, record_group)
+        solve_groups(groups, metered and keeps, library, record_group)
     else:
         for bank in layer.stacked_banks:
             if bank.paths[0].has_own_parts and bank.terms.channel.size:

@@ -13,6 +13,11 @@ _STRIDES = np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D])
 """Odd numbers that make one sequence's number from a read's probe and draw, and its tile."""
 
 
+def sequence_numbers(reads: Ints) -> Ints:
+    """(reads,): the counter's number for each of some `Reads` on tile 0."""
+    return reads @ _STRIDES
+
+
 @dataclass(frozen=True, eq=False)
 class AdcNoise(Stackable):
     """That of the ADCs of one signal path.
@@ -33,7 +38,7 @@ class AdcNoise(Stackable):
     def drawn(self, reads: Ints, beside: Array) -> Array:
         """(the ADCs of each tile in turn, reads), in steps, and in the library of another array."""
         tiles = np.atleast_1d(self.tile)
-        numbers = tiles[:, None] + reads @ _STRIDES
+        numbers = tiles[:, None] + sequence_numbers(reads)
         draws = normals(self.key, numbers.ravel(), self.adcs, beside)
         xp = namespace(draws)
         by_tile = xp.moveaxis(xp.reshape(draws, (self.adcs, len(tiles), -1)), 0, 1)

@@ -37,10 +37,15 @@ class Quantiser(Stackable):
             bit, width: give only so many bits of the code's magnitude, from that one up. With all
                 of them set, that is the signed full scale.
         """
-        codes = round_to_codes(volts / self.step, self.lowest, self.highest)
+        return self.of_steps(volts / self.step, bit, width)
+
+    def of_steps(self, steps: Array, bit: int | None, width: int) -> Array:
+        """The same for volts that are given in its steps. It overwrites those."""
+        codes = round_to_codes(steps, self.lowest, self.highest)
         if bit is not None:
             codes = digit_of(codes, bit, width) * (self.highest / (2**width - 1))
-        return self.step * codes
+        codes *= self.step
+        return codes
 
 
 def digit_of(codes: Array, bit: int, width: int = 1) -> Array:

@@ -15,6 +15,7 @@ from crossbar.numeric import Floats, random_stream
 from crossbar.tensors import indices_for, like, to_numpy
 from crossbar.torch.hashes import row_hashes
 from crossbar.torch.operands import Operand
+from crossbar.torch.precision import full_precision
 from crossbar.torch.recipe import LayerRanges
 
 _TYPICAL_ROWS = 2048
@@ -101,7 +102,7 @@ class RangeFinder:
 @contextmanager
 def _in_working_precision(weight: Tensor) -> Iterator[Tensor]:
     """Gives the weights in single precision at least, which autocast meanwhile leaves alone."""
-    with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+    with torch.no_grad(), full_precision(weight.device):
         yield weight.detach().to(torch.promote_types(weight.dtype, torch.float32))
 
 
@@ -171,7 +172,7 @@ def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
     """The outputs for a few arbitrary inputs, and the bias: a short stand-in for a layer."""
     weights = weight.detach().float()
     probes = random_stream(0, "sketch").standard_normal((weights.shape[1], 4), np.float32)
-    with torch.autocast(weight.device.type, enabled=False):
+    with full_precision(weight.device):
         outputs = to_numpy(weights @ like(probes, weights)).ravel()
     return outputs if bias is None else np.r_[outputs, to_numpy(bias.float())]
 

@@ -31,11 +31,9 @@ from crossbar.circuit.reads.transfers import (
 )
 from crossbar.errors import InputError
 from crossbar.tensors import Array, indices_for, like, namespace
+from crossbar.torch.precision import full_precision
 from crossbar.torch.recipe import OUTPUTS
 from crossbar.torch.tensors import Tensors, straight_through
-
-_CELLS_AT_ONCE = 2**17
-"""Of the arrays that are differentiated together. Autograd keeps some 3 kB for each cell."""
 
 
 class Scaling(NamedTuple):
@@ -59,7 +57,7 @@ class Scaling(NamedTuple):
 
     def normalised(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
         """The matrix from −1 to 1, (channels, inputs + bias rows), and its scales, (channels,)."""
-        weight = clipped(weight, self.choices)
+        weight = clipped(weight.to(torch.promote_types(weight.dtype, torch.float32)), self.choices)
         if self.bias_rows and bias is not None:
             one_row = bias[:, None] / (self.input_scale * self.bias_rows)
             weight = torch.cat([weight, one_row.expand(-1, self.bias_rows)], dim=1)
@@ -93,7 +91,7 @@ class ThroughCells(torch.autograd.Function):
         keeps_graph = torch.is_grad_enabled()  # for a gradient of this gradient
         if not keeps_graph:
             normalised = normalised.detach().requires_grad_()
-        with torch.enable_grad():
+        with torch.enable_grad(), full_precision(normalised.device):
             gradient = _weight_gradient(
                 normalised, ctx.layer, ctx.chip(), ctx.trims, gradients, keeps_graph
             )
@@ -128,11 +126,12 @@ def _weight_gradient(
     groups = groups_of(circuit, Summing(circuit))
     by_matrix = dict(zip(groups, layer.parts_of(groups, gradients), strict=True))
     places = _places_of_tiles(chip, trims)
+    library = Tensors(normalised.device, normalised.dtype)
     total = torch.zeros_like(normalised)
     for same in same_tiles(groups):
         by_current = sum(_current_gradient(group, by_matrix[group]) for group in same)
         assert isinstance(by_current, Tensor)
-        banks = list(batches_of(same[0], _CELLS_AT_ONCE))
+        banks = list(batches_of(same[0], library.cells_at_once))
         for bank, incoming in zip(
             banks, by_current.split([*map(sensor_count, banks)]), strict=True
         ):
@@ -155,8 +154,8 @@ def _transfer(bank: Bank, cells: Sequence[Tensor]) -> Tensor:
 
 def _current_gradient(group: TileGroup, by_matrix: Tensor) -> Tensor:
     """The gradient for a group's `Transfers.amperes`, from that for its matrix."""
-    library = Tensors(by_matrix.device, torch.float64)
-    by_adc_input, by_sensor = by_matrix.double().tensor_split([group.to_adc_inputs.shape[0]])
+    library = Tensors(by_matrix.device, by_matrix.dtype)
+    by_adc_input, by_sensor = by_matrix.tensor_split([group.to_adc_inputs.shape[0]])
     by_volt = library.sparse(group.to_adc_inputs.T.tocsc())(by_adc_input)
     if len(by_sensor):
         by_volt = by_volt + by_sensor
@@ -203,7 +202,7 @@ class _Run:
             indices_for(plan.columns.channels[:, None, :], normalised),
             indices_for(plan.rows.neuron[:, :, None], normalised),
         )
-        self.weights = normalised[self.index].double()
+        self.weights = normalised[self.index]
         scheme = scheme_of(plan.hardware)
         signs = like(plan.rows.sign[..., None], self.weights)
         self._above_zero = scheme.g_range * scheme.shares(self.weights * signs)
@@ -256,7 +255,7 @@ class _Run:
         tiles, lines = len(gains), len(bank.sensors)
         by_channel = terms.sums(amperes.reshape(tiles, lines, -1).mT).mT
         own_gain = like(np.where(terms.gain[..., 0], terms.gain[..., 0], np.inf), amperes)
-        change = by_channel * ((gains / gains.detach() - 1) / own_gain)[..., None]
+        change = by_channel * ((gains / gains.detach() - 1).to(amperes.dtype) / own_gain)[..., None]
         own_line = terms.line[..., 0] + lines * np.arange(tiles)[:, None]
         return amperes.index_add(0, indices_for(own_line.ravel(), amperes), change.flatten(0, 1))
 

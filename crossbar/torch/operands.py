@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -16,12 +16,30 @@ from torch.nn import functional
 
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.numeric import Ints
+from crossbar.torch.replays import may_be_repeated
 
 _VALUES_AT_ONCE = 2**22
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""
 _VALUES_ON_A_GPU = 2**26
 _FEWEST_READS = 256
 """Fewer would not repay fetching a large matrix."""
+
+
+class _Transposed(torch.autograd.Function):
+    """Arithmetic that mixes two layouts takes ten times as long as such a copy, in both passes."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor) -> Tensor:
+        return matrix.T.clone(memory_format=torch.contiguous_format)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return gradient.T.contiguous()
+
+
+def transposed(matrix: Tensor) -> Tensor:
+    """A contiguous copy of a matrix's transpose, whose gradient is contiguous too."""
+    return _Transposed.apply(matrix)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
@@ -47,8 +65,15 @@ class Operand(ABC):
     def reads(self) -> int:
         return len(self.values) * prod(self.positions)
 
+    @abstractmethod
+    def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
+        """`on_rows` for the kernels."""
+
     def on_rows(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
         """As `by_line`, with so many further rows at the reference."""
+        # A checkpoint runs its pass again with gradients, and must get the same to the last bit.
+        if self.values.is_cpu and not (torch.is_grad_enabled() or may_be_repeated()):
+            return self._gathered(bias_rows, v_reference)
         lines = self.by_line()
         if not bias_rows:
             return lines
@@ -75,6 +100,8 @@ class Operand(ABC):
         """A few examples at a time, for a matrix with so many inputs and outputs together."""
         values = _VALUES_AT_ONCE if self.values.is_cpu else _VALUES_ON_A_GPU
         examples = max(max(values // lines, _FEWEST_READS) // max(prod(self.positions), 1), 1)
+        if len(self.values) <= examples:
+            return [self]
         return [self.holding(some) for some in self.values.split(examples)]
 
 
@@ -87,10 +114,19 @@ class Rows(Operand):
         return ()
 
     def by_line(self) -> Tensor:
-        return self.values.T
+        return transposed(self.values)
+
+    def shaped(self, outputs: Tensor) -> Tensor:
+        return transposed(outputs)
 
     def times(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         return functional.linear(self.values, weight, bias)
+
+    def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
+        values = self.values
+        if bias_rows:
+            values = functional.pad(values, (0, bias_rows), value=v_reference)
+        return Gathered.of(values.contiguous().numpy(force=True).T)
 
 
 @dataclass(frozen=True)
@@ -123,9 +159,7 @@ class Patches(Operand):
         kernels = weight.reshape(len(weight), -1, *self.kernel)
         return convolve(self.values, kernels, bias, self.stride, 0, self.dilation)
 
-    def on_rows(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
-        if torch.is_grad_enabled() or not self.values.is_cpu:
-            return super().on_rows(bias_rows, v_reference)
+    def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
         channels, *lengths = self.values.shape[1:]
         within_a_patch = _places(lengths, self.kernel, self.dilation)
         offsets = (prod(lengths) * np.arange(channels)[:, None] + within_a_patch).ravel()

@@ -55,12 +55,10 @@ class Programmed:
     ) -> None:
         chip = make_chip()
         self._trims: Trims = {}
-        layers = layers_of(chip, Tensors(device, torch.float64), self._trims)
+        self._library = Tensors(device, torch.promote_types(dtype, torch.float32))
+        layers = layers_of(chip, self._library, self._trims, metered)
         layer = layers[OUTPUTS]
         self._make_chip = make_chip
-        # In single precision an ADC would now and then decide otherwise than in the engines.
-        least = torch.float64 if any(path.adc for path in layer.stacks) else torch.float32
-        self._library = Tensors(device, torch.promote_types(dtype, least))
         self._scaling = Scaling.of(chip)
         has_idle_lines = not all(
             lines.all() for path in layer.stacks for lines in path.array.used_lines
@@ -146,18 +144,18 @@ class Programmed:
             else:
                 exact_bias = exact_bias - trim
         # The arrays' part of the outputs grows with the scale, and a bias beside them does not.
-        beside = weight.new_zeros(1)
+        gain = self._library.cast(scales / scales.detach())
+        growing = self._added
         if bias is not None and not self._scaling.bias_rows:
-            beside = bias.detach()
-            exact_bias = exact_bias + (bias - beside)
+            growing = growing - bias.detach()
+            exact_bias = exact_bias + (bias - bias.detach())
+        added = self._library.cast(self._added + growing * (gain - 1) + exact_bias)
 
         def read(inputs: Operand, first: int) -> tuple[Tensor, float]:
-            outputs, watts = self._by_matrices(inputs, first, matrices, scaler)
-            growth = inputs.by_channel(scales / scales.detach() - 1)
-            moved = (outputs - inputs.by_channel(beside)) * growth + inputs.by_channel(exact_bias)
+            outputs, watts = self._by_matrices(inputs, first, matrices, scaler, gain, added)
             if exact_weight is not None:
-                moved = moved + inputs.times(exact_weight, None)
-            return (outputs + moved).to(inputs.values.dtype), watts
+                outputs = outputs + inputs.times(exact_weight, None)
+            return outputs.to(inputs.values.dtype), watts
 
         return read
 
@@ -168,7 +166,9 @@ class Programmed:
             if isinstance(self.layer, SolvedLayer):
                 outputs, watts = self._by_solving(self.layer, inputs, first)
             else:
-                outputs, watts = self._by_matrices(inputs, first, self.layer.matrices, self._scaler)
+                outputs, watts = self._by_matrices(
+                    inputs, first, self.layer.matrices, self._scaler, None, self._added
+                )
         outputs = outputs.to(inputs.values.dtype)
         if torch.is_grad_enabled():
             outputs = Refused.apply(
@@ -177,8 +177,15 @@ class Programmed:
         return outputs, watts
 
     def _by_matrices(
-        self, inputs: Operand, first: int, matrices: Sequence[Tensor], scaler: InputScaler | None
+        self,
+        inputs: Operand,
+        first: int,
+        matrices: Sequence[Tensor],
+        scaler: InputScaler | None,
+        gain: Tensor | None,
+        added: Tensor,
     ) -> tuple[Tensor, float]:
+        """The net inputs times any `gain`, plus what is `added`; both are (channels,)."""
         layer = self.layer
         assert isinstance(layer, LinearLayer)
         states = {INPUTS: inputs.values}
@@ -186,8 +193,10 @@ class Programmed:
         if self.is_one_product:
             assert isinstance(layer, FoldedLayer)
             (folded,) = matrices
+            if gain is not None:
+                folded = folded * gain[:, None]
             weight, on_reference, constant = folded.tensor_split([-1 - bias_rows, -1], dim=1)
-            bias = self._added + self._v_reference * on_reference.sum(dim=1) + constant[:, 0]
+            bias = added + self._v_reference * on_reference.sum(dim=1) + constant[:, 0]
             return inputs.holding(layer.driven(states, *layer.drives)).times(weight, bias), 0.0
 
         def gather(_: str, volts: Tensor) -> Tensor | Gathered:
@@ -200,7 +209,9 @@ class Programmed:
         else:
             nets, watts = layer.read(states, gather, reads, matrices)
         total = float(watts.sum(dtype=torch.float64)) if self.is_metered else 0.0
-        return inputs.shaped(nets + self._added[:, None]), total
+        if gain is not None:
+            nets = nets * gain[:, None]
+        return inputs.shaped(nets.add_(added[:, None])), total
 
     def _by_solving(self, layer: SolvedLayer, inputs: Operand, first: int) -> tuple[Tensor, float]:
         states = {INPUTS: self._library.numpy(inputs.by_line()).T}

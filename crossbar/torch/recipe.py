@@ -206,7 +206,7 @@ class Recipe:
     def chip(
         self, weight: Array, bias: Floats | float, draw: int | None = None, groups: int = 1
     ) -> Chip:
-        """The chip for float64 weights (outputs, inputs). Its cells stay with those if they can.
+        """The chip for weights (outputs, inputs). Its cells stay with those if they can.
 
         Args:
             draw: the number of another chip of the same design, for training on fresh errors.

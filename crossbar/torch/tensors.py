@@ -1,9 +1,10 @@
 """PyTorch as the array library of a linear layer: on the tensors' device, and with gradients."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,19 +15,33 @@ from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
 from crossbar.arrays.solvers.steps import Steps
+from crossbar.circuit.reads.fused import FusedRead, FusedSteps
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
 from crossbar.tensors import Array, to_numpy
+from crossbar.torch.fused import AddedRead, SelectedRows, add_to_rows
 from crossbar.torch.wires import marched
 
 _CELLS_ON_A_CPU = 2**20
 _CELLS_ON_A_GPU = 2**25
 
 
+class _StraightThrough(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, smooth: Tensor) -> Tensor:
+        return value.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, gradient
+
+
 def straight_through(value: Tensor, smooth: Tensor) -> Tensor:
     """`value`, with the gradient of `smooth`."""
-    return value.detach() + (smooth - smooth.detach()) if smooth.requires_grad else value
+    if not smooth.requires_grad:
+        return value
+    return _StraightThrough.apply(value, smooth)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,11 @@ class Tensors(ArrayLibrary):
     def indices(self, values: Ints) -> Tensor:
         return torch.tensor(values.astype(np.int64), device=self.device)
 
+    def selected(self, values: Array, selections: Sequence[Array]) -> Iterator[Array]:
+        if self.has_gradient(values) and len(selections) > 1:
+            return iter(SelectedRows.apply(values, selections))  # type: ignore[no-untyped-call]
+        return super().selected(values, selections)
+
     def numpy(self, values: Tensor) -> Floats:
         return values.double().numpy(force=True) if self.is_cpu else to_numpy(values)
 
@@ -80,10 +100,7 @@ class Tensors(ArrayLibrary):
         total.addcmul_(first, second, value=factor)
 
     def add_to_rows(self, total: Tensor, rows: Tensor | slice, part: Tensor) -> None:
-        if isinstance(rows, slice):
-            total[rows].add_(part)  # `+=` would then copy those rows onto themselves
-        else:
-            total.index_add_(0, rows, part)
+        add_to_rows(total, rows, part)
 
     def peaks(self, values: Tensor) -> Floats:
         return to_numpy(values.abs_().amax(dim=0))
@@ -106,15 +123,29 @@ class Tensors(ArrayLibrary):
     def straight_through(self, value: Tensor, smooth: Tensor) -> Tensor:
         return straight_through(value, smooth)
 
-    def has_gradient(self, values: Tensor) -> bool:
-        return values.requires_grad
+    def has_gradient(self, values: Array) -> bool:
+        return isinstance(values, Tensor) and values.requires_grad
 
-    def replaced(
-        self, adc_inputs: Tensor, reads: Ints, solved: Floats, smooth: Tensor | None
-    ) -> Tensor:
-        which = self.indices(reads)
-        smooth = adc_inputs[:, which] if smooth is None else smooth
-        return adc_inputs.index_copy(1, which, straight_through(self.array(solved), smooth))
+    def fuses(self, steps: FusedSteps) -> bool:
+        return self.is_cpu
+
+    def add_fused(self, outputs: Tensor, matrix: Tensor, volts: Array, read: FusedRead) -> None:
+        tensors = (outputs, matrix, volts)
+        has_gradient = torch.is_grad_enabled() and any(map(self.has_gradient, tensors))
+
+        def kernel(outputs: Tensor, matrix: Tensor, volts: Array) -> Array:
+            gathered = (
+                volts if isinstance(volts, Gathered) else Gathered.of(volts.numpy(force=True))
+            )
+            passes = read.add_to(
+                outputs.numpy(), matrix.numpy(), gathered, self._pool, has_gradient
+            )
+            return None if passes is None else torch.from_numpy(passes)
+
+        if has_gradient:
+            AddedRead.apply(*tensors, kernel, self.sparse(read.steps.to_outputs.T))  # type: ignore[no-untyped-call]
+        else:
+            kernel(*tensors)
 
     @property
     def cells_at_once(self) -> int:

@@ -19,6 +19,7 @@ from crossbar.tensors import Array, to_numpy
 from crossbar.torch.calibration import are_for_other_weights, following
 from crossbar.torch.learner import Learner
 from crossbar.torch.operands import Operand, Rows
+from crossbar.torch.precision import full_precision
 from crossbar.torch.programmed import Programmed, Read
 from crossbar.torch.recipe import Recipe
 from crossbar.torch.replays import Call, CallLog, is_repeated_pass, may_be_repeated
@@ -206,7 +207,7 @@ class Tiles(nn.Module):
                     "repeated; turn gradient checkpointing off"
                 )
             return partial(self._learning_read, self.learner, matrix)
-        with self.named_errors():
+        with self.named_errors(), full_precision(matrix.weight.device):
             return self._for_call(matrix.weight, cache(expected))._chip_read(matrix)
 
     def _for_call(self, weight: Tensor, expected: Callable[[], Operand]) -> Self:
@@ -265,15 +266,15 @@ class Tiles(nn.Module):
         if inputs.values.is_cpu and not (in_pieces or self.observer):
             return self._read_piece(matrix, read, inputs)
         pieces = inputs.pieces(sum(matrix.weight.shape))
-        return torch.cat([self._read_piece(matrix, read, each) for each in pieces])
+        outputs = [self._read_piece(matrix, read, each) for each in pieces]
+        return outputs[0].contiguous() if len(outputs) == 1 else torch.cat(outputs)
 
     def _read_piece(self, matrix: Matrix, read: Read | None, inputs: Operand) -> Tensor:
         observer = self.observer
         if read is None or not inputs.reads:
             outputs, watts = inputs.times(matrix.weight, matrix.bias), 0.0
         else:
-            # Half precision would add errors that are not the circuit's.
-            with self.named_errors(), torch.autocast(inputs.values.device.type, enabled=False):
+            with self.named_errors(), full_precision(inputs.values.device):
                 outputs, watts = read(inputs, self.counters["reads"])
             self.counters["reads"] += inputs.reads
         if observer and inputs.reads:
@@ -393,7 +394,9 @@ class Tiles(nn.Module):
 
 
 def _chip(recipe: Recipe, matrix: Matrix, draw: int | None, on_the_host: bool = False) -> Chip:
-    weight: Array = matrix.weight.double()
+    # A chip that is kept must be the same, to the last level of a cell, in any precision.
+    least = torch.float64 if draw is None else torch.float32
+    weight: Array = matrix.weight.to(torch.promote_types(matrix.weight.dtype, least))
     # NumPy takes less time for each call, which is what counts in a small layer.
     if on_the_host or (weight.is_cpu and weight.numel() <= _SMALL):
         weight = weight.numpy(force=True)

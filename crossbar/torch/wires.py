@@ -28,7 +28,7 @@ class _Marched(torch.autograd.Function):
         ctx.save_for_backward(g)
         ctx.ohms = ohms
         ctx.volts = volts
-        ctx.march = March(g.detach(), ohms, steps, keeps_stages=True)
+        ctx.march = March(g.detach(), ohms, steps, for_gradient=True)
         transfer, amperes = ctx.march.solve(volts)
         return transfer, *amperes
 
@@ -39,7 +39,7 @@ class _Marched(torch.autograd.Function):
         (g,) = ctx.saved_tensors
         march = ctx.march
         if torch.is_grad_enabled():  # for a gradient of this gradient, which no kernel gives
-            march = March(g, ctx.ohms, Steps(), keeps_stages=True)
+            march = March(g, ctx.ohms, Steps(), for_gradient=True)
             march.solve(ctx.volts)
         if by_transfer is None:
             by_transfer = torch.zeros_like(g)

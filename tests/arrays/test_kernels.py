@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import nodal
 import numpy as np
 import pytest
+from cases import hardware
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -27,7 +28,9 @@ from crossbar.arrays.solvers.kernels.signatures import SIGNATURES, Array, Struct
 from crossbar.arrays.solvers.marching import GROUNDED, March, Resistances
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import terminal_conductances
+from crossbar.circuit.reads import draws
 from crossbar.circuit.reads.gathered import Gathered
+from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.threads import thread_count, threaded
 
 # Any machine can run the layout of AVX-512 and that of ARM, only with narrower instructions.
@@ -118,22 +121,49 @@ def test_patches_are_multiplied_as_if_written_out(build, sizes, squares, seed):
     assert_array_equal(Gathered(nodes, table, 0 * offsets).written_out(), patches)
 
 
+FUSED = [
+    {"adc.bits": 5},
+    {"adc.bits": 6, "adc.differential": False, "adc.coverage": 0.9, "mapping.scheme": "offset"},
+    {"adc.bits": 6, "adc.noise": 0.3, "dac.bits": 3, "dac.serial": True, "tile.cols": 10},
+    {"cell.read_sigma": 0.03, "wire.r": 40},
+    {"cell.read_sigma": 0.03, "adc.bits": 7, "adc.noise": 0.1, "amplifier.rail": 1},
+]
+
+
+@pytest.mark.parametrize("effect", FUSED, ids=str)
+@settings(some_examples, max_examples=3)
+@given(st.integers(1, 50), st.integers(1, 30), st.integers(32, 150), seeds)
+def test_the_fused_read_is_the_plain_one(build, effect, inputs, outputs, reads, seed):
+    rng = np.random.default_rng(seed)
+    network = cb.hardwired(rng.normal(size=(outputs, inputs)), activation="linear")
+    probes = rng.uniform(-1, 1, (reads, inputs))
+    chip = cb.program(network, hardware({"tile.rows": 20}, effect), samples=probes[:20] / 1.5)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(draws, "_SOLVED_READS", 5)
+        fused = cb.compare(chip, probes, engine="native").circuit.outputs
+        patch.setattr(ArrayLibrary, "fuses", lambda *_: False)
+        plain = cb.compare(chip, probes, engine="native").circuit.outputs
+    assert_close(fused, plain, 1e-7)  # the normal numbers are in single precision
+
+
 def test_the_draws_are_independent_normal_numbers_that_each_read_keeps(build):
-    draws = counter.normals(7, np.arange(100_000), 5, np.empty(0)).astype(float)
-    assert stats.kstest(draws.ravel(), "norm").pvalue > 1e-3
-    assert 10 < (np.abs(draws) > 4).sum() < 60  # 32 are expected
-    others = [np.roll(draws, 1, axis=1), counter.normals(8, np.arange(100_000), 5, draws)]
-    for values in (np.vstack([draws, *others]), draws**2):
+    normals = counter.normals(7, np.arange(100_000), 5, np.empty(0)).astype(float)
+    assert stats.kstest(normals.ravel(), "norm").pvalue > 1e-3
+    assert 10 < (np.abs(normals) > 4).sum() < 60  # 32 are expected
+    others = [np.roll(normals, 1, axis=1), counter.normals(8, np.arange(100_000), 5, normals)]
+    for values in (np.vstack([normals, *others]), normals**2):
         assert np.abs(np.corrcoef(values) - np.eye(len(values))).max() < 4.5 / np.sqrt(100_000)
     assert_allclose(
-        counter.normals(7, np.array([99_999, 3]), 5, draws), draws[:, [99_999, 3]], atol=1e-6
+        counter.normals(7, np.array([99_999, 3]), 5, normals), normals[:, [99_999, 3]], atol=1e-6
     )
-    assert_allclose(counter.plain_normals(7, np.arange(100_000), 3, draws)[:5], draws, atol=1e-5)
+    assert_allclose(
+        counter.plain_normals(7, np.arange(100_000), 3, normals)[:5], normals, atol=1e-5
+    )
 
 
 def test_the_builds_that_run_are_those_that_numpy_finds():
     has = np._core._multiarray_umath.__cpu_features__
-    runs = {"baseline": True, "avx2": has["AVX2"] and has["FMA3"], "avx512": has["AVX512F"]}
+    runs = {"baseline": True, "avx2": has["AVX2"] and has["FMA3"], "avx512": has["AVX512_SKX"]}
     assert [build.name for build in library.runnable_builds()] == [
         name for name in runs if runs[name]
     ]
@@ -147,7 +177,7 @@ def declared_in_c(parameter):
     if name.istitle():
         return Structure
     dtype = np.dtype({"float": "float32"}.get(name, name.removesuffix("_t")))
-    return Array(dtype.type, is_written=not parameter.startswith("const "))
+    return Array(dtype.type, not parameter.startswith("const "), parameter.endswith("_or_null"))
 
 
 def test_the_signatures_are_those_of_the_c_prototypes():

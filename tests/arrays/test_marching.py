@@ -1,4 +1,4 @@
-"""The march, in plain code and in kernels, against a nodal solve, ngspice and finite differences."""
+"""The march, plain and compiled, against a nodal solve, ngspice and finite differences."""
 
 from dataclasses import replace
 
@@ -71,7 +71,7 @@ def test_the_march_matches_a_nodal_solve(steps, case):
 
 @given(wired_arrays(most=150))
 def test_single_precision_errs_by_its_rounding(case):
-    g, ohms, volts = case
+    g, ohms, _ = case
     exact, _ = solve_arrays(g, ohms)
     transfer, _ = solve_arrays(g.astype(np.float32), ohms)
     assert transfer.dtype == np.float32
@@ -106,7 +106,7 @@ def test_the_gradient_matches_finite_differences(steps, case, seed):
         both = zip((transfer, *entering), (by_transfer, *by_amperes), strict=True)
         return np.concatenate([(value * weight).ravel() for value, weight in both])
 
-    march = March(g, ohms, steps, keeps_stages=True)
+    march = March(g, ohms, steps, for_gradient=True)
     march.solve(volts)
     gradient = march.gradient(volts, by_transfer, by_amperes)
     change = 1e-4 * g * rng.normal(size=g.shape)

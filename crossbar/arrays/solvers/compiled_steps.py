@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.library import Argument, Pool, run_kernel
-from crossbar.arrays.solvers.steps import Ladders, Solutions, Steps
+from crossbar.arrays.solvers.steps import Ladders, Pair, Solutions, Steps
 from crossbar.errors import SimulationError
 from crossbar.tensors import Array, namespace
 
@@ -30,21 +30,21 @@ class CompiledSteps(Steps):
 
     def march(self, ladders: Ladders, rows: range, start: Solutions) -> tuple[Solutions, Array]:
         arrays, _, solutions = start.volts.shape
-        drives, is_driven, volts, amperes = _of_solutions(start)
-        outflows = np.empty((arrays, len(rows), solutions), dtype=volts.dtype)
-        state = (solutions, drives, is_driven, volts, amperes)
-        self._run("march", ladders.g, *_of_ladders(ladders, rows), *state, outflows)
-        volts, amperes, outflows = _beside(ladders.g, volts, amperes, outflows)
+        given, beyond = _of_solutions(start)
+        outflows = np.empty((arrays, len(rows), solutions), dtype=beyond.dtype)
+        marched = (*_of_ladders(ladders, rows), solutions, *given, beyond, rows.step < 0, outflows)
+        self._run("march", ladders.g, *marched)
+        volts, amperes, outflows = _beside(ladders.g, *beyond, outflows)
         return Solutions(volts, amperes), outflows
 
-    def march_pairs(
-        self, ladders: Ladders, rows: range, first: Solutions, second: Solutions
-    ) -> Array:
-        arrays, columns, solutions = first.volts.shape
-        both = (*_of_solutions(first), *_of_solutions(second))
-        products = np.empty((arrays, len(rows), columns), dtype=both[-1].dtype)
-        self._run("march_pairs", ladders.g, *_of_ladders(ladders, rows), solutions, *both, products)
-        return _beside(ladders.g, products)[0]
+    def march_pair(self, ladders: Ladders, rows: range, pair: Pair) -> tuple[Pair, Array]:
+        arrays, columns, solutions = pair[0].volts.shape
+        (first, first_beyond), (second, second_beyond) = map(_of_solutions, pair)
+        products = np.empty((arrays, len(rows), columns), dtype=first_beyond.dtype)
+        both = (*first, first_beyond, *second, second_beyond)
+        self._run("march_pair", ladders.g, *_of_ladders(ladders, rows), solutions, *both, products)
+        beyond = [Solutions(*_beside(ladders.g, *each)) for each in (first_beyond, second_beyond)]
+        return (beyond[0], beyond[1]), _beside(ladders.g, products)[0]
 
     def divide(self, numerators: Array, squares: Array) -> tuple[Array, Array]:
         count, rows, size = numerators.shape
@@ -75,11 +75,10 @@ def _beside(other: Array, *arrays: np.ndarray) -> list[Array]:
 
 def _of_ladders(ladders: Ladders, rows: range) -> tuple[Argument, ...]:
     arrays = map(np.asarray, (ladders.g, ladders.shares, ladders.row_ends))
-    return *arrays, *ladders.g.shape, ladders.r_row, ladders.r_col, rows.start, rows.stop
+    return *arrays, *ladders.g.shape, ladders.r_row, ladders.r_col, min(rows), len(rows)
 
 
-def _of_solutions(solutions: Solutions) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-    volts, amperes = _contiguous(solutions.volts), _contiguous(solutions.amperes)
-    if solutions.drives is None:
-        return volts, False, volts, amperes
-    return _contiguous(solutions.drives), True, volts, amperes
+def _of_solutions(solutions: Solutions) -> tuple[list[np.ndarray | None], np.ndarray]:
+    """Their arrays for a kernel, and room for their volts and amperes beyond the rows."""
+    given = [None if each is None else _contiguous(each) for each in solutions]
+    return given, np.empty((2, *solutions.volts.shape), dtype=np.asarray(solutions.volts).dtype)

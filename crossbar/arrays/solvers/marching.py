@@ -8,6 +8,9 @@ One such solution is marched for each column, from the identity, with the rows' 
 If A holds the amperes that leave the rows and E the volts that the columns' terminals come to,
 then by reciprocity the transfer matrix is A E⁻¹. Solutions grow as exp(rows · √(g r)), so after
 each *stage* of rows the march divides by E and starts again from the identity.
+
+That also gives the columns' admittance. So for any volts on the terminals, both the volts and the
+amperes of the columns are then known at the bottom, and a march back *up* finds all that is inside.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -100,6 +103,13 @@ def solve_arrays(
     return xp.flip(transfer.mT, axis=(1, 2)), turned(amperes)
 
 
+def on_each_line(g: Array, axis: int) -> Array:
+    """A volt on each row or column of some arrays in turn, (arrays, lines, lines)."""
+    xp = namespace(g)
+    lines = g.shape[axis]
+    return xp.broadcast_to(xp.eye(lines, dtype=g.dtype, device=g.device), (len(g), lines, lines))
+
+
 def _each(change: Callable[[Array], Array], at_terminals: Terminals) -> Terminals:
     return Terminals(*(None if side is None else change(side) for side in at_terminals))
 
@@ -124,58 +134,55 @@ class Stage(NamedTuple):
     """The arrays down to the end of some rows, for a volt on each column there.
 
     Attributes:
-        ends: whether it includes the ohms at the columns' terminals.
-        tops: (arrays, columns, columns), the columns' volts at the first of its rows.
-        admittance: the same shape; the amperes that enter the columns. It may be None for the
-            last stage.
+        ends: (arrays or 1, columns or 1, 1), any ohms at the columns' terminals that it includes.
+        transfer: (arrays, all the rows so far, columns), the amperes that leave those rows.
+        admittance: (arrays, columns, columns), the amperes that enter the columns; None in the
+            last stage if nothing needs it.
+        tops: the same shape; the columns' volts where the stage starts.
     """
 
     rows: range
-    ends: bool
+    ends: Array
+    transfer: Array
+    admittance: Array
     tops: Array
-    admittance: Array | None
 
 
 class March:
     """Some arrays, (arrays, rows, columns), as they stand.
 
     Args:
-        keeps_stages: for `gradient`, which needs two square matrices from each.
+        for_gradient: keep what `gradient` needs.
     """
 
     def __init__(
-        self, g: Array, ohms: Resistances, steps: Steps, keeps_stages: bool = False
+        self, g: Array, ohms: Resistances, steps: Steps, for_gradient: bool = False
     ) -> None:
         arrays, rows, _ = g.shape
-        self._xp = namespace(g)
+        self._xp = xp = namespace(g)
         self._steps = steps
+        self._for_gradient = for_gradient
         row_ends = like(np.broadcast_to(ohms.row_ends, (arrays, rows)), g)
         self._ladders = steps.ladders(g, row_ends, ohms.r_row, ohms.r_col)
         self._column_ends = like(ohms.column_ends[..., None], g) if ohms.column_ends.any() else None
+        self._identity = on_each_line(g, axis=2)
         g_max = g.max().item()
-        self._plan = stages_of(rows, ohms.r_col, g_max, self._xp.finfo(g.dtype).bits)
+        self._plan = stages_of(rows, ohms.r_col, g_max, xp.finfo(g.dtype).bits)
         if g_max * rows * ohms.column_ends.max() > _HEAVY_END:
             self._plan.append(range(rows, rows))
-        self._stages: list[Stage] | None = [] if keeps_stages else None
+        self._stages: list[Stage] = []
 
     def solve(self, volts: Terminals) -> tuple[Array, Terminals]:
         """As `solve_arrays`."""
-        xp = self._xp
-        product = self._steps.product
-        into_rows = carried = None
-        for stage, transfer in self._marched(volts.columns is not None):
-            if self._stages is not None:
-                self._stages.append(stage)
-            if volts.rows is not None:
-                missed, carried, outflows = self._driven(stage, volts.rows, carried)
-                inflows = (
-                    -outflows if into_rows is None else xp.concat([into_rows, -outflows], axis=1)
-                )
-                into_rows = inflows + product(transfer, missed)
-        if volts.rows is not None:
-            into_rows = into_rows + self._ladders.admittances[..., None] * volts.rows
-        into_columns = None if volts.columns is None else product(stage.admittance, volts.columns)
-        return transfer, Terminals(into_rows, into_columns)
+        goes_up = self._for_gradient or volts.rows is not None
+        for stage in self._down(wants_admittance=self._for_gradient or volts.columns is not None):
+            self._stages = [*self._stages, stage] if goes_up else [stage]
+        last = self._stages[-1]
+        into_rows = None if volts.rows is None else self._into_rows(volts.rows)
+        into_columns = (
+            None if volts.columns is None else self._times(last.admittance, volts.columns)
+        )
+        return last.transfer, Terminals(into_rows, into_columns)
 
     def gradient(self, volts: Terminals, by_transfer: Array, by_amperes: Terminals) -> Array:
         """The gradient for the cells, from those for what `solve` gave for these volts.
@@ -186,92 +193,79 @@ class March:
         on_columns = None
         if by_amperes.columns is not None:
             on_columns = self._steps.product(volts.columns, by_amperes.columns.mT)
-        each_column = self._starts(None)
-        gradient = self._products(each_column, self._starts(Terminals(-by_transfer, on_columns)))
+        each_column = Terminals(columns=self._identity)
+        gradient = self._products(each_column, Terminals(-by_transfer, on_columns))
         if by_amperes.rows is not None:
-            sets = (self._starts(Terminals(each)) for each in (volts.rows, by_amperes.rows))
-            gradient = gradient + self._products(*sets)
+            gradient = gradient + self._products(Terminals(volts.rows), Terminals(by_amperes.rows))
         return gradient
 
-    def _marched(self, wants_admittance: bool) -> Iterator[tuple[Stage, Array]]:
-        """Each stage, with the amperes that leave all the rows so far, (arrays, those, columns)."""
+    def _down(self, wants_admittance: bool) -> Iterator[Stage]:
         xp = self._xp
-        g = self._ladders.g
-        arrays, _, columns = g.shape
-        identity = xp.eye(columns, dtype=g.dtype, device=g.device)
         transfer = admittance = None
         for rows in self._plan:
             is_last = rows is self._plan[-1]
-            volts = xp.asarray(xp.broadcast_to(identity, (arrays, columns, columns)), copy=True)
-            # Adding zero makes the copy that a kernel may overwrite.
-            amperes = xp.zeros_like(volts) if admittance is None else admittance + 0
-            below, outflows = self._cross(rows, is_last, Solutions(volts, amperes))
-            parts = [outflows] if transfer is None else [transfer, outflows]
+            parts = [] if transfer is None else [transfer]
+            below = Solutions(self._identity, admittance)
+            if rows:
+                below, outflows = self._steps.march(self._ladders, rows, below)
+                parts.append(outflows)
             has_admittance = wants_admittance or not is_last
             if has_admittance:
                 parts.append(below.amperes)
-            numerators = xp.concat(parts, axis=1) if len(parts) > 1 else outflows
-            quotients, tops = self._steps.divide(numerators, below.volts)
+            ends = self._column_ends if is_last else None
+            at_the_end = below.volts if ends is None else below.volts + ends * below.amperes
+            numerators = xp.concat(parts, axis=1) if len(parts) > 1 else parts[0]
+            quotients, tops = self._steps.divide(numerators, at_the_end)
             transfer = quotients[:, : rows.stop]
             admittance = quotients[:, rows.stop :] if has_admittance else None
-            yield Stage(rows, is_last, tops, admittance), transfer
+            yield Stage(rows, ends, transfer, admittance, tops)
 
-    def _cross(self, rows: range, ends: bool, start: Solutions) -> tuple[Solutions, Array]:
-        """What `Steps.march` gives, and then beyond any column ends."""
-        below, outflows = start, start.volts[:, :0]
-        if rows:
-            below, outflows = self._steps.march(self._ladders, rows, start)
-        if ends and self._column_ends is not None:
-            below = below._replace(volts=below.volts + self._column_ends * below.amperes)
-        return below, outflows
+    def _into_rows(self, drives: Array) -> Array:
+        """The amperes that enter the rows under those volts, with the columns' terminals at 0 V."""
+        outflows: list[Array] = []
+        volts = None
+        for stage in reversed(self._stages):
+            solutions = self._below_rows(stage, Terminals(drives, volts))
+            if stage.rows:
+                solutions, own = self._steps.march(self._ladders, stage.rows[::-1], solutions)
+                outflows.insert(0, own)
+            volts = solutions.volts
+        return self._ladders.admittances[..., None] * drives - self._joined(outflows)
 
-    def _driven(self, stage: Stage, drives: Array, carried: Array | None) -> tuple[Array, ...]:
-        """March with volts on the rows' terminals, from columns at 0 V that carry some amperes.
+    def _products(self, first: Terminals, second: Terminals) -> Array:
+        """For each cell, Σ over the cases of its volts under the first times under the second."""
+        products: list[Array] = []
+        for stage in reversed(self._stages):
+            pair = self._below_rows(stage, first), self._below_rows(stage, second)
+            if stage.rows:
+                pair, own = self._steps.march_pair(self._ladders, stage.rows[::-1], pair)
+                products.insert(0, own)
+            first = first._replace(columns=pair[0].volts)
+            second = second._replace(columns=pair[1].volts)
+        return self._joined(products)
 
-        Returns:
-            The volts by which the columns miss 0 V at the stage's end; the amperes that they would
-            carry if they were held at 0 V there; and the rows' outflows.
+    def _below_rows(self, stage: Stage, at_its_end: Terminals) -> Solutions:
+        """The solutions with these volts on all the rows, and on the columns at a stage's end.
+
+        Their amperes come from the stage's matrices, which stops rounding errors from growing.
         """
-        g = self._ladders.g
-        shape = (len(g), g.shape[2], drives.shape[2])
-        volts = self._xp.zeros(shape, dtype=g.dtype, device=g.device)
-        amperes = self._xp.zeros_like(volts) if carried is None else carried + 0
-        start = Solutions(volts, amperes, drives[:, stage.rows.start : stage.rows.stop])
-        below, outflows = self._cross(stage.rows, stage.ends, start)
-        if not stage.ends:
-            carried = below.amperes - self._steps.product(stage.admittance, below.volts)
-        return below.volts, carried, outflows
-
-    def _starts(self, volts: Terminals | None) -> list[Solutions]:
-        """The true solutions at the top of each stage; for None, with a volt on each column."""
-        stages = self._stages
-        assert stages, "it has been solved, and keeps its stages"
-        product = self._steps.product
-        drives, below = volts or GROUNDED
-        carried: list[Array] = [None] * (len(stages) + 1)
-        missed: list[Array] = [None] * len(stages)
+        drives, volts = at_its_end
+        pushed: Array = 0.0
         if drives is not None:
-            for index, stage in enumerate(stages):
-                missed[index], carried[index + 1], _ = self._driven(stage, drives, carried[index])
-        starts = []
-        for index, (rows, _, tops, _) in reversed(list(enumerate(stages))):
-            if drives is not None:
-                below = -missed[index] if below is None else below - missed[index]
-            below = tops if below is None else product(tops, below)
-            if index:
-                amperes = product(stages[index - 1].admittance, below)
-            else:
-                amperes = self._xp.zeros_like(below)
-            if carried[index] is not None:
-                amperes = amperes + carried[index]
-            own_drives = None if drives is None else drives[:, rows.start : rows.stop]
-            starts.append(Solutions(below, amperes, own_drives))
-        return starts[::-1]
+            pushed = self._steps.product(stage.transfer.mT, drives[:, : stage.rows.stop])
+            drives = drives[:, stage.rows.start : stage.rows.stop]
+        if volts is None:
+            volts, amperes = self._xp.zeros_like(pushed), -pushed
+        else:
+            amperes = self._times(stage.admittance, volts) - pushed
+        if not stage.rows:  # such heavy ends take nearly all the volts, so subtracting would fail
+            volts = self._times(stage.tops, volts) + stage.ends * pushed
+        elif stage.ends is not None:
+            volts = volts - stage.ends * amperes
+        return Solutions(volts, amperes, drives)
 
-    def _products(self, first: Sequence[Solutions], second: Sequence[Solutions]) -> Array:
-        by_stage = [
-            self._steps.march_pairs(self._ladders, rows, *both)
-            for rows, *both in zip(self._plan, first, second, strict=True)
-            if rows
-        ]
+    def _times(self, matrices: Array, volts: Array) -> Array:
+        return matrices if volts is self._identity else self._steps.product(matrices, volts)
+
+    def _joined(self, by_stage: Sequence[Array]) -> Array:
         return by_stage[0] if len(by_stage) == 1 else self._xp.concat(by_stage, axis=1)

@@ -28,21 +28,25 @@ class Ladders(NamedTuple):
 
 
 class Solutions(NamedTuple):
-    """Some solutions of the arrays' equations, as they reach a row from above.
+    """Some solutions of the arrays' equations, at the start of a row or at the end of the last.
 
     Attributes:
         volts: (arrays, columns, solutions), of each column.
-        amperes: the same shape; what flows up each column, to the rows that have been passed.
-        drives: (arrays, the rows to come, solutions), the volts at their terminals; None for 0.
+        amperes: the same shape; what flows up each column, to the rows above; None for 0.
+        drives: (arrays, rows, solutions), the volts at the terminals of the rows that are to be
+            crossed, from the top; None for 0.
     """
 
     volts: Array
     amperes: Array
-    drives: Array | None = None
+    drives: Array = None
+
+
+Pair = tuple[Solutions, Solutions]
 
 
 class Steps:
-    """A subclass does the same with kernels, and may overwrite the arrays that it is given."""
+    """A subclass does the same with kernels."""
 
     def ladders(self, g: Array, row_ends: Array, r_row: float, r_col: float) -> Ladders:
         xp = namespace(g)
@@ -55,27 +59,33 @@ class Steps:
         return Ladders(g, xp.stack(shares[::-1], axis=2), row_ends, beyond, r_row, r_col)
 
     def march(self, ladders: Ladders, rows: range, start: Solutions) -> tuple[Solutions, Array]:
-        """The solutions below some rows, and those rows' outflows, (arrays, rows, solutions).
+        """The solutions beyond some rows, which are crossed upwards if the range runs backwards.
 
-        These amperes are without what each row's own drive sends through its `admittances`.
+        Also gives the amperes that leave the rows, (arrays, rows, solutions) from the top, but for
+        what each row's own drive sends through its `admittances`.
         """
         outflows = []
         for row in rows:
-            start, outflow, _ = _cross_row(ladders, row, start)
+            start, outflow, _ = _cross_row(ladders, rows, row, start)
             outflows.append(outflow)
-        return start._replace(drives=None), namespace(ladders.g).stack(outflows, axis=1)
+        return start._replace(drives=None), namespace(ladders.g).stack(
+            outflows[:: rows.step], axis=1
+        )
 
-    def march_pairs(
-        self, ladders: Ladders, rows: range, first: Solutions, second: Solutions
-    ) -> Array:
-        """(arrays, rows, columns): Σ over the solutions of the two sets' volts across each cell."""
+    def march_pair(self, ladders: Ladders, rows: range, pair: Pair) -> tuple[Pair, Array]:
+        """March two sets of solutions up some rows.
+
+        Also gives the product of their volts across each cell, summed over the solutions, as
+        (arrays, rows, columns) from the top.
+        """
         xp = namespace(ladders.g)
+        first, second = pair
         products = []
         for row in rows:
-            first, _, across_first = _cross_row(ladders, row, first)
-            second, _, across_second = _cross_row(ladders, row, second)
+            first, _, across_first = _cross_row(ladders, rows, row, first)
+            second, _, across_second = _cross_row(ladders, rows, row, second)
             products.append(xp.sum(across_first * across_second, axis=2))
-        return xp.stack(products, axis=1)
+        return (first, second), xp.stack(products[::-1], axis=1)
 
     def divide(self, numerators: Array, squares: Array) -> tuple[Array, Array]:
         """The numerators times the squares' inverses, and those inverses."""
@@ -86,24 +96,31 @@ class Steps:
         return first @ second
 
 
-def _cross_row(ladders: Ladders, row: int, above: Solutions) -> tuple[Solutions, Array, Array]:
-    """The solutions below a row, its outflow, and the volts across its cells."""
+def _cross_row(
+    ladders: Ladders, rows: range, row: int, before: Solutions
+) -> tuple[Solutions, Array, Array]:
+    """The solutions beyond one of some rows, its outflow, and the volts across its cells."""
     xp = namespace(ladders.g)
     g = ladders.g[:, row, :, None]
     shares = ladders.shares[:, row, :, None]
+    volts, amperes, drives = before
+    if amperes is None:
+        amperes = xp.zeros_like(volts)
+    if rows.step < 0:
+        volts = volts - ladders.r_col * amperes
     # The amperes towards the terminal in each segment, were the row grounded before that segment.
-    from_the_far_end = (xp.flip(each, axis=1) for each in (shares, shares * g * above.volts))
+    from_the_far_end = (xp.flip(each, axis=1) for each in (shares, shares * g * volts))
     to_terminal = xp.flip(_running_sums(*from_the_far_end), axis=1)
     outflow = to_terminal[:, 0]
     at_first_cell = (ladders.r_row + ladders.row_ends[:, row, None]) * outflow
-    drives = above.drives
     if drives is not None:
-        at_first_cell = at_first_cell + shares[:, 0] * drives[:, 0]
-        drives = drives[:, 1:]
+        at_first_cell = at_first_cell + shares[:, 0] * drives[:, row - min(rows)]
     rises = xp.concat([at_first_cell[:, None], ladders.r_row * to_terminal[:, 1:]], axis=1)
-    across = above.volts - _running_sums(shares, rises)
-    amperes = above.amperes + g * across
-    return Solutions(above.volts + ladders.r_col * amperes, amperes, drives), outflow, across
+    across = volts - _running_sums(shares, rises)
+    amperes = amperes + rows.step * g * across
+    if rows.step > 0:
+        volts = volts + ladders.r_col * amperes
+    return Solutions(volts, amperes, drives), outflow, across
 
 
 def _running_sums(factors: Array, terms: Array) -> Array:

@@ -1,11 +1,11 @@
-"""The volts on a convolution's rows, without a copy of them for each position."""
+"""The volts on rows as the kernels take them. A convolution's are not copied for each position."""
 
 import ctypes
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from crossbar.arrays.solvers.kernels.library import Pool, run_kernel
 from crossbar.circuit.converters import HALF
@@ -14,7 +14,7 @@ from crossbar.numeric import Floats, Ints
 
 
 class _Dac(ctypes.Structure):
-    """The `Dac` of `patches.c`."""
+    """The `Dac` of `patches.h`."""
 
     _fields_ = [
         (name, ctypes.c_double)
@@ -42,6 +42,17 @@ class Gathered:
     gains: Floats | None = None
     drive: Drive | None = None
 
+    @classmethod
+    def of(cls, values: "np.ndarray | Gathered") -> "Gathered":
+        """An array (rows, reads) as it lies in memory, if that is by row or by read."""
+        if isinstance(values, Gathered):
+            return values
+        rows, reads = values.shape
+        if values.flags.c_contiguous and values.size < 2**31:
+            table = np.arange(reads, dtype=np.int32)[None]
+            return cls(values.reshape(1, -1), table, reads * np.arange(rows, dtype=np.int32))
+        return cls(values.T, np.zeros((1, 1), dtype=np.int32), np.arange(rows, dtype=np.int32))
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.offsets), len(self.nodes) * self.table.shape[1]
@@ -51,15 +62,11 @@ class Gathered:
         table = self.table if len(self.table) == 1 else self.table[rows]
         return replace(self, table=table, offsets=self.offsets[rows])
 
-    def __truediv__(self, scales: ArrayLike) -> Self:
-        """Each read over its scale, (reads,)."""
+    def converted(self, volts_per_state: Floats, drive: Drive) -> Self:
+        """The volts from any DACs, for states with a factor for each read, (reads,)."""
         assert self.gains is None
-        return replace(self, gains=1 / np.asarray(scales, dtype=float))
-
-    def converted(self, volts_per_state: float, drive: Drive) -> Self:
-        """The volts from any DACs, for states that have been divided by their scales."""
-        assert self.gains is not None
-        return replace(self, gains=self.gains * volts_per_state, drive=drive)
+        assert volts_per_state.shape == self.shape[1:]
+        return replace(self, gains=np.ascontiguousarray(volts_per_state), drive=drive)
 
     def written_out(self) -> np.ndarray:
         wired_to = self.table + self.offsets[:, None]
@@ -93,11 +100,15 @@ class Gathered:
         assert matrix.shape[1] in (rows, rows + 1)
         matrix = np.ascontiguousarray(matrix, dtype=self.nodes.dtype)
         product = np.empty((len(matrix), reads), dtype=self.nodes.dtype)
-        gains = np.empty(0) if self.gains is None else self.gains
-        steps = (gains, len(gains), self._dac_values, int(squares))
         name = f"multiply_patches_{self.nodes.dtype.name}"
-        run_kernel(name, *self._patches, *steps, matrix, *matrix.shape, product, pool=pool)
+        run_kernel(name, *self.arguments, int(squares), matrix, *matrix.shape, product, pool=pool)
         return product
+
+    @property
+    def arguments(self) -> tuple[Any, ...]:
+        """The first arguments of a kernel that takes its values through their DACs."""
+        gains = np.empty(0) if self.gains is None else self.gains
+        return *self._patches, gains, len(gains), self._dac_values
 
     @property
     def _dac_values(self) -> _Dac:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossbar.arrays.counter import normals
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.layer import LayerCircuit, SignalPath
 from crossbar.circuit.reads.banks import settled_bank
+from crossbar.circuit.reads.conversion import Conversion
 from crossbar.circuit.reads.drawn_arrays import DrawnArrays, drawn_arrays, noiseless_arrays
 from crossbar.circuit.reads.draws import noise_key, read_numbers, solved_reads
+from crossbar.circuit.reads.fused import ReadNoise
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.noise_fit import fitted_noise_model
@@ -22,7 +23,7 @@ from crossbar.circuit.reads.power import ArrayPower
 from crossbar.circuit.reads.solved import CELLS_AT_ONCE
 from crossbar.circuit.reads.transfers import Transfers
 from crossbar.errors import InputError
-from crossbar.numeric import Bools, Floats, Ints
+from crossbar.numeric import Bools, Floats
 from crossbar.tensors import Array, is_on_cpu, like, namespace
 from crossbar.threads import threaded
 
@@ -82,55 +83,45 @@ class GroupReader:
         self._power = (
             ArrayPower(transfers.loads, group.pulses, library) if transfers.loads else None
         )
-        self._after_noise = None if group.after_noise is None else library.sparse(group.after_noise)
-        self._from_adcs = None
-        if group.adcs:
-            lowest, highest, _ = group.adcs
-            if np.ptp(lowest) or np.ptp(highest):
-                self._codes = (library.array(lowest), library.array(highest))
-            else:  # one range for all is quicker to clip to
-                self._codes = (float(lowest[0, 0]), float(highest[0, 0]))
-            self._from_adcs = library.sparse(group.adcs.to_outputs)
-        adcs = [bank.sensors.adc for bank in group.banks]
-        self._adc_noise = [adc.noise for adc in adcs if adc and adc.noise]
+        self._conversion = Conversion(group, library)
         self._checking = Lock()
 
-    def read(self, volts: Array, reads: Reads, matrix: Array) -> tuple[Array, Array]:
-        """Its part of its outputs, (outputs, reads), and the watts, for volts (rows, reads)."""
+    def add_reads(self, outputs: Array, volts: Array, reads: Reads, matrix: Array) -> Array:
+        """Add its part to the layer's outputs, for volts (rows, reads). It gives the watts."""
         library = self._library
-        adc_inputs = library.affine(matrix[: self._adc_inputs], volts)
         watts: Array = self._power.watts(volts) if self._power else 0.0
         fixed_volts = library.constant(volts)
         must_solve = self._may_saturate(fixed_volts)
+        noise = None
         if self.is_noisy:
             numbers = read_numbers(self._layer, reads)
             must_solve |= numbers < solved_reads(self._layer)
             if must_solve.all() or self.noise_model is None:
                 must_solve[:] = True
             else:
-                self._add_noise(adc_inputs, fixed_volts, numbers)
+                noise = ReadNoise(self.noise_model, self._noise_key, numbers)
+        if not must_solve.all():
+            to_adc_inputs = matrix if self._internal is None else matrix[: self._adc_inputs]
+            self._conversion.add_reads(outputs, to_adc_inputs, volts, reads, noise, ~must_solve)
         if must_solve.any():
             which = np.flatnonzero(must_solve)
             solved = self._solve(library.columns(fixed_volts, which).T, reads[which])
-            smooth = None
-            if library.has_gradient(adc_inputs) and solved.is_saturated.any():
-                lines = library.affine(matrix[self._adc_inputs :], volts[:, library.indices(which)])
-                smooth = library.sparse(self._group.to_adc_inputs)(
-                    lines * library.array(~solved.is_saturated)
-                )
-            adc_inputs = library.replaced(
-                adc_inputs, which, self._group.to_adc_inputs @ solved.volts, smooth
-            )
+            adc_inputs = library.array(self._group.to_adc_inputs @ solved.volts)
+            if library.has_gradient(matrix) or library.has_gradient(volts):
+                smooth = self._smooth(matrix, volts[:, library.indices(which)], solved.is_saturated)
+                adc_inputs = library.straight_through(adc_inputs, smooth)
+            self._conversion.add_converted(outputs, adc_inputs, reads, which)
             if self._power:
                 watts[library.indices(which)] = library.array(solved.watts)
-        if self._after_noise:
-            adc_inputs = self._after_noise(adc_inputs)
-        if self._adc_noise:
-            draws = [each.drawn(reads, adc_inputs) for each in self._adc_noise]
-            adc_inputs = adc_inputs + namespace(adc_inputs).concat(draws)
-        if self._from_adcs:
-            adc_inputs = self._from_adcs(library.rounded(adc_inputs, *self._codes))
-        return adc_inputs, watts
+        return watts
+
+    def _smooth(self, matrix: Array, volts: Array, is_saturated: Bools) -> Array:
+        """ADC inputs with the gradient of some reads that were solved."""
+        library = self._library
+        if not is_saturated.any():
+            return library.affine(matrix[: self._adc_inputs], volts)
+        lines = library.affine(matrix[self._adc_inputs :], volts)
+        return library.sparse(self._group.to_adc_inputs)(lines * library.array(~is_saturated))
 
     @property
     def noise_model(self) -> ReadNoiseModel | None:
@@ -150,13 +141,6 @@ class GroupReader:
         else:
             adc_inputs = self._library.exact.cast(adc_inputs)
         return fitted_noise_model(self._group, adc_inputs, self._v_read, self._library)
-
-    def _add_noise(self, adc_inputs: Array, volts: Array, numbers: Ints) -> None:
-        """In place, for the reads of those numbers."""
-        assert self.noise_model
-        draws = normals(self._noise_key, numbers, len(adc_inputs), beside=adc_inputs)
-        deviations = self.noise_model.deviations(volts, self._library.constant(adc_inputs))
-        self._library.add_product(adc_inputs, deviations, draws, self.noise_model.unit)
 
     @cached_property
     def _noise_key(self) -> int:

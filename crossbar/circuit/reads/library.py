@@ -1,13 +1,14 @@
 """What a linear layer needs of an array library. This is NumPy's; `crossbar.torch` has its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
-from crossbar.circuit.converters import HALF, round_to_codes
+from crossbar.circuit.converters import HALF
+from crossbar.circuit.reads.fused import FusedRead, FusedSteps
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.groups import Drive
 from crossbar.numeric import Floats, Ints
@@ -37,6 +38,10 @@ class ArrayLibrary:
     def selection(self, indices: Ints) -> Array:
         """An index for some rows, which is a slice if it can be."""
         return as_slice(indices) or self.indices(indices)
+
+    def selected(self, values: Array, selections: Sequence[Array]) -> Iterator[Array]:
+        """Several selections of the rows of (rows, reads)."""
+        return (values[rows] for rows in selections)
 
     def numpy(self, values: Array) -> Floats:
         return values
@@ -122,38 +127,37 @@ class ArrayLibrary:
         """An array of the library, for volts that may be `Gathered`."""
         return self.array(volts.written_out()) if isinstance(volts, Gathered) else volts
 
-    def driven(self, states: Array, volts_per_state: float, drive: Drive) -> Array:
-        """The volts that any DACs give for those states, in their shape."""
-        dac = drive.dac
-        if isinstance(states, Gathered):
-            return states.converted(volts_per_state, drive)
-        if dac is None:
-            return self.cast(states) * volts_per_state
-        # A state between two codes must get the same one in every library.
-        volts = self.exact.cast(states) * volts_per_state
-        converted = dac(self.constant(volts), drive.bit, drive.width)
-        if self.has_gradient(volts):
-            # The weights of a serial input's bits add up to 1, so each has the whole gradient.
-            in_range = dac.step * _within_codes(volts / dac.step, dac.lowest, dac.highest)
-            converted = self.straight_through(converted, in_range)
-        return self.cast(converted)
+    def driven(self, states: Array, volts_per_state: Array, drive: Drive) -> Array:
+        """The volts that any DACs give for those states, in their shape.
 
-    def rounded(self, steps: Array, lowest: Array, highest: Array) -> Array:
-        """The codes that ADCs give. It overwrites `steps`, unless they have a gradient."""
-        if not self.has_gradient(steps):
-            return round_to_codes(steps, lowest, highest)
-        codes = round_to_codes(1 * self.constant(steps), lowest, highest)
-        return self.straight_through(codes, _within_codes(steps, lowest, highest))
+        Args:
+            volts_per_state: in double precision; one number, or (reads,) for (inputs, reads).
+        """
+        if isinstance(states, Gathered):
+            return states.converted(self.numpy(volts_per_state), drive)
+        dac = drive.dac
+        if dac is None:
+            return self.cast(states) * self.cast(volts_per_state)
+        # A state between two codes must get the same one in every library.
+        steps = self.exact.cast(self.constant(states)) * (volts_per_state / dac.step)
+        converted = self.cast(dac.of_steps(steps, drive.bit, drive.width))
+        if not self.has_gradient(states):
+            return converted
+        # The weights of a serial input's bits add up to 1, so each has the whole gradient.
+        volts = self.cast(states) * self.cast(volts_per_state)
+        in_range = volts.clip(dac.step * (dac.lowest - HALF), dac.step * (dac.highest + HALF))
+        return self.straight_through(converted, in_range)
 
     def has_gradient(self, values: Array) -> bool:
         return False
 
-    def replaced(
-        self, adc_inputs: Array, reads: Ints, solved: Floats, smooth: Array | None
-    ) -> Array:
-        """`adc_inputs` with some reads as they were solved, and with `smooth`'s gradient."""
-        adc_inputs[:, reads] = solved
-        return adc_inputs
+    def fuses(self, steps: FusedSteps) -> bool:
+        """Whether it has a kernel for such a read."""
+        return True
+
+    def add_fused(self, outputs: Array, matrix: Array, volts: Array, read: FusedRead) -> None:
+        """See `Conversion.add_reads`."""
+        read.add_to(outputs, matrix, Gathered.of(volts), self._pool, masks=False)
 
     @property
     def cells_at_once(self) -> int:
@@ -170,8 +174,3 @@ class ArrayLibrary:
     ) -> tuple[Array, Terminals]:
         """See `arrays/solvers/marching.py`."""
         return solve_arrays(g, ohms, volts)
-
-
-def _within_codes(steps: Array, lowest: Array, highest: Array) -> Array:
-    """Values clipped where a converter clips them, which is half a step beyond its last codes."""
-    return steps.clip(lowest - HALF, highest + HALF)

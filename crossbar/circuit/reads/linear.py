@@ -5,7 +5,7 @@ arrays and on PyTorch's tensors, through an `ArrayLibrary`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -67,16 +67,24 @@ class _RowEncoder:
             for drive, inputs, response in group.feeds
         ]
 
-    def __call__(self, inputs: Mapping[Drive, Array]) -> Array:
-        """(rows, reads), for the volts from each drive's DACs, (inputs, reads)."""
-        parts = []
-        for drive, selection, response in self._feeds:
-            volts = inputs[drive][selection]
-            parts.append(response(self._library.written_out(volts)) if response else volts)
-        if len(parts) == 1:
-            return parts[0]
-        parts = list(map(self._library.written_out, parts))
-        return namespace(parts[0]).concat(parts)
+    @staticmethod
+    def encode(
+        encoders: Sequence["_RowEncoder"], inputs: Mapping[Drive, Array], library: ArrayLibrary
+    ) -> Iterator[Array]:
+        """Each encoder's volts, (rows, reads), for those of each drive, (inputs, reads)."""
+        feeds = [feed for encoder in encoders for feed in encoder._feeds]
+        selected = {
+            drive: library.selected(volts, [rows for own, rows, _ in feeds if own == drive])
+            for drive, volts in inputs.items()
+        }
+        for encoder in encoders:
+            parts = []
+            for drive, _, response in encoder._feeds:
+                volts = next(selected[drive])
+                parts.append(response(library.written_out(volts)) if response else volts)
+            if len(parts) > 1:
+                parts = list(map(library.written_out, parts))
+            yield namespace(parts[0]).concat(parts) if len(parts) > 1 else parts[0]
 
     def _as_columns(self, response: DriverResponse) -> DriverResponse:
         gain, offset, rails = response
@@ -101,18 +109,27 @@ class LinearLayer(ABC):
 
     def __init__(self, layer: LayerCircuit, library: ArrayLibrary) -> None:
         self._library = library
-        self._volts_per_state = {name: each.volts_per_state for name, each in layer.sources.items()}
+        self._volts_per_state = {
+            name: library.exact.array(np.array([source.volts_per_state]))
+            for name, source in layer.sources.items()
+        }
         self._v_reference = layer.v_reference
 
     @abstractmethod
     def read(
-        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+        self,
+        states: Mapping[str, Array],
+        gather: Gather,
+        reads: Reads,
+        matrices: Sequence[Array],
+        scales: Array = 1.0,
     ) -> tuple[Array, Array]:
         """The net inputs, (channels, reads), and the watts, (reads,) or 0 if it is not metered.
 
         Args:
             states: by source, in the shape that `gather` takes.
             reads: which pick the noise.
+            scales: (reads,), that divide states which are (inputs, reads) already.
         """
 
     def scaled_read(
@@ -132,17 +149,16 @@ class LinearLayer(ABC):
             library.largest(states) * (self._volts_per_state[name] / self._v_reference)
             for name, states in inputs.items()
         )
-        scaled = {name: states / scales for name, states in inputs.items()}
-        nets, watts = self.read(scaled, lambda _, volts: volts, reads, matrices)
+        nets, watts = self.read(inputs, lambda _, volts: volts, reads, matrices, scales)
         return (nets - scaler.zero[:, None]) * library.cast(scales), watts
 
     @abstractmethod
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:
         """The gradient for each group's `GroupReader.matrix`, from those for its own `matrices`."""
 
-    def driven(self, states: Mapping[str, Array], drive: Drive) -> Array:
+    def driven(self, states: Mapping[str, Array], drive: Drive, scales: Array = 1.0) -> Array:
         """The drivers' volts, in the shape of the states."""
-        volts_per_state = self._volts_per_state[drive.source]
+        volts_per_state = self._volts_per_state[drive.source] / scales
         return self._library.driven(states[drive.source], volts_per_state, drive)
 
 
@@ -161,15 +177,15 @@ class FoldedLayer(LinearLayer):
         summing = Summing(layer)
         groups = groups_of(layer, summing)
         self.drives = list(dict.fromkeys(map(Drive.of, layer.stacks)))
-        # The two columns of a pair nearly cancel, so these are summed in double precision.
-        exact = library.exact
         widths = {name: source.wiring.shape[1] + 1 for name, source in layer.sources.items()}
         folded = {
-            drive: exact.repeated(exact.array(np.zeros((layer.channels, 1))), widths[drive.source])
+            drive: library.repeated(
+                library.array(np.zeros((layer.channels, 1))), widths[drive.source]
+            )
             for drive in self.drives
         }
         constant = folded[self.drives[0]][:, -1]
-        constant += exact.array(summing.idle)
+        constant += library.array(summing.idle)
         self._powers: list[tuple[_RowEncoder, ArrayPower]] = []
 
         def fold(group: TileGroup, transfers: Transfers) -> None:
@@ -180,7 +196,7 @@ class FoldedLayer(LinearLayer):
                 part = by_row[:, rows]
                 inputs, to_inputs = _by_input(feed)
                 if to_inputs is not None:
-                    part = exact.sparse(to_inputs)(part.T).T
+                    part = library.sparse(to_inputs)(part.T).T
                 folded[feed.drive][_entries(group.outputs, inputs, library)] += part
             if transfers.loads:
                 self._powers.append(
@@ -191,14 +207,26 @@ class FoldedLayer(LinearLayer):
                 )
 
         solve_groups(groups, metered, library, fold, layer.solved)
-        self.matrices = [library.array(folded.pop(drive)) for drive in self.drives]
+        self.matrices = list(folded.values())
 
     def read(
-        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+        self,
+        states: Mapping[str, Array],
+        gather: Gather,
+        reads: Reads,
+        matrices: Sequence[Array],
+        scales: Array = 1.0,
     ) -> tuple[Array, Array]:
-        inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in self.drives}
+        inputs = {
+            drive: gather(drive.source, self.driven(states, drive, scales)) for drive in self.drives
+        }
         parts = list(map(self._library.affine, matrices, inputs.values()))
-        watts = sum(power.watts(encoder(inputs)) for encoder, power in self._powers)
+        watts = 0.0
+        if self._powers:
+            encoders, powers = zip(*self._powers, strict=True)
+            watts = sum(
+                map(ArrayPower.watts, powers, _RowEncoder.encode(encoders, inputs, self._library))
+            )
         return sum(parts[1:], parts[0]), watts
 
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:
@@ -262,7 +290,6 @@ class GroupedLayer(LinearLayer):
         solve_groups(groups, metered, library, add_reader, layer.solved)
         self.matrices = [reader.matrix for reader in self.readers]
         self._encoders = [_RowEncoder(group, library) for group in groups]
-        self._outputs = [library.selection(group.outputs) for group in groups]
         self._by_drives: dict[frozenset[Drive], list[int]] = {}
         for number, group in enumerate(groups):
             self._by_drives.setdefault(frozenset(feed.drive for feed in group.feeds), []).append(
@@ -272,17 +299,25 @@ class GroupedLayer(LinearLayer):
         self._rails = _as_columns(summing.rails, library)
 
     def read(
-        self, states: Mapping[str, Array], gather: Gather, reads: Reads, matrices: Sequence[Array]
+        self,
+        states: Mapping[str, Array],
+        gather: Gather,
+        reads: Reads,
+        matrices: Sequence[Array],
+        scales: Array = 1.0,
     ) -> tuple[Array, Array]:
         outputs = self._library.repeated(self._idle, len(reads))
         watts = 0.0
         for drives, numbers in self._by_drives.items():
-            inputs = {drive: gather(drive.source, self.driven(states, drive)) for drive in drives}
-            for number in numbers:
-                on_rows = self._encoders[number](inputs)
-                part, its_watts = self.readers[number].read(on_rows, reads, matrices[number])
-                self._library.add_to_rows(outputs, self._outputs[number], part)
-                watts = watts + its_watts
+            inputs = {
+                drive: gather(drive.source, self.driven(states, drive, scales)) for drive in drives
+            }
+            encoders = [self._encoders[number] for number in numbers]
+            on_rows = _RowEncoder.encode(encoders, inputs, self._library)
+            for number, volts in zip(numbers, on_rows, strict=True):
+                watts = watts + self.readers[number].add_reads(
+                    outputs, volts, reads, matrices[number]
+                )
         return self._with_rails(outputs), watts
 
     def parts_of(self, groups: Sequence[TileGroup], matrices: Sequence[Array]) -> list[Array]:

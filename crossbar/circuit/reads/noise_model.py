@@ -80,6 +80,9 @@ class ReadNoiseModel:
     Attributes:
         error: the largest that the check has found, as a share of the spread.
         unit: that of `deviations`, which keeps their squares within single precision's range.
+        squares: see `VarianceTerms`.
+        rise: the `shared_count` shared features, and then each feature's crossed terms.
+        has_own: whether each output is a last feature of its own.
     """
 
     def __init__(
@@ -88,27 +91,27 @@ class ReadNoiseModel:
         self.error = error
         self._library = library
         self.unit = sqrt(terms.squares.max()) or 1.0
-        self._squares = library.array(terms.squares / self.unit**2)
-        self._shared_count = len(features.shared)
-        self._has_own = features.outputs is not None
+        self.squares = library.array(terms.squares / self.unit**2)
+        self.shared_count = len(features.shared)
+        self.has_own = features.outputs is not None
         crossed = terms.crossed / self.unit**2
         if features.outputs is not None:
             # A read has its outputs already, so each own feature is written in terms of its output.
             _, per_output = features.own()
             crossed[-1] *= per_output
             crossed[:-1] -= (features.shared @ features.outputs.T)[:, :, None] * crossed[-1]
-        self._rise = library.array(namespace(crossed).concat([features.shared, *crossed]))
+        self.rise = library.array(namespace(crossed).concat([features.shared, *crossed]))
 
     def deviations(self, volts: Array, outputs: Array) -> Array:
         """(outputs, reads), for volts (rows, reads) and their outputs without noise."""
         library = self._library
-        variance = library.of_squares(self._squares, volts)
-        if len(self._rise):
-            values = library.affine(self._rise, volts)
-            features = list(values[: self._shared_count])
-            if self._has_own:
+        variance = library.of_squares(self.squares, volts)
+        if len(self.rise):
+            values = library.affine(self.rise, volts)
+            features = list(values[: self.shared_count])
+            if self.has_own:
                 features.append(outputs)
-            crossed = values[self._shared_count :].reshape(len(features), *variance.shape)
+            crossed = values[self.shared_count :].reshape(len(features), *variance.shape)
             for feature, factor in zip(features, crossed, strict=True):
                 library.add_product(variance, feature, factor)
         return library.root(variance)

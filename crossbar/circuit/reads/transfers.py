@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.arrays.solvers.marching import Resistances, Solver, Terminals
+from crossbar.arrays.solvers.marching import Resistances, Solver, Terminals, on_each_line
 from crossbar.circuit.layer import Bank, SignalPath
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
@@ -25,7 +25,7 @@ from crossbar.threads import streamed
 
 
 class Transfers(NamedTuple):
-    """What the mean cells give while no sensor is at its rail, in double precision.
+    """What the mean cells give while no sensor is at its rail.
 
     Attributes:
         amperes: (sensors, rows + 1), into the sensors.
@@ -39,7 +39,7 @@ class Transfers(NamedTuple):
 
     def outputs(self, weights: csc_array, library: ArrayLibrary) -> Array:
         """The transfer to some weighted sums of the sensors' outputs, for (sums, sensors)."""
-        transfer = library.exact.sparse(csc_array(weights * self.ends.r_output))(self.amperes)
+        transfer = library.sparse(csc_array(weights * self.ends.r_output))(self.amperes)
         transfer[:, -1] += like(weights @ self.ends.v_output, transfer)
         return transfer
 
@@ -58,10 +58,11 @@ def solve_groups(
     """Give `take` the transfers of each group in turn. Only a few are held at one time.
 
     Args:
-        known: the metered transfers of all the groups, by their first tiles. They are taken out.
+        known: the transfers of all the groups, by their first tiles. They are taken out.
     """
     found = {first: known.pop(first, None) for first in list(known)} if known else {}
-    if all(found.get(group.first_tile) for group in groups):
+    usable = {first for first, each in found.items() if each and (each.loads or not metered)}
+    if all(group.first_tile in usable for group in groups):
         for same in same_tiles(groups):
             transfers = found.pop(same[0].first_tile)
             assert transfers
@@ -72,7 +73,7 @@ def solve_groups(
     batches = [list(batches_of(same[0], library.cells_at_once)) for same in by_tiles]
 
     def solve(bank: Bank) -> tuple[Array, list[Load]]:
-        cells = [library.exact.array(stack.array.mean_conductances()) for stack in bank.paths]
+        cells = [library.array(stack.array.mean_conductances()) for stack in bank.paths]
         return sensed_currents(bank, cells, library.solve_arrays, metered)
 
     with streamed(solve, chain.from_iterable(batches), library.wants_threads) as solutions:
@@ -142,7 +143,7 @@ def _steady_currents(
 
     xp = namespace(g)
     on_columns = v_sensed[..., None] if np.any(ends.volts) else None
-    volts = Terminals(_on_each_line(g, axis=1) if metered else None, on_columns)
+    volts = Terminals(on_each_line(g, axis=1) if metered else None, on_columns)
     transfer, entering = solve(g, _resistances(path, r_input), volts)
     idle = xp.zeros_like(v_sensed[..., None]) if on_columns is None else -entering.columns
     amperes = _by_sensor(xp.concat([transfer.mT, idle], axis=2))
@@ -157,13 +158,6 @@ def _resistances(path: SignalPath, r_input: Floats) -> Resistances:
     wire = path.array.wire
     row_ends = np.full((1, 1), path.drivers.r_series)
     return Resistances(wire.r_row, wire.r_col, row_ends, r_input + path.r_sense)
-
-
-def _on_each_line(g: Array, axis: int) -> Array:
-    """A volt on each row or column of some arrays in turn, (arrays, lines, lines)."""
-    xp = namespace(g)
-    lines = g.shape[axis]
-    return xp.broadcast_to(xp.eye(lines, dtype=g.dtype, device=g.device), (len(g), lines, lines))
 
 
 def _with_perfect_wires(
@@ -213,7 +207,7 @@ def _at_junctions(
     at_sensors = new((sensors, sensors))
     at_drivers = new((rows, rows + 1) if metered else (0, 0))
     for (stack, g, leads_to), own in zip(tiles, spans, strict=True):
-        volts = Terminals(_on_each_line(g, axis=1) if metered else None, _on_each_line(g, axis=2))
+        volts = Terminals(on_each_line(g, axis=1) if metered else None, on_each_line(g, axis=2))
         transfer, entering = solve(g, _resistances(stack, np.zeros((1, 1))), volts)
         coupling[:, own, leads_to] = transfer
         at_sensors[leads_to[:, None], leads_to] += entering.columns[0]

@@ -54,7 +54,12 @@ def builds(machine: str = platform.machine()) -> list[Build]:
     return [
         Build("baseline", vector_bytes=16, strip=3),
         Build("avx2", vector_bytes=32, strip=4, flags=("-mavx2", "-mfma")),
-        Build("avx512", vector_bytes=64, strip=8, flags=("-mavx2", "-mfma", "-mavx512f")),
+        Build(
+            "avx512",
+            vector_bytes=64,
+            strip=8,
+            flags=("-mavx2", "-mfma", "-mavx512f", "-mavx512dq", "-mavx512bw"),
+        ),
     ]
 
 

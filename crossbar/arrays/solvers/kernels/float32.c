@@ -4,3 +4,4 @@
 #include "march.c"
 #include "patches.c"
 #include "quotient.c"
+#include "read.c"

@@ -19,7 +19,7 @@ _THREADS_FROM = 2**13
 _INTERRUPTIBLE_FROM = 2**20
 """Cells. Fewer are solved before anyone could press Ctrl-C."""
 
-Argument = np.ndarray | int | float | ctypes.Structure
+Argument = np.ndarray | int | float | ctypes.Structure | None
 
 
 class _Status(IntEnum):

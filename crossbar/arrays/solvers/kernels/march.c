@@ -17,7 +17,7 @@ typedef struct {
     const REAL *row_ends;    // (arrays, rows)
     long rows, columns;
     REAL r_row, r_col;
-    long first, last;  // the rows to march down, without the last
+    long top, crossed;  // the rows to march across
 } Ladders;
 
 // Some solutions at one column.
@@ -26,17 +26,19 @@ typedef struct {
     Vector to_terminal[SIDE_BY_SIDE];  // the amperes in the row, were it grounded before this cell
 } Column;
 
-// Solves one row, counted through all the arrays, and moves the solutions down past it.
+// Solves one row, counted through all the arrays, and moves the solutions past it.
 // It is given the volts of the row's terminal, and leaves the amperes that a grounded one would
 // take. It adds to any `products` those of the two vectors' volts across each cell.
-INLINE void cross_row(const Ladders *ladders, long row, Column *restrict columns,
+INLINE void cross_row(const Ladders *ladders, long row, int upwards, Column *restrict columns,
                       Vector terminal[SIDE_BY_SIDE], Vector *restrict products) {
     long count = ladders->columns;
     const REAL *g = ladders->g + row * count, *shares = ladders->shares + row * count;
+    REAL r_row = ladders->r_row, r_col = ladders->r_col;
     Vector amperes[SIDE_BY_SIDE] = {0}, volts[SIDE_BY_SIDE];
     for (long k = count - 1; k >= 0; k--) {
         REAL share = shares[k], g_seen = share * g[k];
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
+            if (upwards) columns[k].volts[v] -= r_col * columns[k].amperes[v];
             amperes[v] = share * amperes[v] + g_seen * columns[k].volts[v];
             columns[k].to_terminal[v] = amperes[v];
         }
@@ -45,17 +47,16 @@ INLINE void cross_row(const Ladders *ladders, long row, Column *restrict columns
         volts[v] = terminal[v];
         terminal[v] = amperes[v];
     }
-    REAL r_row = ladders->r_row, r_col = ladders->r_col;
     REAL r_before = r_row + ladders->row_ends[row];
     for (long k = 0; k < count; k++, r_before = r_row) {
-        REAL share = shares[k], g_cell = g[k];
+        REAL share = shares[k], g_cell = upwards ? -g[k] : g[k];
         Column *column = columns + k;
         Vector across[SIDE_BY_SIDE];
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
             volts[v] = share * volts[v] + r_before * column->to_terminal[v];
             across[v] = column->volts[v] - volts[v];
             column->amperes[v] += g_cell * across[v];
-            column->volts[v] += r_col * column->amperes[v];
+            if (!upwards) column->volts[v] += r_col * column->amperes[v];
         }
         if (products) products[k] += across[0] * across[1];
     }
@@ -108,120 +109,131 @@ EXPORTED void TYPED(solve_ladders)(Job job, const REAL *g, const REAL *row_ends,
     run_tasks(job, pieces(all_rows, LANES), solve_some_ladders, &all);
 }
 
+// As in `steps.py`.
+typedef struct {
+    const REAL *volts, *amperes, *drives;
+    REAL *beyond;  // the volts, and then the amperes
+} Solutions;
+
 typedef struct {
     Job job;
     Ladders ladders;
-    long solutions;
-    const REAL *drives;     // (arrays, the rows marched, solutions); or NULL
-    REAL *volts, *amperes;  // (arrays, columns, solutions)
-    REAL *outflows;         // as the drives
+    long arrays, solutions;
+    Solutions sets[SIDE_BY_SIDE];  // for each vector; the same, unless it is a pair
+    int upwards;
+    REAL *results;  // the outflows, or a pair's products
 } MarchTasks;
+
+// Fills vector v of each column with the solutions of one array from the `first` on.
+INLINE void load_columns(const MarchTasks *all, long array, long first, int v, Column *columns) {
+    const Solutions *set = all->sets + v;
+    long left = all->solutions - first;
+    for (long k = 0; k < all->ladders.columns; k++) {
+        long at = (array * all->ladders.columns + k) * all->solutions + first;
+        columns[k].volts[v] = loaded(set->volts + at, left);
+        columns[k].amperes[v] = set->amperes ? loaded(set->amperes + at, left) : (Vector){0};
+    }
+}
+
+INLINE void store_columns(const MarchTasks *all, long array, long first, int v,
+                          const Column *columns) {
+    REAL *volts = all->sets[v].beyond;
+    REAL *amperes = volts + all->arrays * all->ladders.columns * all->solutions;
+    for (long k = 0; k < all->ladders.columns; k++) {
+        long at = (array * all->ladders.columns + k) * all->solutions + first;
+        store(volts + at, all->solutions - first, columns[k].volts[v]);
+        store(amperes + at, all->solutions - first, columns[k].amperes[v]);
+    }
+}
+
+// The volts on the terminal of a row, which is counted through the crossed ones of all the arrays.
+INLINE Vector drive_of(const MarchTasks *all, long row, long first, int v) {
+    const REAL *drives = all->sets[v].drives;
+    return drives ? loaded(drives + row * all->solutions + first, all->solutions - first)
+                  : (Vector){0};
+}
 
 static void march_some_solutions(void *context, long task) {
     const MarchTasks *all = context;
     const Ladders *ladders = &all->ladders;
     long tasks_an_array = pieces(all->solutions, SOLUTIONS);
     long array = task / tasks_an_array, first = task % tasks_an_array * SOLUTIONS;
-    long left = all->solutions - first;
     Column *columns = (Column *)allocate(all->job, ladders->columns * sizeof(Column) / 8);
     if (!columns) return;
-    for (long k = 0; k < ladders->columns; k++)
-        for (int v = 0; v < SIDE_BY_SIDE; v++) {
-            long at = (array * ladders->columns + k) * all->solutions + first + v * LANES;
-            columns[k].volts[v] = loaded(all->volts + at, left - v * LANES);
-            columns[k].amperes[v] = loaded(all->amperes + at, left - v * LANES);
-        }
-    long marched = ladders->last - ladders->first;
-    for (long row = 0; row < marched; row++) {
-        long at = (array * marched + row) * all->solutions + first;
-        Vector terminal[SIDE_BY_SIDE] = {0};
-        for (int v = 0; all->drives && v < SIDE_BY_SIDE; v++)
-            terminal[v] = loaded(all->drives + at + v * LANES, left - v * LANES);
-        cross_row(ladders, array * ladders->rows + ladders->first + row, columns, terminal, NULL);
+    for (int v = 0; v < SIDE_BY_SIDE; v++) load_columns(all, array, first + v * LANES, v, columns);
+    for (long step = 0; step < ladders->crossed; step++) {
+        long row = all->upwards ? ladders->crossed - 1 - step : step;
+        long among_crossed = array * ladders->crossed + row;
+        long among_all = array * ladders->rows + ladders->top + row;
+        Vector terminal[SIDE_BY_SIDE];
         for (int v = 0; v < SIDE_BY_SIDE; v++)
-            store(all->outflows + at + v * LANES, left - v * LANES, terminal[v]);
+            terminal[v] = drive_of(all, among_crossed, first + v * LANES, v);
+        if (all->upwards) cross_row(ladders, among_all, 1, columns, terminal, NULL);
+        else cross_row(ladders, among_all, 0, columns, terminal, NULL);
+        REAL *outflows = all->results + among_crossed * all->solutions + first;
+        for (int v = 0; v < SIDE_BY_SIDE; v++)
+            store(outflows + v * LANES, all->solutions - first - v * LANES, terminal[v]);
     }
-    for (long k = 0; k < ladders->columns; k++)
-        for (int v = 0; v < SIDE_BY_SIDE; v++) {
-            long at = (array * ladders->columns + k) * all->solutions + first + v * LANES;
-            store(all->volts + at, left - v * LANES, columns[k].volts[v]);
-            store(all->amperes + at, left - v * LANES, columns[k].amperes[v]);
-        }
+    for (int v = 0; v < SIDE_BY_SIDE; v++) store_columns(all, array, first + v * LANES, v, columns);
     release((double *)columns);
 }
 
-// It overwrites the volts and the amperes.
 EXPORTED void TYPED(march)(Job job, const REAL *g, const REAL *shares, const REAL *row_ends,
                            long arrays, long rows, long columns, double r_row, double r_col,
-                           long first, long last, long solutions, const REAL *drives,
-                           long is_driven, REAL *volts, REAL *amperes, REAL *outflows) {
-    Ladders ladders = {g, shares, row_ends, rows, columns, r_row, r_col, first, last};
-    MarchTasks all = {job, ladders, solutions, is_driven ? drives : NULL, volts, amperes, outflows};
+                           long top, long crossed, long solutions, const REAL *volts,
+                           const REAL *amperes_or_null, const REAL *drives_or_null, REAL *beyond,
+                           long upwards, REAL *outflows) {
+    Ladders ladders = {g, shares, row_ends, rows, columns, r_row, r_col, top, crossed};
+    Solutions set = {volts, amperes_or_null, drives_or_null, beyond};
+    MarchTasks all = {job, ladders, arrays, solutions, {set, set}, upwards, outflows};
     run_tasks(job, arrays * pieces(solutions, SOLUTIONS), march_some_solutions, &all);
 }
 
-// Two sets of solutions, each as in `MarchTasks`.
-typedef struct {
-    Job job;
-    Ladders ladders;
-    long solutions;
-    const REAL *drives[2], *volts[2], *amperes[2];
-    REAL *products;  // (arrays, the rows marched, columns)
-} PairTasks;
-
-_Static_assert(SIDE_BY_SIDE == 2, "a vector for each of the two sets");
+_Static_assert(SIDE_BY_SIDE == 2, "a vector for each set of a pair");
 
 // Adding up a vector's lanes is slow, so all the solutions cross some rows before that is done.
-static void pair_in_one_array(void *context, long array) {
-    const PairTasks *all = context;
+static void march_pair_in_one_array(void *context, long array) {
+    const MarchTasks *all = context;
     const Ladders *ladders = &all->ladders;
-    long count = ladders->columns, marched = ladders->last - ladders->first;
-    long groups = pieces(all->solutions, LANES);
-    size_t bytes_of_sums = ROWS_SUMMED_AT_ONCE * count * sizeof(Vector);
-    Vector *sums =
-        (Vector *)allocate(all->job, (bytes_of_sums + groups * count * sizeof(Column)) / 8);
+    long count = ladders->columns, groups = pieces(all->solutions, LANES);
+    size_t bytes = count * (ROWS_SUMMED_AT_ONCE * sizeof(Vector) + groups * sizeof(Column));
+    Vector *sums = (Vector *)allocate(all->job, bytes / 8);
     if (!sums) return;
     Column *columns = (Column *)(sums + ROWS_SUMMED_AT_ONCE * count);
-    for (long k = 0; k < count; k++)
+    for (long group = 0; group < groups; group++)
+        for (int v = 0; v < 2; v++)
+            load_columns(all, array, group * LANES, v, columns + group * count);
+    for (long end = ladders->crossed; end > 0 && !has_stopped(all->job);
+         end -= ROWS_SUMMED_AT_ONCE) {
+        long start = larger(end - ROWS_SUMMED_AT_ONCE, 0), cells = (end - start) * count;
+        memset(sums, 0, cells * sizeof(Vector));
         for (long group = 0; group < groups; group++)
-            for (int set = 0; set < 2; set++) {
-                long at = (array * count + k) * all->solutions + group * LANES;
-                long left = all->solutions - group * LANES;
-                columns[group * count + k].volts[set] = loaded(all->volts[set] + at, left);
-                columns[group * count + k].amperes[set] = loaded(all->amperes[set] + at, left);
+            for (long row = end - 1; row >= start; row--) {
+                Vector terminal[2];
+                for (int v = 0; v < 2; v++)
+                    terminal[v] = drive_of(all, array * ladders->crossed + row, group * LANES, v);
+                cross_row(ladders, array * ladders->rows + ladders->top + row, 1,
+                          columns + group * count, terminal, sums + (row - start) * count);
             }
-    for (long top = 0; top < marched && !has_stopped(all->job); top += ROWS_SUMMED_AT_ONCE) {
-        long rows = smaller(ROWS_SUMMED_AT_ONCE, marched - top);
-        memset(sums, 0, rows * count * sizeof(Vector));
-        for (long group = 0; group < groups; group++)
-            for (long row = top; row < top + rows; row++) {
-                long at = (array * marched + row) * all->solutions + group * LANES;
-                long left = all->solutions - group * LANES;
-                Vector terminal[2] = {0};
-                for (int set = 0; set < 2; set++)
-                    if (all->drives[set]) terminal[set] = loaded(all->drives[set] + at, left);
-                cross_row(ladders, array * ladders->rows + ladders->first + row,
-                          columns + group * count, terminal, sums + (row - top) * count);
-            }
-        REAL *products = all->products + (array * marched + top) * count;
-        for (long cell = 0; cell < rows * count; cell++) products[cell] = sum_by_halves(sums[cell]);
+        REAL *products = all->results + (array * ladders->crossed + start) * count;
+        for (long cell = 0; cell < cells; cell++) products[cell] = sum_by_halves(sums[cell]);
     }
+    for (long group = 0; group < groups; group++)
+        for (int v = 0; v < 2; v++)
+            store_columns(all, array, group * LANES, v, columns + group * count);
     release((double *)sums);
 }
 
-EXPORTED void TYPED(march_pairs)(Job job, const REAL *g, const REAL *shares, const REAL *row_ends,
-                                 long arrays, long rows, long columns, double r_row, double r_col,
-                                 long first, long last, long solutions, const REAL *drives,
-                                 long is_driven, const REAL *volts, const REAL *amperes,
-                                 const REAL *other_drives, long other_is_driven,
-                                 const REAL *other_volts, const REAL *other_amperes,
-                                 REAL *products) {
-    PairTasks all = {job,
-                     {g, shares, row_ends, rows, columns, r_row, r_col, first, last},
-                     solutions,
-                     {is_driven ? drives : NULL, other_is_driven ? other_drives : NULL},
-                     {volts, other_volts},
-                     {amperes, other_amperes},
-                     products};
-    run_tasks(job, arrays, pair_in_one_array, &all);
+EXPORTED void TYPED(march_pair)(Job job, const REAL *g, const REAL *shares, const REAL *row_ends,
+                                long arrays, long rows, long columns, double r_row, double r_col,
+                                long top, long crossed, long solutions, const REAL *volts,
+                                const REAL *amperes_or_null, const REAL *drives_or_null,
+                                REAL *beyond, const REAL *other_volts,
+                                const REAL *other_amperes_or_null, const REAL *other_drives_or_null,
+                                REAL *other_beyond, REAL *products) {
+    Ladders ladders = {g, shares, row_ends, rows, columns, r_row, r_col, top, crossed};
+    Solutions first = {volts, amperes_or_null, drives_or_null, beyond};
+    Solutions second = {other_volts, other_amperes_or_null, other_drives_or_null, other_beyond};
+    MarchTasks all = {job, ladders, arrays, solutions, {first, second}, 1, products};
+    run_tasks(job, arrays, march_pair_in_one_array, &all);
 }

@@ -12,8 +12,11 @@ class Array(NamedTuple):
 
     dtype: type
     is_written: bool = False
+    is_optional: bool = False
 
     def from_param(self, array: object) -> ctypes.c_void_p:
+        if array is None and self.is_optional:
+            return ctypes.c_void_p()
         if not isinstance(array, np.ndarray) or array.dtype != self.dtype:
             raise TypeError(f"expected an array of {self.dtype.__name__}")
         if not array.flags.c_contiguous:
@@ -38,15 +41,17 @@ def _in_precision(real: type) -> dict[str, tuple[object, ...]]:
     given, written = Array(real), Array(real, is_written=True)
     wiring = (Array(np.int32), c_long, Array(np.int32), c_long, c_long)
     patches = (given, c_long, c_long, *wiring)
-    steps = (Array(np.float64), c_long, Structure, c_long)
+    dacs = (Array(np.float64), c_long, Structure)
     ladders = (given, given, given, c_long, c_long, c_long, c_double, c_double, c_long, c_long)
-    solutions = (given, c_long, given, given)
+    optional = Array(real, is_optional=True)
+    solutions = (given, optional, optional, written)
     kernels = {
+        "add_read": (*patches, *dacs, Structure, given, c_long, written),
         "divide": (c_long, c_long, c_long, given, given, written, written),
         "largest_of_patches": (*patches, Array(np.float64, is_written=True)),
-        "march": (*ladders, c_long, given, c_long, written, written, written),
-        "march_pairs": (*ladders, c_long, *solutions, *solutions, written),
-        "multiply_patches": (*patches, *steps, given, c_long, c_long, written),
+        "march": (*ladders, c_long, *solutions, c_long, written),
+        "march_pair": (*ladders, c_long, *solutions, *solutions, written),
+        "multiply_patches": (*patches, *dacs, c_long, given, c_long, c_long, written),
         "solve_ladders": (given, given, c_long, c_long, c_double, written, written),
     }
     return {f"{name}_{real.__name__}": types for name, types in kernels.items()}
