@@ -16,6 +16,8 @@ from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_n
 from crossbar.tensors import to_numpy
 
 MAX_PATCH_VALUES = 2**25
+_PATCH_VALUES_AT_ONCE = 2**17
+"""So few are still in the cache when they are multiplied."""
 _HUGE = 1e100
 """The worst case of one product after another would soon overflow."""
 
@@ -92,9 +94,14 @@ class Connection:
         probes = len(states)
         padded = np.zeros((states[0].size + 1, probes))
         padded[:-1] = states.reshape(probes, -1).T
-        patches = np.take(padded, self._patches_by_input, axis=0)
-        nets = self.weights @ patches.reshape(len(patches), -1)
-        return np.ascontiguousarray(nets.reshape(-1, probes).T)[:, which]
+        nets = np.empty((probes, len(self.weights), self.positions))
+        step = max(_PATCH_VALUES_AT_ONCE // (self.patches.shape[1] * probes), 1)
+        for start in range(0, self.positions, step):
+            some = slice(start, start + step)
+            patches = np.take(padded, self._patches_by_input[:, some], axis=0)
+            product = self.weights @ patches.reshape(len(patches), -1)
+            nets[:, :, some] = product.reshape(len(product), -1, probes).transpose(2, 0, 1)
+        return nets.reshape(probes, -1)[:, which]
 
     @cached_property
     def _patches_by_input(self) -> Ints:
