@@ -1,14 +1,18 @@
 """One pass of many probes through a large network, in memory that does not grow with both."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from crossbar.networks.feedforward import Keep
+from crossbar.networks.field import Field
 from crossbar.networks.network import Network
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import ProbeRecord, Trace
+from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
 from crossbar.threads import streamed
 
@@ -17,7 +21,22 @@ _VALUES = 2**21
 _HEAD_PROBES = 256
 """The most probes whose inner states a long job keeps."""
 
-Recall = Callable[[Stimulus], Trace]
+Run = Callable[[Stimulus, Keep], Floats | None]
+"""Passes one batch through the network, and gives any joules of its arrays, (probes, layers)."""
+
+
+class Runner(NamedTuple):
+    """A feedforward network, and how it is run. A probe's result does not depend on its batch.
+
+    Attributes:
+        engine: for the trace.
+        run: threads run several batches at a time. A large trace keeps this to work its inner
+            states out again, so it must pickle.
+    """
+
+    network: Network
+    engine: str
+    run: Run
 
 
 def batch_size(network: Network) -> int:
@@ -27,100 +46,125 @@ def batch_size(network: Network) -> int:
 
 
 def in_batches(
-    network: Network,
+    runner: Runner,
     stimulus: Stimulus,
-    run: Recall,
-    watched: Recall | None = None,
+    watched: Run | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Trace:
-    """What `run` makes of the stimulus. A probe's result does not depend on its batch.
+    """The trace of a pass, which keeps all its inner states only if they fit in one batch.
 
     Args:
-        run: threads run several batches at a time. A large trace keeps this to work its inner
-            states out again, so it must pickle.
-        watched: `run` with a display of its own, which is used now, on one batch at a time.
+        watched: the runner's `run` with a display of its own, for one batch at a time.
         progress: is told how many of the probes are done.
     """
-    size = batch_size(network)
-    if network.schedule.is_loop or len(stimulus) <= size:
-        return (watched or run)(stimulus)
-    batches = stimulus.batches(size)
+    network = runner.network
     head_size = min(max(_VALUES // network.size, 1), _HEAD_PROBES, len(stimulus))
-    if watched:
-        return _Batched(network, stimulus, run, map(watched, batches), head_size, progress)
-    with streamed(run, batches) as traces:
-        return _Batched(network, stimulus, run, traces, head_size, progress)
+    if len(stimulus) <= batch_size(network):
+        head_size = len(stimulus)
+    result = _run_batches(runner, stimulus, head_size, network.output, watched, progress)
+    if head_size == len(stimulus):
+        return replace(result.head, array_energy=result.array_energy)
+    return _Batched(runner, stimulus, result)
 
 
-def outputs_only(network: Network, stimulus: Stimulus, run: Recall) -> Trace:
-    """The same for one pass, keeping as little as can be, so that it is cheap to send."""
-    with streamed(run, stimulus.batches(batch_size(network))) as traces:
-        return _Batched(network, stimulus, run, traces, 1, lambda done, total: None)
+def outputs_only(runner: Runner, stimulus: Stimulus) -> Trace:
+    """The same, keeping as little as can be, so that it is cheap to send."""
+    return _Batched(runner, stimulus, _run_batches(runner, stimulus, 1, runner.network.output))
+
+
+class _Result(NamedTuple):
+    """What is kept of a pass.
+
+    Attributes:
+        head: the trace of the first probes, without their energy.
+        final: (probes, size), the states of one field.
+        array_energy: that of a `Trace`.
+    """
+
+    head: Trace
+    final: Floats
+    array_energy: Callable[[], Floats] | None
+
+
+def _run_batches(
+    runner: Runner,
+    stimulus: Stimulus,
+    head_size: int,
+    name: str,
+    watched: Run | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> _Result:
+    """Keep all of the first `head_size` probes, and of the others the states of field `name`."""
+    network = runner.network
+    first = stimulus.take(slice(head_size))
+    states = np.empty((head_size, 2, network.size))
+    states[:, 0] = first.resting
+    states[:, 0, first.input_span] = first.probes
+    nets = np.empty((head_size, 1, network.size))
+    final = np.empty((len(stimulus), network[name].size))
+    size = batch_size(network)
+
+    def run_batch(start: int) -> Floats | None:
+        some = slice(start, start + size)
+        in_head = len(nets[some])
+
+        def keep(field: Field, net: Floats, state: Floats) -> None:
+            span = network.spans[field.name]
+            nets[some, 0, span] = net[:in_head]
+            states[some, 1, span] = state[:in_head]
+            if field.name == name:
+                final[some] = state
+
+        return (watched or runner.run)(stimulus.take(some), keep)
+
+    starts = range(0, len(stimulus), size)
+    joules = []
+    with nullcontext(map(run_batch, starts)) if watched else streamed(run_batch, starts) as results:
+        for start, of_batch in zip(starts, results, strict=True):
+            progress(min(start + size, len(stimulus)), len(stimulus))
+            if of_batch is not None:
+                joules.append(of_batch)
+    head = Trace(network, first, runner.engine, states, nets, np.ones(head_size, dtype=np.int64))
+    return _Result(head, final, np.concatenate(joules).copy if joules else None)
 
 
 class _Batched(Trace):
     """Keeps the outputs, and its `head`. Other inner states are worked out again on demand."""
 
-    def __init__(
-        self,
-        network: Network,
-        stimulus: Stimulus,
-        run: Recall,
-        traces: Iterable[Trace],
-        head_size: int,
-        progress: Callable[[int, int], None],
-    ) -> None:
-        outputs = []
-        joules = []
-        head: list[ProbeRecord] = []
-        done = 0
-        for trace in traces:
-            done += len(trace.steps)
-            progress(done, len(stimulus))
-            outputs.append(trace.outputs.copy())
-            for probe in range(min(head_size - len(head), len(trace.steps))):
-                head.append(
-                    ProbeRecord(trace.states[probe].copy(), trace.nets[probe].copy(), np.nan)
-                )
-            if trace.array_energy:
-                joules.append(trace.array_energy())
-        self._run = run
-        first = stimulus.take(list(range(head_size)))
-        self._head = replace(
-            Trace.of_records(network, first, trace.engine, head), array_energy=None
-        )
-        self._outputs = np.concatenate(outputs)
+    def __init__(self, runner: Runner, stimulus: Stimulus, result: _Result) -> None:
+        self._runner = runner
+        self._head = result.head
+        self._outputs = result.final
         # The attributes of a Trace are frozen.
         vars(self).update(
-            network=network,
+            network=runner.network,
             stimulus=stimulus,
-            engine=trace.engine,
+            engine=runner.engine,
             steps=np.ones(len(stimulus), dtype=np.int64),
-            notes=trace.notes,
             periods=np.ones(len(stimulus), dtype=np.int64),
-            array_energy=np.concatenate(joules).copy if joules else None,
+            array_energy=result.array_energy,
         )
 
     @property
     def head(self) -> Trace:
         return self._head
 
-    def _again(self, what: Callable[[Trace], Floats]) -> Floats:
-        batches = self.stimulus.batches(batch_size(self.network))
-        return np.concatenate([what(self._run(batch)) for batch in batches])
+    @cached_property
+    def _whole(self) -> Trace:
+        return _run_batches(self._runner, self.stimulus, len(self.steps), self.network.output).head
 
     @cached_property
     def states(self) -> Floats:
-        return self._again(lambda trace: trace.states)
+        return self._whole.states
 
     @cached_property
     def nets(self) -> Floats:
-        return self._again(lambda trace: trace.nets)
+        return self._whole.nets
 
     def final(self, name: str) -> Floats:
         if name == self.network.output:
             return self._outputs
-        return self._again(lambda trace: trace.final(name).copy())
+        return _run_batches(self._runner, self.stimulus, 0, name).final
 
     def take(self, probes: list[int]) -> Trace:
-        return in_batches(self.network, self.stimulus.take(probes), self._run)
+        return in_batches(self._runner._replace(network=self.network), self.stimulus.take(probes))

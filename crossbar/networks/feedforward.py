@@ -9,28 +9,25 @@ from crossbar.networks.links import ALL
 from crossbar.networks.network import Network
 from crossbar.networks.neurons import Neurons
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats
 
 Evaluate = Callable[[Field, Mapping[str, Floats]], tuple[Floats, Floats]]
 """(a field, the states (probes, *shape) of the fields before it) → its net inputs and its
 states, each (probes, size)."""
+Keep = Callable[[Field, Floats, Floats], None]
+"""Is shown a field with those two, and copies what it wants of them."""
 
 
-def run_pass(network: Network, stimulus: Stimulus, evaluate: Evaluate, engine: str) -> Trace:
+def run_pass(network: Network, stimulus: Stimulus, evaluate: Evaluate, keep: Keep) -> None:
     """Evaluate each field once. The algorithm and both engines differ only in `evaluate`."""
-    probes = len(stimulus)
-    states = np.empty((probes, 2, network.size))
-    states[:, 0] = stimulus.resting
-    states[:, :, stimulus.input_span] = stimulus.probes[:, None]
-    nets = np.zeros((probes, 1, network.size))
-    tensors = {network.input: stimulus.probes.reshape(probes, *network[network.input].shape)}
+    probes = stimulus.probes
+    first = network[network.input]
+    keep(first, np.broadcast_to(0.0, probes.shape), probes)
+    tensors = {first.name: probes.reshape(len(probes), *first.shape)}
     for field in network.updating:
         net, state = evaluate(field, tensors)
-        tensors[field.name] = state.reshape(probes, *field.shape)
-        nets[:, 0, network.spans[field.name]] = net
-        states[:, 1, network.spans[field.name]] = state
-    return Trace(network, stimulus, engine, states, nets, np.ones(probes, dtype=np.int64))
+        keep(field, net, state)
+        tensors[field.name] = state.reshape(len(probes), *field.shape)
 
 
 def evaluator(network: Network, stimulus: Stimulus, neurons: Neurons) -> Evaluate:

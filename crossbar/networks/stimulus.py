@@ -69,7 +69,7 @@ class Stimulus:
     def ticks_per_sweep(self) -> int:
         return int(self.update_ticks[0].max()) + 1
 
-    def take(self, probes: list[int]) -> "Stimulus":
+    def take(self, probes: list[int] | slice) -> "Stimulus":
         """The same updates for some of the probes."""
         return replace(
             self,
@@ -82,7 +82,7 @@ class Stimulus:
     def batches(self, size: int) -> Iterator["Stimulus"]:
         """The probes, `size` at a time."""
         for start in range(0, len(self), size):
-            yield self.take(list(range(start, min(start + size, len(self)))))
+            yield self.take(slice(start, start + size))
 
     def apply_stream(self, states: Floats, sweep: int) -> None:
         """Put a stream's input for `sweep` into `states`, (probes, neurons)."""

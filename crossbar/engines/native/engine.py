@@ -22,7 +22,7 @@ from crossbar.engines.native.inside import settled_waveforms
 from crossbar.engines.native.noisy import NoisyLoop
 from crossbar.engines.native.one_pass import SettledPass
 from crossbar.engines.native.settled import NAME, SettledCircuit
-from crossbar.networks.batches import in_batches
+from crossbar.networks.batches import Runner, in_batches
 from crossbar.networks.clocked import run_sweeps, sweeper
 from crossbar.networks.endings import Ending
 from crossbar.networks.schedule import Clocked, Continuous
@@ -132,9 +132,9 @@ class Native:
 
     def _one_pass(self, circuit: Circuit, stimulus: Stimulus, progress: Progress) -> Trace:
         progress(0, len(stimulus))
-        runner = SettledPass(circuit, stimulus.probe_numbers, self.read_noise == "solved")
-        notes = runner.notes()
-        trace = in_batches(circuit.network, stimulus, runner.recall, progress=progress)
+        settled = SettledPass(circuit, stimulus.probe_numbers, self.read_noise == "solved")
+        notes = settled.notes()
+        trace = in_batches(Runner(circuit.network, NAME, settled.run), stimulus, progress=progress)
         return trace.with_notes(notes)
 
     def _integrated(self, circuit: Circuit, stimulus: Stimulus, progress: Progress) -> Trace:

@@ -1,7 +1,6 @@
 """The runner of a feedforward network. It finds the net inputs and the energy in the same pass."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,11 +13,9 @@ from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.circuit.reads.linear import LinearLayer, is_linear, linear_layer, note_on_drawn_noise
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.circuit.scaler import InputScaler
-from crossbar.engines.native.settled import NAME
-from crossbar.networks.feedforward import evaluator, run_pass
+from crossbar.networks.feedforward import Keep, evaluator, run_pass
 from crossbar.networks.field import Field
 from crossbar.networks.stimulus import Stimulus
-from crossbar.networks.trace import Trace
 from crossbar.numeric import Floats, Ints
 
 _MATRICES_FROM = 32
@@ -51,7 +48,8 @@ class SettledPass:
         """A sentence on any read noise that is not solved."""
         return note_on_drawn_noise(self._layers)
 
-    def recall(self, stimulus: Stimulus) -> Trace:
+    def run(self, stimulus: Stimulus, keep: Keep) -> Floats:
+        """Pass one batch, and give the joules of the arrays, (probes, layers)."""
         circuit = self._circuit
         watts = {}
 
@@ -68,9 +66,8 @@ class SettledPass:
             return nets[:, which]
 
         evaluate = evaluator(circuit.network, stimulus, circuit.neurons_behind(net))
-        trace = run_pass(circuit.network, stimulus, evaluate, NAME)
-        joules = circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
-        return replace(trace, array_energy=joules.copy)
+        run_pass(circuit.network, stimulus, evaluate, keep)
+        return circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
 
 
 def _takes_matrices(layer: LayerCircuit, probe_numbers: Ints, solves_noise: bool) -> bool:

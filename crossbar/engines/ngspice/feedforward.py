@@ -21,8 +21,8 @@ from crossbar.engines.ngspice.dc_sweeps import DcSweeps
 from crossbar.engines.ngspice.effort import DC_SWEEP_LENGTH, layer_seconds
 from crossbar.engines.ngspice.elements import Elements
 from crossbar.engines.readout import read_states
-from crossbar.networks.batches import in_batches
-from crossbar.networks.feedforward import evaluator, run_pass
+from crossbar.networks.batches import Runner, in_batches
+from crossbar.networks.feedforward import Keep, evaluator, run_pass
 from crossbar.networks.field import Field
 from crossbar.networks.links import by_channel
 from crossbar.networks.stimulus import Stimulus
@@ -85,8 +85,9 @@ def pass_by_layer(
         done += probes
         progress(min(done, total), total)
 
-    run = partial(_batch, circuit, reduced, notes, dc)
-    return in_batches(circuit.network, stimulus, run, partial(run, advance=advance))
+    run = partial(_batch, circuit, reduced, dc)
+    runner = Runner(circuit.network, ENGINE, run)
+    return in_batches(runner, stimulus, partial(run, advance=advance)).with_notes(notes)
 
 
 def seconds_by_layer(circuit: Circuit, probes: int, reduced: Set[str]) -> float:
@@ -102,11 +103,11 @@ def seconds_by_layer(circuit: Circuit, probes: int, reduced: Set[str]) -> float:
 def _batch(
     circuit: Circuit,
     reduced: Set[str],
-    notes: tuple[str, ...],
     dc: DcSweeps,
     stimulus: Stimulus,
+    keep: Keep,
     advance: Callable[[int], None] = lambda probes: None,
-) -> Trace:
+) -> Floats:
     probes = len(stimulus)
     watts = {}
     exactly = evaluator(circuit.network, stimulus, circuit.digital_neurons)
@@ -120,9 +121,8 @@ def _batch(
         advance(probes)
         return nets, field.activation.read_out(states)
 
-    trace = run_pass(circuit.network, stimulus, evaluate, ENGINE)
-    joules = circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
-    return replace(trace, notes=notes, array_energy=joules.copy)
+    run_pass(circuit.network, stimulus, evaluate, keep)
+    return circuit.time_unit * np.column_stack([watts[name] for name in circuit.layers])
 
 
 class LayerNetlist:
