@@ -94,14 +94,14 @@ class Connection:
         probes = len(states)
         padded = np.zeros((states[0].size + 1, probes))
         padded[:-1] = states.reshape(probes, -1).T
-        nets = np.empty((probes, len(self.weights), self.positions))
-        step = max(_PATCH_VALUES_AT_ONCE // (self.patches.shape[1] * probes), 1)
-        for start in range(0, self.positions, step):
-            some = slice(start, start + step)
-            patches = np.take(padded, self._patches_by_input[:, some], axis=0)
-            product = self.weights @ patches.reshape(len(patches), -1)
-            nets[:, :, some] = product.reshape(len(product), -1, probes).transpose(2, 0, 1)
-        return nets.reshape(probes, -1)[:, which]
+        positions, inputs = self.patches.shape
+        nets = np.empty((positions * probes, len(self.weights)))
+        step = max(_PATCH_VALUES_AT_ONCE // (inputs * probes), 1)
+        for start in range(0, positions, step):
+            patches = np.take(padded, self._patches_by_input[:, start : start + step], axis=0)
+            reads = slice(start * probes, (start + step) * probes)
+            np.matmul(patches.reshape(inputs, -1).T, self.weights.T, out=nets[reads])
+        return np.ascontiguousarray(nets.reshape(positions, -1).T).reshape(probes, -1)[:, which]
 
     @cached_property
     def _patches_by_input(self) -> Ints:
