@@ -41,8 +41,16 @@ class Runner(NamedTuple):
 
 def batch_size(network: Network) -> int:
     """The probes whose states, and the patches of one layer, are held at one time."""
-    patches = [link.patches.size for link in network.links if link.patches is not None]
-    return max(_VALUES // (network.size + max(patches, default=0)), 1)
+    return max(_VALUES // (network.size + _patch_values(network)), 1)
+
+
+def pass_size(network: Network) -> int:
+    """The probes that a pass runs together. It records few of them, so it has room for more."""
+    return max(_VALUES // max(network.size, _patch_values(network)), 1)
+
+
+def _patch_values(network: Network) -> int:
+    return max((link.patches.size for link in network.links if link.patches is not None), default=0)
 
 
 def in_batches(
@@ -102,7 +110,7 @@ def _run_batches(
     states[:, 0, first.input_span] = first.probes
     nets = np.empty((head_size, 1, network.size))
     final = np.empty((len(stimulus), network[name].size))
-    size = batch_size(network)
+    size = pass_size(network)
 
     def run_batch(start: int) -> Floats | None:
         some = slice(start, start + size)

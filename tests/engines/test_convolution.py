@@ -12,6 +12,7 @@ from scipy.signal import correlate2d
 
 import crossbar as cb
 from crossbar.networks import batches
+from crossbar.networks.links import by_channel
 
 RNG = np.random.default_rng(1)
 KERNELS, PICTURES = RNG.normal(size=(2, 2, 3)), RNG.normal(size=(3, 4, 5))
@@ -101,20 +102,35 @@ def test_it_is_saved_whole_and_explained(tmp_path):
 def test_batches_change_nothing(hardware, monkeypatch, tmp_path):
     network, probes = imported(keras_cnn, tmp_path)[0], RNG.normal(size=(7, 24))
     whole = cb.compare(network, probes, HARDWARE[hardware], engine="native")
-    monkeypatch.setattr(batches, "_VALUES", 1200)
-    assert 1 < batches.batch_size(network) < 7
+    monkeypatch.setattr(batches, "_VALUES", 600)
+    assert 1 < batches.pass_size(network) < 7
     parts = cb.compare(network, probes, HARDWARE[hardware], engine="native")
     for name in ("outputs", "states", "nets"):
         assert_allclose(getattr(parts.circuit, name), getattr(whole.circuit, name), atol=1e-12)
+    for name in network.spans:
+        assert_allclose(parts.circuit.final(name), whole.circuit.final(name), atol=1e-12)
+    head = parts.circuit.head
+    assert batches.pass_size(network) < len(head.steps) < 7
+    assert_allclose(head.states, whole.circuit.states[: len(head.steps)], atol=1e-12)
     assert_allclose(parts.circuit.take([5]).nets, whole.circuit.nets[[5]], atol=1e-12)
     assert_allclose(parts.cost.total_energy, whole.cost.total_energy)
     assert_array_equal(parts.agrees, whole.agrees)
 
 
+def test_patches_may_be_multiplied_in_pieces(monkeypatch):
+    link = cb.Connection(
+        "x", "y", RNG.normal(size=(3, 12)), patches=cb.windows((2, 4, 5), (2, 3), pads=(1, 1, 0, 1))
+    )
+    states = RNG.normal(size=(2, 40))
+    monkeypatch.setattr("crossbar.networks.links._PATCH_VALUES_AT_ONCE", 72)  # 3 of 20 positions
+    expected = by_channel(link.inputs(states) @ link.weights.T, link.positions)
+    assert_allclose(link.net(states), expected)
+
+
 def test_a_batched_comparison_pickles(engine, monkeypatch):
-    monkeypatch.setattr(batches, "_VALUES", 200)
-    assert batches.batch_size(filters()) < len(PICTURES)
+    monkeypatch.setattr(batches, "_VALUES", 100)
     result = cb.compare(filters(), PICTURES, ROUGH, engine=engine, progress=lambda *_: None)
+    assert len(result.circuit.head.steps) < len(PICTURES)
     again = pickle.loads(pickle.dumps(result))
     assert again.to_dict() == result.to_dict()
     assert_allclose(again.ideal.nets, result.ideal.nets)
