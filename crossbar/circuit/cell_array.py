@@ -27,8 +27,10 @@ A probe has a draw for each position of a convolution, and for each tick of a cl
 
 def reads_of(probe_numbers: ArrayLike, draws: ArrayLike = 0) -> Reads:
     """Each of those draws for the first probe, then each for the second, and so on."""
-    grid = np.meshgrid(probe_numbers, draws, indexing="ij")
-    return np.stack(grid, axis=-1).reshape(-1, 2).astype(np.int64)
+    reads = np.empty((np.size(probe_numbers), np.size(draws), 2), dtype=np.int64)
+    reads[..., 0] = np.reshape(probe_numbers, (-1, 1))
+    reads[..., 1] = draws
+    return reads.reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)

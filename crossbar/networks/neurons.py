@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,10 +38,15 @@ class Neurons:
             at: their places in a state of the whole network.
             before: their states so far, which a comparator keeps on a tie.
         """
-        net = net + self.offset[at]
+        if self._has_offsets:
+            net = net + self.offset[at]
         if field.activation.two_level:
-            net += self.hysteresis[at] * field.activation.as_bipolar(before)
+            net = net + self.hysteresis[at] * field.activation.as_bipolar(before)
         return field.activation(net)
+
+    @cached_property
+    def _has_offsets(self) -> bool:
+        return bool(self.offset.any())
 
 
 def ideal_neurons(network: Network) -> Neurons:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -345,4 +346,4 @@ def _listed(states: Floats, field: Field) -> list[Any]:
 
 def _number(value: float) -> float | None:
     """A figure for JSON, which has neither NaN nor infinity."""
-    return float(value) if np.isfinite(value) else None
+    return float(value) if isfinite(value) else None
