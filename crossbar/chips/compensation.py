@@ -8,15 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossbar.arrays.cells import CellStack
-from crossbar.arrays.equivalent import TerminalEquivalent
-from crossbar.arrays.model import WiredArray
-from crossbar.arrays.solvers.modes import Wires
+from crossbar.arrays.solvers.marching import GROUNDED, Resistances, Solver, solve_arrays
 from crossbar.chips.blocks import WeightBlock
 from crossbar.chips.faults import Faults
 from crossbar.chips.schemes import scheme_of
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import NO_WEIGHT, Bools, Floats, Ints
+from crossbar.tensors import Array, namespace
 
 _PLACEMENT_ROUNDS = 3
 _PREDISTORTION_STEPS = 30
@@ -59,51 +57,54 @@ def _best_order(share: Floats, stuck_on: Bools, stuck_off: Bools) -> Ints:
     return np.asarray(linear_sum_assignment(errors)[1])
 
 
-def predistorted(block: WeightBlock, hardware: Hardware) -> WeightBlock:
-    """`block` with the shares that give its weights *through* the wires.
+def predistorted(
+    share: Array, hardware: Hardware, solve: Solver = solve_arrays
+) -> tuple[Array, Array]:
+    """The shares that give the weights of these, (tiles, rows, columns), *through* the wires.
 
     Far cells must conduct more than their weights say, so the weights are mapped to as large a
-    part of the range as leaves room for that, and the amplifiers make up the rest.
+    part of the range as leaves room for that, and the amplifiers make up the rest. That part is
+    given too, (tiles,). Autograd can follow this, with a `solve` that has a gradient.
     """
+    xp = namespace(share)
     scheme = scheme_of(hardware)
-    wanted = scheme.weights(scheme.conductances(block.share))
-    if np.abs(wanted).max() < NO_WEIGHT:
-        return block
-    attenuation = _attenuation(block.share, hardware)
+    wire, array = hardware.wire, hardware.array
+    ohms = Resistances.even(wire.r_row, wire.r_col, array.r_driver, array.r_sense)
+
+    def through_wires(g: Array) -> Array:
+        return solve(g / (1 + g * hardware.cell.r_switch), ohms, GROUNDED)[0]
+
+    def largest(values: Array) -> Array:
+        return xp.max(xp.abs(values), axis=(1, 2), keepdims=True)
+
+    wanted = scheme.weights(scheme.conductances(share))
+    is_done = largest(wanted) < NO_WEIGHT
+    # A first guess at what the wires leave of each weight is that of an array of equal cells.
+    mean_share = xp.mean(share, axis=(1, 2), keepdims=True)
+    uniform = scheme.g_zero + scheme.g_range * xp.where(is_done, 1.0, mean_share) * xp.ones_like(
+        share
+    )
+    attenuation = (through_wires(uniform) / uniform)[..., scheme.channel_columns]
+
     to_write = wanted / attenuation
-    usable_range = 1.0
-    best = block
-    least_error = np.inf
+    best = share
+    usable_range = best_range = xp.ones_like(mean_share)
+    least_error = np.inf * usable_range
     for _ in range(_PREDISTORTION_STEPS):
-        excess = max(np.abs(to_write).max(), 1.0)
+        excess = largest(to_write).clip(min=1)
         to_write = to_write / excess
-        usable_range /= excess
-        share = scheme.shares(to_write)
+        usable_range = usable_range / excess
+        tried = scheme.shares(to_write)
         if scheme.has_vacancies:  # no cell is added where there is no weight
-            share *= block.share > 0
-        achieved = scheme.weights(_through_wires(scheme.conductances(share), hardware))
-        missing = usable_range * wanted - achieved
-        error = np.abs(missing).max() / usable_range
-        if error < least_error:
-            least_error = error
-            best = replace(block, share=share, weight=block.weight / usable_range)
-        if error < _CLOSE:
+            tried = tried * (share > 0)
+        missing = usable_range * wanted - scheme.weights(through_wires(scheme.conductances(tried)))
+        error = largest(missing) / usable_range
+        is_best = (error < least_error) & ~is_done
+        least_error = xp.where(is_best, error, least_error)
+        best = xp.where(is_best, tried, best)
+        best_range = xp.where(is_best, usable_range, best_range)
+        is_done = is_done | (error < _CLOSE)
+        if xp.all(is_done):
             break
-        to_write += missing / attenuation
-    return best
-
-
-def _attenuation(share: Floats, hardware: Hardware) -> Floats:
-    """A first guess at what the wires leave of each weight: that of an array of equal cells."""
-    scheme = scheme_of(hardware)
-    uniform = np.full_like(share, scheme.g_zero + scheme.g_range * share.mean())
-    return (_through_wires(uniform, hardware) / uniform)[:, scheme.channel_columns]
-
-
-def _through_wires(g: Floats, hardware: Hardware) -> Floats:
-    """The siemens from each row's driver to each column's amplifier, for linear cells `g`."""
-    rows, columns = g.shape
-    wires = Wires(rows, columns, hardware.wire.r_row, hardware.wire.r_col, 0, 0)
-    array = WiredArray(g[None], wires, CellStack(r_switch=hardware.cell.r_switch))
-    mesh = TerminalEquivalent(array).mesh(hardware.array.r_driver, hardware.array.r_sense)
-    return mesh[:rows, rows:]
+        to_write = to_write + missing / attenuation
+    return best, best_range[:, 0, 0]

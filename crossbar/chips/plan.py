@@ -19,7 +19,7 @@ from crossbar.networks.links import Connection
 from crossbar.networks.network import Network
 from crossbar.numeric import Bools, Floats
 from crossbar.stacks import PerTile, Stackable
-from crossbar.tensors import Array, is_on_cpu, sealed
+from crossbar.tensors import Array, is_on_cpu, sealed, to_numpy
 
 _CELLS_IN_A_STACK = 2**19
 """On a CPU, where each step is then done within the cache."""
@@ -144,18 +144,18 @@ def drafts_for(
 
 
 def _compensated(block: WeightBlock, hardware: Hardware, seed: int) -> WeightBlock:
-    """A stack with any placement and pre-distortion, which go tile by tile in NumPy."""
-    compensation = hardware.compensation
-    if not (compensation.placement or compensation.wires):
-        return block
-    tiles = []
-    for tile in block.tiles:
-        if compensation.placement:
-            tile = placed(tile, draw_faults(tile.share, hardware.cell, seed, tile.number), hardware)
-        if compensation.wires:
-            tile = predistorted(tile, hardware)
-        tiles.append(tile)
-    return WeightBlock.stack_of(tiles)
+    """A stack with any placement, which goes tile by tile in NumPy, and any pre-distortion."""
+    if hardware.compensation.placement:
+        block = WeightBlock.stack_of(
+            [
+                placed(tile, draw_faults(tile.share, hardware.cell, seed, tile.number), hardware)
+                for tile in block.tiles
+            ]
+        )
+    if hardware.compensation.wires:
+        share, usable_range = predistorted(block.share, hardware)
+        block = replace(block, share=share, weight=block.weight / to_numpy(usable_range))
+    return block
 
 
 class _LinkWeights(NamedTuple):

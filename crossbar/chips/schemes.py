@@ -71,8 +71,8 @@ class Scheme(ABC):
         """The cells' shares, (..., columns), for weights from −1 to 1, (..., channels)."""
 
     @abstractmethod
-    def weights(self, g: Floats) -> Floats:
-        """The weights from −1 to 1, (rows, channels), that cells of these siemens stand for."""
+    def weights(self, g: Array) -> Array:
+        """The weights from −1 to 1, (..., rows, channels), that cells of these siemens stand for."""
 
     @abstractmethod
     def column_roles(self, channels: int) -> LineRoles:
@@ -82,7 +82,7 @@ class Scheme(ABC):
     def channels_on(self, columns: int) -> int:
         """How many channels fit on so many columns."""
 
-    def conductances(self, share: Floats) -> Floats:
+    def conductances(self, share: Array) -> Array:
         """Siemens for the shares, before they are rounded to what a cell can hold."""
         return self.g_zero + self.g_range * share
 
@@ -184,8 +184,8 @@ class Differential(Scheme):
         pairs = xp.stack([_positive_part(weights), _positive_part(-weights)], axis=-1)
         return xp.reshape(pairs, (*weights.shape[:-1], -1))
 
-    def weights(self, g: Floats) -> Floats:
-        return (g[:, ::2] - g[:, 1::2]) / self.g_range
+    def weights(self, g: Array) -> Array:
+        return (g[..., ::2] - g[..., 1::2]) / self.g_range
 
     def column_roles(self, channels: int) -> LineRoles:
         lines = np.arange(2 * channels)
@@ -209,8 +209,8 @@ class Offset(Scheme):
         reference = xp.full_like(share[..., :1], reference_share(self._cell))
         return xp.concat([share, reference], axis=-1)
 
-    def weights(self, g: Floats) -> Floats:
-        return 2 * (g[:, :-1] - reference_gain(self._cell) * g[:, -1:]) / self.g_range
+    def weights(self, g: Array) -> Array:
+        return 2 * (g[..., :-1] - reference_gain(self._cell) * g[..., -1:]) / self.g_range
 
     def column_roles(self, channels: int) -> LineRoles:
         own = np.arange(channels)
@@ -221,10 +221,10 @@ class Offset(Scheme):
     def channels_on(self, columns: int) -> int:
         return columns - 1
 
-    def conductances(self, share: Floats) -> Floats:
+    def conductances(self, share: Array) -> Array:
         g = super().conductances(share)
         # Its gain is set for the value that the reference column really holds.
-        g[:, -1] = reference_conductance(self._cell)
+        g[..., -1] = reference_conductance(self._cell)
         return g
 
     def _bit_slices(self, share: Array) -> Iterator[tuple[Array, float]]:
@@ -243,8 +243,8 @@ class RowPairs(Scheme):
     def shares(self, weights: Array) -> Array:
         return _positive_part(weights)
 
-    def weights(self, g: Floats) -> Floats:
-        return (g[::2] - g[1::2]) / self.g_range
+    def weights(self, g: Array) -> Array:
+        return (g[..., ::2, :] - g[..., 1::2, :]) / self.g_range
 
     def column_roles(self, channels: int) -> LineRoles:
         lines = np.arange(channels)
@@ -270,7 +270,7 @@ class Inverted(Scheme):
     def shares(self, weights: Array) -> Array:
         return _positive_part(-weights)
 
-    def weights(self, g: Floats) -> Floats:
+    def weights(self, g: Array) -> Array:
         return -g / self.g_range
 
     def column_roles(self, channels: int) -> LineRoles:

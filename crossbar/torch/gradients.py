@@ -1,7 +1,7 @@
 """The gradient from a layer's matrices back to its weights: through the wires, then the mapping.
 
 Rounding to levels is passed straight through. The amplifiers' resistors and the converters' ranges
-count as constants, apart from the weights' scale, the trimmed gains and a tile's gain for drift.
+count as constants, apart from the weights' scale and the gains that trim or compensate.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.choices import Choices
+from crossbar.chips.compensation import predistorted
 from crossbar.chips.gain_trim import Trim, trimmed_gains
 from crossbar.chips.lowering import Trims, layers_of
 from crossbar.chips.plan import TilePlan
@@ -138,6 +139,8 @@ def _weight_gradient(
             runs = [_Run(places[path.array.number[0]], path, normalised) for path in bank.paths]
             amperes = runs[0].as_normalised(_transfer(bank, [run.cells(run.stack) for run in runs]))
             amperes = runs[0].as_trimmed(bank, amperes, circuit.volts_per_net)
+            for run, path in zip(runs, bank.paths, strict=True):
+                amperes = run.as_predistorted(amperes, path)
             if not bank.is_shared:
                 amperes = runs[0].as_drift_corrected(amperes)
             weights = [run.weights for run in runs]
@@ -205,7 +208,12 @@ class _Run:
         self.weights = normalised[self.index]
         scheme = scheme_of(plan.hardware)
         signs = like(plan.rows.sign[..., None], self.weights)
-        self._above_zero = scheme.g_range * scheme.shares(self.weights * signs)
+        share = scheme.shares(self.weights * signs)
+        self._usable_range = None
+        if plan.hardware.compensation.wires:
+            library = Tensors(share.device, share.dtype)
+            share, self._usable_range = predistorted(share, plan.hardware, library.solve_arrays)
+        self._above_zero = scheme.g_range * share
 
     def cells(self, stack: Tile) -> Tensor:
         """The siemens of these tiles with their switches, at the age that `stack` has."""
@@ -228,6 +236,17 @@ class _Run:
             return amperes
         shares = readout.line_shares(self._target).reshape(-1, 1)
         return amperes * (shares.detach() / shares)
+
+    def as_predistorted(self, amperes: Tensor, path: SignalPath) -> Tensor:
+        """The same `amperes`, whose gradient also has that of the gains for a narrowed range."""
+        if self._usable_range is None:
+            return amperes
+        lines = path.array.shape[1]
+        gains = (self._usable_range.detach() / self._usable_range).repeat_interleave(lines)
+        if path.leads_to is not None:
+            own_sensors = (indices_for(path.leads_to.ravel(), amperes),)
+            gains = gains.new_ones(len(amperes)).index_put(own_sensors, gains)
+        return amperes * gains[:, None]
 
     def as_drift_corrected(self, amperes: Tensor) -> Tensor:
         """The same `amperes`, whose gradient also has that of any `Tile.drift_correction`."""

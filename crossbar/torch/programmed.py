@@ -76,15 +76,11 @@ class Programmed:
         self.mapping = chip.mapping.layers[OUTPUTS]
         self.solved_reads = solved_reads(layer) if layer.noisy_cells else 0
 
-        self._obstacle_to_gradients = (
-            "compensation.wires" if chip.hardware.compensation.wires else ""
-        )
         self.layer: LinearLayer | SolvedLayer
         if is_linear(layer, metered):
             self.layer = linear_layer(layer, self._library, metered)
         else:
             self.layer = SolvedLayer(layer)
-            self._obstacle_to_gradients = Feature.NONLINEAR_CELLS.value
 
         circuit = with_neurons(chip, layers, self._volts_at_zero_input)
         added = circuit.neurons[OUTPUTS].offset / layer.volts_per_net
@@ -120,8 +116,7 @@ class Programmed:
 
     def reader(self, weight: Tensor, bias: Tensor | None) -> Read:
         """A function that reads the layer. The parameters must be those that it was made of."""
-        wants_gradients = torch.is_grad_enabled()
-        if self._obstacle_to_gradients or not wants_gradients:
+        if isinstance(self.layer, SolvedLayer) or not torch.is_grad_enabled():
             return partial(self._read_without_gradient, weight, bias)
         normalised, scales = self._scaling.normalised(weight, bias)
         input_count = weight.shape[1]
@@ -172,7 +167,7 @@ class Programmed:
         outputs = outputs.to(inputs.values.dtype)
         if torch.is_grad_enabled():
             outputs = Refused.apply(
-                outputs, self._obstacle_to_gradients, inputs.values, weight, bias
+                outputs, Feature.NONLINEAR_CELLS.value, inputs.values, weight, bias
             )  # type: ignore[no-untyped-call]
         return outputs, watts
 

@@ -199,7 +199,7 @@ class Recipe:
     def _needs_numpy(self) -> bool:
         """Whether making or reading its cells takes a step that only runs on NumPy's arrays."""
         own = self.own_hardware
-        by_tile = own.programs_by_pulses or own.compensation.placement or own.compensation.wires
+        by_tile = own.programs_by_pulses or own.compensation.placement
         user_defined = own.cell.readings or own.cell.measured or isinstance(own.cell.device, Device)
         return bool(by_tile or user_defined or not own.cell_stack.is_linear)
 

@@ -135,7 +135,9 @@ FUSED = [
 @given(st.integers(1, 50), st.integers(1, 30), st.integers(32, 150), seeds)
 def test_the_fused_read_is_the_plain_one(build, effect, inputs, outputs, reads, seed):
     rng = np.random.default_rng(seed)
-    network = cb.hardwired(rng.normal(size=(outputs, inputs)), activation="linear")
+    fields = [cb.Field("x", inputs), cb.Field("y", outputs)]
+    link = cb.Connection("x", "y", rng.normal(size=(outputs, inputs)))
+    network = cb.Network(fields, [link], accelerator=True)
     probes = rng.uniform(-1, 1, (reads, inputs))
     chip = cb.program(network, hardware({"tile.rows": 20}, effect), samples=probes[:20] / 1.5)
     with pytest.MonkeyPatch.context() as patch:

@@ -48,6 +48,7 @@ EFFECTS = {
     "no remedies": REMEDIES_OFF | ERRORS | {"dac.bits": 6, "adc.bits": 5, "wire.r": 30},
     "clipped inputs": {"dac.bits": 6, "dac.coverage": 0.95},
     "drift without a trim": {"cell.drift_nu": 0.05, "cell.time": 1e3, "compensation.gain": False},
+    "predistorted": {"wire.r": 30, "compensation.wires": True},
     "devices": {"mapping.devices": 2, "wire.r": 30},
     "adc noise and range": {"adc.bits": 6, "adc.noise": 0.05, "adc.range": 3},
     "charge": {"circuit.style": "charge", "dac.bits": 5, "adc.bits": 6, "wire.r": 30},
@@ -189,10 +190,9 @@ class Leaky(cb.Device):
         {"cell.device": Leaky()},
         {"cell.v0": 0.5},
         {"cell.stuck_on": 0.05, "compensation.placement": True},
-        {"wire.r": 30, "compensation.wires": True},
         "pulsed-ecram",
     ],
-    ids=["own device", "nonlinear", "placement", "wires", "pulses"],
+    ids=["own device", "nonlinear", "placement", "pulses"],
 )
 def test_a_chip_that_needs_numpy_is_made_there_and_read_on_the_device(settings, monkeypatch):
     torch.manual_seed(0)

@@ -118,6 +118,10 @@ def test_a_convolution_is_exported_as_a_netlist(tmp_path):
         CLASSIC
         | {"amplifier.offset_sigma": 5e-3, "amplifier.gain": 1e9, "compensation.offset": True},
         {"compensation.gain": False},
+        {"compensation.wires": True, "cell.programming_sigma": 0.1},
+        {"compensation.wires": True, "cell.programming_sigma": 0.1, "mapping.scheme": "offset"},
+        {"compensation.wires": True, "cell.programming_sigma": 0.1, "cell.r_switch": 900} | DRIFT,
+        CLASSIC | {"compensation.wires": True, "cell.programming_sigma": 0.1, "tile.rows": 0},
         DRIFT,
         DRIFT | {"compensation.gain": False},
         DRIFT | {"compensation.drift": False},
@@ -180,7 +184,7 @@ def test_weights_that_start_at_zero_learn(style):
     assert_close(analog.weight.grad, torch.ones(2, 4))
 
 
-@pytest.mark.parametrize("effect", ["nonlinear", "predistorted"])
+@pytest.mark.parametrize("effect", ["nonlinear"])
 def test_a_gradient_that_would_not_be_exact_is_refused(effect):
     analog, x = converted(WIRED, EFFECTS[effect])
     with pytest.raises(cb.InputError, match="gradients do not pass"):

@@ -23,7 +23,7 @@ import numpy as np
 from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.steps import Solutions, Steps
 from crossbar.numeric import Floats
-from crossbar.tensors import Array, like, namespace
+from crossbar.tensors import Array, is_on_cpu, like, namespace
 
 _MOST_GROWTH = {32: 3.5, 64: 8.0}
 """By the bits of a number, the logarithm of what solutions may grow by in one stage."""
@@ -66,19 +66,19 @@ Solver = Callable[[Array, Resistances, Terminals], tuple[Array, Terminals]]
 """See `solve_arrays`."""
 
 
-def _compiled_march(g: Array, ohms: Resistances, volts: Terminals) -> tuple[Array, Terminals]:
-    return March(g, ohms, CompiledSteps()).solve(volts)
+def _without_gradient(g: Array, ohms: Resistances, volts: Terminals) -> tuple[Array, Terminals]:
+    return March(g, ohms, CompiledSteps() if is_on_cpu(g) else Steps()).solve(volts)
 
 
 def solve_arrays(
-    g: Array, ohms: Resistances, volts: Terminals = GROUNDED, march: Solver = _compiled_march
+    g: Array, ohms: Resistances, volts: Terminals = GROUNDED, march: Solver = _without_gradient
 ) -> tuple[Array, Terminals]:
     """The transfer matrices of some arrays, and what they draw from the terminals of each side.
 
     Args:
         g: (arrays, rows, columns), siemens, in single or double precision.
         volts: for one side or both. Each side's are applied while the other is at 0 V.
-        march: solves the arrays as they stand; by default with the kernels for a CPU.
+        march: solves the arrays as they stand; by default with no gradient.
 
     Returns:
         The amperes out of each column for a volt on each row, shaped as `g`; and the amperes that
