@@ -48,7 +48,13 @@ def to_numpy(values: Array) -> np.ndarray:
     """Values for each line or each read, never for each cell, as a NumPy array."""
     if namespace(values) is np:
         return np.asarray(values)
-    return np.reshape(values.tolist(), values.shape)
+    if values.is_floating_point():
+        values = values.double()
+    return (
+        values.numpy(force=True).copy()
+        if values.is_cpu
+        else np.reshape(values.tolist(), values.shape)
+    )
 
 
 def on_host(cells: Array) -> np.ndarray:
@@ -59,6 +65,24 @@ def on_host(cells: Array) -> np.ndarray:
 def without_gradient(array: Array) -> Array:
     """The same values, as constants for autograd."""
     return array if namespace(array) is np else array.detach()
+
+
+def laid_out(cells: Array) -> Array:
+    """Cells, (..., rows, columns), in the order in memory that suits their library.
+
+    NumPy's are by row, as the full solve takes them. Tensors are by column, as the linear read
+    has them, and as a pair of columns is then subtracted ten times as fast.
+    """
+    if namespace(cells) is np:
+        return np.ascontiguousarray(cells)
+    return cells.mT.contiguous().mT
+
+
+def extremes(cells: Array) -> tuple[float, float]:
+    """The lowest and the highest value. PyTorch's own `min` would first copy cells by column."""
+    xp = namespace(cells)
+    axes = tuple(range(cells.ndim))
+    return xp.min(cells, axis=axes).item(), xp.max(cells, axis=axes).item()
 
 
 def sealed(array: Array) -> Array:

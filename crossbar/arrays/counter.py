@@ -29,10 +29,10 @@ def normals(key: int, numbers: Ints, count: int, beside: Array) -> Array:
     pairs = (count + 1) // 2
     if not is_on_cpu(beside):
         return plain_normals(key, numbers, pairs, beside)[:count]
-    values = np.empty((2 * pairs, len(numbers)), dtype=np.float32)
+    values = np.empty((len(numbers), 2 * pairs), dtype=np.float32)
     starts = np.ascontiguousarray(numbers, dtype=np.int64)
     run_kernel("draw_normals", key, starts, len(starts), pairs, values)
-    return xp.asarray(values[:count], device=beside.device)
+    return xp.asarray(values, device=beside.device).T[:count]
 
 
 def plain_normals(key: int, numbers: Ints, pairs: int, beside: Array) -> Array:

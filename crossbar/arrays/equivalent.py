@@ -50,7 +50,7 @@ class TerminalEquivalent:
                 transfer = self.mesh(*ends)[: wires.rows, wires.rows :]
             else:
                 (transfer,), _ = solve_arrays(g, Resistances.even(wires.r_row, wires.r_col, *ends))
-            self._transfers[ends] = transfer
+            self._transfers[ends] = np.ascontiguousarray(transfer)
         return self._transfers[ends]
 
     def mesh(self, row_end: float = 0.0, column_end: float = 0.0) -> Floats:

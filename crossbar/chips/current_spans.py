@@ -3,6 +3,8 @@
 A span is the lowest and the highest current in amperes, for cells at their targets.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -42,13 +44,21 @@ class LineCurrents:
         self._count = count
         self._volts_per_state = volts_per_state
         self._magnitudes = abs(g)
+        self._last_statistics: Statistics | None = None  # a span of least error takes them twice
+        self._last_sums = np.empty(0)
 
     def worst(self, states: Span) -> Floats:
         """The currents that any states can give, from the lowest to the highest of `states`."""
-        volts = like(self._volts_per_state * self._is_state[:, None], self._g)
-        middle = (states[0] + states[1]) / 2 * to_numpy((volts @ self._g)[:, 0])
-        swing = (states[1] - states[0]) / 2 * to_numpy((volts @ self._magnitudes)[:, 0])
+        totals, magnitudes = self._for_equal_states
+        middle = (states[0] + states[1]) / 2 * totals
+        swing = (states[1] - states[0]) / 2 * magnitudes
         return self._spanning(middle - swing, middle + swing)
+
+    @cached_property
+    def _for_equal_states(self) -> list[Floats]:
+        """The amperes, (tiles, lines), for states of 1; and the same if none of them cancelled."""
+        volts = like(self._volts_per_state * self._is_state[:, None], self._g)
+        return [to_numpy((volts @ g)[:, 0]) for g in (self._g, self._magnitudes)]
 
     def moments(self, statistics: Statistics) -> Moments:
         """Those of the currents that states with these statistics give, with the mean bias."""
@@ -56,7 +66,12 @@ class LineCurrents:
         return Moments(mean + self._bias.mean(axis=1), deviation, statistics.clipping)
 
     def _of_states(self, statistics: Statistics) -> Floats:
-        return self._volts_per_state * np.array(statistics.of_sums(self._g, self._inputs))
+        if self._last_statistics is not statistics:
+            self._last_statistics = statistics
+            self._last_sums = self._volts_per_state * np.array(
+                statistics.of_sums(self._g, self._inputs)
+            )
+        return self._last_sums
 
     def expected(self, statistics: Statistics, coverage: float) -> Floats:
         """The middle `coverage` of the currents that states with these statistics give."""

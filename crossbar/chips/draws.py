@@ -9,7 +9,7 @@ from crossbar.arrays import counter
 from crossbar.devices.base import Draws
 from crossbar.numeric import Ints, random_stream
 from crossbar.stacks import PerTile
-from crossbar.tensors import Array, like, namespace
+from crossbar.tensors import Array, laid_out, like, namespace
 
 
 class CounterSeed(int):
@@ -66,8 +66,6 @@ class TileDraws:
         key = random_stream(self._seed, name, self._earlier_writes, self._attempt).integers(2**63)
         # Each column of each tile is a sequence.
         sequences = (self._numbers[:, None] << 32) + np.arange(columns)
-        by_row = from_counter(int(key), sequences.ravel(), rows, cells)
-        by_tile = xp.moveaxis(xp.reshape(by_row, (rows, -1, columns)), 0, 1)
-        values = xp.empty(cells.shape, dtype=cells.dtype, device=cells.device)
-        values[...] = by_tile
-        return values
+        by_column = from_counter(int(key), sequences.ravel(), rows, cells).T
+        by_tile = xp.reshape(by_column, (*cells.shape[:-2], columns, rows)).mT
+        return laid_out(xp.astype(by_tile, cells.dtype, copy=False))

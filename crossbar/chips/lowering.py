@@ -24,7 +24,7 @@ from crossbar.circuit.scaler import InputScaler
 from crossbar.networks.field import Field
 from crossbar.networks.schedule import Schedule
 from crossbar.numeric import Bools, Floats, random_stream
-from crossbar.tensors import namespace, to_numpy
+from crossbar.tensors import extremes, namespace, to_numpy
 
 _LEAST_HYSTERESIS = 1e-30
 """Volts. It is too small to hide any signal, but lets a comparator hold at exactly zero input."""
@@ -124,7 +124,7 @@ def _cell_array(chip: Chip, stack: Tile, reading: Reading) -> CellArray:
 def _used_lines(stack: Tile) -> tuple[Bools, Bools]:
     """Whether each row, and each column, has a cell that conducts or is meant to."""
     tiles, rows, columns = stack.target.shape
-    if stack.target.min() > 0:
+    if extremes(stack.target)[0] > 0:
         return np.ones((tiles, rows), dtype=bool), np.ones((tiles, columns), dtype=bool)
     xp = namespace(stack.target)
     has_cell = (stack.target > 0) | (stack.g > 0)

@@ -2,8 +2,10 @@
 
 from crossbar.chips.choices import Choices
 from crossbar.networks.statistics import SMALLEST_COLUMN_SCALE
-from crossbar.tensors import Array, namespace, without_gradient
+from crossbar.tensors import Array, is_on_cpu, namespace, without_gradient
 
+_WEIGHTS_AT_ONCE = 2**17
+"""On a CPU, where the steps then stay in the cache."""
 _NEWTON_STEPS = 4
 """They bring the limit of least error within about a percent."""
 
@@ -13,10 +15,9 @@ def clipped(weights: Array, choices: Choices) -> Array:
     if not (choices.clip or choices.weight_noise):
         return weights
     xp = namespace(weights)
-    magnitudes = xp.abs(weights)
-    same_scale = magnitudes if choices.scale == "column" else xp.reshape(magnitudes, (1, -1))
+    same_scale = weights if choices.scale == "column" else xp.reshape(weights, (1, -1))
     if choices.clip:
-        limits = _limits_of_a_share(same_scale, choices.clip)
+        limits = _limits_of_a_share(xp.abs(same_scale), choices.clip)
     else:
         limits = _limits_of_least_error(same_scale, choices.weight_noise)
     return weights.clip(-limits, limits)
@@ -34,23 +35,38 @@ def _limits_of_a_share(magnitudes: Array, share: float) -> Array:
     return xp.take_along_axis(rising, rising.shape[1] - 1 - beyond[:, None], axis=1)
 
 
-def _limits_of_least_error(magnitudes: Array, noise: float) -> Array:
+def _limits_of_least_error(weights: Array, noise: float) -> Array:
     """(scales, 1): the limit c for n weights with the least Σ (|w| − c)₊² + n (noise · c)².
 
-    There Σ (|w| − c)₊ = n · noise² · c, which Newton's method solves from below.
+    There Σ (|w| − c)₊ = n · noise² · c, which Newton's method solves from below. Each step is
+    a weighted mean of the weights that lie beyond the limit so far. Autograd needs only the last.
     """
-    xp = namespace(magnitudes)
+    xp = namespace(weights)
+    rows = max(_WEIGHTS_AT_ONCE // weights.shape[1], 1) if is_on_cpu(weights) else len(weights)
+    pieces = (without_gradient(weights[top : top + rows]) for top in range(0, len(weights), rows))
+    return xp.vecdot(weights, xp.concat([_last_step(each, noise) for each in pieces]))[:, None]
+
+
+def _last_step(weights: Array, noise: float) -> Array:
+    """What each weight counts for in the last of those means."""
+    xp = namespace(weights)
+
+    def total(values: Array) -> Array:
+        return xp.sum(values, axis=1, keepdims=True)
+
     # Counting by signs is several times as fast as by comparisons.
-    values = without_gradient(magnitudes)
-    all_noise = noise**2 * xp.sum(xp.sign(values), axis=1, keepdims=True).clip(min=1)
-    limits = xp.max(values, axis=1, keepdims=True) / (1 + all_noise)
+    magnitudes = xp.abs(weights)
+    all_noise = noise**2 * total(xp.sign(magnitudes)).clip(min=1)
+    largest = xp.max(magnitudes, axis=1, keepdims=True)
+    highest = xp.nextafter(largest, 0 * largest)  # so that rounding leaves a weight beyond it
+    limits = largest / (1 + all_noise)
     for _ in range(_NEWTON_STEPS):
-        is_beyond = xp.sign((values - without_gradient(limits)).clip(min=0))
-        total = xp.sum(magnitudes * is_beyond, axis=1, keepdims=True)
-        count = xp.sum(is_beyond, axis=1, keepdims=True)
-        # Rounding may leave none beyond a limit that is next to the largest.
-        limits = xp.where(count > 0, total / (all_noise + count), without_gradient(limits))
-    return limits
+        limits = xp.minimum(limits, highest)
+        excess = (magnitudes - limits).clip(min=0)
+        is_beyond = xp.sign(excess)
+        count = total(is_beyond)
+        limits = (total(excess) + count * limits) / (all_noise + count)
+    return xp.sign(weights) * is_beyond / (all_noise + count)
 
 
 def channel_scales(largest: Array, choices: Choices) -> Array:

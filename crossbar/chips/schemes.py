@@ -22,7 +22,7 @@ from crossbar.chips.targets import target_conductances
 from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import NO_WEIGHT, Floats, Ints
-from crossbar.tensors import Array, indices_for, like, namespace, to_numpy
+from crossbar.tensors import Array, indices_for, laid_out, like, namespace, to_numpy
 
 
 class Scheme(ABC):
@@ -68,7 +68,7 @@ class Scheme(ABC):
 
     @abstractmethod
     def shares(self, weights: Array) -> Array:
-        """The cells' shares, (..., columns), for weights from −1 to 1, (..., channels)."""
+        """The cells' shares, (..., rows, columns), for weights from −1 to 1 by channel."""
 
     @abstractmethod
     def weights(self, g: Array) -> Array:
@@ -152,7 +152,7 @@ class Scheme(ABC):
         no_inputs = LineRoles(np.arange(rows), np.zeros(rows, dtype=int), np.resize(signs, rows))
         return WeightBlock(
             number=(numbers + np.arange(slices)).ravel(),
-            share=share,
+            share=laid_out(share),
             weight=self.weight_of_range
             * np.tile(significances, tiles)
             / self._hardware.mapping.devices,
@@ -181,8 +181,9 @@ class Differential(Scheme):
 
     def shares(self, weights: Array) -> Array:
         xp = namespace(weights)
-        pairs = xp.stack([_positive_part(weights), _positive_part(-weights)], axis=-1)
-        return xp.reshape(pairs, (*weights.shape[:-1], -1))
+        positive = _positive_part(weights.mT)
+        pairs = xp.stack([positive, positive - weights.mT], axis=-2)
+        return xp.reshape(pairs, (*weights.shape[:-2], -1, weights.shape[-2])).mT
 
     def weights(self, g: Array) -> Array:
         return (g[..., ::2] - g[..., 1::2]) / self.g_range
@@ -351,9 +352,7 @@ def _as_tiles(matrices: Array, down: int, across: int) -> Array:
     xp = namespace(matrices)
     rows = matrices.shape[1] // down
     by_tile = xp.moveaxis(xp.reshape(matrices, (len(matrices), down, rows, across, -1)), 3, 2)
-    tiles = xp.empty(by_tile.shape, dtype=matrices.dtype, device=matrices.device)
-    tiles[...] = by_tile  # in order in memory, whatever order the matrices have
-    return xp.reshape(tiles, (-1, *by_tile.shape[3:]))
+    return xp.reshape(laid_out(by_tile), (-1, *by_tile.shape[3:]))
 
 
 def _repeated(roles: LineRoles, shifts: Ints) -> LineRoles:

@@ -67,7 +67,12 @@ class Signals:
         if self._samples is not None:
             shares = [(1 - coverage) / 2, (1 + coverage) / 2]
             return np.array([np.quantile(each, shares) for each in self._sampled(response, by_bit)])
-        currents = self._currents(response, by_bit[0])
+        return self._expected(self._currents(response, by_bit[0]), by_bit, coverage, of_pairs)
+
+    def _expected(
+        self, currents: LineCurrents, by_bit: Sequence[Drivers], coverage: float, of_pairs: bool
+    ) -> Floats:
+        """What `covered` gives without samples."""
         is_serial = by_bit[0].bit is not None
         # Statistics describe whole states, which say little about the currents of a single bit.
         if self._statistics and not is_serial:
@@ -84,12 +89,13 @@ class Signals:
         self, response: Array, by_bit: Sequence[Drivers], bits: int, of_pairs: bool
     ) -> tuple[Floats, Floats]:
         """The span with which an ADC of so many bits errs least, and the widest one expected."""
-        widest = self.covered(response, by_bit, 1.0, of_pairs)
         if not response.shape[2] or (self._samples is None and self._statistics is None):
+            widest = self.covered(response, by_bit, 1.0, of_pairs)
             return widest, widest
         significances = np.array([drivers.significance for drivers in by_bit])
         currents = self._currents(response, by_bit[0])
         if self._samples is not None:
+            widest = self.covered(response, by_bit, 1.0, of_pairs)
             with_room = self._possible(currents, _ROOM * widest, 0.0)
             by_tile = zip(with_room, self._sampled(response, by_bit), strict=True)
             return np.array(
@@ -97,7 +103,9 @@ class Signals:
             ), widest
         assert self._statistics
         of_reads = [self._statistics.for_differences if of_pairs else self._statistics]
-        if by_bit[0].bit is not None:
+        if by_bit[0].bit is None:
+            widest = self._expected(currents, by_bit, 1.0, of_pairs)
+        else:
             of_reads = list(map(self._statistics_of_bits, by_bit))
             spans = np.array([currents.expected(each, 1.0) for each in of_reads])
             widest = np.column_stack([spans[..., 0].min(axis=0), spans[..., 1].max(axis=0)])

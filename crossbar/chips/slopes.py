@@ -158,7 +158,7 @@ def measured_slopes(
             on_rows, found = _test_reads(bank, layer)
             slopes = fit.of_reads(found, on_rows @ on_host(plan.target[some]))
         else:
-            slopes = fit.of_response(amperes, library.array(plan.target[some]))
+            slopes = fit.of_response(amperes, library.cells(plan.target[some]))
         by_tile.update(zip(numbers, map(Slopes, *map(to_numpy, slopes)), strict=True))
 
     def record_group(group: TileGroup, transfers: Transfers) -> None:

@@ -86,7 +86,7 @@ class Statistics:
         if not (self.spread.shape == self.factors.shape[1:] == inputs and len(self.tails) == 2):
             raise InputError("the parts of a connection's statistics differ in size")
 
-    @property
+    @cached_property
     def for_differences(self) -> "Statistics":
         """The same with the tails of a pair's difference."""
         if self.difference_tails is None:

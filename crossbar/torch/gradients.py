@@ -31,7 +31,8 @@ from crossbar.circuit.reads.transfers import (
     terminations_of,
 )
 from crossbar.errors import InputError
-from crossbar.tensors import Array, indices_for, like, namespace
+from crossbar.tensors import Array, as_slice, extremes, indices_for, like, namespace
+from crossbar.torch.operands import transposed
 from crossbar.torch.precision import full_precision
 from crossbar.torch.recipe import OUTPUTS
 from crossbar.torch.tensors import Tensors, straight_through
@@ -58,6 +59,8 @@ class Scaling(NamedTuple):
 
     def normalised(self, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
         """The matrix from −1 to 1, (channels, inputs + bias rows), and its scales, (channels,)."""
+        if weight.T.is_contiguous():  # as Hugging Face's are
+            weight = transposed(weight.T)
         weight = clipped(weight.to(torch.promote_types(weight.dtype, torch.float32)), self.choices)
         if self.bias_rows and bias is not None:
             one_row = bias[:, None] / (self.input_scale * self.bias_rows)
@@ -146,7 +149,7 @@ def _weight_gradient(
             weights = [run.weights for run in runs]
             by_weight = torch.autograd.grad(amperes, weights, incoming, create_graph=keeps_graph)
             for run, gradient in zip(runs, by_weight, strict=True):
-                total.index_put_(run.index, gradient.to(total.dtype), accumulate=True)
+                run.add_gradient(total, gradient)
     return total
 
 
@@ -193,7 +196,7 @@ class _Run:
     """Some tiles of one stack, as functions of the normalised weights.
 
     Attributes:
-        weights, index: those that it holds, (tiles, rows, channels), and where they came from.
+        weights: those that it holds, (tiles, rows, channels).
     """
 
     def __init__(self, place: _Place, path: SignalPath, normalised: Tensor) -> None:
@@ -201,11 +204,16 @@ class _Run:
         self._some = slice(place.first, place.first + len(path.array.number))
         self.stack = place.stack.part(self._some)
         self._plan = plan = place.plan.part(self._some)
-        self.index = (
-            indices_for(plan.columns.channels[:, None, :], normalised),
-            indices_for(plan.rows.neuron[:, :, None], normalised),
-        )
-        self.weights = normalised[self.index]
+        channels, inputs = plan.columns.channels, plan.rows.neuron
+        self._block = (as_slice(channels.ravel()), as_slice(inputs[0]))
+        if all(self._block) and (inputs == inputs[0]).all():  # much faster than any index
+            self._index = None
+            self.weights = normalised[self._block].unflatten(0, channels.shape).mT
+        else:
+            self._index = tuple(
+                indices_for(each, normalised) for each in (channels[..., None], inputs[:, None])
+            )
+            self.weights = normalised[self._index].mT
         scheme = scheme_of(plan.hardware)
         signs = like(plan.rows.sign[..., None], self.weights)
         share = scheme.shares(self.weights * signs)
@@ -215,6 +223,13 @@ class _Run:
             share, self._usable_range = predistorted(share, plan.hardware, library.solve_arrays)
         self._above_zero = scheme.g_range * share
 
+    def add_gradient(self, total: Tensor, gradient: Tensor) -> None:
+        """Add that for its `weights` to that for all the normalised weights."""
+        if self._index is None:
+            total[self._block].add_(gradient.mT.flatten(0, 1))
+        else:
+            total.index_put_(self._index, gradient.mT, accumulate=True)
+
     def cells(self, stack: Tile) -> Tensor:
         """The siemens of these tiles with their switches, at the age that `stack` has."""
         g = self._bare_cells(stack)
@@ -222,12 +237,16 @@ class _Run:
         return g / (1 + g * r_switch) if r_switch else g
 
     def _bare_cells(self, stack: Tile) -> Tensor:
-        smooth = self._above_zero * like(_response(stack), self.weights)
-        return straight_through(like(stack.g, smooth), smooth)
+        smooth = self._above_zero * self._own(_response(stack))
+        return straight_through(self._own(stack.g), smooth)
+
+    def _own(self, cells: Array) -> Tensor:
+        """A chip's cells in the precision and on the device of the weights."""
+        return cells.to(self.weights) if isinstance(cells, Tensor) else like(cells, self.weights)
 
     @property
     def _target(self) -> Tensor:
-        return straight_through(like(self._plan.target, self.weights), self._above_zero)
+        return straight_through(self._own(self._plan.target), self._above_zero)
 
     def as_normalised(self, amperes: Tensor) -> Tensor:
         """The same `amperes`, whose gradient also has that of the gains of any floating lines."""
@@ -299,7 +318,10 @@ def _response(stack: Tile) -> Array:
     is_pulsed = stack.pulses is not None
     is_added = cell.base_device.defines("write") or cell.spread is not None or is_pulsed
     before = stack.written if is_added else stack.target
-    response = xp.where(before > 0, g / xp.where(before > 0, before, 1.0), 1.0)
+    if extremes(before)[0] > 0:
+        response = g / before
+    else:
+        response = xp.where(before > 0, g / xp.where(before > 0, before, 1.0), 1.0)
     if not (cell.stuck_on or cell.stuck_off):
         return response
     return xp.where(stack.faults.stuck_on | stack.faults.stuck_off, 0.0, response)

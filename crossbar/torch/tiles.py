@@ -396,7 +396,7 @@ class Tiles(nn.Module):
 def _chip(recipe: Recipe, matrix: Matrix, draw: int | None, on_the_host: bool = False) -> Chip:
     # A chip that is kept must be the same, to the last level of a cell, in any precision.
     least = torch.float64 if draw is None else torch.float32
-    weight: Array = matrix.weight.to(torch.promote_types(matrix.weight.dtype, least))
+    weight: Array = matrix.weight.contiguous().to(torch.promote_types(matrix.weight.dtype, least))
     # NumPy takes less time for each call, which is what counts in a small layer.
     if on_the_host or (weight.is_cpu and weight.numel() <= _SMALL):
         weight = weight.numpy(force=True)

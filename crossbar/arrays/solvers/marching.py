@@ -23,7 +23,7 @@ import numpy as np
 from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.steps import Solutions, Steps
 from crossbar.numeric import Floats
-from crossbar.tensors import Array, is_on_cpu, like, namespace
+from crossbar.tensors import Array, extremes, is_on_cpu, like, namespace, without_gradient
 
 _MOST_GROWTH = {32: 3.5, 64: 8.0}
 """By the bits of a number, the logarithm of what solutions may grow by in one stage."""
@@ -31,7 +31,7 @@ _HEAVY_END = 0.5
 """Column ends of so many times a whole column's resistance to the rows are a stage of their own."""
 _WORST_CONDITION_IN_FLOAT32 = 16.0
 _WIDE = 1.25
-"""An array with so many columns for each row is turned, as the work grows with columns squared."""
+"""With so many columns for each row, it pays to copy an array in order to turn it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,8 @@ def solve_arrays(
         doubled = _each(lambda values: xp.astype(values, xp.float64), volts)
         transfer, amperes = solve_arrays(xp.astype(g, xp.float64), ohms, doubled, march)
         return xp.astype(transfer, g.dtype), _each(lambda each: xp.astype(each, g.dtype), amperes)
-    if columns < _WIDE * rows:
+    # The work grows with the columns squared. A square array is taken as it is `laid_out`.
+    if columns < rows or (columns < _WIDE * rows and xp is np):
         return march(g, ohms, volts)
 
     def turned(at_terminals: Terminals) -> Terminals:
@@ -117,7 +118,7 @@ def _each(change: Callable[[Array], Array], at_terminals: Terminals) -> Terminal
 def _condition(g: Array, ohms: Resistances) -> float:
     """About the factor by which rounding errors grow, as they do where both sides nearly float."""
     _, rows, columns = g.shape
-    g_max = g.max().item()
+    _, g_max = extremes(without_gradient(g))
     row_load = g_max * columns * (ohms.row_ends.max() + ohms.r_row * columns / 2)
     column_load = g_max * rows * (ohms.column_ends.max() + ohms.r_col * rows / 2)
     return float(min(row_load, column_load))
@@ -166,7 +167,7 @@ class March:
         self._ladders = steps.ladders(g, row_ends, ohms.r_row, ohms.r_col)
         self._column_ends = like(ohms.column_ends[..., None], g) if ohms.column_ends.any() else None
         self._identity = on_each_line(g, axis=2)
-        g_max = g.max().item()
+        _, g_max = extremes(without_gradient(g))
         self._plan = stages_of(rows, ohms.r_col, g_max, xp.finfo(g.dtype).bits)
         if g_max * rows * ohms.column_ends.max() > _HEAVY_END:
             self._plan.append(range(rows, rows))

@@ -57,7 +57,7 @@ class Conversion:
         if noise:
             draws = normals(noise.key, noise.numbers, len(adc_inputs), beside=adc_inputs)
             deviations = noise.model.deviations(*map(library.constant, (volts, adc_inputs)))
-            library.add_product(adc_inputs, deviations, draws, noise.model.unit)
+            library.add_product(adc_inputs, deviations, library.array(draws), noise.model.unit)
         if is_wanted.all():
             part = self._converted(adc_inputs, reads)
             library.add_to_rows(outputs, library.selection(self._outputs), part)

@@ -32,6 +32,10 @@ class ArrayLibrary:
         """Its own numbers or NumPy's, in its own precision."""
         return np.ascontiguousarray(values)
 
+    def cells(self, values: Array) -> Array:
+        """The same for values of cells, which keep their order in memory."""
+        return self.cast(values if namespace(values) is not np else self.array(values))
+
     def indices(self, values: Ints) -> Array:
         return values
 

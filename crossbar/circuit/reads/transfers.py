@@ -73,7 +73,7 @@ def solve_groups(
     batches = [list(batches_of(same[0], library.cells_at_once)) for same in by_tiles]
 
     def solve(bank: Bank) -> tuple[Array, list[Load]]:
-        cells = [library.array(stack.array.mean_conductances()) for stack in bank.paths]
+        cells = [library.cells(stack.array.mean_conductances()) for stack in bank.paths]
         return sensed_currents(bank, cells, library.solve_arrays, metered)
 
     with streamed(solve, chain.from_iterable(batches), library.wants_threads) as solutions:
