@@ -79,6 +79,8 @@ class Learner:
             self._matrix.start_at(network.connections[0].weights.T)
         self._update = updates.of(self._matrix, random_stream(chip.seed, "pulse trains", so_far))
         self._shown = weight.detach().clone()
+        # What the kernel writes. In single or double precision on a CPU, it becomes `_shown` too.
+        self._held = np.empty(weight.shape, float if weight.dtype == torch.float64 else np.float32)
         # The weights that ideal cells would have after the same updates.
         self._asked = weight.detach().to(torch.float32, copy=True)
         self._probes = random_stream(chip.seed, "probes").normal(size=(_PROBES, weight.shape[1]))
@@ -185,14 +187,16 @@ class Learner:
 
     def copy_weights_to(self, weight: Tensor) -> None:
         """Give a parameter, (outputs, inputs), what the cells stand for."""
-        lines = self._matrix.take_changed_lines()
-        changed = torch.from_numpy(self._gain * self._matrix.weights_on(lines)).to(self._shown)
-        self._shown.index_copy_(1, torch.from_numpy(lines).to(changed.device), changed.T)
+        self._matrix.copy_changed_weights(self._gain, self._held)
+        self._shown = torch.from_numpy(self._held).to(self._shown)
         weight.detach().copy_(self._shown)
 
     def holds(self, weight: Tensor) -> bool:
         """Whether nothing else has changed the parameter since."""
-        return torch.equal(weight, self._shown.to(weight))
+        shown = self._shown.to(weight)
+        if weight.is_cpu and weight.itemsize >= 4:  # NumPy compares five times as fast
+            return np.array_equal(weight.numpy(force=True), shown.numpy())
+        return torch.equal(weight, shown)
 
     @property
     def writing(self) -> WritingCost:

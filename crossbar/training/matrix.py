@@ -12,7 +12,7 @@ from crossbar.chips.chip import Chip, Tile
 from crossbar.chips.gains import HEADROOM
 from crossbar.chips.life import fabricate, write_cells
 from crossbar.chips.plan import TilePlan
-from crossbar.chips.pulses.array import PulsedArray, WritingCost
+from crossbar.chips.pulses.array import Placed, PulsedArray, PulsedGrid, WritingCost
 from crossbar.chips.pulses.cells import State, Trains
 from crossbar.chips.pulses.verify import write_and_verify
 from crossbar.chips.writing import fix_stuck_cells, with_cells_of
@@ -82,8 +82,10 @@ class PulsedMatrix:
             if plan.connection == index and len(learning_columns(plan))
         ]
         self._parts = [_part(tile, plan, occasion) for tile, plan in plans]
-        channels, self.inputs = self._link.weights.shape
-        self.shape = (max(part.lines.stop for part in self._parts), channels)
+        placed = [Placed(part.array, part.lines, part.channels) for part in self._parts]
+        self._grid = PulsedGrid(placed, spacing=2)
+        self.shape = self._grid.shape
+        self.inputs = self._link.weights.shape[1]
         bands = (range(part.lines.start, part.lines.stop) for part in self._parts)
         self.bands = list(dict.fromkeys(bands))
         tile, plan = plans[0]
@@ -96,7 +98,6 @@ class PulsedMatrix:
         self.bias_per_weight = (self.shape[0] - self.inputs) * self.full_scale
         self.overranges = 0
         self._clips = bool(tile.hardware.adc.bits or chip.hardware.amplifier_in_use.clamps)
-        self._has_changed = np.zeros(self.shape[0], dtype=bool)
         self._disturbs = bool(tile.hardware.pulse.scheme)
         self._readers: dict[str, LayerReader] = {}
 
@@ -146,23 +147,15 @@ class PulsedMatrix:
     @property
     def weights(self) -> Floats:
         """(lines, channels): what the conductances stand for."""
-        return self.weights_on(np.arange(self.shape[0]))
+        weights = np.empty(self.shape[::-1])
+        every_line = np.ones_like(self._grid.has_changed)
+        self._grid.copy_differences(every_line, self._weight_per_siemens, weights)
+        return weights.T
 
-    def weights_on(self, lines: Ints) -> Floats:
-        """The same for some lines, in rising order."""
-        weights = np.empty((len(lines), self.shape[1]))
-        for part in self._parts:
-            own = slice(*lines.searchsorted((part.lines.start, part.lines.stop)))
-            g = part.array.cells.g[lines[own] - part.lines.start]
-            np.subtract(part.pulsed(g), part.references(g), out=weights[own, part.channels])
-        weights *= self._weight_per_siemens
-        return weights
-
-    def take_changed_lines(self) -> Ints:
-        """The lines whose weights may have changed since this was last asked."""
-        lines = np.flatnonzero(self._has_changed)
-        self._has_changed[:] = False
-        return lines
+    def copy_changed_weights(self, gain: float, out: np.ndarray) -> None:
+        """Bring `gain` times the weights, (channels, lines), up to date since the last call."""
+        self._grid.copy_differences(self._grid.has_changed, gain * self._weight_per_siemens, out)
+        self._grid.has_changed.fill(0)
 
     def forward(self, inputs: Floats) -> Floats:
         """The net inputs, (reads, channels), with any bias rows driven."""
@@ -209,11 +202,8 @@ class PulsedMatrix:
 
     def pulse_trains(self, on_lines: Trains, on_channels: Trains) -> None:
         """Pulse all the weights at once, wherever a line's and a channel's pulses coincide."""
-        for part in self._parts:
-            on_columns = np.zeros((len(on_channels), part.tile.target.shape[1]), dtype=np.int8)
-            part.pulsed(on_columns)[:] = on_channels[:, part.channels]
-            part.array.pulse_trains(on_lines[:, part.lines], on_columns)
-        self._cells_changed(np.asarray(on_lines.any(axis=0)))
+        self._grid.pulse_trains(on_lines, on_channels)
+        self._tell_readers()
 
     def tiles(self) -> Iterator[Tile]:
         """Its tiles, as the pulses so far have left them."""
@@ -255,7 +245,10 @@ class PulsedMatrix:
         return self._readers[way]
 
     def _cells_changed(self, lines: np.ndarray | slice) -> None:
-        self._has_changed[ALL if self._disturbs else lines] = True
+        self._grid.has_changed[ALL if self._disturbs else lines] = 1
+        self._tell_readers()
+
+    def _tell_readers(self) -> None:
         for reader in self._readers.values():
             reader.cells_changed()
 

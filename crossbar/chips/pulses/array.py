@@ -1,13 +1,15 @@
 """An array that is written by pulses, and what that has cost."""
 
-from collections.abc import Iterable
+import ctypes
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from crossbar.arrays.bare import as_conductances
+from crossbar.arrays.solvers.kernels.library import run_kernel
 from crossbar.chips.pulses.cells import PulsedCells, State, Trains
 from crossbar.chips.pulses.delivery import Delivery, Direct, Passive, count_column_phases
 from crossbar.devices.base import Draws
@@ -115,15 +117,19 @@ class PulsedArray:
     @property
     def cost(self) -> WritingCost:
         """Of all its pulses so far."""
-        time = self._phases * self.hardware.pulse.width
+        time = self._all_phases * self.hardware.pulse.width
         return WritingCost(int(self.pulses.sum()), time, self._delivery.energy, self.cells.worn_out)
+
+    @property
+    def _all_phases(self) -> int:
+        return self._phases + self.cells.train_phases
 
     def state(self) -> State:
         """A copy of its cells and of their cost so far."""
         return {
             "cells": self.cells.state(),
             "pulses": self.pulses.copy(),
-            "phases": self._phases,
+            "phases": self._all_phases,
             "energy": self._delivery.energy,
         }
 
@@ -160,6 +166,92 @@ class PulsedArray:
 
     def pulse_trains(self, on_rows: Trains, on_columns: Trains) -> None:
         """Pulse all lines at once. Where two pulses meet, a cell moves by their signs' product."""
-        assert (on_rows.shape[1], on_columns.shape[1]) == self.pulses.shape
-        assert len(on_rows) == len(on_columns) and on_rows.dtype == on_columns.dtype == np.int8
-        self._phases += self._delivery.trains(on_rows, on_columns, self.pulses)
+        rows, columns = self.pulses.shape
+        alone = PulsedGrid([Placed(self, slice(0, rows), slice(0, columns))], spacing=1)
+        alone.pulse_trains(on_rows, on_columns)
+
+
+class Placed(NamedTuple):
+    """An array of a `PulsedGrid`, with the grid's lines and channels that it holds."""
+
+    array: PulsedArray
+    lines: slice
+    channels: slice
+
+
+class _Tile(ctypes.Structure):
+    """A `Placed` array: its cells, its counts of pulses, its place, and all its columns."""
+
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in ("array", "counts")),
+        *((name, ctypes.c_long) for name in ("first_line", "lines", "first_channel", "channels")),
+        ("columns", ctypes.c_long),
+    )
+
+
+class _Grid(ctypes.Structure):
+    _fields_ = (
+        ("tiles", ctypes.POINTER(_Tile)),
+        *((name, ctypes.c_long) for name in ("count", "lines", "channels", "spacing")),
+        ("has_changed", ctypes.c_void_p),
+    )
+
+
+class PulsedGrid:
+    """Arrays of the same hardware that hold one matrix. One call of a kernel serves them all.
+
+    Args:
+        spacing: an array's channel k is pulsed in its column `spacing` × k.
+
+    Attributes:
+        shape: (lines, channels).
+        has_changed: (lines,), set to 1 where pulse trains reach a line's cells.
+    """
+
+    def __init__(self, placed: Sequence[Placed], spacing: int) -> None:
+        self._placed = placed
+        self._spacing = spacing
+        self.shape = (
+            max(each.lines.stop for each in placed),
+            max(each.channels.stop for each in placed),
+        )
+        self.has_changed = np.zeros(self.shape[0], dtype=np.int8)
+        self._is_passive = bool(placed[0].array.hardware.pulse.scheme)
+        tiles = (_Tile * len(placed))()
+        for tile, (array, lines, channels) in zip(tiles, placed, strict=True):
+            tile.array = array.cells.address
+            tile.counts = array.pulses.ctypes.data
+            tile.first_line = lines.start
+            tile.lines, tile.columns = array.pulses.shape
+            tile.first_channel = channels.start
+            tile.channels = channels.stop - channels.start
+            assert tile.lines == lines.stop - lines.start
+            assert spacing * tile.channels <= tile.columns
+        flags = self.has_changed.ctypes.data
+        self._for_kernel = _Grid(tiles, len(tiles), *self.shape, spacing, flags)
+
+    def pulse_trains(self, on_lines: Trains, on_channels: Trains) -> None:
+        """Pulse all lines at once. Where two pulses meet, a cell moves by their signs' product."""
+        assert (on_lines.shape[1], on_channels.shape[1]) == self.shape
+        assert len(on_lines) == len(on_channels)
+        if not self._is_passive:
+            trains = map(np.ascontiguousarray, (on_lines, on_channels))
+            run_kernel("pulse_coincidences", self._for_kernel, *trains, len(on_lines))
+            return
+        self.has_changed[:] = 1  # half-selected cells move too
+        for array, lines, channels in self._placed:
+            assert isinstance(array._delivery, Passive)
+            own = on_channels[:, channels]
+            on_columns = np.zeros((len(own), array.pulses.shape[1]), dtype=np.int8)
+            on_columns[:, : self._spacing * own.shape[1] : self._spacing] = own
+            array._phases += array._delivery.trains(on_lines[:, lines], on_columns, array.pulses)
+
+    def copy_differences(self, lines: NDArray[np.int8], scale: float, out: np.ndarray) -> None:
+        """Write `scale` times the siemens by which each pulsed cell exceeds the next in its row.
+
+        Args:
+            lines: (lines,), 0 for those to leave out.
+            out: (channels, lines), in single or double precision.
+        """
+        assert self._spacing > 1 and out.shape[::-1] == self.shape == (len(lines), len(out))
+        run_kernel(f"copy_float{8 * out.itemsize}_weights", self._for_kernel, lines, scale, out)

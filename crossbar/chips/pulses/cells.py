@@ -118,6 +118,7 @@ class PulsedCells:
         for name in _CHANGING:
             self._cells[name] = state[name]
         kernel.random = state["random"]
+        kernel.train_phases = 0
         kernel.pulses[:] = state["loads"][:2]
         kernel.g_sum[:] = state["loads"][2:]
 
@@ -169,15 +170,14 @@ class PulsedCells:
         work = int(np.abs(amounts).sum())
         run_kernel("pulse_cells", self._for_kernel, places, amounts, len(places), cells=work)
 
-    def pulse_coincidences(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
-        """Pulse each cell whenever both its lines are, and add that to `counts`.
+    @property
+    def address(self) -> int:
+        """Where the kernels find these cells."""
+        return ctypes.addressof(self._for_kernel)
 
-        It returns the phases that this takes: in each slot, one for each pair of signs.
-        """
-        self._for_kernel.train_phases = 0
-        trains = map(np.ascontiguousarray, (on_rows, on_columns))
-        sizes = (len(on_rows), *self.g.shape)
-        run_kernel("pulse_coincidences", self._for_kernel, *trains, *sizes, counts)
+    @property
+    def train_phases(self) -> int:
+        """The phases of the kernel's pulse trains since the cells were made or restored."""
         return int(self._for_kernel.train_phases)
 
     @property

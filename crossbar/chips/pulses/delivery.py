@@ -39,9 +39,6 @@ class Delivery(Protocol):
     def by_column(self, places: Ints, counts: Ints, phases: int) -> None:
         """So many pulses to the cells at these flat indices, a column at a time."""
 
-    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
-        """A pulse wherever two coincide, which is added to `counts`. It returns the phases."""
-
 
 class Direct:
     """Each pulse reaches its cell in full and no other, as behind access transistors."""
@@ -62,9 +59,6 @@ class Direct:
 
     def by_column(self, places: Ints, counts: Ints, phases: int) -> None:
         self._cells.pulse(places, counts.astype(float))
-
-    def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
-        return self._cells.pulse_coincidences(on_rows, on_columns, counts)
 
 
 class Passive:
@@ -88,6 +82,7 @@ class Passive:
             self._apply(*phase)
 
     def trains(self, on_rows: Trains, on_columns: Trains, counts: Ints) -> int:
+        """A pulse wherever two coincide, which is added to `counts`. It returns the phases."""
         self._require_bearable(len(on_rows))
         phases = 0
         for rows, columns, polarity in _train_phases(on_rows, on_columns):

@@ -2,6 +2,7 @@
 
 import ctypes
 from concurrent.futures import CancelledError
+from ctypes import addressof
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -33,8 +34,8 @@ class _Status(IntEnum):
 class _Job(ctypes.Structure):
     _fields_ = (
         ("threads", ctypes.c_long),
-        ("status", ctypes.POINTER(ctypes.c_int)),
-        ("stop", ctypes.POINTER(ctypes.c_int)),
+        ("status", ctypes.c_void_p),
+        ("stop", ctypes.c_void_p),
         ("pool", ctypes.c_void_p),
     )
 
@@ -97,10 +98,8 @@ def run_kernel(name: str, *arguments: Argument, cells: int = 0, pool: Pool | Non
             return thread.submit(run_kernel, name, *arguments, cells=cells, pool=pool).result()
     keep_freed_memory()
     status = ctypes.c_int(_Status.RUNNING)
-    entry, threads = pool or Pool(None, thread_count() if cells >= _THREADS_FROM else 1)
-    job = _Job(
-        threads, ctypes.pointer(status), None if stop is None else ctypes.pointer(stop), entry
-    )
+    entry, threads = pool or (None, thread_count() if cells >= _THREADS_FROM else 1)
+    job = _Job(threads, addressof(status), None if stop is None else addressof(stop), entry)
     getattr(fastest_library(), name)(job, *arguments)
     if stop is not None and stop.value:
         raise CancelledError

@@ -1,11 +1,10 @@
 // Cells that change pulse by pulse. Each pulse meets the state that the last one left, so this is
-// no work for whole arrays. `chips/pulses/cells.py` has the same structures, and explains their
-// fields.
+// no work for whole arrays. `chips/pulses/cells.py` and `array.py` have the same structures, and explain their fields.
 #include "jobs.h"
 #include "random.h"
 
 enum { UP, DOWN };
-enum { QUEUE = 128 };
+enum { QUEUE = 128, ROWS_AT_ONCE = 8 };
 
 typedef struct {
     double state, low, high;
@@ -28,6 +27,18 @@ typedef struct {
     double pulses[2], g_sum[2];
     long train_phases;
 } Cells;
+
+typedef struct {
+    Cells *array;
+    int64_t *counts;
+    long first_line, lines, first_channel, channels, columns;
+} Tile;
+
+typedef struct {
+    const Tile *tiles;
+    long count, lines, channels, spacing;
+    int8_t *has_changed;
+} Grid;
 
 INLINE uint64_t next_word(Cells *array) { return mixed(array->random += GOLDEN_STEP); }
 
@@ -151,27 +162,70 @@ INLINE long signs_in(const int8_t *pulses, long count) {
 }
 
 // In each slot, a cell gets a pulse if both its lines have one, with the product of their signs.
-// The trains are (slots, lines) of −1, 0 and 1. `counts` is (rows, columns).
-EXPORTED void pulse_coincidences(Job job, Cells *array, const int8_t *on_rows,
-                                 const int8_t *on_columns, long slots, long rows, long columns,
-                                 int64_t *counts) {
-    int64_t *active_rows = (int64_t *)allocate(job, rows + columns);
-    if (!active_rows) return;
-    int64_t *active_columns = active_rows + rows;
-    Queue queue = {.counts = counts};
-    for (long slot = 0; slot < slots && !has_stopped(job); slot++) {
-        const int8_t *row_signs = on_rows + slot * rows;
-        const int8_t *column_signs = on_columns + slot * columns;
-        long row_count = list_active(row_signs, rows, active_rows);
-        long column_count = list_active(column_signs, columns, active_columns);
-        array->train_phases += signs_in(row_signs, rows) * signs_in(column_signs, columns);
-        for (const int64_t *row = active_rows; row < active_rows + row_count; row++)
-            for (long k = 0; k < column_count; k++)
-                enqueue(array, &queue, *row * columns + active_columns[k],
-                        row_signs[*row] * column_signs[active_columns[k]]);
+// The trains are (slots, lines) and (slots, channels), of −1, 0 and 1.
+EXPORTED void pulse_coincidences(Job job, Grid *grid, const int8_t *on_lines,
+                                 const int8_t *on_channels, long slots) {
+    int64_t *rows = (int64_t *)allocate(job, grid->lines + grid->channels);
+    if (!rows) return;
+    int64_t *channels = rows + grid->lines;
+    for (long number = 0; number < grid->count; number++) {
+        Tile tile = grid->tiles[number];
+        Queue queue = {.counts = tile.counts};
+        for (long slot = 0; slot < slots && !has_stopped(job); slot++) {
+            const int8_t *row_signs = on_lines + slot * grid->lines + tile.first_line;
+            const int8_t *channel_signs = on_channels + slot * grid->channels + tile.first_channel;
+            long channel_count = list_active(channel_signs, tile.channels, channels);
+            if (!channel_count) continue;
+            long row_count = list_active(row_signs, tile.lines, rows);
+            tile.array->train_phases +=
+                signs_in(row_signs, tile.lines) * signs_in(channel_signs, tile.channels);
+            for (const int64_t *row = rows; row < rows + row_count; row++) {
+                grid->has_changed[tile.first_line + *row] = 1;
+                for (long k = 0; k < channel_count; k++)
+                    enqueue(tile.array, &queue, *row * tile.columns + channels[k] * grid->spacing,
+                            row_signs[*row] * channel_signs[channels[k]]);
+            }
+        }
+        deliver(tile.array, &queue);
     }
-    deliver(array, &queue);
-    release((double *)active_rows);
+    release((double *)rows);
+}
+
+// Sets weights (channels, lines) to `scale` times the siemens by which each channel's cell exceeds
+// the next one in its row, on the lines that are `wanted`.
+INLINE void copy_weights(Job job, const Grid *grid, const int8_t *wanted, double scale,
+                         void *weights, int are_double) {
+    int64_t *rows = (int64_t *)allocate(job, grid->lines);
+    if (!rows) return;
+    for (long number = 0; number < grid->count; number++) {
+        Tile tile = grid->tiles[number];
+        long count = list_active(wanted + tile.first_line, tile.lines, rows);
+        // A few rows at a time, so that neither side of the transposition leaves the cache.
+        for (long top = 0; top < count; top += ROWS_AT_ONCE) {
+            for (long channel = 0; channel < tile.channels; channel++) {
+                const double *column = tile.array->g + channel * grid->spacing;
+                long start = (tile.first_channel + channel) * grid->lines + tile.first_line;
+                for (long k = top; k < top + ROWS_AT_ONCE; k++) {
+                    long row = rows[smaller(k, count - 1)];
+                    const double *pair = column + row * tile.columns;
+                    double weight = scale * (pair[0] - pair[1]);
+                    if (are_double) ((double *)weights)[start + row] = weight;
+                    else ((float *)weights)[start + row] = weight;
+                }
+            }
+        }
+    }
+    release((double *)rows);
+}
+
+EXPORTED void copy_float32_weights(Job job, const Grid *grid, const int8_t *wanted, double scale,
+                                   float *weights) {
+    copy_weights(job, grid, wanted, scale, weights, 0);
+}
+
+EXPORTED void copy_float64_weights(Job job, const Grid *grid, const int8_t *wanted, double scale,
+                                   double *weights) {
+    copy_weights(job, grid, wanted, scale, weights, 1);
 }
 
 // Fills trains (slots, lines) at random, for the example that `examples` gives each slot. An

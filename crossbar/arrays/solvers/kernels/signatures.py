@@ -71,13 +71,12 @@ SIGNATURES = {
         *(Structure, Structure, _IN, _IN, _IN, c_long),
         *(_IN, c_long, c_double, c_double, c_long, _OUT),
     ),
+    "copy_float32_weights": (Structure, _TRAINS, c_double, Array(np.float32, is_written=True)),
+    "copy_float64_weights": (Structure, _TRAINS, c_double, _OUT),
     "draw_normals": (c_long, _INDICES, c_long, c_long, Array(np.float32, is_written=True)),
     "draw_trains": (_IN, c_long, _IN, _INDICES, c_long, c_long, Array(np.int8, is_written=True)),
     "pulse_cells": (Structure, _INDICES, _IN, c_long),
-    "pulse_coincidences": (
-        *(Structure, _TRAINS, _TRAINS),
-        *(c_long, c_long, c_long, Array(np.int64, is_written=True)),
-    ),
+    "pulse_coincidences": (Structure, _TRAINS, _TRAINS, c_long),
     "read_path": (Structure, _IN, c_long, c_long, _OUT, c_long),
     "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _OUT),
 }
