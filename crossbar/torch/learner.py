@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -72,7 +73,8 @@ class Learner:
         self._seed = chip.seed
         # Training that goes on must not repeat its first pulse trains, or their noise.
         so_far = learnt.writing.pulses if learnt else 0
-        self._matrix = PulsedMatrix(chip, 0, reach, native_solvers, updates.needs_balance, so_far)
+        solvers = partial(native_solvers, metered=False)
+        self._matrix = PulsedMatrix(chip, 0, reach, solvers, updates.needs_balance, so_far)
         if learnt:
             self._matrix.resume(learnt.g)
         else:

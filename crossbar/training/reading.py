@@ -46,8 +46,10 @@ Solvers = Callable[[Circuit, str], LayerSolver]
 """Gives the solver for the layer of one field."""
 
 
-def native_solvers(circuit: Circuit, name: str, solves_noise: bool = False) -> LayerSolver:
-    return ChangingLayer(circuit.layers[name], solves_noise)
+def native_solvers(
+    circuit: Circuit, name: str, solves_noise: bool = False, metered: bool = True
+) -> LayerSolver:
+    return ChangingLayer(circuit.layers[name], solves_noise, metered)
 
 
 @contextmanager
@@ -114,7 +116,12 @@ class LayerReader:
             for stack in layer.stacks
             if stack.array.number[0] in cells
         }
-        self._arrays = {array.number[0]: array.tiles[0] for array in following.values()}
+        # Any other array is a view of its cells, and needs no refreshing.
+        self._copies = {
+            array.number[0]: array.tiles[0]
+            for array in following.values()
+            if np.ndim(array.read_sigma) or not np.shares_memory(array.g, cells[array.number[0]])
+        }
         stacks = (
             replace(each, array=following.get(each.array, each.array)) for each in layer.stacks
         )
@@ -178,7 +185,7 @@ class LayerReader:
         return replace(array, g=g, read_sigma=np.array(sigma) if np.ndim(sigma) else sigma)
 
     def _refresh(self) -> None:
-        for number, array in self._arrays.items():
+        for number, array in self._copies.items():
             cell = self._chip.tiles[number].hardware.cell
             g = self._cells[number]
             if cell.heating != 1:

@@ -6,13 +6,16 @@ do, such as a sensor at its rail, is solved in full.
 """
 
 import ctypes
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from crossbar.arrays.equivalent import TerminalEquivalent
+from crossbar.arrays.model import Side
 from crossbar.arrays.solvers.kernels.library import run_kernel
+from crossbar.arrays.solvers.modes import Wires
+from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.converters import HALF, Quantiser
 from crossbar.circuit.layer import LayerCircuit, SignalPath, Source
 from crossbar.circuit.reads.solved import SolvedLayer
@@ -30,24 +33,36 @@ class ChangingLayer:
 
     Args:
         solves_noise: never draw the read noise at the sensors.
+        metered: whether the drivers' watts are wanted. They double the work of wired arrays.
     """
 
-    def __init__(self, layer: LayerCircuit, solves_noise: bool) -> None:
+    def __init__(self, layer: LayerCircuit, solves_noise: bool, metered: bool = True) -> None:
         assert layer.positions == 1
         self._layer = layer
+        self._metered = metered
+        self._channels = layer.channels
         sums = layer.sums
         passed = 0 * sums.idle if sums.idle_feedthrough is None else sums.idle_feedthrough
         self._idle_sums = np.r_[sums.idle, passed, 0][None]
-        self._paths: list[_Path] = []
-        if all(_suits_the_kernel(path, solves_noise) for path in layer.paths):
-            self._paths = self._kernel_paths()
-        self.cells_changed()
+        self._use_the_kernel(all(_suits_the_kernel(path, solves_noise) for path in layer.paths))
 
-    def _kernel_paths(self) -> list["_Path"]:
-        return [
-            _Path(path, self._layer.sources[path.source], terms)
-            for _, (path,), terms in self._layer.banks
+    def _use_the_kernel(self, is_used: bool) -> None:
+        self._paths = [
+            _Path(path, self._layer.sources[path.source], terms, self._metered)
+            for _, (path,), terms in (self._layer.banks if is_used else ())
         ]
+        by_source = defaultdict(list)
+        alike = defaultdict(list)
+        for path in self._paths:
+            own = path.description
+            by_source[own.source].append(path)
+            cells = own.array.g
+            # Otherwise the path's matrix is the cells themselves, which it already points to.
+            if own.array.has_ir_drop or own.array.cell_stack.small_signal(cells) is not cells:
+                alike[own.array.wires, own.sensed].append(path)
+        self._by_source = {name: _Paths(paths) for name, paths in by_source.items()}
+        self._stacks = [_Stack(paths, self._metered) for paths in alike.values()]
+        self.cells_changed()
 
     @property
     def generators(self) -> list[int]:
@@ -56,44 +71,83 @@ class ChangingLayer:
 
     @generators.setter
     def generators(self, states: list[int]) -> None:
-        self._paths = self._kernel_paths() if states else []
+        self._use_the_kernel(bool(states))
         for path, state in zip(self._paths, states, strict=True):
             path.random = state
-        self.cells_changed()
 
     def cells_changed(self) -> None:
         self._in_full: SolvedLayer | None = None
-        self._matrices: dict[int, Floats] = {}
+        self._unsolved = self._stacks
 
     def read(self, states: Mapping[str, Floats], numbers: Ints) -> tuple[Floats, Floats]:
-        """As `SolvedLayer.read`."""
-        channels = self._layer.channels
+        """As `SolvedLayer.read`. If it is not `metered`, the watts may be 0."""
+        for stack in self._unsolved:
+            stack.solve()
+        self._unsolved = []
+        channels = self._channels
         sums = self._idle_sums.repeat(len(numbers), axis=0)
-        if self._paths and not self._matrices:
-            self._prepare()
-        for path in self._paths:
-            own = np.ascontiguousarray(states[path.description.source], dtype=float)
-            run_kernel("read_path", path, own, *own.shape, sums, channels)
-        if not self._paths or any(path.has_declined for path in self._paths):
+        has_declined = not self._paths
+        for source, paths in self._by_source.items():
+            own = np.ascontiguousarray(states[source], dtype=float)
+            run_kernel("read_paths", paths, own, *own.shape, sums, channels)
+            has_declined |= paths.has_declined
+        if has_declined:
             self._in_full = self._in_full or SolvedLayer(self._layer)
             return self._in_full.read(states, numbers)
         volts = self._layer.sums.net_volts(sums[:, :channels], sums[:, channels:-1])
         return volts / self._layer.volts_per_net, sums[:, -1]
 
-    def _prepare(self) -> None:
-        """Give each path its matrix: the cells themselves, or a wired array's terminal mesh."""
-        equivalents = {}
-        for path in self._layer.paths:
-            array = path.array
-            if array.has_ir_drop:
-                equivalents[array.number] = TerminalEquivalent(array.as_read(None))
-            else:
-                g = path.from_driven_lines(array.cell_stack.small_signal(array.g))
-                self._matrices[array.number] = np.ascontiguousarray(g)
-        TerminalEquivalent.reduce_together(equivalents.values())
-        self._matrices |= {number: each.mesh() for number, each in equivalents.items()}
-        for each in self._paths:
-            each.matrix = self._matrices[each.description.array.number].ctypes.data
+
+class _Stack:
+    """Paths that go the same way through like arrays, whose matrices are worked out together."""
+
+    def __init__(self, paths: list["_Path"], metered: bool) -> None:
+        self._paths = paths
+        self._metered = metered
+        # The bits of a serial input share their array.
+        cells = {path.description.array.number: path.description.array.g for path in paths}
+        self._cells = list(cells.values())
+        self._places = [list(cells).index(path.description.array.number) for path in paths]
+
+    def solve(self) -> None:
+        """Point each path at the matrices of its cells as they now are."""
+        first = self._paths[0].description
+        g = first.array.cell_stack.small_signal(np.array(self._cells))
+        self._matrices = {"transfer": g}
+        if first.array.has_ir_drop:
+            self._matrices = _at_the_terminals(g, first.array.wires, first.sensed, self._metered)
+        if first.is_backward:
+            self._matrices["transfer"] = self._matrices["transfer"].mT
+        for name, stacked in self._matrices.items():
+            matrix = _Matrix(stacked[0])
+            start = matrix.values
+            for path, place in zip(self._paths, self._places, strict=True):
+                matrix.values = start + place * stacked.strides[0]
+                setattr(path, name, matrix)  # which copies it
+
+
+def _at_the_terminals(g: Floats, wires: Wires, sensed: Side, metered: bool) -> dict[str, Floats]:
+    """The matrices of a `_Path` for each of some wired arrays, (arrays, rows, columns)."""
+    mesh = terminal_conductances(g, wires.r_row, wires.r_col)
+    admittances = mesh.sum(axis=2, keepdims=True) * np.eye(mesh.shape[1]) - mesh
+    rows = wires.rows
+    among = (admittances[:, :rows, :rows], admittances[:, rows:, rows:])
+    matrices = {"transfer": mesh[:, :rows, rows:], "among_sensed": among[sensed]}
+    return matrices | {"among_driven": among[sensed.opposite]} if metered else matrices
+
+
+class _Matrix(ctypes.Structure):
+    """A view of an array, which its user must keep alive."""
+
+    _fields_ = (
+        ("values", ctypes.c_void_p),
+        ("row_step", ctypes.c_long),
+        ("column_step", ctypes.c_long),
+    )
+
+    def __init__(self, values: Floats) -> None:
+        assert values.dtype == float
+        super().__init__(values.ctypes.data, *(step // values.itemsize for step in values.strides))
 
 
 class _Quantiser(ctypes.Structure):
@@ -126,14 +180,14 @@ class _Path(ctypes.Structure):
         *_fields(ctypes.c_void_p, "pair_line pair_partner pair_gain"),
         ("terms", ctypes.c_long),  # the entries of its `Terms`
         *_fields(ctypes.c_void_p, "term_channel term_line term_drive term_feedthrough"),
-        # The cells, (driven, sensed); or the mesh, in which each side starts at some terminal.
-        ("matrix", ctypes.c_void_p),
-        *_fields(ctypes.c_long, "width first_driven first_sensed"),
+        # The siemens from the driven to the sensed lines. A wired array has the admittances
+        # within each side too, which are otherwise the sums of those.
+        *_fields(_Matrix, "transfer among_driven among_sensed"),
+        ("is_metered", ctypes.c_long),
         ("random", ctypes.c_uint64),
-        ("has_declined", ctypes.c_long),  # its last results are void
     )
 
-    def __init__(self, path: SignalPath, source: Source, terms: Terms) -> None:
+    def __init__(self, path: SignalPath, source: Source, terms: Terms, metered: bool) -> None:
         self.description = path
         array = path.array
         drivers = path.drivers
@@ -148,13 +202,10 @@ class _Path(ctypes.Structure):
             bit=-1 if drivers.bit is None else drivers.bit,
             limit=sensors.limit,
             adc=_Quantiser(sensors.adc),
-            width=len(sensors),
+            transfer=_Matrix(path.from_driven_lines(array.g)),
+            is_metered=metered,
             random=int(rng.integers(2**63)),
         )
-        if array.has_ir_drop:
-            self.width = sum(array.g.shape)
-            self.first_driven = path.driven * len(array.g)
-            self.first_sensed = path.sensed * len(array.g)
         ends = sensors.linear
         self.terms = len(terms.gain)
         gains = path.driver_response.gain if path.driver_response else np.ones(self.driven)
@@ -179,6 +230,19 @@ class _Path(ctypes.Structure):
         for name, values in self._pointed_to.items():
             assert values.flags.c_contiguous
             setattr(self, name, values.ctypes.data)
+
+
+class _Paths(ctypes.Structure):
+    """The paths from one source. If any `has_declined` the last reads, their results are void."""
+
+    _fields_ = (
+        ("paths", ctypes.POINTER(ctypes.POINTER(_Path))),
+        *_fields(ctypes.c_long, "count has_declined"),
+    )
+
+    def __init__(self, paths: list[_Path]) -> None:
+        pointers = (ctypes.POINTER(_Path) * len(paths))(*map(ctypes.pointer, paths))
+        super().__init__(pointers, len(paths))
 
 
 def _suits_the_kernel(path: SignalPath, solves_noise: bool) -> bool:

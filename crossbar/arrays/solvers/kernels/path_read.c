@@ -1,4 +1,4 @@
-// A few reads along one signal path of linear cells, from the states to the sums.
+// A few reads along signal paths of linear cells, from the states to the sums.
 //
 // A chip that learns has other cells for every batch. Its time would go into fetching the matrix
 // once for each product, and into a hundred small array operations. So this does the equations of
@@ -7,9 +7,9 @@
 #include "jobs.h"
 #include "random.h"
 
-// A band of rows stays in the cache while each read takes its part, and the sums for a few vectors
-// of columns stay in registers.
-enum { BAND = 64, VECTORS = 4, WIDTH = VECTORS * LANES };
+// A panel of BAND rows by WIDTH columns stays in the cache while each of a few reads takes its
+// part, and a read's sums for those columns stay in registers.
+enum { BAND = 64, VECTORS = 4, WIDTH = VECTORS * LANES, READS_AT_ONCE = 64, CACHE_LINE = 64 };
 enum { TO_GROUND = -1, TO_REFERENCE = -2 };  // as in `circuit/layer.py`
 
 // Up to this product of a sensed line's resistor and its load, repeating finds the lines' volts.
@@ -19,6 +19,11 @@ static const double TOLERANCE = 1e-13;
 typedef struct {
     double step, half, lowest, highest;  // the step is 0 if there is no converter
 } Quantiser;
+
+typedef struct {
+    const double *values;
+    long row_step, column_step;
+} Matrix;
 
 typedef struct {
     long driven, sensed;
@@ -36,11 +41,15 @@ typedef struct {
     long terms;
     const int64_t *term_channel, *term_line;
     const double *term_drive, *term_feedthrough;
-    const double *matrix;
-    long width, first_driven, first_sensed;
+    Matrix transfer, among_driven, among_sensed;
+    long is_metered;
     uint64_t random;
-    long has_declined;
 } Path;
+
+typedef struct {
+    Path **paths;
+    long count, has_declined;
+} Paths;
 
 INLINE double code_of(Quantiser converter, double volts) {
     double code = floor(volts / converter.step + converter.half);
@@ -48,99 +57,136 @@ INLINE double code_of(Quantiser converter, double volts) {
     return code > converter.highest ? converter.highest : code;
 }
 
-static void drive_lines(const Path *path, const double *states, double *volts) {
+// Each step has a loop of its own, so that those with divisions are vectorised.
+static void drive_lines(const Path *path, const double *states, double *restrict volts) {
     Quantiser dac = path->dac;
-    for (long line = 0; line < path->driven; line++) {
+    long lines = path->driven;
+    for (long line = 0; line < lines; line++) {
         long node = path->wiring[line];
-        double v = node >= 0 ? states[node] * path->volts_per_state
-                             : (node == TO_REFERENCE) * path->v_reference;
-        if (dac.step) {
-            double code = code_of(dac, v);
-            if (path->bit >= 0)
-                code = copysign(((long)fabs(code) >> path->bit & 1) * dac.highest, code);
-            v = dac.step * code;
-        }
-        volts[line] = v * path->polarity[line];
+        volts[line] = node >= 0 ? states[node] * path->volts_per_state
+                                : (node == TO_REFERENCE) * path->v_reference;
     }
+    if (dac.step) {
+        for (long line = 0; line < lines; line++) volts[line] = code_of(dac, volts[line]);
+        for (long line = 0; path->bit >= 0 && line < lines; line++)
+            volts[line] =
+                copysign(((long)fabs(volts[line]) >> path->bit & 1) * dac.highest, volts[line]);
+        for (long line = 0; line < lines; line++) volts[line] *= dac.step;
+    }
+    for (long line = 0; line < lines; line++) volts[line] *= path->polarity[line];
 }
 
-// Adds Σ v g and Σ (v g)² over up to a band of rows, which lie `stride` apart. Inputs of zero,
-// which pictures are full of, are passed over.
-static void add_rows(const double *g, long stride, const double *volts, long rows, long columns,
-                     double *amperes, double *squares) {
-    const double *cells[BAND];
-    double drive[BAND];
-    long count = 0;
-    for (long row = 0; row < rows; row++) {
-        cells[count] = g + row * stride;
-        drive[count] = volts[row];
-        count += volts[row] != 0;
+typedef Vector Panel[BAND][VECTORS];
+
+// Copies part of a matrix, whose rows may lie so far apart that the cache would not keep them.
+INLINE void pack(Matrix matrix, long rows, long columns, Panel panel) {
+    if (matrix.column_step == 1 && columns == WIDTH) {
+        for (long row = 0; row < rows; row++) {
+            const double *cells = matrix.values + row * matrix.row_step;
+            for (int v = 0; v < VECTORS; v++) panel[row][v] = ((const Vector *)cells)[v];
+            for (size_t ahead = 0; ahead < sizeof *panel; ahead += CACHE_LINE)
+                __builtin_prefetch((const char *)(cells + WIDTH) + ahead, 0, 2);
+        }
+        return;
     }
-    long column = 0;
-    for (; column + WIDTH <= columns; column += WIDTH) {
-        Vector sums[VECTORS] = {0}, squared[VECTORS] = {0};
-        for (long k = 0; k < count; k++)
-            for (int v = 0; v < VECTORS; v++) {
-                Vector current = drive[k] * ((const Vector *)(cells[k] + column))[v];
-                sums[v] += current;
-                squared[v] += current * current;
+    if (columns < WIDTH) memset(panel, 0, rows * sizeof *panel);
+    for (long column = 0; column < columns; column++)
+        for (long row = 0; row < rows; row++)
+            ((double *)panel[row])[column] =
+                matrix.values[row * matrix.row_step + column * matrix.column_step];
+}
+
+// The rows of a band that one read drives. Pictures are full of zeros, which are passed over.
+typedef struct {
+    long count;
+    uint8_t rows[BAND];
+} Driven;
+
+// For a matrix g and volts v. Its rows of columns are padded to a multiple of WIDTH.
+typedef struct {
+    double *amperes, *squares;   // Σ v g and Σ (v g)², (reads, columns)
+    double *by_column, *by_row;  // Σ g
+} Sums;
+
+INLINE long size_of_sums(long reads, long lines) {
+    return (2 * reads + 2) * rounded_up(lines, WIDTH);
+}
+
+// For volts (reads, rows) whose reads lie `step` apart. The sums are put in `room`.
+static Sums multiply(Matrix matrix, long rows, long columns, const double *volts, long step,
+                     long reads, double *room) {
+    long width = rounded_up(columns, WIDTH), size = reads * width;
+    Sums all = {room, room + size, room + 2 * size, room + 2 * size + width};
+    memset(room, 0, (2 * size + width) * sizeof(double));
+    _Alignas(CACHE_LINE) Panel panel;
+    Driven driven[READS_AT_ONCE];
+    for (long top = 0; top < rows; top += BAND) {
+        long height = smaller(BAND, rows - top);
+        for (long read = 0; read < reads; read++) {
+            long count = 0;
+            for (long row = 0; row < height; row++) {
+                driven[read].rows[count] = row;
+                count += volts[read * step + top + row] != 0;
             }
-        for (int v = 0; v < VECTORS; v++) {
-            ((Vector *)(amperes + column))[v] += sums[v];
-            ((Vector *)(squares + column))[v] += squared[v];
+            driven[read].count = count;
         }
+        Vector by_row[BAND] = {0};
+        for (long left = 0; left < columns; left += WIDTH) {
+            Matrix part = matrix;
+            part.values += top * matrix.row_step + left * matrix.column_step;
+            pack(part, height, smaller(WIDTH, columns - left), panel);
+            Vector by_column[VECTORS] = {0};
+            for (long row = 0; row < height; row++)
+                for (int v = 0; v < VECTORS; v++) {
+                    by_column[v] += panel[row][v];
+                    by_row[row] += panel[row][v];
+                }
+            for (int v = 0; v < VECTORS; v++) ((Vector *)(all.by_column + left))[v] += by_column[v];
+            for (long read = 0; read < reads; read++) {
+                Vector amperes[VECTORS] = {0}, squares[VECTORS] = {0};
+                for (long k = 0; k < driven[read].count; k++) {
+                    long row = driven[read].rows[k];
+                    for (int v = 0; v < VECTORS; v++) {
+                        Vector current = volts[read * step + top + row] * panel[row][v];
+                        amperes[v] += current;
+                        squares[v] += current * current;
+                    }
+                }
+                for (int v = 0; v < VECTORS; v++) {
+                    ((Vector *)(all.amperes + read * width + left))[v] += amperes[v];
+                    ((Vector *)(all.squares + read * width + left))[v] += squares[v];
+                }
+            }
+        }
+        for (long row = 0; row < height; row++) all.by_row[top + row] = sum_of_lanes(by_row[row]);
     }
-    for (long k = 0; column < columns && k < count; k++)
-        for (long rest = column; rest < columns; rest++) {
-            double current = drive[k] * cells[k][rest];
-            amperes[rest] += current;
-            squares[rest] += current * current;
-        }
+    return all;
 }
 
-// The sum of one row, which is also added to the columns' sums.
-INLINE double add_to_columns(const double *cells, long columns, double *by_column) {
-    Vector sums[VECTORS] = {0};
-    long column = 0;
-    for (; column + WIDTH <= columns; column += WIDTH)
-        for (int v = 0; v < VECTORS; v++) {
-            Vector some = ((const Vector *)(cells + column))[v];
-            sums[v] += some;
-            ((Vector *)(by_column + column))[v] += some;
-        }
-    double sum = sum_of_lanes(sums[0] + sums[1] + sums[2] + sums[3]);
-    for (; column < columns; column++) {
-        sum += cells[column];
-        by_column[column] += cells[column];
+// The amperes into the TIAs and the volts of their lines, laid out as the `sums` for grounded
+// lines. It returns 0 if the lines are coupled too strongly.
+static int settle_lines(const Path *path, Sums sums, long reads, double *restrict amperes,
+                        double *restrict line_volts, double *room) {
+    long lines = path->sensed, width = rounded_up(lines, WIDTH);
+    Matrix among = path->among_sensed;
+    // The first round leaves out the currents between the lines, which offsets alone can drive.
+    double *load = sums.by_column, coupling = 0, error = 0;
+    for (long line = 0; among.values && line < lines; line++) {
+        load[line] = among.values[line * (among.row_step + among.column_step)];
+        coupling = fmax(coupling, path->r_line[line] * load[line]);
+        error = fmax(error, path->v_input[line] ? 1 : coupling);
     }
-    return sum;
-}
-
-INLINE int has_mesh(const Path *path) { return path->width > path->sensed; }
-
-INLINE const double *between_sensed(const Path *path) {
-    return path->matrix + path->first_sensed * (path->width + 1);
-}
-
-// The amperes into the TIAs, (sensed), from those that would flow into grounded lines. `room` has
-// three numbers for each line.
-static void settle_lines(const Path *path, const double *into_ground, const double *load,
-                         long rounds, double *amperes, double *room) {
-    long lines = path->sensed;
-    double *line_volts = room, *from_others = room + lines, *unused = room + 2 * lines;
-    memset(from_others, 0, 2 * lines * sizeof(double));
-    for (long round = 0;; round++) {
-        for (long line = 0; line < lines; line++) {
-            double inflow =
-                into_ground[line] + from_others[line] - path->v_input[line] * load[line];
-            amperes[line] = inflow / (1 + path->r_line[line] * load[line]);
-            line_volts[line] = path->v_input[line] + path->r_line[line] * amperes[line];
-        }
-        if (round == rounds) return;
-        memset(from_others, 0, lines * sizeof(double));
-        for (long top = 0; top < lines; top += BAND)
-            add_rows(between_sensed(path) + top * path->width, path->width, line_volts + top,
-                     smaller(BAND, lines - top), lines, from_others, unused);
+    if (coupling > WEAK_COUPLING) return 0;
+    for (const double *drawn = NULL;; error *= coupling) {
+        for (long start = 0; start < reads * width; start += width)
+            for (long line = 0, at = start; line < lines; line++, at++) {
+                double from_others = drawn ? load[line] * line_volts[at] - drawn[at] : 0;
+                double inflow = sums.amperes[at] + from_others - path->v_input[line] * load[line];
+                amperes[at] = inflow / (1 + path->r_line[line] * load[line]);
+                line_volts[at] = path->v_input[line] + path->r_line[line] * amperes[at];
+            }
+        if (error <= TOLERANCE) return 1;
+        drawn = multiply(among, lines, lines, line_volts, width, reads, room).amperes;
     }
 }
 
@@ -173,62 +219,62 @@ static void sum_up(const Path *path, double *volts, double *drive, double *feedt
     }
 }
 
-// For states (reads, neurons), it adds to `sums`, (reads, 2 channels + 1): each channel's sum
-// before its rails, then each one's feedthrough, then the drivers' watts.
-EXPORTED void read_path(Job job, Path *path, const double *states, long reads, long neurons,
-                        double *sums, long channels) {
-    long driven = path->driven, sensed = path->sensed, width = path->width;
-    long zeroed = (2 * reads + 1) * width;
-    double *into_ground = allocate(job, zeroed + (reads + 1) * driven + 4 * sensed);
-    if (!into_ground) return;
-    memset(into_ground, 0, zeroed * sizeof(double));
-    double *squares = into_ground + reads * width, *loads = squares + reads * width;
-    double *volts = loads + width, *driven_loads = volts + reads * driven;
-    double *amperes = driven_loads + driven, *room = amperes + sensed;
-
+// Adds up to READS_AT_ONCE reads to their `totals`. It returns 0 if it declines them.
+static int read_path(Path *path, const double *states, long reads, long neurons, double *totals,
+                     long channels, double *room) {
+    long driven = path->driven, sensed = path->sensed, width = rounded_up(sensed, WIDTH);
+    long size = size_of_sums(reads, larger(driven, sensed));
+    double *spare = room + size, *amperes = spare + size, *line_volts = amperes + reads * width;
+    double *volts = amperes + size, *outputs = volts + reads * driven;
     for (long read = 0; read < reads; read++)
         drive_lines(path, states + read * neurons, volts + read * driven);
-    for (long top = 0; top < driven && !has_stopped(job); top += BAND) {
-        const double *band = path->matrix + (path->first_driven + top) * width;
-        long rows = smaller(BAND, driven - top);
-        for (long row = 0; row < rows; row++)
-            driven_loads[top + row] = add_to_columns(band + row * width, width, loads);
-        for (long read = 0; read < reads; read++)
-            add_rows(band, width, volts + read * driven + top, rows, width,
-                     into_ground + read * width, squares + read * width);
-    }
+    Sums sums = multiply(path->transfer, driven, sensed, volts, driven, reads, room);
+    if (!settle_lines(path, sums, reads, amperes, line_volts, spare)) return 0;
+    const double *drawn = NULL;
+    if (path->among_driven.values)
+        drawn = multiply(path->among_driven, driven, driven, volts, driven, reads, spare).amperes;
 
-    double *load = loads + path->first_sensed;
-    double coupling = 0;
-    for (long line = 0; has_mesh(path) && line < sensed; line++)
-        add_to_columns(between_sensed(path) + line * width, sensed, load);
-    for (long line = 0; has_mesh(path) && line < sensed; line++)
-        coupling = fmax(coupling, path->r_line[line] * load[line]);
-    path->has_declined = coupling > WEAK_COUPLING;
-    // Each round cuts the error by the coupling at least.
-    long rounds = has_mesh(path) ? 1 + log(TOLERANCE) / log(coupling + TOLERANCE) : 0;
-
-    for (long read = 0; read < reads && !path->has_declined; read++) {
-        const double *v = volts + read * driven, *own = into_ground + read * width;
-        double *total = sums + read * (2 * channels + 1);
-        double watts = 0;
-        for (long line = 0; line < driven; line++) {
-            double from_others = has_mesh(path) ? own[path->first_driven + line] : 0;
-            watts += v[line] * (v[line] * driven_loads[line] - from_others);
-        }
-        own += path->first_sensed;
-        settle_lines(path, own, load, rounds, amperes, room);
-        double *outputs = room + sensed;
+    for (long read = 0; read < reads; read++) {
+        const double *v = volts + read * driven;
+        double *total = totals + read * (2 * channels + 1);
+        long start = read * width, is_beyond = 0;
         for (long line = 0; line < sensed; line++) {
-            double internal = path->v_input[line] + path->r_internal[line] * amperes[line];
-            path->has_declined |= !(fabs(internal) <= path->limit);
-            outputs[line] = path->v_input[line] + path->r_output[line] * amperes[line];
-            watts -= own[line] * room[line];
+            double internal = path->v_input[line] + path->r_internal[line] * amperes[start + line];
+            is_beyond |= !(fabs(internal) <= path->limit);
+            outputs[line] = path->v_input[line] + path->r_output[line] * amperes[start + line];
         }
-        if (path->noise_ohms[0])
-            add_noise(path, squares + read * width + path->first_sensed, outputs);
+        if (path->noise_ohms[0]) add_noise(path, sums.squares + start, outputs);
+        if (is_beyond) return 0;
         sum_up(path, outputs, total, total + channels);
+        if (!path->is_metered) continue;
+        double watts = 0;
+        for (long line = 0; line < driven; line++)
+            watts += v[line] * (drawn ? drawn[read * rounded_up(driven, WIDTH) + line]
+                                      : v[line] * sums.by_row[line]);
+        for (long line = 0; line < sensed; line++)
+            watts -= sums.amperes[start + line] * line_volts[start + line];
         total[2 * channels] += watts;
     }
-    release(into_ground);
+    return 1;
+}
+
+// For states (reads, neurons), it adds to `totals`, (reads, 2 channels + 1): each channel's sum
+// before its rails, then each one's feedthrough, then the drivers' watts.
+EXPORTED void read_paths(Job job, Paths *all, const double *states, long reads, long neurons,
+                         double *totals, long channels) {
+    long lines = 0;
+    for (long k = 0; k < all->count; k++)
+        lines = larger(lines, larger(all->paths[k]->driven, all->paths[k]->sensed));
+    double *room = allocate(job, 4 * size_of_sums(smaller(reads, READS_AT_ONCE), lines));
+    if (!room) return;
+    all->has_declined = 0;
+    for (long k = 0; k < all->count; k++) {
+        int is_read = 1;
+        for (long first = 0; first < reads && is_read && !has_stopped(job); first += READS_AT_ONCE)
+            is_read = read_path(all->paths[k], states + first * neurons,
+                                smaller(READS_AT_ONCE, reads - first), neurons,
+                                totals + first * (2 * channels + 1), channels, room);
+        all->has_declined |= !is_read;
+    }
+    release(room);
 }

@@ -77,7 +77,7 @@ SIGNATURES = {
     "draw_trains": (_IN, c_long, _IN, _INDICES, c_long, c_long, Array(np.int8, is_written=True)),
     "pulse_cells": (Structure, _INDICES, _IN, c_long),
     "pulse_coincidences": (Structure, _TRAINS, _TRAINS, c_long),
-    "read_path": (Structure, _IN, c_long, c_long, _OUT, c_long),
-    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _OUT),
+    "read_paths": (Structure, _IN, c_long, c_long, _OUT, c_long),
+    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _IN, _OUT),
 }
 """By kernel, the arguments after its job. A test compares them with the C prototypes."""
