@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.pulses.cells import State
@@ -86,6 +87,7 @@ class Learner:
         # The weights that ideal cells would have after the same updates.
         self._asked = weight.detach().to(torch.float32, copy=True)
         self._probes = random_stream(chip.seed, "probes").normal(size=(_PROBES, weight.shape[1]))
+        self._probes_as_gradient = torch.from_numpy(self._probes)
         self.pending: list[tuple[Floats, Floats]] = []
         self.has_changed = True
 
@@ -176,13 +178,15 @@ class Learner:
         The user may have discarded earlier passes, scaled the gradient, or added anything to it.
         Random probes tell that without forming the products.
         """
-        wanted = _as_array(torch.from_numpy(self._probes).to(gradient) @ gradient.T, "gradients")
+        self._probes_as_gradient = self._probes_as_gradient.to(gradient)
+        wanted = _as_array(linear(self._probes_as_gradient, gradient), "gradients").ravel()
         tolerance = max(_SAME_GRADIENT, 4 * torch.finfo(gradient.dtype).eps)
         found = np.zeros(wanted.shape)
         for count, (rows, errors) in enumerate(reversed(self.pending), 1):
-            found += self._probes @ rows.T @ errors
-            scale = np.vdot(found, wanted) / (np.vdot(found, found) or 1)
-            if np.linalg.norm(wanted - scale * found) <= tolerance * np.linalg.norm(wanted):
+            found += (self._probes @ rows.T @ errors).ravel()
+            scale = found.dot(wanted) / (found.dot(found) or 1)
+            missing = wanted - scale * found
+            if missing.dot(missing) <= tolerance**2 * wanted.dot(wanted):
                 all_rows, all_errors = map(np.concatenate, zip(*self.pending[-count:], strict=True))
                 return all_rows, scale * all_errors
         return None

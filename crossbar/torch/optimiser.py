@@ -108,9 +108,10 @@ class PulsedSGD(torch.optim.SGD):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        self._check()
+        weights = {name: layer.matrix.weight for name, layer in self._layers.items()}
+        self._check(weights)
         for name, learner in self._learners.items():
-            weight = self._layers[name].matrix.weight
+            weight = weights[name]
             gradient = _gradient_of(weight, self._parameters[name])
             if gradient is not None:
                 learner.step(gradient, float(self.param_groups[0]["lr"]))
@@ -123,13 +124,13 @@ class PulsedSGD(torch.optim.SGD):
             warn("some reads reach output_range, and may be clipped; raise it", stacklevel=2)
         return loss
 
-    def _check(self) -> None:
+    def _check(self, weights: dict[str, Tensor]) -> None:
         for option in _NOT_BY_PULSES:
             if self.param_groups[0][option]:
                 raise InputError(f"PulsedSGD has no {option}; put what you need into the loss")
         for name, layer in self._layers.items():
             learner = self._learners[name]
-            if layer.tiles.learner is not learner or not learner.holds(layer.matrix.weight):
+            if layer.tiles.learner is not learner or not learner.holds(weights[name]):
                 raise InputError(
                     f"layer {name} has been changed, loaded, aged or given to another optimiser; "
                     "make a new PulsedSGD"

@@ -254,13 +254,15 @@ class PulsedMatrix:
 
     def _count_overranges(self, sums: Floats, expected: float | None) -> None:
         if self._clips and expected:
-            self.overranges += int((np.abs(sums).max(axis=1) > 0.99 * HEADROOM * expected).sum())
+            is_beyond = np.abs(sums) > 0.99 * HEADROOM * expected
+            if np.count_nonzero(is_beyond):
+                self.overranges += int(is_beyond.any(axis=1).sum())
 
 
 def at_full_drive(values: Floats) -> tuple[Floats, Floats]:
     """Values (reads, lines) with each read's largest scaled to ±1; and those sizes, (reads, 1)."""
     sizes = np.abs(values).max(axis=1, keepdims=True)
-    return values / np.where(sizes > 0, sizes, 1), sizes
+    return values / (sizes + (sizes == 0)), sizes
 
 
 def _part(tile: Tile, plan: TilePlan, occasion: int) -> _OnTile:

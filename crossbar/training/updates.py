@@ -3,6 +3,7 @@
 Changes are (lines, channels), and are counted in nominal steps of the cells.
 """
 
+import ctypes
 from dataclasses import dataclass
 from math import ceil
 from typing import Literal, Protocol
@@ -10,9 +11,9 @@ from typing import Literal, Protocol
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.library import run_kernel
-from crossbar.chips.pulses.cells import State, Trains
+from crossbar.chips.pulses.cells import State
 from crossbar.errors import InputError, SimulationError
-from crossbar.numeric import Floats, Ints, require_choice, require_positive
+from crossbar.numeric import Floats, require_choice, require_positive
 from crossbar.training.matrix import PulsedMatrix
 
 Method = Literal["stochastic", "manhattan", "mixed-precision", "tiki-taka"]
@@ -126,7 +127,7 @@ class MixedPrecision:
         self._owed: Floats = np.zeros(matrix.shape)
 
     def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
-        factors = (np.ascontiguousarray(each, dtype=float) for each in (on_lines, on_channels))
+        factors = _for_kernels(on_lines, on_channels, self.matrices[0])
         run_kernel("add_outer", self._owed, *factors, len(on_lines), *self._owed.shape)
         self._pay()
 
@@ -142,11 +143,24 @@ class MixedPrecision:
 
     def _pay(self) -> None:
         owed = self._owed.reshape(-1)
-        places = np.flatnonzero(~(np.abs(owed) < 1))
+        places = np.empty(owed.size, dtype=np.int64)
+        found = np.empty(1, dtype=np.int64)
+        run_kernel("list_whole_steps", owed, owed.size, places, found)
+        places = places[: found[0]]
         counts = np.trunc(owed[places])
         _require_finite(counts)
         owed[places] -= counts
         self.matrices[0].pulse(*np.divmod(places, self._owed.shape[1]), counts)
+
+
+class _Outer(ctypes.Structure):
+    """As in `kernels/pulses.c`, which explains its fields."""
+
+    _fields_ = (
+        ("sizes", ctypes.c_long * 2),
+        ("longest", ctypes.c_double),
+        ("slots", ctypes.c_double),
+    )
 
 
 class StochasticTrains:
@@ -158,28 +172,27 @@ class StochasticTrains:
     def __init__(self, matrix: PulsedMatrix, longest: int | None, rng: np.random.Generator) -> None:
         self.matrices = [matrix]
         self._longest = longest or np.inf
+        self._outer = _Outer(matrix.shape, self._longest)
         self._rng = rng
 
     def add_outer(self, on_lines: Floats, on_channels: Floats) -> None:
-        most_steps = np.abs(on_lines).max(axis=1) * np.abs(on_channels).max(axis=1)
-        _require_finite(most_steps)
-        # An example's trains are just long enough for its largest change.
-        lengths = np.minimum(np.ceil(most_steps), self._longest)
-        if lengths.sum() > _MAX_SLOTS:
+        (matrix,) = self.matrices
+        factors = _for_kernels(on_lines, on_channels, matrix)
+        run_kernel("count_slots", self._outer, *factors, len(on_lines))
+        if not self._outer.slots <= _MAX_SLOTS:
+            _require_finite(self._outer.slots)
             raise InputError(
                 f"one update needs pulse trains of over {_MAX_SLOTS:.0e} slots; use a larger "
                 "pulse.step or weight_range, or a lower rate"
             )
-        examples = np.repeat(np.arange(len(lengths)), lengths.astype(int))
-        # The largest factor on each side fires with the same probability.
-        highest = np.sqrt(np.minimum(most_steps / np.maximum(lengths, 1), 1))
-        at_once = ceil(_DRAWS_AT_ONCE / sum(self.matrices[0].shape))
-        for start in range(0, len(examples), at_once):
-            slots = examples[start : start + at_once]
-            self.matrices[0].pulse_trains(
-                self._trains(on_lines, highest, slots),
-                self._trains(on_channels, highest, slots),
-            )
+        slots = int(self._outer.slots)
+        at_once = ceil(_DRAWS_AT_ONCE / sum(matrix.shape))
+        for start in range(0, slots, at_once):
+            stop = min(start + at_once, slots)
+            trains = [np.empty((stop - start, size), dtype=np.int8) for size in matrix.shape]
+            keys = [int(self._rng.bit_generator.random_raw()) >> 1 for _ in trains]
+            run_kernel("draw_trains", self._outer, *factors, start, stop, *keys, *trains)
+            matrix.pulse_trains(*trains)
 
     def add(self, change: Floats) -> None:
         """No trains give such a change, so each cell's is rounded at random to whole pulses."""
@@ -191,15 +204,6 @@ class StochasticTrains:
 
     def restore(self, state: State) -> None:
         self._rng.bit_generator.state = state
-
-    def _trains(self, factors: Floats, highest: Floats, slots: Ints) -> Trains:
-        """(slots, lines), where `slots` has the example of each."""
-        lines = factors.shape[1]
-        trains = np.empty((len(slots), lines), dtype=np.int8)
-        key = int(self._rng.bit_generator.random_raw()) >> 1
-        factors = np.ascontiguousarray(factors)
-        run_kernel("draw_trains", factors, lines, highest, slots, len(slots), key, trains)
-        return trains
 
 
 class TikiTaka:
@@ -254,12 +258,19 @@ class TikiTaka:
         self._to_weights.add_outer(selected, self._updates.transfer_rate * weights / matrix.step)
 
 
+def _for_kernels(on_lines: Floats, on_channels: Floats, matrix: PulsedMatrix) -> list[Floats]:
+    """The factors of a change of that matrix. The kernels check nothing."""
+    assert (on_lines.shape[1], on_channels.shape[1]) == matrix.shape
+    assert len(on_lines) == len(on_channels)
+    return [np.ascontiguousarray(each, dtype=float) for each in (on_lines, on_channels)]
+
+
 def _pulse_all(matrix: PulsedMatrix, counts: Floats) -> None:
     _require_finite(counts)
     lines, channels = np.nonzero(counts)
     matrix.pulse(lines, channels, counts[lines, channels])
 
 
-def _require_finite(steps: Floats) -> None:
+def _require_finite(steps: Floats | float) -> None:
     if not np.isfinite(steps).all():
         raise SimulationError("the updates on the chip diverged; lower the learning rate")

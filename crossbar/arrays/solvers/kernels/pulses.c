@@ -1,10 +1,11 @@
 // Cells that change pulse by pulse. Each pulse meets the state that the last one left, so this is
-// no work for whole arrays. `chips/pulses/cells.py` and `array.py` have the same structures, and explain their fields.
+// no work for whole arrays. `chips/pulses/cells.py` and `array.py` have the same structures, and
+// explain their fields.
 #include "jobs.h"
 #include "random.h"
 
 enum { UP, DOWN };
-enum { QUEUE = 128, ROWS_AT_ONCE = 8 };
+enum { QUEUE = 128, ROWS_AT_ONCE = 8, STRETCH = 16 };
 
 typedef struct {
     double state, low, high;
@@ -228,28 +229,82 @@ EXPORTED void copy_float64_weights(Job job, const Grid *grid, const int8_t *want
     copy_weights(job, grid, wanted, scale, weights, 1);
 }
 
-// Fills trains (slots, lines) at random, for the example that `examples` gives each slot. An
-// example's largest factor, of (examples, lines), fires with the chance that `highest` has for it.
-// The others fire in proportion, and each with its sign.
-EXPORTED void draw_trains(Job job, const double *factors, long lines, const double *highest,
-                          const int64_t *examples, long slots, long key, int8_t *trains) {
-    uint64_t state = key;
-    memset(trains, 0, slots * lines);
-    for (long first = 0, end; first < slots && !has_stopped(job); first = end) {
-        for (end = first; end < slots && examples[end] == examples[first];) end++;
-        const double *own = factors + examples[first] * lines;
-        double peak = 0;
-        for (long line = 0; line < lines; line++)
-            peak = fabs(own[line]) > peak ? fabs(own[line]) : peak;
-        for (long line = 0; line < lines; line++) {
-            if (!own[line]) continue;
-            int8_t sign = own[line] > 0 ? 1 : -1;
-            int64_t limit = fabs(own[line]) / peak * highest[examples[first]] * 0x1p53;
-            for (long slot = first; slot < end; slot++)
-                trains[slot * lines + line] =
-                    sign * ((int64_t)(mixed(state += GOLDEN_STEP) >> 11) < limit);
-        }
+// The change on_linesᵀ on_channels, for factors (examples, lines) and (examples, channels).
+// `training/updates.py` has the same structure.
+typedef struct {
+    long sizes[2];   // lines and channels
+    double longest;  // the most slots for one example
+    double slots;    // for all of them; not finite if a factor is not
+} Outer;
+
+// The bits of sizes are in the order of their values, with NaN above all, and compare in vectors.
+INLINE double largest_size(const double *values, long count) {
+    int64_t largest = 0, bits;
+    for (long k = 0; k < count; k++) {
+        memcpy(&bits, values + k, sizeof bits);
+        largest = larger(largest, bits & INT64_MAX);
     }
+    double size;
+    memcpy(&size, &largest, sizeof size);
+    return size;
+}
+
+// An example's trains are just long enough for its largest change, of so many steps.
+INLINE double length_for(const Outer *outer, double steps) {
+    return isfinite(steps) ? fmin(ceil(steps), outer->longest) : steps;
+}
+
+EXPORTED void count_slots(Job job, Outer *outer, const double *on_lines, const double *on_channels,
+                          long examples) {
+    long lines = outer->sizes[0], channels = outer->sizes[1];
+    outer->slots = 0;
+    for (long k = 0; k < examples; k++)
+        outer->slots += length_for(outer, largest_size(on_lines + k * lines, lines) *
+                                              largest_size(on_channels + k * channels, channels));
+}
+
+// Fills trains (slots, lines). A factor as large as `peak` fires with the chance `highest`. The
+// others fire in proportion, and each with its sign.
+static uint64_t draw_example(const double *factors, long lines, double peak, double highest,
+                             long slots, uint64_t state, int64_t *active, int8_t *trains) {
+    long count = 0;
+    for (long line = 0; line < lines; line++) {
+        active[count] = line;
+        count += factors[line] != 0;
+    }
+    memset(trains, 0, slots * lines);
+    for (const int64_t *line = active; line < active + count; line++) {
+        int8_t sign = factors[*line] > 0 ? 1 : -1, *train = trains + *line;
+        int64_t limit = fabs(factors[*line]) / peak * highest * 0x1p53;
+        for (long slot = 0; slot < slots; slot++)
+            train[slot * lines] = sign * ((int64_t)(mixed(state += GOLDEN_STEP) >> 11) < limit);
+    }
+    return state;
+}
+
+// The examples' trains follow one another. This draws their slots from `start` up to `stop`.
+EXPORTED void draw_trains(Job job, const Outer *outer, const double *on_lines,
+                          const double *on_channels, long start, long stop, long line_key,
+                          long channel_key, int8_t *line_trains, int8_t *channel_trains) {
+    const long *sizes = outer->sizes;
+    int64_t *active = (int64_t *)allocate(job, sizes[0] + sizes[1]);
+    if (!active) return;
+    uint64_t states[] = {line_key, channel_key};
+    int8_t *trains[] = {line_trains, channel_trains};
+    for (long example = 0, end = 0; end < stop && !has_stopped(job); example++) {
+        const double *own[] = {on_lines + example * sizes[0], on_channels + example * sizes[1]};
+        double peaks[] = {largest_size(own[0], sizes[0]), largest_size(own[1], sizes[1])};
+        double steps = peaks[0] * peaks[1], length = length_for(outer, steps);
+        long first = larger(end, start);
+        end += (long)length;
+        long slots = smaller(end, stop) - first;
+        // The largest factor on each side fires with the same probability.
+        for (int side = 0; side < 2 && slots > 0; side++)
+            states[side] = draw_example(own[side], sizes[side], peaks[side],
+                                        sqrt(fmin(steps / length, 1)), slots, states[side], active,
+                                        trains[side] + (first - start) * sizes[side]);
+    }
+    release((double *)active);
 }
 
 // Adds on_linesᵀ on_channels, of (examples, lines) and (examples, channels), to what is owed. Most
@@ -264,4 +319,20 @@ EXPORTED void add_outer(Job job, double *restrict owed, const double *on_lines,
                 owed[line * channels + channel] +=
                     factor * on_channels[example * channels + channel];
         }
+}
+
+// Lists the places at which a whole step is owed, or what is no number, and sets `found` to their
+// count. They are few, so each stretch is first looked at as a whole.
+EXPORTED void list_whole_steps(Job job, const double *owed, long size, int64_t *places,
+                               int64_t *found) {
+    long count = 0;
+    for (long first = 0; first < size; first += STRETCH) {
+        long length = smaller(STRETCH, size - first), small = 0;
+        for (long k = 0; k < length; k++) small += fabs(owed[first + k]) < 1;
+        for (long k = 0; small < length && k < length; k++) {
+            places[count] = first + k;
+            count += !(fabs(owed[first + k]) < 1);
+        }
+    }
+    *found = count;
 }

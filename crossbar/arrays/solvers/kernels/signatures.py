@@ -73,11 +73,13 @@ SIGNATURES = {
     ),
     "copy_float32_weights": (Structure, _TRAINS, c_double, Array(np.float32, is_written=True)),
     "copy_float64_weights": (Structure, _TRAINS, c_double, _OUT),
+    "count_slots": (Structure, _IN, _IN, c_long),
     "draw_normals": (c_long, _INDICES, c_long, c_long, Array(np.float32, is_written=True)),
-    "draw_trains": (_IN, c_long, _IN, _INDICES, c_long, c_long, Array(np.int8, is_written=True)),
+    "draw_trains": (Structure, _IN, _IN, *4 * [c_long], *2 * [Array(np.int8, is_written=True)]),
+    "list_whole_steps": (_IN, c_long, *2 * [Array(np.int64, is_written=True)]),
     "pulse_cells": (Structure, _INDICES, _IN, c_long),
     "pulse_coincidences": (Structure, _TRAINS, _TRAINS, c_long),
     "read_paths": (Structure, _IN, c_long, c_long, _OUT, c_long),
-    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _IN, _OUT),
+    "reduce_arrays": (_IN, c_long, c_long, c_long, c_double, c_double, _OUT),
 }
 """By kernel, the arguments after its job. A test compares them with the C prototypes."""
