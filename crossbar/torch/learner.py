@@ -87,7 +87,6 @@ class Learner:
         # The weights that ideal cells would have after the same updates.
         self._asked = weight.detach().to(torch.float32, copy=True)
         self._probes = random_stream(chip.seed, "probes").normal(size=(_PROBES, weight.shape[1]))
-        self._probes_as_gradient = torch.from_numpy(self._probes)
         self.pending: list[tuple[Floats, Floats]] = []
         self.has_changed = True
 
@@ -178,8 +177,8 @@ class Learner:
         The user may have discarded earlier passes, scaled the gradient, or added anything to it.
         Random probes tell that without forming the products.
         """
-        self._probes_as_gradient = self._probes_as_gradient.to(gradient)
-        wanted = _as_array(linear(self._probes_as_gradient, gradient), "gradients").ravel()
+        probes = torch.from_numpy(self._probes).to(gradient)
+        wanted = _as_array(linear(probes, gradient), "gradients").ravel()
         tolerance = max(_SAME_GRADIENT, 4 * torch.finfo(gradient.dtype).eps)
         found = np.zeros(wanted.shape)
         for count, (rows, errors) in enumerate(reversed(self.pending), 1):

@@ -8,24 +8,28 @@ do, such as a sensor at its rail, is solved in full.
 import ctypes
 from collections import defaultdict
 from collections.abc import Mapping
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from crossbar.arrays.model import Side
 from crossbar.arrays.solvers.kernels.library import run_kernel
+from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
 from crossbar.arrays.solvers.modes import Wires
-from crossbar.arrays.solvers.reduction import terminal_conductances
 from crossbar.circuit.converters import HALF, Quantiser
 from crossbar.circuit.layer import LayerCircuit, SignalPath, Source
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.circuit.sums import Terms
 from crossbar.numeric import Floats, Ints, random_stream
+from crossbar.threads import threaded
 
 _LARGEST_SIGMA = 0.1
 """Beyond this, read noise takes cells to zero, and is no longer normal."""
 _LARGEST_RISE = 0.05
 """Of the sensed lines, as a share of the drive. The drawn spread is off by up to as much."""
+_CELLS_AT_ONCE = 2**16
+"""The march of so many stays in the cache."""
 
 
 class ChangingLayer:
@@ -61,7 +65,10 @@ class ChangingLayer:
             if own.array.has_ir_drop or own.array.cell_stack.small_signal(cells) is not cells:
                 alike[own.array.wires, own.sensed].append(path)
         self._by_source = {name: _Paths(paths) for name, paths in by_source.items()}
-        self._stacks = [_Stack(paths, self._metered) for paths in alike.values()]
+        self._stacks = [stack for paths in alike.values() for stack in _stacks_of(paths)]
+        arrays = (path.description.array for path in self._paths)
+        wired_cells = sum(array.g.size for array in arrays if array.has_ir_drop)
+        self._repays_threads = wired_cells > _CELLS_AT_ONCE
         self.cells_changed()
 
     @property
@@ -81,9 +88,9 @@ class ChangingLayer:
 
     def read(self, states: Mapping[str, Floats], numbers: Ints) -> tuple[Floats, Floats]:
         """As `SolvedLayer.read`. If it is not `metered`, the watts may be 0."""
-        for stack in self._unsolved:
-            stack.solve()
-        self._unsolved = []
+        if self._unsolved:
+            threaded(_Stack.solve, self._unsolved, self._repays_threads)
+            self._unsolved = []
         channels = self._channels
         sums = self._idle_sums.repeat(len(numbers), axis=0)
         has_declined = not self._paths
@@ -98,42 +105,51 @@ class ChangingLayer:
         return volts / self._layer.volts_per_net, sums[:, -1]
 
 
-class _Stack:
-    """Paths that go the same way through like arrays, whose matrices are worked out together."""
+def _stacks_of(paths: list["_Path"]) -> list["_Stack"]:
+    """For paths that go the same way through like arrays."""
+    by_array = defaultdict(list)  # the bits of a serial input share one
+    for path in paths:
+        by_array[path.description.array.number].append(path)
+    arrays = list(by_array.values())
+    size = ceil(_CELLS_AT_ONCE / paths[0].description.array.g.size)
+    return [_Stack(arrays[start : start + size]) for start in range(0, len(arrays), size)]
 
-    def __init__(self, paths: list["_Path"], metered: bool) -> None:
-        self._paths = paths
-        self._metered = metered
-        # The bits of a serial input share their array.
-        cells = {path.description.array.number: path.description.array.g for path in paths}
-        self._cells = list(cells.values())
-        self._places = [list(cells).index(path.description.array.number) for path in paths]
+
+class _Stack:
+    """Like arrays, each given as its paths, whose matrices are worked out together."""
+
+    def __init__(self, arrays: list[list["_Path"]]) -> None:
+        self._arrays = arrays
+        self._cells = [paths[0].description.array.g for paths in arrays]
 
     def solve(self) -> None:
         """Point each path at the matrices of its cells as they now are."""
-        first = self._paths[0].description
+        first = self._arrays[0][0].description
+        metered = self._arrays[0][0].is_metered
         g = first.array.cell_stack.small_signal(np.array(self._cells))
         self._matrices = {"transfer": g}
         if first.array.has_ir_drop:
-            self._matrices = _at_the_terminals(g, first.array.wires, first.sensed, self._metered)
+            self._matrices = _at_the_terminals(g, first.array.wires, first.sensed, metered)
         if first.is_backward:
             self._matrices["transfer"] = self._matrices["transfer"].mT
         for name, stacked in self._matrices.items():
             matrix = _Matrix(stacked[0])
-            start = matrix.values
-            for path, place in zip(self._paths, self._places, strict=True):
-                matrix.values = start + place * stacked.strides[0]
-                setattr(path, name, matrix)  # which copies it
+            for paths in self._arrays:
+                for path in paths:
+                    setattr(path, name, matrix)  # which copies it
+                matrix.values += stacked.strides[0]
 
 
 def _at_the_terminals(g: Floats, wires: Wires, sensed: Side, metered: bool) -> dict[str, Floats]:
     """The matrices of a `_Path` for each of some wired arrays, (arrays, rows, columns)."""
-    mesh = terminal_conductances(g, wires.r_row, wires.r_col)
-    admittances = mesh.sum(axis=2, keepdims=True) * np.eye(mesh.shape[1]) - mesh
-    rows = wires.rows
-    among = (admittances[:, :rows, :rows], admittances[:, rows:, rows:])
-    matrices = {"transfer": mesh[:, :rows, rows:], "among_sensed": among[sensed]}
-    return matrices | {"among_driven": among[sensed.opposite]} if metered else matrices
+    sides = {"among_sensed": sensed} | ({"among_driven": sensed.opposite} if metered else {})
+    volts: list[Floats | None] = [None, None]
+    for side in sides.values():
+        lines = g.shape[1 + side]
+        volts[side] = np.broadcast_to(np.eye(lines), (len(g), lines, lines))
+    ohms = Resistances.even(wires.r_row, wires.r_col, 0.0, 0.0)
+    transfer, amperes = solve_arrays(g, ohms, Terminals(*volts))
+    return {"transfer": transfer} | {name: amperes[side] for name, side in sides.items()}
 
 
 class _Matrix(ctypes.Structure):
