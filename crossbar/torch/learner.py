@@ -271,7 +271,9 @@ class _ThroughTheChip(torch.autograd.Function):
 
 
 def _as_array(values: Tensor, what: str) -> Floats:
-    array = values.detach().to("cpu", torch.float64, copy=True).numpy()
+    """A copy, laid out as the kernels take it."""
+    array = np.empty(values.shape)
+    torch.from_numpy(array).copy_(values.detach())
     if not np.isfinite(array).all():
         raise InputError(f"a layer's {what} are not finite; lower the learning rate")
     return array

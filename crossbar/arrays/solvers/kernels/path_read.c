@@ -195,12 +195,14 @@ static void add_noise(Path *path, const double *squares, double *volts) {
     for (long first = 0; first < path->sensed; first += 2 * BAND) {
         int32_t for_radius[BAND], for_angle[BAND];
         float normals[2 * BAND];
-        for (long k = 0; k < BAND; k++) {
-            uint64_t word = mixed(path->random += GOLDEN_STEP);
+        long pairs = smaller(BAND, rounded_up(path->sensed - first, 2 * LANES));
+        for (long k = 0; k < pairs; k++) {
+            uint64_t word = mixed(path->random + (k + 1) * GOLDEN_STEP);
             for_radius[k] = (int32_t)(word >> 32);
             for_angle[k] = (int32_t)word;
         }
-        for (long k = 0; k < BAND; k++)
+        path->random += BAND * GOLDEN_STEP;
+        for (long k = 0; k < pairs; k++)
             normal_pair(for_radius[k], for_angle[k], normals + k, normals + BAND + k);
         for (long line = first; line < smaller(first + 2 * BAND, path->sensed); line++)
             volts[line] += path->noise_ohms[line] * sqrt(squares[line]) * normals[line - first];
