@@ -12,6 +12,9 @@ from benchmarks.tables import against, row, table
 
 _SEEDS = 5
 _TILES = (64, 128)
+_TARGET = 0.5
+_WIRED_TARGET = 3
+"""Our time as a multiple of aihwkit's, which has no wires in either."""
 
 
 def learning(options):
@@ -45,9 +48,10 @@ def learning(options):
 
         table("Device", "Accuracy", "Time", "aihwkit's accuracy", "Its time", "Ratio (target)")
         for case in mnist_task.CASES:
-            compared(case, case, 1 if options.quick else _SEEDS, 1)
+            compared(case, case, 1 if options.quick else _SEEDS, _TARGET)
         for tile in () if options.quick else _TILES:
-            compared(f"Gokmen-Vlasov, 22 nm wires, tiles of {tile}", "Gokmen-Vlasov", 1, 10, tile)
+            title = f"Gokmen-Vlasov, 22 nm wires, tiles of {tile}"
+            compared(title, "Gokmen-Vlasov", 1, _WIRED_TARGET, tile)
 
 
 def _seconds(runs):

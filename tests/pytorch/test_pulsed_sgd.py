@@ -6,6 +6,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
+from crossbar.training import updates
 
 FINE = cb.Hardware().set({"pulse.step": 1e-5})
 
@@ -176,6 +177,35 @@ def test_the_weights_show_what_half_selected_pulses_have_done():
     optimiser.step()
     assert (analog.weight[:, 1:] != before[:, 1:]).all()
     assert_close(analog(torch.eye(3)), analog.weight.T + analog.bias)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
+def test_weights_of_any_precision_show_all_their_tiles_and_one_change_is_noticed(dtype):
+    torch.manual_seed(0)
+    hardware = FINE.set({"pulse.step": 0.01, "tile.rows": 11, "tile.cols": 6})
+    analog = cb.torch.convert(nn.Linear(25, 7, bias=False).to(dtype), hardware).train()
+    optimiser = cb.torch.PulsedSGD(analog, 0.1)
+    before = analog.weight.detach().clone()
+    is_driven = torch.arange(25) % 3 > 0
+    analog(is_driven.to(dtype)).sum().backward()
+    optimiser.step()
+    assert torch.equal((analog.weight != before).any(dim=0), is_driven)
+    assert_close(analog(torch.eye(25, dtype=dtype)), analog.weight.T)
+    analog.weight.data[-1, -1] += 0.1
+    with pytest.raises(cb.InputError, match="has been changed"):
+        optimiser.step()
+
+
+def test_trains_that_are_drawn_in_pieces_have_every_slot(monkeypatch):
+    monkeypatch.setattr(updates, "_DRAWS_AT_ONCE", 15)  # three slots
+    analog = cb.torch.convert(nn.Linear(3, 2), FINE).train()
+    optimiser = cb.torch.PulsedSGD(analog, 1.0, cb.Updates(train_length=4), weight_range=1)
+    before = analog.weight.detach().clone()
+    # Each example asks for more steps than it has slots, so its lines fire in every one.
+    analog(torch.tensor([[1.0, 0, -1], [0, 0, 0], [1, 1, 0]])).sum().backward()
+    optimiser.step()
+    steps = (analog.weight - before) / (2 * FINE.pulse.step)
+    assert steps.round().tolist() == 2 * [[-8, -4, 4]]
 
 
 def test_a_zero_at_the_end_of_the_range_is_refused():

@@ -1,5 +1,7 @@
 """The kernel that reads a learning layer, against the layer's full equations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import crossbar as cb
+from crossbar.circuit.reads import changing
 from crossbar.circuit.reads.changing import ChangingLayer
 from crossbar.circuit.reads.solved import SolvedLayer
 from crossbar.training.design import Reach, backward_chip, learning_chip
@@ -56,6 +59,39 @@ def test_it_gives_the_full_solution(effects, inputs, channels, backward):
     expected = SolvedLayer(layer).read(states, np.arange(3))
     assert_allclose(ours[0], expected[0], atol=1e-7)
     assert_allclose(ours[1], expected[1], rtol=1e-7, atol=1e-15)
+
+
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("metered", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"cell.r_switch": 500},
+        {"wire.r_row": 3, "wire.r_col": 5, "array.r_sense": 10, "amplifier.offset_sigma": 2e-3},
+        {"wire.r_row": 2e4, "wire.r_col": 1e4, "dac.bits": 3, "dac.serial": True},
+    ],
+)
+def test_many_reads_of_many_tiles_follow_their_cells(settings, metered, backward, monkeypatch):
+    monkeypatch.setattr(changing, "_CELLS_AT_ONCE", 10_000)  # for several stacks, in threads
+    rng = np.random.default_rng(0)
+    layer = layer_of(settings | {"tile.rows": 70, "tile.cols": 72}, 220, 40, backward, rng)
+    arrays = {each.array: replace(each.array, g=each.array.g.copy()) for each in layer.stacks}
+    stacks = tuple(replace(each, array=arrays[each.array]) for each in layer.stacks)
+    layer = replace(layer, stacks=stacks)
+    states = {"y": rng.uniform(-1, 1, (70, 40))} if backward else {"x": rng.random((70, 220))}
+    ours = ChangingLayer(layer, solves_noise=False, metered=metered)
+    monkeypatch.delattr(changing, "SolvedLayer")
+    before, _ = ours.read(states, np.arange(70))
+    for array in arrays.values():
+        array.g[:] *= rng.uniform(0.5, 1, array.shape)
+    ours.cells_changed()
+    nets, watts = ours.read(states, np.arange(70))
+    expected = SolvedLayer(layer).read(states, np.arange(70))
+    assert not np.allclose(nets, before)
+    assert_allclose(nets, expected[0], atol=1e-7)
+    if metered:
+        assert_allclose(watts, expected[1], rtol=1e-7)
 
 
 @pytest.mark.parametrize("backward", [False, True])
