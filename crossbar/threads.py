@@ -97,16 +97,16 @@ def workers(count: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def threaded(work: Callable[[T], R], pieces: Sequence[T], on_cpu: bool = True) -> list[R]:
+def threaded(work: Callable[[T], R], pieces: Sequence[T], in_threads: bool = True) -> list[R]:
     """The result of `work` on each piece, in order.
 
     BLAS gets one thread meanwhile, and so does a nested call.
 
     Args:
-        on_cpu: False keeps a GPU's work in the caller's thread, whose stream keeps it in order.
+        in_threads: False keeps a GPU's work in the caller's thread, whose stream keeps it in order.
     """
     keep_freed_memory()
-    if on_cpu and len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
+    if in_threads and len(pieces) > 1 and (threads := min(thread_count(), len(pieces))) > 1:
         with _ONE_BLAS_THREAD, workers(threads) as pool:
             return list(pool.map(work, pieces))
     return list(map(work, pieces))

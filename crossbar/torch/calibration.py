@@ -14,9 +14,10 @@ from crossbar.networks.statistics import Statistics, for_accelerators, tails_spa
 from crossbar.numeric import Floats, random_stream
 from crossbar.tensors import indices_for, like, to_numpy
 from crossbar.torch.hashes import row_hashes
-from crossbar.torch.operands import Operand
+from crossbar.torch.operands import Operand, Rows
 from crossbar.torch.precision import full_precision
 from crossbar.torch.recipe import LayerRanges
+from crossbar.torch.tensors import Tensors
 
 _TYPICAL_ROWS = 2048
 _EXTREME_ROWS = 8
@@ -123,7 +124,7 @@ def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> La
 
 def _following(ranges: LayerRanges | None, weights: Tensor, inputs: Operand) -> LayerRanges | None:
     pieces = inputs.pieces(sum(weights.shape))
-    ends = [_ends_of(piece, piece.times(weights, None)) for piece in pieces]
+    ends = [_ends_of(piece, _nets_of(piece, weights)) for piece in pieces]
     needed = _extents_of(ends)
     if ranges and not np.isfinite(needed).all():
         return ranges
@@ -175,6 +176,12 @@ def _sketch(weight: Tensor, bias: Tensor | None) -> Floats:
     with full_precision(weight.device):
         outputs = to_numpy(weights @ like(probes, weights)).ravel()
     return outputs if bias is None else np.r_[outputs, to_numpy(bias.float())]
+
+
+def _nets_of(inputs: Operand, weights: Tensor) -> Tensor:
+    if isinstance(inputs, Rows):
+        return Tensors(weights.device, weights.dtype).product(weights, inputs.values.T).T
+    return inputs.times(weights, None)
 
 
 def _ends_of(inputs: Operand, nets: Tensor) -> Tensor:

@@ -22,24 +22,28 @@ class AddedRead(torch.autograd.Function):
         volts: Tensor,
         kernel: Kernel,
         to_adcs: Callable[[Tensor], Tensor],
+        product: Callable[[Tensor, Tensor], Tensor],
     ) -> Tensor:
         passes = kernel(outputs.detach(), matrix.detach(), volts.detach())
         ctx.mark_dirty(outputs)
         ctx.save_for_backward(matrix, volts, passes)
         ctx.to_adcs = to_adcs
+        ctx.product = product
         return outputs
 
     @staticmethod
     def backward(ctx: Any, by_output: Tensor) -> tuple[Tensor | None, ...]:
         matrix, volts, passes = ctx.saved_tensors
         by_output = by_output.contiguous()  # once, as the next group is given this
-        by_adc = ctx.to_adcs(by_output) * passes
+        by_adc = ctx.to_adcs(by_output) * passes.view(torch.uint8)
         by_matrix = by_volts = None
         if ctx.needs_input_grad[1]:
-            by_matrix = torch.cat([by_adc @ volts.T, by_adc.sum(dim=1, keepdim=True)], dim=1)
+            by_matrix = torch.cat(
+                [ctx.product(by_adc, volts.T), by_adc.sum(dim=1, keepdim=True)], dim=1
+            )
         if ctx.needs_input_grad[2]:
-            by_volts = matrix[:, :-1].T @ by_adc
-        return by_output, by_matrix, by_volts, None, None
+            by_volts = ctx.product(matrix[:, :-1].T.contiguous(), by_adc)
+        return by_output, by_matrix, by_volts, None, None, None
 
 
 class SelectedRows(torch.autograd.Function):

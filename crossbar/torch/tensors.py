@@ -23,6 +23,8 @@ from crossbar.tensors import Array, to_numpy
 from crossbar.torch.fused import AddedRead, SelectedRows, add_to_rows
 from crossbar.torch.wires import marched
 
+_LARGE_PRODUCT = 2**24
+"""Multiplications."""
 _CELLS_ON_A_CPU = 2**20
 _CELLS_ON_A_GPU = 2**25
 
@@ -84,6 +86,15 @@ class Tensors(ArrayLibrary):
     def repeated(self, column: Tensor, reads: int) -> Tensor:
         return column.repeat(1, reads)
 
+    def product(self, first: Tensor, second: Tensor) -> Tensor:
+        """first @ second. On AMD's processors, our kernel takes two thirds of PyTorch's time."""
+        is_recorded = torch.is_grad_enabled() and (first.requires_grad or second.requires_grad)
+        if is_recorded or not self.is_cpu or len(first) * second.numel() < _LARGE_PRODUCT:
+            return first @ second
+        return self._times_gathered(
+            first.detach(), Gathered.of(second.numpy(force=True)), squares=False
+        )
+
     def _times_gathered(self, matrix: Tensor, volts: Gathered, squares: bool) -> Tensor:
         return torch.from_numpy(volts.times(matrix.numpy(), squares, self._pool))
 
@@ -143,7 +154,7 @@ class Tensors(ArrayLibrary):
             return None if passes is None else torch.from_numpy(passes)
 
         if has_gradient:
-            AddedRead.apply(*tensors, kernel, self.sparse(read.steps.to_outputs.T))  # type: ignore[no-untyped-call]
+            AddedRead.apply(*tensors, kernel, self.sparse(read.steps.to_outputs.T), self.product)  # type: ignore[no-untyped-call]
         else:
             kernel(*tensors)
 

@@ -62,6 +62,8 @@ class Terminals(NamedTuple):
 
 
 GROUNDED = Terminals()
+EACH_LINE = object()
+"""In place of a side's volts: one volt on each of its lines in turn, which gives its admittance."""
 Solver = Callable[[Array, Resistances, Terminals], tuple[Array, Terminals]]
 """See `solve_arrays`."""
 
@@ -94,25 +96,29 @@ def solve_arrays(
     if columns < rows or (columns < _WIDE * rows and xp is np):
         return march(g, ohms, volts)
 
-    def turned(at_terminals: Terminals) -> Terminals:
-        return _each(lambda values: xp.flip(values, axis=1), Terminals(*at_terminals[::-1]))
-
     # The corner between the two sides' terminals stays in its place.
     ends = (ohms.column_ends[:, ::-1].copy(), ohms.row_ends[:, ::-1].copy())
     turned_ohms = Resistances(ohms.r_col, ohms.r_row, *ends)
-    transfer, amperes = march(xp.flip(g.mT, axis=(1, 2)), turned_ohms, turned(volts))
-    return xp.flip(transfer.mT, axis=(1, 2)), turned(amperes)
+    turned_volts = _each(lambda side: xp.flip(side, axis=1), Terminals(*volts[::-1]))
+    transfer, amperes = march(xp.flip(g.mT, axis=(1, 2)), turned_ohms, turned_volts)
+    by_side = (
+        None if given is None else xp.flip(side, axis=(1, 2) if given is EACH_LINE else 1)
+        for given, side in zip(volts, amperes[::-1], strict=True)
+    )
+    return xp.flip(transfer.mT, axis=(1, 2)), Terminals(*by_side)
 
 
-def on_each_line(g: Array, axis: int) -> Array:
-    """A volt on each row or column of some arrays in turn, (arrays, lines, lines)."""
+def _on_each_line(g: Array, axis: int) -> Array:
+    """The volts that `EACH_LINE` stands for, (arrays, lines, lines)."""
     xp = namespace(g)
     lines = g.shape[axis]
     return xp.broadcast_to(xp.eye(lines, dtype=g.dtype, device=g.device), (len(g), lines, lines))
 
 
 def _each(change: Callable[[Array], Array], at_terminals: Terminals) -> Terminals:
-    return Terminals(*(None if side is None else change(side) for side in at_terminals))
+    return Terminals(
+        *(side if side is None or side is EACH_LINE else change(side) for side in at_terminals)
+    )
 
 
 def _condition(g: Array, ohms: Resistances) -> float:
@@ -166,7 +172,7 @@ class March:
         row_ends = like(np.broadcast_to(ohms.row_ends, (arrays, rows)), g)
         self._ladders = steps.ladders(g, row_ends, ohms.r_row, ohms.r_col)
         self._column_ends = like(ohms.column_ends[..., None], g) if ohms.column_ends.any() else None
-        self._identity = on_each_line(g, axis=2)
+        self._identity = _on_each_line(g, axis=2)
         _, g_max = extremes(without_gradient(g))
         self._plan = stages_of(rows, ohms.r_col, g_max, xp.finfo(g.dtype).bits)
         if g_max * rows * ohms.column_ends.max() > _HEAVY_END:
@@ -175,6 +181,7 @@ class March:
 
     def solve(self, volts: Terminals) -> tuple[Array, Terminals]:
         """As `solve_arrays`."""
+        volts = self._written_out(volts)
         goes_up = self._for_gradient or volts.rows is not None
         for stage in self._down(wants_admittance=self._for_gradient or volts.columns is not None):
             self._stages = [*self._stages, stage] if goes_up else [stage]
@@ -191,6 +198,7 @@ class March:
         If volts a and b on the terminals put u and w across a cell, then a · (the amperes that
         enter under b) changes by u w for each siemens of that cell.
         """
+        volts = self._written_out(volts)
         on_columns = None
         if by_amperes.columns is not None:
             on_columns = self._steps.product(volts.columns, by_amperes.columns.mT)
@@ -199,6 +207,12 @@ class March:
         if by_amperes.rows is not None:
             gradient = gradient + self._products(Terminals(volts.rows), Terminals(by_amperes.rows))
         return gradient
+
+    def _written_out(self, volts: Terminals) -> Terminals:
+        rows, columns = volts
+        if rows is EACH_LINE:
+            rows = _on_each_line(self._ladders.g, axis=1)
+        return Terminals(rows, self._identity if columns is EACH_LINE else columns)
 
     def _down(self, wants_admittance: bool) -> Iterator[Stage]:
         xp = self._xp

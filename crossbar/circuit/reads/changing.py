@@ -15,7 +15,7 @@ import numpy as np
 
 from crossbar.arrays.model import Side
 from crossbar.arrays.solvers.kernels.library import run_kernel
-from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
+from crossbar.arrays.solvers.marching import EACH_LINE, Resistances, Terminals, solve_arrays
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.circuit.converters import HALF, Quantiser
 from crossbar.circuit.layer import LayerCircuit, SignalPath, Source
@@ -143,10 +143,7 @@ class _Stack:
 def _at_the_terminals(g: Floats, wires: Wires, sensed: Side, metered: bool) -> dict[str, Floats]:
     """The matrices of a `_Path` for each of some wired arrays, (arrays, rows, columns)."""
     sides = {"among_sensed": sensed} | ({"among_driven": sensed.opposite} if metered else {})
-    volts: list[Floats | None] = [None, None]
-    for side in sides.values():
-        lines = g.shape[1 + side]
-        volts[side] = np.broadcast_to(np.eye(lines), (len(g), lines, lines))
+    volts = [EACH_LINE if side in sides.values() else None for side in Side]
     ohms = Resistances.even(wires.r_row, wires.r_col, 0.0, 0.0)
     transfer, amperes = solve_arrays(g, ohms, Terminals(*volts))
     return {"transfer": transfer} | {name: amperes[side] for name, side in sides.items()}

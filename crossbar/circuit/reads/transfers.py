@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from crossbar.arrays.solvers.marching import Resistances, Solver, Terminals, on_each_line
+from crossbar.arrays.solvers.marching import EACH_LINE, Resistances, Solver, Terminals
 from crossbar.circuit.layer import Bank, SignalPath
 from crossbar.circuit.reads.groups import TileGroup, sensor_count, spans_of
 from crossbar.circuit.reads.library import ArrayLibrary
@@ -143,7 +143,7 @@ def _steady_currents(
 
     xp = namespace(g)
     on_columns = v_sensed[..., None] if np.any(ends.volts) else None
-    volts = Terminals(on_each_line(g, axis=1) if metered else None, on_columns)
+    volts = Terminals(EACH_LINE if metered else None, on_columns)
     transfer, entering = solve(g, _resistances(path, r_input), volts)
     idle = xp.zeros_like(v_sensed[..., None]) if on_columns is None else -entering.columns
     amperes = _by_sensor(xp.concat([transfer.mT, idle], axis=2))
@@ -207,7 +207,7 @@ def _at_junctions(
     at_sensors = new((sensors, sensors))
     at_drivers = new((rows, rows + 1) if metered else (0, 0))
     for (stack, g, leads_to), own in zip(tiles, spans, strict=True):
-        volts = Terminals(on_each_line(g, axis=1) if metered else None, on_each_line(g, axis=2))
+        volts = Terminals(EACH_LINE if metered else None, EACH_LINE)
         transfer, entering = solve(g, _resistances(stack, np.zeros((1, 1))), volts)
         coupling[:, own, leads_to] = transfer
         at_sensors[leads_to[:, None], leads_to] += entering.columns[0]

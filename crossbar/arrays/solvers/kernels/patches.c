@@ -6,12 +6,14 @@
 #include "patches.h"
 
 enum { INPUTS_AT_ONCE = 128, PANELS_A_TASK = 4, READS_A_TASK = PANELS_A_TASK * PANEL };
+enum { TASKS_A_THREAD = 4, FEWEST_ROWS = 64 };
 
 typedef struct {
     Patches patches;
     long squares;        // whether each value is squared first
     const REAL *matrix;  // (rows, inputs), or with one more column for a constant
     long rows, columns;
+    long rows_a_task;
     REAL *product;    // (rows, examples * positions)
     double *largest;  // (examples * positions)
 } Product;
@@ -19,7 +21,8 @@ typedef struct {
 static void multiply_reads(void *context, long task) {
     const Product *p = context;
     long all_reads = p->patches.examples * p->patches.positions;
-    long start = task * READS_A_TASK;
+    long tasks_across = pieces(all_reads, READS_A_TASK);
+    long start = task % tasks_across * READS_A_TASK, top = task / tasks_across * p->rows_a_task;
     long reads = smaller(READS_A_TASK, all_reads - start);
     long panel_count = pieces(reads, PANEL);
     _Alignas(64) REAL panels[PANELS_A_TASK][INPUTS_AT_ONCE * PANEL];
@@ -32,7 +35,7 @@ static void multiply_reads(void *context, long task) {
             gather_panel(&p->patches, start + panel * PANEL, first, depth, values);
             for (long k = 0; p->squares && k < depth * PANEL; k++) values[k] *= values[k];
         }
-        for (long strip = 0; strip < p->rows; strip += STRIP) {
+        for (long strip = top; strip < smaller(top + p->rows_a_task, p->rows); strip += STRIP) {
             long rows = smaller(STRIP, p->rows - strip);
             const REAL *factors = p->matrix + strip * p->columns + first;
             long step = p->columns;
@@ -90,8 +93,12 @@ EXPORTED void TYPED(multiply_patches)(Job job, const REAL *nodes, long examples,
                        table_step, examples,  node_count,
                        inputs,     positions, gain_count ? gains : NULL,
                        dac};
-    Product p = {patches, squares, matrix, rows, columns, product};
-    run_tasks(job, pieces(examples * positions, READS_A_TASK), multiply_reads, &p);
+    // With few reads, the threads share out the matrix too.
+    long across = pieces(examples * positions, READS_A_TASK);
+    long down = across < TASKS_A_THREAD * job.threads ? job.threads : 1;
+    long rows_a_task = rounded_up(larger(pieces(rows, down), FEWEST_ROWS), STRIP);
+    Product p = {patches, squares, matrix, rows, columns, rows_a_task, product};
+    run_tasks(job, across * pieces(rows, rows_a_task), multiply_reads, &p);
 }
 
 EXPORTED void TYPED(largest_of_patches)(Job job, const REAL *nodes, long examples, long node_count,

@@ -46,27 +46,40 @@ static void convert_panel(const Patches *p, long read, long depth, REAL *restric
     }
 }
 
-// Fills a panel with some inputs of the reads from `read` on. The last read pads a partial one.
-static void gather_panel(const Patches *p, long read, long first, long depth,
-                         REAL *restrict panel) {
-    long position = read % p->positions;
-    if (position + PANEL <= p->positions) {
+INLINE int are_consecutive(const int32_t *nodes) {
+    int32_t differences = 0;
+    for (int k = 0; k < LANES; k++) differences |= (nodes[k] - k) ^ nodes[0];
+    return !differences;
+}
+
+// Fills one vector in each row of a panel.
+INLINE void gather_vector(const Patches *p, long read, long first, long depth, REAL *restrict to) {
+    long position = read % p->positions, all_reads = p->examples * p->positions;
+    const int32_t *offsets = p->offsets + first;
+    if (read < all_reads && position + LANES <= p->positions) {
         const REAL *example = p->nodes + read / p->positions * p->node_count;
-        for (long input = 0; input < depth; input++) {
-            const REAL *nodes = example + p->offsets[first + input];
-            const int32_t *wired_to = p->table + (first + input) * p->table_step + position;
-#pragma GCC unroll 48
-            for (int k = 0; k < PANEL; k++) panel[input * PANEL + k] = nodes[wired_to[k]];
+        const int32_t *wired_to = p->table + first * p->table_step + position;
+        int is_a_run = are_consecutive(wired_to);
+        for (long input = 0; input < depth; input++, wired_to += p->table_step, to += PANEL) {
+            const REAL *nodes = example + offsets[input];
+            if (p->table_step) is_a_run = are_consecutive(wired_to);
+            if (is_a_run) *(Vector *)to = *(const Vector *)(nodes + wired_to[0]);
+            else
+                for (int k = 0; k < LANES; k++) to[k] = nodes[wired_to[k]];
         }
-    } else {
-        for (int k = 0; k < PANEL; k++) {
-            long own = smaller(read + k, p->examples * p->positions - 1);
-            const REAL *nodes = p->nodes + own / p->positions * p->node_count;
-            const int32_t *wired_to = p->table + first * p->table_step + own % p->positions;
-            for (long input = 0; input < depth; input++)
-                panel[input * PANEL + k] =
-                    nodes[wired_to[input * p->table_step] + p->offsets[first + input]];
-        }
+        return;
     }
+    for (int k = 0; k < LANES; k++) {
+        long own = smaller(read + k, all_reads - 1);
+        const REAL *nodes = p->nodes + own / p->positions * p->node_count;
+        const int32_t *wired_to = p->table + first * p->table_step + own % p->positions;
+        for (long input = 0; input < depth; input++)
+            to[input * PANEL + k] = nodes[wired_to[input * p->table_step] + offsets[input]];
+    }
+}
+
+// Fills a panel with some inputs of the reads from `read` on. The last read pads a partial one.
+static void gather_panel(const Patches *p, long read, long first, long depth, REAL *panel) {
+    for (int k = 0; k < PANEL; k += LANES) gather_vector(p, read + k, first, depth, panel + k);
     if (p->gains) convert_panel(p, read, depth, panel);
 }
