@@ -32,6 +32,7 @@ class AddedRead(torch.autograd.Function):
         return outputs
 
     @staticmethod
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, by_output: Tensor) -> tuple[Tensor | None, ...]:
         matrix, volts, passes = ctx.saved_tensors
         by_output = by_output.contiguous()  # once, as the next group is given this

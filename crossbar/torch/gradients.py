@@ -90,6 +90,8 @@ class ThroughCells(torch.autograd.Function):
         return tuple(matrix.detach() for matrix in layer.matrices)
 
     @staticmethod
+    # A compiled step would trace the way back.
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None, None]:
         (normalised,) = ctx.saved_tensors
         keeps_graph = torch.is_grad_enabled()  # for a gradient of this gradient

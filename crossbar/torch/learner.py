@@ -253,6 +253,8 @@ class _ThroughTheChip(torch.autograd.Function):
         return products if bias is None else products.add_(bias)
 
     @staticmethod
+    # A compiled step would trace the way back.
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise InputError(

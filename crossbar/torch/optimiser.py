@@ -13,7 +13,7 @@ from crossbar.chips.pulses.array import WritingCost
 from crossbar.errors import InputError
 from crossbar.numeric import require_not_negative, require_positive
 from crossbar.torch.learner import Learner
-from crossbar.torch.modules import Layer, layers
+from crossbar.torch.modules import Layer, layers, uncompiled
 from crossbar.training.design import Reach, weight_room
 from crossbar.training.updates import Method, Updates, as_updates
 
@@ -98,11 +98,13 @@ class PulsedSGD(torch.optim.SGD):
         """The pulses so far, with their time and their energy."""
         return WritingCost.side_by_side(each.writing for each in self._learners.values())
 
+    @uncompiled
     def zero_grad(self, set_to_none: bool = True) -> None:
         super().zero_grad(set_to_none)
         for learner in self._learners.values():
             learner.pending.clear()
 
+    @uncompiled
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None
         if closure is not None:

@@ -71,10 +71,11 @@ class Observer(Protocol):
 
 def refuse_transforms() -> None:
     """A chip is made from the values of tensors, which these tools of PyTorch's do not follow."""
-    if torch._C._are_functorch_transforms_active() or torch._C._is_tracing():
+    is_traced = torch._C._is_tracing() or torch.compiler.is_exporting()
+    if is_traced or torch._C._are_functorch_transforms_active():
         raise InputError(
-            "a converted model does not run under vmap, torch.func's transforms or jit.trace; "
-            "call it on a batch, and take gradients with torch.autograd"
+            "a converted model does not run under vmap, torch.func's transforms or jit.trace, and "
+            "cannot be exported; call it on a batch, and take gradients with torch.autograd"
         )
 
 

@@ -84,3 +84,32 @@ def test_one_whole_graph_is_refused():
     analog = cb.torch.convert(Head())
     with pytest.raises(torch._dynamo.exc.Unsupported, match="disable"):
         torch.compile(analog, backend="eager", fullgraph=True)(torch.randn(3, 2, 4))
+
+
+def test_an_export_is_refused():
+    with pytest.raises(cb.InputError, match="cannot be exported"):
+        torch.export.export(cb.torch.convert(nn.Linear(4, 2)), (torch.randn(3, 4),))
+
+
+@pytest.mark.parametrize("is_pulsed", [False, True])
+def test_a_whole_step_can_be_compiled_with_its_way_back(is_pulsed):
+    plain, x = nn.Sequential(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 2)), torch.randn(5, 4)
+
+    def losses(compiled):
+        analog = cb.torch.convert(plain, "pulsed-ecram" if is_pulsed else NOISY).train()
+        if is_pulsed:
+            optimiser = cb.torch.PulsedSGD(analog, 0.1)
+        else:
+            optimiser = torch.optim.SGD(analog.parameters(), 0.1)
+
+        def step():
+            optimiser.zero_grad()
+            loss = analog(x).square().mean()
+            loss.backward()
+            optimiser.step()
+            return loss
+
+        run = torch.compile(step, backend="aot_eager", disable=not compiled)
+        return [run() for _ in range(3)]
+
+    assert_close(losses(compiled=True), losses(compiled=False))

@@ -23,7 +23,8 @@ typedef struct {
 // Some solutions at one column.
 typedef struct {
     Vector volts[SIDE_BY_SIDE], amperes[SIDE_BY_SIDE];
-    Vector to_terminal[SIDE_BY_SIDE];  // the amperes in the row, were it grounded before this cell
+    Vector
+        rises[SIDE_BY_SIDE];  // along the row's segment before it, were that grounded at its start
 } Column;
 
 // Solves one row, counted through all the arrays, and moves the solutions past it.
@@ -36,27 +37,36 @@ INLINE void cross_row(const Ladders *ladders, long row, int upwards, Column *res
     REAL r_row = ladders->r_row, r_col = ladders->r_col;
     Vector amperes[SIDE_BY_SIDE] = {0}, volts[SIDE_BY_SIDE];
     for (long k = count - 1; k >= 0; k--) {
-        REAL share = shares[k], g_seen = share * g[k];
+        Vector share = shares[k] - (Vector){0}, g_seen = share * g[k];
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
             if (upwards) columns[k].volts[v] -= r_col * columns[k].amperes[v];
             amperes[v] = share * amperes[v] + g_seen * columns[k].volts[v];
-            columns[k].to_terminal[v] = amperes[v];
+            columns[k].rises[v] = r_row * amperes[v];
         }
     }
     for (int v = 0; v < SIDE_BY_SIDE; v++) {
+        columns[0].rises[v] += ladders->row_ends[row] * amperes[v];
         volts[v] = terminal[v];
         terminal[v] = amperes[v];
     }
-    REAL r_before = r_row + ladders->row_ends[row];
-    for (long k = 0; k < count; k++, r_before = r_row) {
-        REAL share = shares[k], g_cell = upwards ? -g[k] : g[k];
+    // The next row is first read backwards, which the processor does not foresee.
+    for (long k = count; !upwards && k < 2 * count; k += 64 / sizeof(REAL)) {
+        __builtin_prefetch(g + k);
+        __builtin_prefetch(shares + k);
+    }
+    for (long k = 0; k < count; k++) {
+        REAL share = shares[k], g_cell = g[k];
         Column *column = columns + k;
         Vector across[SIDE_BY_SIDE];
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
-            volts[v] = share * volts[v] + r_before * column->to_terminal[v];
+            volts[v] = share * volts[v] + column->rises[v];
             across[v] = column->volts[v] - volts[v];
-            column->amperes[v] += g_cell * across[v];
-            if (!upwards) column->volts[v] += r_col * column->amperes[v];
+            if (upwards) {
+                column->amperes[v] -= g_cell * across[v];
+            } else {
+                column->amperes[v] += g_cell * across[v];
+                column->volts[v] += r_col * column->amperes[v];
+            }
         }
         if (products) products[k] += across[0] * across[1];
     }
