@@ -68,11 +68,11 @@ class Scheme(ABC):
 
     @abstractmethod
     def shares(self, weights: Array) -> Array:
-        """The cells' shares, (..., rows, columns), for weights from −1 to 1 by channel."""
+        """The cells' shares, (..., rows, columns), for weights from −1 to 1."""
 
     @abstractmethod
     def weights(self, g: Array) -> Array:
-        """The weights from −1 to 1, (..., rows, channels), that cells of these siemens stand for."""
+        """The weights from −1 to 1, (..., rows, channels), for cells of these siemens."""
 
     @abstractmethod
     def column_roles(self, channels: int) -> LineRoles:

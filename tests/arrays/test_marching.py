@@ -133,6 +133,4 @@ def test_the_faint_currents_of_a_tall_array_keep_their_own_precision():
 
 def test_a_square_that_needs_pivoting_is_still_divided_by():
     numerators, squares = np.array([[[1.0, 2.0]]]), np.array([[[1e-20, 1.0], [1.0, 1.0]]])
-    quotients, inverses = CompiledSteps().divide(numerators, squares)
-    assert_allclose(quotients, [[[1.0, 1.0]]])
-    assert_allclose(inverses @ squares, [np.eye(2)], atol=1e-15)
+    assert_allclose(CompiledSteps().divide(numerators, squares), [[[1.0, 1.0]]])

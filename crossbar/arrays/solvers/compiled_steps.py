@@ -1,13 +1,16 @@
 """The steps of a march on a CPU, by `kernels/march.c` and `kernels/quotient.c`."""
 
-from math import prod
+from math import acosh, ceil, prod
 
 import numpy as np
 
 from crossbar.arrays.solvers.kernels.library import Argument, Pool, run_kernel
 from crossbar.arrays.solvers.steps import Ladders, Pair, Solutions, Steps
 from crossbar.errors import SimulationError
-from crossbar.tensors import Array, namespace
+from crossbar.tensors import Array, extremes, namespace
+
+_GROWTH_IN_A_RUN = 1.0
+"""The logarithm of what rounding errors may grow by along a row; see `march.c`."""
 
 
 class CompiledSteps(Steps):
@@ -22,11 +25,15 @@ class CompiledSteps(Steps):
 
     def ladders(self, g: Array, row_ends: Array, r_row: float, r_col: float) -> Ladders:
         cells, ends = _contiguous(g), _contiguous(row_ends)
-        shares, admittances = np.empty_like(cells), np.empty_like(ends)
-        sizes = (ends.size, cells.shape[2])
+        arrays, rows, columns = cells.shape
+        growth = columns * acosh(1 + extremes(g)[1] * r_row / 2)
+        runs = max(ceil(min(growth / _GROWTH_IN_A_RUN, columns)), 1)
+        factors = np.empty((arrays, rows, columns + 2 * runs), dtype=cells.dtype)
+        admittances = np.empty_like(ends)
+        sizes = (ends.size, columns, runs)
         # It is too little work for each cell to repay threads as soon as the other kernels do.
-        self._run("solve_ladders", g, cells, ends, *sizes, r_row, shares, admittances, work=1 / 16)
-        return Ladders._make([*_beside(g, cells, shares, ends, admittances), r_row, r_col])
+        self._run("solve_ladders", g, cells, ends, *sizes, r_row, factors, admittances, work=1 / 16)
+        return Ladders._make([*_beside(g, cells, factors, ends, admittances), r_row, r_col])
 
     def march(self, ladders: Ladders, rows: range, start: Solutions) -> tuple[Solutions, Array]:
         arrays, _, solutions = start.volts.shape
@@ -46,16 +53,15 @@ class CompiledSteps(Steps):
         beyond = [Solutions(*_beside(ladders.g, *each)) for each in (first_beyond, second_beyond)]
         return (beyond[0], beyond[1]), _beside(ladders.g, products)[0]
 
-    def divide(self, numerators: Array, squares: Array) -> tuple[Array, Array]:
+    def divide(self, numerators: Array, squares: Array) -> Array:
         count, rows, size = numerators.shape
         given = _contiguous(numerators), _contiguous(squares)
-        quotients, inverses = map(np.empty_like, given)
+        quotients = np.empty_like(given[0])
         try:
-            self._run("divide", squares, count, size, rows, *given, quotients, inverses)
+            self._run("divide", squares, count, size, rows, *given, quotients)
         except SimulationError:  # it needs pivoting
             return super().divide(numerators, squares)
-        quotients, inverses = _beside(squares, quotients, inverses)
-        return quotients, inverses
+        return _beside(squares, quotients)[0]
 
     def _run(self, kernel: str, cells: Array, *arguments: Argument, work: float = 1.0) -> None:
         name = f"{kernel}_{np.asarray(cells).dtype.name}"
@@ -75,7 +81,8 @@ def _beside(other: Array, *arrays: np.ndarray) -> list[Array]:
 
 def _of_ladders(ladders: Ladders, rows: range) -> tuple[Argument, ...]:
     arrays = map(np.asarray, (ladders.g, ladders.shares, ladders.row_ends))
-    return *arrays, *ladders.g.shape, ladders.r_row, ladders.r_col, min(rows), len(rows)
+    runs = (ladders.shares.shape[2] - ladders.g.shape[2]) // 2
+    return *arrays, *ladders.g.shape, runs, ladders.r_row, ladders.r_col, min(rows), len(rows)
 
 
 def _of_solutions(solutions: Solutions) -> tuple[list[np.ndarray | None], np.ndarray]:

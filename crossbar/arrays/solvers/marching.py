@@ -145,14 +145,12 @@ class Stage(NamedTuple):
         transfer: (arrays, all the rows so far, columns), the amperes that leave those rows.
         admittance: (arrays, columns, columns), the amperes that enter the columns; None in the
             last stage if nothing needs it.
-        tops: the same shape; the columns' volts where the stage starts.
     """
 
     rows: range
     ends: Array
     transfer: Array
     admittance: Array
-    tops: Array
 
 
 class March:
@@ -230,10 +228,10 @@ class March:
             ends = self._column_ends if is_last else None
             at_the_end = below.volts if ends is None else below.volts + ends * below.amperes
             numerators = xp.concat(parts, axis=1) if len(parts) > 1 else parts[0]
-            quotients, tops = self._steps.divide(numerators, at_the_end)
+            quotients = self._steps.divide(numerators, at_the_end)
             transfer = quotients[:, : rows.stop]
             admittance = quotients[:, rows.stop :] if has_admittance else None
-            yield Stage(rows, ends, transfer, admittance, tops)
+            yield Stage(rows, ends, transfer, admittance)
 
     def _into_rows(self, drives: Array) -> Array:
         """The amperes that enter the rows under those volts, with the columns' terminals at 0 V."""
@@ -274,7 +272,8 @@ class March:
         else:
             amperes = self._times(stage.admittance, volts) - pushed
         if not stage.rows:  # such heavy ends take nearly all the volts, so subtracting would fail
-            volts = self._times(stage.tops, volts) + stage.ends * pushed
+            loaded = self._identity + stage.ends * self._stages[-2].admittance
+            volts = self._steps.divide(volts.mT, loaded.mT).mT + stage.ends * pushed
         elif stage.ends is not None:
             volts = volts - stage.ends * amperes
         return Solutions(volts, amperes, drives)

@@ -14,6 +14,7 @@ class Ladders(NamedTuple):
     Attributes:
         g: (arrays, rows, columns), siemens.
         shares: the same shape; the volts of each node of a row, over those of the node before it.
+            A subclass may keep other factors here, for its own kernels.
         row_ends: (arrays, rows), the ohms in series with each row's terminal.
         admittances: (arrays, rows), the siemens that each of those terminals sees.
         r_row, r_col: ohms a segment.
@@ -87,10 +88,9 @@ class Steps:
             products.append(xp.sum(across_first * across_second, axis=2))
         return (first, second), xp.stack(products[::-1], axis=1)
 
-    def divide(self, numerators: Array, squares: Array) -> tuple[Array, Array]:
-        """The numerators times the squares' inverses, and those inverses."""
-        inverses = namespace(squares).linalg.inv(squares)
-        return self.product(numerators, inverses), inverses
+    def divide(self, numerators: Array, squares: Array) -> Array:
+        """The numerators times the squares' inverses."""
+        return namespace(squares).linalg.solve(squares.mT, numerators.mT).mT
 
     def product(self, first: Array, second: Array) -> Array:
         return first @ second

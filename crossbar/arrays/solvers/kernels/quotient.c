@@ -17,6 +17,7 @@ typedef struct {
     long rows, width;
     REAL *pivot_rows;   // (count, width), scaled and reduced among themselves
     long first, count;  // of the pivots
+    long top;           // of the strips that are still needed
 } Tableau;
 
 static int reduce_pivot_rows(const Tableau *t) {
@@ -46,7 +47,7 @@ static int reduce_pivot_rows(const Tableau *t) {
 
 static void eliminate_from_strips(void *context, long task) {
     const Tableau *t = context;
-    long start = task * STRIPS_A_TASK * STRIP,
+    long start = t->top + task * STRIPS_A_TASK * STRIP,
          rows = smaller(STRIPS_A_TASK * STRIP, t->rows - start);
     REAL factors[STRIPS_A_TASK * STRIP][2 * PIVOTS_AT_ONCE];
     REAL *values = t->values + start * t->width;
@@ -64,7 +65,7 @@ typedef struct {
     Job job;  // of each matrix
     long size, rows;
     const REAL *numerators, *squares;
-    REAL *quotients, *inverses;
+    REAL *quotients;
 } Quotients;
 
 static void divide_one(void *context, long number) {
@@ -89,27 +90,21 @@ static void divide_one(void *context, long number) {
     for (t.first = 0; t.first < size && !has_stopped(all->job); t.first += at_once) {
         t.count = smaller(at_once, size - t.first);
         if (!reduce_pivot_rows(&t)) *all->job.status = NOT_CONVERGED;
-        run_tasks(all->job, pieces(t.rows, STRIPS_A_TASK * STRIP), eliminate_from_strips, &t);
-        memcpy(t.values + t.first * t.width, t.pivot_rows, t.count * t.width * sizeof(REAL));
+        t.top = (t.first + t.count) / STRIP * STRIP;
+        run_tasks(all->job, pieces(t.rows - t.top, STRIPS_A_TASK * STRIP), eliminate_from_strips,
+                  &t);
     }
-    for (long row = 0; row < used; row++) {
-        REAL *to = row < size ? all->inverses + (number * size + row) * size
-                              : all->quotients + (number * all->rows + row - size) * size;
-        memcpy(to, t.values + row * t.width, size * sizeof(REAL));
-    }
+    for (long row = 0; row < all->rows; row++)
+        memcpy(all->quotients + (number * all->rows + row) * size,
+               t.values + (size + row) * t.width, size * sizeof(REAL));
     release((double *)t.values);
 }
 
-// The numerators and the quotients are (count, rows, size), and the others (count, size, size).
+// The numerators and the quotients are (count, rows, size), and the squares (count, size, size).
 EXPORTED void TYPED(divide)(Job job, long count, long size, long rows, const REAL *numerators,
-                            const REAL *squares, REAL *quotients, REAL *inverses) {
+                            const REAL *squares, REAL *quotients) {
     int shares_out_matrices = count >= job.threads || size < LARGE_FROM;
-    Quotients all = {shares_out_matrices ? alone(job) : job,
-                     size,
-                     rows,
-                     numerators,
-                     squares,
-                     quotients,
-                     inverses};
+    Quotients all = {
+        shares_out_matrices ? alone(job) : job, size, rows, numerators, squares, quotients};
     run_tasks(shares_out_matrices ? job : alone(job), count, divide_one, &all);
 }

@@ -42,17 +42,17 @@ def _in_precision(real: type) -> dict[str, tuple[object, ...]]:
     wiring = (Array(np.int32), c_long, Array(np.int32), c_long, c_long)
     patches = (given, c_long, c_long, *wiring)
     dacs = (Array(np.float64), c_long, Structure)
-    ladders = (given, given, given, c_long, c_long, c_long, c_double, c_double, c_long, c_long)
+    ladders = (given, given, given, *[c_long] * 4, c_double, c_double, c_long, c_long)
     optional = Array(real, is_optional=True)
     solutions = (given, optional, optional, written)
     kernels = {
         "add_read": (*patches, *dacs, Structure, given, c_long, written),
-        "divide": (c_long, c_long, c_long, given, given, written, written),
+        "divide": (c_long, c_long, c_long, given, given, written),
         "largest_of_patches": (*patches, Array(np.float64, is_written=True)),
         "march": (*ladders, c_long, *solutions, c_long, written),
         "march_pair": (*ladders, c_long, *solutions, *solutions, written),
         "multiply_patches": (*patches, *dacs, c_long, given, c_long, c_long, written),
-        "solve_ladders": (given, given, c_long, c_long, c_double, written, written),
+        "solve_ladders": (given, given, c_long, c_long, c_long, c_double, written, written),
     }
     return {f"{name}_{real.__name__}": types for name, types in kernels.items()}
 
