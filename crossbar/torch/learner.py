@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from crossbar.chips.pulses.array import WritingCost
 from crossbar.chips.pulses.cells import State
@@ -19,6 +18,7 @@ from crossbar.errors import InputError
 from crossbar.hardware.spec import Hardware
 from crossbar.numeric import Floats, random_stream
 from crossbar.torch.operands import Operand, Rows
+from crossbar.torch.precision import product
 from crossbar.torch.recipe import LearntCells, Recipe, bare_layer
 from crossbar.training.design import WEIGHT_ROOM, Reach, learning_chip
 from crossbar.training.hardware import hardware_for_learning
@@ -178,7 +178,7 @@ class Learner:
         Random probes tell that without forming the products.
         """
         probes = torch.from_numpy(self._probes).to(gradient)
-        wanted = _as_array(linear(probes, gradient), "gradients").ravel()
+        wanted = _as_array(product(probes, gradient.T), "gradients").ravel()
         tolerance = max(_SAME_GRADIENT, 4 * torch.finfo(gradient.dtype).eps)
         found = np.zeros(wanted.shape)
         for count, (rows, errors) in enumerate(reversed(self.pending), 1):
@@ -268,7 +268,7 @@ class _ThroughTheChip(torch.autograd.Function):
             by_rows = torch.from_numpy(context.learner.backward(errors)).to(gradient)
         if for_weight:
             context.learner.pending.append((context.rows, errors))
-            by_weight = gradient.T @ context.saved_tensors[0]
+            by_weight = product(gradient.T, context.saved_tensors[0])
         return by_rows, by_weight, gradient.sum(dim=0) if for_bias else None, None
 
 

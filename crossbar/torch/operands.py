@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.numeric import Ints
+from crossbar.torch.precision import convolutions_lose_bits, layer_product
 from crossbar.torch.replays import may_be_repeated
 
 _VALUES_AT_ONCE = 2**22
@@ -120,7 +121,7 @@ class Rows(Operand):
         return transposed(outputs)
 
     def times(self, weight: Tensor, bias: Tensor | None) -> Tensor:
-        return functional.linear(self.values, weight, bias)
+        return layer_product(self.values, weight.T, bias)
 
     def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
         values = self.values
@@ -151,9 +152,8 @@ class Patches(Operand):
         return windows.reshape(self.values.shape[1] * prod(self.kernel), self.reads)
 
     def times(self, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if not self.values.is_cpu:
-            # By default a GPU's convolutions keep only ten bits of each number.
-            outputs = self.shaped(weight @ self.by_line())
+        if convolutions_lose_bits(self.values):
+            outputs = self.shaped(layer_product(weight, self.by_line()))
             return outputs if bias is None else outputs + self.by_channel(bias)
         convolve = (functional.conv1d, functional.conv2d, functional.conv3d)[len(self.kernel) - 1]
         kernels = weight.reshape(len(weight), -1, *self.kernel)

@@ -15,6 +15,7 @@ from crossbar.torch.isolation import call_on_copy, scratch_copy, seeded_draws
 from crossbar.torch.modules import Layer, layers
 from crossbar.torch.observing import observed
 from crossbar.torch.operands import Operand, Rows
+from crossbar.torch.precision import product
 from crossbar.torch.recipe import LayerRanges
 from crossbar.torch.tiles import Matrix, Tiles
 
@@ -103,7 +104,7 @@ def _ever_smaller(matrix: Matrix) -> Iterator[Matrix]:
 
 def _ranges_of(matrix: Matrix, rows: Tensor) -> LayerRanges:
     finder = RangeFinder()
-    finder.add(Rows(rows), rows @ matrix.weight.T)
+    finder.add(Rows(rows), product(rows, matrix.weight.T))
     ranges = finder.ranges(matrix.weight, "probes")
     assert ranges
     return fixed(ranges, matrix.weight, matrix.bias)

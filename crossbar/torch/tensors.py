@@ -21,6 +21,7 @@ from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
 from crossbar.tensors import Array, to_numpy
 from crossbar.torch.fused import AddedRead, SelectedRows, add_to_rows
+from crossbar.torch.precision import product
 from crossbar.torch.wires import marched
 
 _LARGE_PRODUCT = 2**24
@@ -90,10 +91,15 @@ class Tensors(ArrayLibrary):
         """first @ second. On AMD's processors, our kernel takes two thirds of PyTorch's time."""
         is_recorded = torch.is_grad_enabled() and (first.requires_grad or second.requires_grad)
         if is_recorded or not self.is_cpu or len(first) * second.numel() < _LARGE_PRODUCT:
-            return first @ second
+            return product(first, second)
         return self._times_gathered(
             first.detach(), Gathered.of(second.numpy(force=True)), squares=False
         )
+
+    def affine(self, matrix: Tensor, volts: Array) -> Tensor:
+        if isinstance(volts, Gathered):
+            return super().affine(matrix, volts)
+        return product(matrix[:, :-1], volts, matrix[:, -1:])
 
     def _times_gathered(self, matrix: Tensor, volts: Gathered, squares: bool) -> Tensor:
         return torch.from_numpy(volts.times(matrix.numpy(), squares, self._pool))
