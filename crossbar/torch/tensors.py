@@ -2,8 +2,8 @@
 
 import ctypes
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from torch import Tensor
 from crossbar.arrays.solvers.compiled_steps import CompiledSteps
 from crossbar.arrays.solvers.kernels.library import Pool
 from crossbar.arrays.solvers.marching import Resistances, Terminals, solve_arrays
-from crossbar.arrays.solvers.steps import Steps
 from crossbar.circuit.reads.fused import FusedRead, FusedSteps
 from crossbar.circuit.reads.gathered import Gathered
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Floats, Ints
 from crossbar.tensors import Array, to_numpy
 from crossbar.torch.fused import AddedRead, SelectedRows, add_to_rows
+from crossbar.torch.gpu.read import TritonRead, has_read_kernel
+from crossbar.torch.gpu.steps import steps_for
 from crossbar.torch.precision import product
 from crossbar.torch.wires import marched
 
@@ -53,6 +54,7 @@ class Tensors(ArrayLibrary):
 
     device: torch.device
     dtype: torch.dtype
+    _tables: dict[int, "_Tables"] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def is_cpu(self) -> bool:
@@ -125,6 +127,8 @@ class Tensors(ArrayLibrary):
     def root(self, variance: Tensor) -> Tensor:
         return variance.clamp_(min=0).sqrt_()
 
+    # Its tables are kept, and those made in inference mode could not serve a later gradient.
+    @torch.inference_mode(False)
     def sparse(self, matrix: csc_array) -> Callable[[Tensor], Tensor]:
         by_row = matrix.tocsr()
         counts = np.diff(by_row.indptr)
@@ -144,13 +148,16 @@ class Tensors(ArrayLibrary):
         return isinstance(values, Tensor) and values.requires_grad
 
     def fuses(self, steps: FusedSteps) -> bool:
-        return self.is_cpu
+        return self.is_cpu or has_read_kernel(self.device, self.dtype)
 
     def add_fused(self, outputs: Tensor, matrix: Tensor, volts: Array, read: FusedRead) -> None:
         tensors = (outputs, matrix, volts)
         has_gradient = torch.is_grad_enabled() and any(map(self.has_gradient, tensors))
+        tables = self._tables_of(read.steps)
 
         def kernel(outputs: Tensor, matrix: Tensor, volts: Array) -> Array:
+            if not self.is_cpu:
+                return tables.for_triton.add_to(read, has_gradient, outputs, matrix, volts)
             gathered = (
                 volts if isinstance(volts, Gathered) else Gathered.of(volts.numpy(force=True))
             )
@@ -160,9 +167,15 @@ class Tensors(ArrayLibrary):
             return None if passes is None else torch.from_numpy(passes)
 
         if has_gradient:
-            AddedRead.apply(*tensors, kernel, self.sparse(read.steps.to_outputs.T), self.product)  # type: ignore[no-untyped-call]
+            AddedRead.apply(*tensors, kernel, tables.to_adcs, self.product)  # type: ignore[no-untyped-call]
         else:
             kernel(*tensors)
+
+    def _tables_of(self, steps: FusedSteps) -> "_Tables":
+        tables = self._tables.get(id(steps))
+        if tables is None or tables.steps is not steps:  # a copy has its original's ids
+            tables = self._tables[id(steps)] = _Tables(steps, Tensors(self.device, self.dtype))
+        return tables
 
     @property
     def cells_at_once(self) -> int:
@@ -175,8 +188,24 @@ class Tensors(ArrayLibrary):
     def solve_arrays(
         self, g: Tensor, ohms: Resistances, volts: Terminals
     ) -> tuple[Tensor, Terminals]:
-        steps = CompiledSteps(self._pool) if self.is_cpu else Steps()
+        steps = CompiledSteps(self._pool) if self.is_cpu else steps_for(g)
         return solve_arrays(g, ohms, volts, partial(marched, steps))
+
+
+@dataclass
+class _Tables:
+    """What a group's fused read and its gradient keep on the device, from their first use."""
+
+    steps: FusedSteps
+    library: Tensors
+
+    @cached_property
+    def for_triton(self) -> TritonRead:
+        return TritonRead(self.steps, self.library.device, self.library.dtype)
+
+    @cached_property
+    def to_adcs(self) -> Callable[[Tensor], Tensor]:
+        return self.library.sparse(self.steps.to_outputs.T)
 
 
 def _sum_of_terms(terms: list[tuple[Tensor, Tensor | slice]], values: Tensor) -> Tensor:

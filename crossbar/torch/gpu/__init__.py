@@ -1,0 +1,1 @@
+"""Triton kernels for the march and the read. Only the modules named `*_kernels` import Triton."""
