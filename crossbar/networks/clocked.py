@@ -90,7 +90,9 @@ def run_sweep(
                 network, neurons, states[moving], update_ticks, their_noise
             )
             return trial_states, trial_nets
-        first_change = due_on.min(initial=due_on.max(), where=changed.any(axis=0))
+        first_change = due_on.min(
+            initial=due_on.max(), where=changed.any(axis=0) & (due_on != NEVER)
+        )
         done = (due_on != NEVER) & (due_on <= first_change)
         states[:, done] = trial_states[:, done]
         nets[:, done] = trial_nets[:, done]

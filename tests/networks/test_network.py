@@ -92,3 +92,10 @@ def test_olam_is_the_pseudo_inverse():
 def test_the_wrong_kind_of_argument(call, message):
     with pytest.raises(cb.InputError, match=message):
         call()
+
+
+def test_a_loop_that_overflows_in_the_middle_of_a_sweep_is_an_error():
+    rng = np.random.default_rng(0)
+    network = cb.hardwired(rng.normal(size=(30, 30)) ** 9, activation="linear")
+    with pytest.raises(cb.SimulationError, match="grows without bound"):
+        cb.program(network, samples=rng.uniform(-1, 1, (2, 30)))
