@@ -44,7 +44,8 @@ def _limits_of_least_error(weights: Array, noise: float) -> Array:
     xp = namespace(weights)
     rows = max(_WEIGHTS_AT_ONCE // weights.shape[1], 1) if is_on_cpu(weights) else len(weights)
     pieces = (without_gradient(weights[top : top + rows]) for top in range(0, len(weights), rows))
-    return xp.vecdot(weights, xp.concat([_last_step(each, noise) for each in pieces]))[:, None]
+    shares = xp.concat([_last_step(each, noise) for each in pieces])
+    return xp.sum(weights * shares, axis=1, keepdims=True)
 
 
 def _last_step(weights: Array, noise: float) -> Array:

@@ -123,13 +123,12 @@ def test_no_product_of_a_model_may_be_rounded(
         leave_the_cpu(monkeypatch)
     model = nn.Sequential(nn.Conv1d(2, 3, 3), nn.Flatten(), nn.Linear(9, 4))
     x = torch.randn(20, 2, 5)
-    unclipped = {"mapping.clip": 0}  # the gradient of the limit is left to the user's setting
     choose(setting)
     before = settings_now()
     with Products() as products:
         analog = cb.torch.convert(
             model,
-            hardware(ERRORS, EFFECTS[effect], unclipped),
+            hardware(ERRORS, EFFECTS[effect]),
             calibration=x if is_calibrated else None,
             fresh_errors=True,
         )
