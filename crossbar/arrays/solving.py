@@ -17,6 +17,8 @@ _CHUNK_CELLS = 2**15
 """The cells that one thread iterates on at a time."""
 _CHUNK_CELLS_ON_A_GPU = 2**22
 _USUAL_ITERATIONS = 10
+_HEAVIEST_END = 1e3
+"""Times the resistance of a line's cells in parallel. Iterating errs by the square of that."""
 _FAINT = 1e-3
 """Iterating is exact only beside the currents within the array. Those that leave it may be far
 smaller, as when the far row of a tall array is driven and the other rows take nearly all."""
@@ -145,6 +147,9 @@ class AdaptiveSolver:
         self._cells = array.g.size
         # Costs are measured nanoseconds, of which only the ratios matter.
         self._budget = self._cells * (100 + min(array.shape)) + 20 * sum(array.shape) ** 2
+        ends = max(array.r_end(side) * array.shape[side.opposite] for side in Side)
+        if ends and ends * array.g.max() > _HEAVIEST_END:
+            self._budget = 0
 
     def outflow(self, side: Side, near: Floats, far: Floats) -> Floats:
         if not self._mesh.is_ready(near) and self._afford_iterating(side, near, far):

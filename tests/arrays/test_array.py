@@ -52,6 +52,14 @@ def test_driver_resistance_is_on_the_rows(engine):
     assert_allclose(cb.Array(PINNED, 10, 20, r_driver=100).currents([[1, 0.5]]), solution.currents)
 
 
+@pytest.mark.parametrize("r_driver", [1e6, 1e9])
+def test_the_cells_behind_a_huge_driver_resistance_have_their_currents(r_driver):
+    g = np.random.default_rng(0).uniform(1e-4, 1e-3, (64, 64))
+    solution = cb.solve(g, np.ones((1, 64)), wired(1, 0, array__r_driver=r_driver), nodes=True)
+    _, into_columns = nodal.inflows(g, np.ones(64), np.zeros(64), 1, 0, [r_driver] * 64, [0] * 64)
+    assert_close(solution.cell_currents[0].sum(axis=0), -into_columns, 1e-7)
+
+
 def test_sense_resistance_is_on_the_columns(engine):
     solution = cb.solve(PINNED, [[1, 0.5]], wired(0, 0, array__r_sense=100), engine=engine)
     assert_allclose(solution.currents[0], [1, 0.5] @ PINNED / (1 + 100 * PINNED.sum(axis=0)))

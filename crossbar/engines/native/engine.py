@@ -98,7 +98,12 @@ class Native:
             by_rows = solver.outflow(Side.ROWS, on_rows, on_columns)
             by_columns = solver.outflow(Side.COLUMNS, on_columns, on_rows)
             outflow = np.hstack([by_rows, by_columns])
-        node_volts = array.node_volts(volts, array.cell_currents(volts)) if nodes else None
+        node_volts = None
+        if nodes:
+            # Large terminal resistors take nearly all the volts, and iterating would lose the rest.
+            bare = array.behind(0.0, 0.0)
+            within = volts + outflow * np.repeat(list(map(array.r_end, Side)), array.shape)
+            node_volts = bare.node_volts(within, bare.cell_currents(within))
         return SolvedArray(self.name, outflow, node_volts)
 
     def recall(self, chip: Chip, stimulus: Stimulus, progress: Progress = quiet) -> Trace:
