@@ -16,6 +16,7 @@ from benchmarks.measure import measure, together
 from benchmarks.networks import networks
 from benchmarks.on_chip import learning
 from benchmarks.tables import against, error, memory, row, seconds, table
+from benchmarks.training import programming, transformer
 from crossbar.arrays.solvers.kernels.library import runnable_builds
 from crossbar.engines.ngspice.session import Session
 from crossbar.numeric import engineering
@@ -31,7 +32,7 @@ def arrays(options):
     )
     cases = [((64, 64), 100, 60), ((60, 70), 100, 60), ((256, 256), 1000, 1000)]
     if not options.quick:
-        cases += [((250, 262), 1000, 1000), ((512, 512), 1, 300), ((500, 520), 1, 300)]
+        cases += [((250, 262), 1000, 2500), ((512, 512), 1, 300), ((500, 520), 1, 300)]
         cases += [((1024, 1024), None, 150), ((1000, 1050), None, 150)]
     for shape, inputs, target in cases:
         name = f"{shape[0]}×{shape[1]}, "
@@ -52,6 +53,17 @@ def arrays(options):
             second = seconds(sparse), against(sparse.seconds / ours.seconds, None)
         first = seconds(peer), against(peer.seconds / ours.seconds, target)
         row(name, seconds(ours), *first, *second, error(ours, peer, 1e-9), memory(ours.peak))
+
+
+def marching(options):
+    table("Transfer matrix", "By marching", "By the reduction", "Ratio (target)", "Difference")
+    cases = [((128, 128), 3), ((64, 64), None), ((100, 300), None), ((300, 100), None)]
+    cases += [] if options.quick else [((512, 512), None), ((1024, 1024), 2)]
+    for shape, target in cases:
+        marched, reduced = (measure(work.transfer_matrix, shape, each) for each in (False, True))
+        ratio = against(reduced.seconds / marched.seconds, target)
+        name = "{}×{}".format(*shape)
+        row(name, seconds(marched), seconds(reduced), ratio, error(marched, reduced, 1e-12))
 
 
 def reuse(options):
@@ -234,9 +246,12 @@ def main():
         part.__name__: part
         for part in (
             arrays,
+            marching,
             reuse,
             scaling,
             networks,
+            transformer,
+            programming,
             learning,
             circuits,
             sizes,
@@ -253,6 +268,7 @@ def main():
     parser.add_argument(
         "--aihwkit-python", help="an interpreter with aihwkit 1.1 and PyTorch 2.10, for learning"
     )
+    parser.add_argument("--device", default="cpu", help="where the transformer runs, such as cuda")
     options = parser.parse_args()
     with Session(60) as session:
         blas = ", ".join(

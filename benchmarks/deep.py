@@ -27,7 +27,7 @@ _SETTINGS = {
     "noise": {"cell.read_sigma": READ_SIGMA},
     "converters": {"dac.bits": BITS, "adc.bits": BITS},
 }
-_LIKE_THE_PEERS = {
+LIKE_THE_PEERS = {
     "dac.range": "static",
     "adc.coverage": 1.0,
     "mapping.clip": 0.0,
@@ -53,27 +53,16 @@ class _Block(nn.Module):
         return torch.relu(self.second(torch.relu(self.first(x))) + self.shortcut(x))
 
 
-def _resnet(stem, widths, depth, classes):
-    """The residual networks of He, Zhang, Ren and Sun (2016)."""
+def resnet20():
+    """The residual network for CIFAR-10 of He, Zhang, Ren and Sun (2016)."""
     torch.manual_seed(0)
-    channels = [widths[0], *np.repeat(widths, depth).tolist()]
-    blocks = map(_Block, channels, channels[1:])
-    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes)
-    model = nn.Sequential(*stem(), *blocks, *head)
+    channels = [16, *np.repeat((16, 32, 64), 3).tolist()]
+    blocks = list(map(_Block, channels, channels[1:]))
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)
+    model = nn.Sequential(_convolution(3, 16, 3, 1), nn.ReLU(), *blocks, *head)
     with torch.no_grad():
         model(_images(32, seed=1))  # which sets the batch normalisations
     return model.eval().requires_grad_(False)
-
-
-def resnet20():
-    return _resnet(lambda: (_convolution(3, 16, 3, 1), nn.ReLU()), (16, 32, 64), 3, 10)
-
-
-def resnet18():
-    def stem():
-        return _convolution(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)
-
-    return _resnet(stem, (64, 128, 256, 512), 2, 1000)
 
 
 def _images(count, seed=0):
@@ -81,10 +70,7 @@ def _images(count, seed=0):
 
 
 def _hardware(effects, columns=0):
-    hardware = crossbar.Hardware()
-    # The older commit that `programming` is held against lacks some of these keys.
-    known = hardware.settings()
-    hardware = hardware.set({key: value for key, value in _LIKE_THE_PEERS.items() if key in known})
+    hardware = crossbar.Hardware().set(LIKE_THE_PEERS)
     hardware = hardware.set({"tile.rows": TILE_ROWS, "tile.cols": columns})
     hardware = hardware.set({"cell.programming_sigma": PROGRAMMING_SIGMA})
     for effect in effects:
@@ -132,16 +118,6 @@ def compare(count, effects):
     network = crossbar.calibrated(network, _images(16, seed=1).flatten(1).numpy())
     probes, hardware = _images(count).flatten(1).double().numpy(), _hardware(effects)
     return lambda: crossbar.compare(network, probes, hardware, engine="native").to_dict()["cost"]
-
-
-def programming():
-    """ResNet-18 onto wired 128² tiles, up to the outputs for one small image.
-
-    It has no programming error, as the commit that it is held against draws other numbers.
-    """
-    model, image, convert = resnet18(), _images(1), crossbar.torch.convert
-    hardware = _hardware(["wires"], columns=TILE_ROWS).set({"cell.programming_sigma": 0})
-    return lambda: convert(model, hardware)(image).detach().numpy()
 
 
 def reprogramming(effects):

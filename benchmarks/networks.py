@@ -1,18 +1,10 @@
-"""The tables of whole networks, beside PyTorch, the peers and this project's NumPy solvers."""
+"""The tables of whole networks, beside PyTorch and the peers."""
 
-import io
-import subprocess
-import tarfile
 from importlib.util import find_spec
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks import work
 from benchmarks.measure import measure, together
-from benchmarks.tables import against, error, memory, row, seconds, table
+from benchmarks.tables import against, memory, row, seconds, table
 
-BEFORE_THE_KERNELS = "2b4d534"
-"""The last commit that solved arrays in NumPy, and read noise with a solve for each read."""
 IMAGES = 64
 COMPARED_IMAGES = 256
 _ROUNDS = 3
@@ -23,7 +15,6 @@ def networks(options):
     _programming()
     if not options.quick:
         _memory()
-        _against_numpy()
 
 
 def _resnet20(rounds, quick):
@@ -67,7 +58,7 @@ def _resnet20(rounds, quick):
     compared("Exact wires", "wires", "CrossSim, wires", 1000)
     compared("Wires and read noise", "wires and noise", "CrossSim, read noise", 300)
     compared("8-bit DACs and ADCs", "converters", "CrossSim, converters", 2)
-    compared("`crossbar.compare`, no wires", "compare", "CrossSim", 1)
+    compared("`crossbar.compare`, no wires", "compare", "CrossSim", 2)
     compared("`crossbar.torch.compare`, no wires", "torch compare", "CrossSim", 1)
 
 
@@ -102,32 +93,3 @@ def _memory():
     ):
         few, many = (measure(prepare, count, ["wires", "noise"], *more) for count in (64, 640))
         row(title, memory(few.peak), memory(many.peak), against(many.peak / few.peak, 1.1, True))
-
-
-def _against_numpy():
-    from benchmarks import deep
-
-    noisy = (work.layers, (784, 128, 10), 5000, {"cell.read_sigma": 0.02})
-    table("Work", "Now", "In NumPy", "Ratio (target)", "Difference", "Peak memory")
-    with TemporaryDirectory() as folder:
-        archive = [
-            "git",
-            "-C",
-            Path(__file__).parents[1],
-            "archive",
-            BEFORE_THE_KERNELS,
-            "crossbar",
-        ]
-        sources = subprocess.run(archive, stdout=subprocess.PIPE, check=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(sources)) as files:
-            files.extractall(folder, filter="data")
-        for title, job, target, limit in (
-            ("Programming ResNet-18 on wired 128² tiles", (deep.programming,), 4, 1e-4),
-            ("784-128-10 in wired 128² tiles with read noise, 5,000 inputs", noisy, 50, 1e-2),
-        ):
-            first = measure(*job)
-            before = measure(*job, package=folder)
-            now = together(first, measure(*job))
-            ratio = against(before.seconds / now.seconds, target)
-            difference = error(now, before, limit)
-            row(title, seconds(now), seconds(before), ratio, difference, memory(now.peak))

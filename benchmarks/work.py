@@ -27,9 +27,11 @@ def native(shape, inputs):
     return lambda: array(g, SEGMENT, SEGMENT).currents(v)
 
 
-def transfer_matrix(shape):
+def transfer_matrix(shape, whole_mesh=False):
     """The answer is the matrix applied to the input that the peers get."""
     (g, v), array = _problem(shape, 1), crossbar.Array
+    if whole_mesh:
+        return lambda: v @ array(g, SEGMENT, SEGMENT).mesh[: len(g), len(g) :]
     return lambda: v @ array(g, SEGMENT, SEGMENT).transfer
 
 

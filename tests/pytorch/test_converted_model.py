@@ -1,6 +1,8 @@
 """A converted model is trained, reprogrammed, aged, saved and studied."""
 
 import sys
+from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import pytest
@@ -224,3 +226,22 @@ def test_the_manual_and_the_docstrings(tmp_path):
     ]
     assert run_docstrings(modules, torch=torch) > 20
     assert [name for name in cb.torch.__all__ if f"`{name}" not in TORCH_PAGE.read_text()] == []
+
+
+def test_the_language_example_trains_each_step_on_another_chip():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    example = run_path(Path(__file__).parents[2] / "examples/language/fine_tune_gpt2.py")
+    torch.manual_seed(0)
+    sizes = {"n_layer": 1, "n_embd": 16, "n_head": 2, "vocab_size": 50, "use_cache": False}
+    exact = GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)).eval()
+    windows = torch.randint(50, (80, 8))
+    settings = cb.Hardware().set(example["HARDWARE"])
+    analog = cb.torch.convert(exact, settings, calibration=windows[:8], fresh_errors=True)
+    example["fine_tune"](analog, exact, windows, steps=20)
+    layer, original = analog.transformer.h[0].mlp.c_fc, exact.transformer.h[0].mlp.c_fc
+    assert layer.tiles["weight"].counters["draws"] == 20
+    assert not torch.equal(layer.weight, original.weight)
+    assert torch.equal(analog.lm_head.weight, exact.lm_head.weight)
+    on_chips = example["on_test_chips"](analog, windows[:8], windows)
+    assert on_chips == pytest.approx(example["perplexity"](exact, windows), rel=0.01)
