@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
@@ -58,28 +58,32 @@ def thread_count() -> int:
     return min([cores(), *(library.num_threads for library in _blas().lib_controllers)])
 
 
-class _OneBlasThread:
-    """BLAS's limit is the whole process's. So where uses overlap, only the last to end lifts it."""
+class SharedSetting:
+    """A context that changes a setting of the whole process, and may be used in several threads.
 
-    def __init__(self) -> None:
+    Where uses overlap, the first makes the change, and only the last to end undoes it.
+    """
+
+    def __init__(self, change: Callable[[], AbstractContextManager[object]]) -> None:
+        self._change = change
         self._lock = Lock()
         self._users = 0
-        self._limit = ExitStack()
+        self._undoing = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_blas().limit(limits=1))
+                self._undoing.enter_context(self._change())
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.close()
+                self._undoing.close()
 
 
-_ONE_BLAS_THREAD = _OneBlasThread()
+_ONE_BLAS_THREAD = SharedSetting(lambda: _blas().limit(limits=1))
 
 STOP_FLAG: ContextVar[ctypes.c_int | None] = ContextVar("stop_flag", default=None)
 """In one of the `workers`, what is set once their results are no longer wanted."""

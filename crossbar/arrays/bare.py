@@ -51,7 +51,7 @@ class Array:
 
     @property
     def transfer(self) -> Floats:
-        """The amperes out of each column for a volt on each row, (rows, columns)."""
+        """The amperes out of each column for a volt on each row, (rows, columns); read-only."""
         return self._equivalent.transfer(*self._ends)
 
     def currents(self, v: ArrayLike) -> Floats:

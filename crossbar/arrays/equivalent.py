@@ -5,15 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from crossbar.arrays.model import WiredArray
-from crossbar.arrays.solvers.marching import Resistances, solve_arrays, stages_of
+from crossbar.arrays.solvers.marching import Resistances, beats_reduction, solve_arrays
 from crossbar.arrays.solvers.modes import Wires
 from crossbar.arrays.solvers.reduction import behind_ends, terminal_conductances
 from crossbar.numeric import Floats
+from crossbar.tensors import sealed
 
 _BATCH_CELLS = 2**19
-_MOST_STAGES = 4
-"""A march with more is slower than the reduction. It is also less exact if a cell conducts better
-than a segment."""
 
 
 class TerminalEquivalent:
@@ -44,13 +42,12 @@ class TerminalEquivalent:
         if ends not in self._transfers:
             wires = self._array.wires
             g = self._array.linearised().g
-            longest_segment = max(wires.r_row, wires.r_col)
-            stages = stages_of(max(self._array.shape), longest_segment, float(g.max()))
-            if self.is_reduced or len(stages) > _MOST_STAGES or g.max() * longest_segment > 1:
-                transfer = self.mesh(*ends)[: wires.rows, wires.rows :]
+            ohms = Resistances.even(wires.r_row, wires.r_col, *ends)
+            if not self.is_reduced and beats_reduction(g, ohms):
+                (transfer,), _ = solve_arrays(g, ohms)
             else:
-                (transfer,), _ = solve_arrays(g, Resistances.even(wires.r_row, wires.r_col, *ends))
-            self._transfers[ends] = np.ascontiguousarray(transfer)
+                transfer = self.mesh(*ends)[: wires.rows, wires.rows :]
+            self._transfers[ends] = sealed(np.ascontiguousarray(transfer))
         return self._transfers[ends]
 
     def mesh(self, row_end: float = 0.0, column_end: float = 0.0) -> Floats:
@@ -59,7 +56,7 @@ class TerminalEquivalent:
         if ends not in self._meshes:
             self.reduce_together([self])
             assert self._bare_mesh is not None
-            self._meshes[ends] = behind_ends(self._bare_mesh, self._array.wires.rows, *ends)
+            self._meshes[ends] = sealed(behind_ends(self._bare_mesh, self._array.wires.rows, *ends))
         return self._meshes[ends]
 
     @staticmethod

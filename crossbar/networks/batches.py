@@ -175,4 +175,5 @@ class _Batched(Trace):
         return _run_batches(self._runner, self.stimulus, 0, name).final
 
     def take(self, probes: list[int]) -> Trace:
-        return in_batches(self._runner._replace(network=self.network), self.stimulus.take(probes))
+        runner = self._runner._replace(network=self.network)
+        return in_batches(runner, self.stimulus.take(probes)).with_notes(self.notes)

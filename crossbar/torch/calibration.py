@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from crossbar.errors import InputError
+from crossbar.networks.distributions import magnitude_table
 from crossbar.networks.statistics import Statistics, for_accelerators, tails_spanning
 from crossbar.numeric import Floats, random_stream
 from crossbar.tensors import indices_for, like, to_numpy
@@ -65,16 +66,16 @@ class RangeFinder:
 
     def add(self, inputs: Operand, nets: Tensor) -> None:
         """Take in some reads, with their exact outputs less any bias."""
-        self.add_ends(inputs, _ends_of(inputs, nets))
+        self.add_bounds(inputs, _bounds_of(inputs, nets))
 
-    def add_ends(self, inputs: Operand, ends: Tensor) -> None:
-        """The same, with what `_ends_of` gives for them."""
-        if not ends[_NETS].isfinite().all():
+    def add_bounds(self, inputs: Operand, bounds: Tensor) -> None:
+        """The same, with what `_bounds_of` gives for them."""
+        if not bounds[_NETS].isfinite().all():
             raise InputError("its calibration inputs or weights are not finite")
         rows = inputs.by_line().T
-        self._extents = _union(self._extents, _extents_of([ends]))
+        self._extents = _union(self._extents, _extents_of([bounds]))
         self._typical.add(rows, torch.as_tensor(self._rng.random(len(rows)), device=rows.device))
-        for extreme, keys in zip(self._extreme, ends[_TOTALS:].abs().amax(dim=1), strict=True):
+        for extreme, keys in zip(self._extreme, bounds[_TOTALS:].abs().amax(dim=1), strict=True):
             extreme.add(rows, keys)
 
     def sample(self) -> Tensor:
@@ -124,8 +125,8 @@ def following(ranges: LayerRanges | None, weight: Tensor, inputs: Operand) -> La
 
 def _following(ranges: LayerRanges | None, weights: Tensor, inputs: Operand) -> LayerRanges | None:
     pieces = inputs.pieces(sum(weights.shape))
-    ends = [_ends_of(piece, _nets_of(piece, weights)) for piece in pieces]
-    needed = _extents_of(ends)
+    bounds = [_bounds_of(piece, _nets_of(piece, weights)) for piece in pieces]
+    needed = _extents_of(bounds)
     if ranges and not np.isfinite(needed).all():
         return ranges
 
@@ -139,14 +140,17 @@ def _following(ranges: LayerRanges | None, weights: Tensor, inputs: Operand) -> 
             return ranges
 
     finder = RangeFinder()
-    for piece, its_ends in zip(pieces, ends, strict=True):
-        finder.add_ends(piece, its_ends)
+    for piece, its_bounds in zip(pieces, bounds, strict=True):
+        finder.add_bounds(piece, its_bounds)
     if widened is None:
         return finder.ranges(weights, "probes")
     # Most often chance alone has taken a sum a little further, and longer tails are enough.
     rows = finder.sample().to(weights.dtype)
     statistics = ranges and ranges.statistics
-    if not (statistics and statistics.describes(rows, weights, len(rows))):
+    if statistics and statistics.describes(rows, weights, len(rows)):
+        # A few large inputs hardly show in the sums, and they decide `dac.coverage`.
+        statistics = replace(statistics, magnitudes=magnitude_table(rows))
+    else:
         statistics = for_accelerators(rows, weights, len(rows))
     assert statistics.scaled
     scaled = _spanning(statistics.scaled, widened[_SCALED_TOTALS], widened[_SCALED_NETS], weights)
@@ -184,7 +188,7 @@ def _nets_of(inputs: Operand, weights: Tensor) -> Tensor:
     return inputs.times(weights, None)
 
 
-def _ends_of(inputs: Operand, nets: Tensor) -> Tensor:
+def _bounds_of(inputs: Operand, nets: Tensor) -> Tensor:
     """(extents, 2, reads): each read's lowest and highest value of each kind that `extents` lists.
 
     Args:
@@ -203,8 +207,8 @@ def _ends_of(inputs: Operand, nets: Tensor) -> Tensor:
     return torch.stack([of_inputs, of_totals, of_nets, of_totals / largest, of_nets / largest])
 
 
-def _extents_of(ends: list[Tensor]) -> Floats:
-    lowest, highest = torch.cat(ends, dim=2).flatten(1).aminmax(dim=1)
+def _extents_of(bounds: list[Tensor]) -> Floats:
+    lowest, highest = torch.cat(bounds, dim=2).flatten(1).aminmax(dim=1)
     return to_numpy(torch.stack([lowest.clip(max=0), highest.clip(min=0)], dim=1))
 
 

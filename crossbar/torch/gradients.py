@@ -132,12 +132,14 @@ def _weight_gradient(
     groups = groups_of(circuit, Summing(circuit))
     by_matrix = dict(zip(groups, layer.parts_of(groups, gradients), strict=True))
     places = _places_of_tiles(chip, trims)
-    library = Tensors(normalised.device, normalised.dtype)
+    cells_at_once = Tensors(normalised.device, normalised.dtype).cells_at_once
+    if chip.hardware.compensation.wires:  # autograd then keeps a march for each step of that
+        cells_at_once //= 16
     total = torch.zeros_like(normalised)
     for same in same_tiles(groups):
         by_current = sum(_current_gradient(group, by_matrix[group]) for group in same)
         assert isinstance(by_current, Tensor)
-        banks = list(batches_of(same[0], library.cells_at_once))
+        banks = list(batches_of(same[0], cells_at_once))
         for bank, incoming in zip(
             banks, by_current.split([*map(sensor_count, banks)]), strict=True
         ):

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from crossbar.threads import SharedSetting
+
 _EXACT = ("none", "ieee")
 _HAS_BACKEND_SETTINGS = hasattr(torch.backends, "fp32_precision")
 """Before PyTorch 2.9 there is only `set_float32_matmul_precision`, which `allow_tf32` sets too."""
@@ -19,17 +21,17 @@ _HAS_BACKEND_SETTINGS = hasattr(torch.backends, "fp32_precision")
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Products keep all the bits of their tensors meanwhile."""
-    with torch.autocast(device.type, enabled=False), ExitStack() as afterwards:
-        _stop_rounding_factors(afterwards)
+    with torch.autocast(device.type, enabled=False), _WHOLE_FACTORS:
         yield
 
 
-def _stop_rounding_factors(afterwards: ExitStack) -> None:
-    """It changes nothing unless it must, as these settings are shared by all threads."""
+def _stop_rounding_factors() -> ExitStack:
+    """Switch TF32 and its kin off, until what this gives is closed."""
+    afterwards = ExitStack()
     backends: Any = torch.backends
     settings = [backends.cuda.matmul, backends.mkldnn.matmul] if _HAS_BACKEND_SETTINGS else []
     if settings and all(setting.fp32_precision in _EXACT for setting in settings):
-        return
+        return afterwards
     for setting in settings:
         afterwards.callback(_restore, setting, setting.fp32_precision)
     # PyTorch refuses to give the older setting while it disagrees with the newer ones.
@@ -39,6 +41,10 @@ def _stop_rounding_factors(afterwards: ExitStack) -> None:
         torch.set_float32_matmul_precision("highest")
     for setting in settings:
         setting.fp32_precision = "ieee"
+    return afterwards
+
+
+_WHOLE_FACTORS = SharedSetting(_stop_rounding_factors)
 
 
 def _restore(setting: Any, precision: str) -> None:

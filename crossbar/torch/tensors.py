@@ -72,6 +72,7 @@ class Tensors(ArrayLibrary):
     def cast(self, values: Tensor) -> Tensor:
         return values.to(self.dtype)
 
+    @torch.inference_mode(False)  # they are kept, and a later gradient may need them
     def indices(self, values: Ints) -> Tensor:
         return torch.tensor(values.astype(np.int64), device=self.device)
 
@@ -188,8 +189,11 @@ class Tensors(ArrayLibrary):
     def solve_arrays(
         self, g: Tensor, ohms: Resistances, volts: Terminals
     ) -> tuple[Tensor, Terminals]:
+        return solve_arrays(g, ohms, volts, self._march)
+
+    def _march(self, g: Tensor, ohms: Resistances, volts: Terminals) -> tuple[Tensor, Terminals]:
         steps = CompiledSteps(self._pool) if self.is_cpu else steps_for(g)
-        return solve_arrays(g, ohms, volts, partial(marched, steps))
+        return marched(steps, g, ohms, volts)
 
 
 @dataclass

@@ -30,7 +30,8 @@ class _Marched(torch.autograd.Function):
         ctx.volts = volts
         ctx.march = March(g.detach(), ohms, steps, for_gradient=True)
         transfer, amperes = ctx.march.solve(volts)
-        return transfer, *amperes
+        # The march keeps these. As outputs they would point back to it, and never be freed.
+        return tuple(None if each is None else each.detach() for each in (transfer, *amperes))
 
     @staticmethod
     def backward(

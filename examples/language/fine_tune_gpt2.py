@@ -55,7 +55,7 @@ def on_test_chips(analog, calibration, test):
 
 
 def fine_tune(analog, exact, windows, steps):
-    # Both models stay without dropout. Only the tiles go into training mode, for a new chip each step.
+    # Only the tiles go into training mode, so each step has a new chip and no dropout.
     for layer in crossbar.torch.layers(analog).values():
         layer.tiles.train()
     analog.transformer.wte.requires_grad_(False)

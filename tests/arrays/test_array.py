@@ -60,6 +60,13 @@ def test_the_cells_behind_a_huge_driver_resistance_have_their_currents(r_driver)
     assert_close(solution.cell_currents[0].sum(axis=0), -into_columns, 1e-7)
 
 
+def test_an_array_whose_sides_both_float_has_the_transfer_of_its_mesh():
+    g = np.random.default_rng(0).uniform(1e-5, 1e-4, (20, 12))
+    first, second = (cb.Array(g, 2, 2, r_driver=1e15, r_sense=1e15) for _ in range(2))
+    assert_allclose(first.transfer, second.mesh[:20, 20:], rtol=1e-10)
+    assert not first.transfer.flags.writeable
+
+
 def test_sense_resistance_is_on_the_columns(engine):
     solution = cb.solve(PINNED, [[1, 0.5]], wired(0, 0, array__r_sense=100), engine=engine)
     assert_allclose(solution.currents[0], [1, 0.5] @ PINNED / (1 + 100 * PINNED.sum(axis=0)))

@@ -265,3 +265,13 @@ def test_frozen_normalisation_stays_frozen():
     assert error(analog, plain, x) < 1e-3
     cb.torch.calibrate(analog, x, training=True)
     assert error(analog.eval(), plain, x) < 1e-3
+
+
+def test_the_range_of_clipped_dacs_follows_a_few_large_inputs():
+    torch.manual_seed(0)
+    plain = nn.Linear(256, 64)
+    analog = cb.torch.convert(plain, hardware({"dac.bits": 8, "dac.coverage": 0.9999}))
+    analog(torch.randn(1024, 256))
+    x = torch.randn(1024, 256)
+    x[torch.rand_like(x) < 5e-4] = 12.0
+    assert (analog(x) - plain(x)).norm() < 0.05 * plain(x).norm()

@@ -1,5 +1,7 @@
 """A converted layer is the circuit of its chip, and its gradients are that circuit's."""
 
+import gc
+
 import pytest
 import torch
 from cases import FULL, hardware, plain_ngspice
@@ -9,6 +11,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import crossbar as cb
+from crossbar.arrays.solvers.marching import March
 from crossbar.chips.choices import REMEDIES_OFF
 
 WIRED = {"wire.r_row": 150, "wire.r_col": 250, "tile.rows": 4, "tile.cols": 4}
@@ -209,3 +212,14 @@ def test_a_read_at_the_end_of_its_adcs_range_has_its_gradient():
     analog = cb.torch.convert(model, serial, calibration=x)
     (gradient,) = torch.autograd.grad(analog(x.requires_grad_()).sum(), x)
     assert_close(gradient, model.weight.sum().expand(64, 1), rtol=1e-4, atol=0)
+
+
+def test_a_backward_pass_keeps_none_of_its_marches():
+    analog, x = converted(WIRED)
+    gc.collect()
+    gc.disable()
+    try:
+        analog(x).sum().backward()
+        assert not any(type(each) is March for each in gc.get_objects())
+    finally:
+        gc.enable()

@@ -103,7 +103,7 @@ def test_each_step_is_the_plain_one(seed, dtype, monkeypatch):
 
     def results(own):
         ladders = own.ladders(g, row_ends, float(r_row), float(r_col))
-        yield from (ladders.shares, ladders.admittances)
+        yield from (ladders.factors, ladders.admittances)
         for way, start in zip((down, down[::-1]), pair, strict=True):
             beyond, outflows = own.march(ladders, way, start)
             yield from (*beyond[:2], outflows)

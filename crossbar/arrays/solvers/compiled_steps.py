@@ -14,7 +14,7 @@ _GROWTH_IN_A_RUN = 1.0
 
 
 class CompiledSteps(Steps):
-    """For NumPy's arrays or PyTorch's, in single or double precision.
+    """The steps in C, for NumPy's arrays or PyTorch's, in single or double precision.
 
     Args:
         pool: the threads to run on; by default as many as the work repays.
@@ -80,8 +80,8 @@ def _beside(other: Array, *arrays: np.ndarray) -> list[Array]:
 
 
 def _of_ladders(ladders: Ladders, rows: range) -> tuple[Argument, ...]:
-    arrays = map(np.asarray, (ladders.g, ladders.shares, ladders.row_ends))
-    runs = (ladders.shares.shape[2] - ladders.g.shape[2]) // 2
+    arrays = map(np.asarray, (ladders.g, ladders.factors, ladders.row_ends))
+    runs = (ladders.factors.shape[2] - ladders.g.shape[2]) // 2
     return *arrays, *ladders.g.shape, runs, ladders.r_row, ladders.r_col, min(rows), len(rows)
 
 

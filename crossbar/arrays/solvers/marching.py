@@ -29,7 +29,8 @@ _MOST_GROWTH = {32: 3.5, 64: 8.0}
 """By the bits of a number, the logarithm of what solutions may grow by in one stage."""
 _HEAVY_END = 0.5
 """Column ends of so many times a whole column's resistance to the rows are a stage of their own."""
-_WORST_CONDITION_IN_FLOAT32 = 16.0
+_WORST_CONDITION = {32: 16.0, 64: 1e4}
+_MOST_QUICK_STAGES = 4
 _WIDE = 1.25
 """With so many columns for each row, it pays to copy an array in order to turn it."""
 
@@ -68,12 +69,12 @@ Solver = Callable[[Array, Resistances, Terminals], tuple[Array, Terminals]]
 """See `solve_arrays`."""
 
 
-def _without_gradient(g: Array, ohms: Resistances, volts: Terminals) -> tuple[Array, Terminals]:
+def _march_alone(g: Array, ohms: Resistances, volts: Terminals) -> tuple[Array, Terminals]:
     return March(g, ohms, CompiledSteps() if is_on_cpu(g) else Steps()).solve(volts)
 
 
 def solve_arrays(
-    g: Array, ohms: Resistances, volts: Terminals = GROUNDED, march: Solver = _without_gradient
+    g: Array, ohms: Resistances, volts: Terminals = GROUNDED, march: Solver = _march_alone
 ) -> tuple[Array, Terminals]:
     """The transfer matrices of some arrays, and what they draw from the terminals of each side.
 
@@ -88,7 +89,7 @@ def solve_arrays(
     """
     xp = namespace(g)
     _, rows, columns = g.shape
-    if g.dtype != xp.float64 and _condition(g, ohms) > _WORST_CONDITION_IN_FLOAT32:
+    if g.dtype != xp.float64 and _condition(g, ohms) > _WORST_CONDITION[32]:
         doubled = _each(lambda values: xp.astype(values, xp.float64), volts)
         transfer, amperes = solve_arrays(xp.astype(g, xp.float64), ohms, doubled, march)
         return xp.astype(transfer, g.dtype), _each(lambda each: xp.astype(each, g.dtype), amperes)
@@ -128,6 +129,14 @@ def _condition(g: Array, ohms: Resistances) -> float:
     row_load = g_max * columns * (ohms.row_ends.max() + ohms.r_row * columns / 2)
     column_load = g_max * rows * (ohms.column_ends.max() + ohms.r_col * rows / 2)
     return float(min(row_load, column_load))
+
+
+def beats_reduction(g: Floats, ohms: Resistances) -> bool:
+    """Whether a march in double precision is quicker for these arrays, and exact to 1e-11."""
+    _, g_max = extremes(g)
+    segment = max(ohms.r_row, ohms.r_col)
+    is_quicker = len(stages_of(max(g.shape[1:]), segment, g_max)) <= _MOST_QUICK_STAGES
+    return is_quicker and g_max * segment <= 1 and _condition(g, ohms) <= _WORST_CONDITION[64]
 
 
 def stages_of(rows: int, r_col: float, g_max: float, bits: int = 64) -> list[range]:

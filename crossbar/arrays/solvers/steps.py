@@ -13,15 +13,15 @@ class Ladders(NamedTuple):
 
     Attributes:
         g: (arrays, rows, columns), siemens.
-        shares: the same shape; the volts of each node of a row, over those of the node before it.
-            A subclass may keep other factors here, for its own kernels.
+        factors: what the steps need of those solutions. For the plain ones that is each node's
+            *share*, its volts over those of the node before it, in the shape of `g`.
         row_ends: (arrays, rows), the ohms in series with each row's terminal.
         admittances: (arrays, rows), the siemens that each of those terminals sees.
         r_row, r_col: ohms a segment.
     """
 
     g: Array
-    shares: Array
+    factors: Array
     row_ends: Array
     admittances: Array
     r_row: float
@@ -47,7 +47,7 @@ Pair = tuple[Solutions, Solutions]
 
 
 class Steps:
-    """A subclass does the same with kernels."""
+    """The operations that a march is made of. A subclass does the same with kernels."""
 
     def ladders(self, g: Array, row_ends: Array, r_row: float, r_col: float) -> Ladders:
         xp = namespace(g)
@@ -102,7 +102,7 @@ def _cross_row(
     """The solutions beyond one of some rows, its outflow, and the volts across its cells."""
     xp = namespace(ladders.g)
     g = ladders.g[:, row, :, None]
-    shares = ladders.shares[:, row, :, None]
+    shares = ladders.factors[:, row, :, None]
     volts, amperes, drives = before
     if amperes is None:
         amperes = xp.zeros_like(volts)

@@ -3,34 +3,40 @@
 These are the plain steps. `fused.py` gives the same to a kernel, which is tested against them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from crossbar.arrays.counter import normals
+from crossbar.circuit.adc_noise import AdcNoise
 from crossbar.circuit.cell_array import Reads
 from crossbar.circuit.converters import HALF, round_to_codes
 from crossbar.circuit.reads.fused import FusedSteps, ReadNoise
-from crossbar.circuit.reads.groups import TileGroup
+from crossbar.circuit.reads.groups import Adcs
 from crossbar.circuit.reads.library import ArrayLibrary
 from crossbar.numeric import Bools, Ints
 from crossbar.tensors import Array, namespace
 
 
 class Conversion:
-    """It keeps none of the group's cells."""
+    """The way from one group's product to the layer's outputs. The arguments are the group's."""
 
-    def __init__(self, group: TileGroup, library: ArrayLibrary) -> None:
+    def __init__(
+        self,
+        outputs: Ints,
+        after_noise: csc_array | None,
+        adcs: Adcs | None,
+        adc_noise: Sequence[AdcNoise],
+        library: ArrayLibrary,
+    ) -> None:
         self._library = library
-        self._outputs = group.outputs
-        self._after_noise = group.after_noise
-        self._adcs = group.adcs
-        adcs = [bank.sensors.adc for bank in group.banks]
-        self._adc_noise = [adc.noise for adc in adcs if adc and adc.noise]
-        self._fused = None
-        if group.after_noise is None:
-            self._fused = FusedSteps.of(group.outputs, group.adcs, self._adc_noise)
+        self._outputs = outputs
+        self._after_noise = after_noise
+        self._adcs = adcs
+        self._adc_noise = adc_noise
+        self._fused = FusedSteps.of(outputs, adcs, adc_noise) if after_noise is None else None
 
     def add_reads(
         self,
@@ -60,7 +66,7 @@ class Conversion:
             library.add_product(adc_inputs, deviations, library.array(draws), noise.model.unit)
         if is_wanted.all():
             part = self._converted(adc_inputs, reads)
-            library.add_to_rows(outputs, library.selection(self._outputs), part)
+            library.add_to_rows(outputs, self._rows_of_outputs, part)
         else:
             which = np.flatnonzero(is_wanted)
             self.add_converted(outputs, adc_inputs[:, library.indices(which)], reads, which)
@@ -80,13 +86,22 @@ class Conversion:
             adc_inputs = adc_inputs + namespace(adc_inputs).concat(draws)
         if not self._adcs:
             return adc_inputs
-        lowest, highest = map(library.array, (self._adcs.lowest, self._adcs.highest))
+        lowest, highest = self._codes
         if not library.has_gradient(adc_inputs):
             return self._from_adcs(round_to_codes(adc_inputs, lowest, highest))
         codes = round_to_codes(1 * library.constant(adc_inputs), lowest, highest)
         # A converter clips half a step beyond its last codes.
         in_range = adc_inputs.clip(lowest - HALF, highest + HALF)
         return self._from_adcs(library.straight_through(codes, in_range))
+
+    @cached_property
+    def _codes(self) -> tuple[Array, Array]:
+        assert self._adcs
+        return self._library.array(self._adcs.lowest), self._library.array(self._adcs.highest)
+
+    @cached_property
+    def _rows_of_outputs(self) -> Array:
+        return self._library.selection(self._outputs)
 
     @cached_property
     def _rest_of_the_way(self) -> Callable[[Array], Array]:

@@ -52,7 +52,7 @@ class Draws(NamedTuple):
 
 
 class FusedSteps(NamedTuple):
-    """Those of one group. Where it has no ADCs, "adcs" are its parts of the outputs.
+    """One group's steps after its product. Without ADCs, "adcs" are its parts of the outputs.
 
     Attributes:
         adcs: any, for their codes.
@@ -101,15 +101,20 @@ class FusedRead(NamedTuple):
     is_wanted: Bools
 
     def add_to(
-        self, outputs: np.ndarray, matrix: np.ndarray, volts: Gathered, pool: Pool, masks: bool
+        self,
+        outputs: np.ndarray,
+        matrix: np.ndarray,
+        volts: Gathered,
+        pool: Pool,
+        for_gradient: bool,
     ) -> Bools | None:
-        """Run `kernels/read.c`. If it `masks`: (adcs, reads), whether a gradient passes."""
+        """Run `kernels/read.c`. For a gradient it gives (adcs, reads), whether that passes."""
         adcs, reads = len(matrix), volts.shape[1]
         assert matrix.shape == (self.steps.to_outputs.shape[1], volts.shape[0] + 1)
         assert outputs.shape[1] == reads == len(self.is_wanted)
         assert len(outputs) >= self.steps.to_outputs.shape[0]
-        passes = np.empty((adcs, reads), dtype=bool) if masks else None
-        steps = _Steps(self, outputs.dtype, passes)
+        passes = np.empty((adcs, reads), dtype=bool) if for_gradient else None
+        steps = _Tables(self, outputs.dtype, passes)
         arguments = (*volts.arguments, steps, np.ascontiguousarray(matrix), adcs, outputs)
         run_kernel(f"add_read_{outputs.dtype.name}", *arguments, pool=pool)
         return passes
@@ -123,8 +128,8 @@ class _Noise(ctypes.Structure):
     _fields_ = _pointers("sigmas keys places numbers")
 
 
-class _Steps(ctypes.Structure):
-    """The `Steps` of `read.c`, in numbers of a given precision."""
+class _Tables(ctypes.Structure):
+    """The `Tables` of `read.c`, in numbers of a given precision."""
 
     _fields_ = (
         *_pointers("lowest highest"),

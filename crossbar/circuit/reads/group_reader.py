@@ -83,7 +83,11 @@ class GroupReader:
         self._power = (
             ArrayPower(transfers.loads, group.pulses, library) if transfers.loads else None
         )
-        self._conversion = Conversion(group, library)
+        adcs = [bank.sensors.adc for bank in group.banks]
+        adc_noise = [adc.noise for adc in adcs if adc and adc.noise]
+        self._conversion = Conversion(
+            group.outputs, group.after_noise, group.adcs, adc_noise, library
+        )
         self._checking = Lock()
 
     def add_reads(self, outputs: Array, volts: Array, reads: Reads, matrix: Array) -> Array:

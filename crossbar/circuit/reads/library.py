@@ -161,7 +161,7 @@ class ArrayLibrary:
 
     def add_fused(self, outputs: Array, matrix: Array, volts: Array, read: FusedRead) -> None:
         """See `Conversion.add_reads`."""
-        read.add_to(outputs, matrix, Gathered.of(volts), self._pool, masks=False)
+        read.add_to(outputs, matrix, Gathered.of(volts), self._pool, for_gradient=False)
 
     @property
     def cells_at_once(self) -> int:

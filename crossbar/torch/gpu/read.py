@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from functools import cache, partial
 from math import ceil
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import torch
@@ -136,12 +134,10 @@ def _comparisons(device: torch.device, dtype: torch.dtype) -> Iterator[tuple[Ten
     ) -> Iterator[tuple[Tensor, Tensor]]:
         targets = 1 + np.arange(adcs.to_outputs.shape[0] if adcs else count)
         adc_noise = [AdcNoise(np.array([0.5, 1]), np.arange(2), count // 2, 5)] if noise else []
-        # This is all that the plain steps take from a group.
-        banks = [_bank_with(each) for each in adc_noise]
-        group: Any = SimpleNamespace(outputs=targets, after_noise=None, adcs=adcs, banks=banks)
         expected = rng.random((len(targets) + 1, len(reads)))
         found = tensor(expected)
-        Conversion(group, _Unfused()).add_reads(expected, matrix, volts, reads, noise, is_wanted)
+        plain = Conversion(targets, None, adcs, adc_noise, _Unfused())
+        plain.add_reads(expected, matrix, volts, reads, noise, is_wanted)
         steps = FusedSteps.of(targets, adcs, adc_noise)
         read = steps.for_reads(reads, noise, is_wanted)
         kernel = TritonRead(steps, device, dtype)
@@ -163,7 +159,3 @@ def _comparisons(device: torch.device, dtype: torch.dtype) -> Iterator[tuple[Ten
     adcs = Adcs(rng.integers(-6, 0, (count, 1)), rng.integers(1, 6, (count, 1)), to_outputs)
     # Products of eighths are exact in any order.
     yield from compared(np.round(8 * matrix) / 8, np.round(8 * volts) / 8, adcs, None)
-
-
-def _bank_with(noise: AdcNoise) -> SimpleNamespace:
-    return SimpleNamespace(sensors=SimpleNamespace(adc=SimpleNamespace(noise=noise)))

@@ -40,7 +40,7 @@ def steps_for(g: Tensor) -> Steps:
 
 
 class TritonSteps(Steps):
-    """For tensors in single or double precision. They never wait for the device."""
+    """The steps in Triton, in single or double precision. They never wait for the device."""
 
     def ladders(self, g: Tensor, row_ends: Tensor, r_row: float, r_col: float) -> Ladders:
         g = g.contiguous()
@@ -85,7 +85,7 @@ def _of_ladders(ladders: Ladders, rows: range) -> tuple[Tensor | int, ...]:
     g = ladders.g
     # Triton would take a Python float in single precision. Filling copies nothing from the host.
     ohms = (g.new_full((), each) for each in (ladders.r_row, ladders.r_col))
-    return g, ladders.shares, ladders.row_ends, *ohms, *g.shape[1:], min(rows), len(rows)
+    return g, ladders.factors, ladders.row_ends, *ohms, *g.shape[1:], min(rows), len(rows)
 
 
 def _of_solutions(start: Solutions, sizes: Blocks) -> tuple[tuple[Tensor, Tensor, int], Solutions]:
@@ -128,7 +128,7 @@ def _comparisons(
     def results(steps: Steps) -> Iterator[Tensor]:
         # With these ohms the far end of a row still matters to the near one.
         ladders = steps.ladders(g, row_ends, 1e4 / 3 / width**2, 1e3 / 3)
-        yield from (ladders.shares, ladders.admittances)
+        yield from (ladders.factors, ladders.admittances)
         for rows, start in ((range(1, 3), idle), (range(1, -1, -1), driven)):
             beyond, outflows = steps.march(ladders, rows, start)
             yield from (beyond.volts, beyond.amperes, outflows)

@@ -92,21 +92,21 @@ typedef struct {
 typedef struct {
     Column *columns;
     Vectors *sums;  // (runs,), of the columns' volts times the next row's weights
-} Front;
+} State;
 
 INLINE const REAL *factors_of(const Ladders *ladders, long row) {
     return ladders->factors + row * (ladders->columns + 2 * ladders->runs);
 }
 
 // Works out the sums for the first row that is crossed.
-static void start_sums(const Ladders *ladders, long row, Front front) {
+static void start_sums(const Ladders *ladders, long row, State state) {
     const REAL *weights = factors_of(ladders, row);
     long length = pieces(ladders->columns, ladders->runs);
-    memset(front.sums, 0, ladders->runs * sizeof(Vectors));
+    memset(state.sums, 0, ladders->runs * sizeof(Vectors));
     for (long run = 0; run < ladders->runs; run++)
         for (long k = run * length; k < smaller((run + 1) * length, ladders->columns); k++)
             for (int v = 0; v < SIDE_BY_SIDE; v++)
-                front.sums[run][v] += weights[k] * front.columns[k].volts[v];
+                state.sums[run][v] += weights[k] * state.columns[k].volts[v];
 }
 
 // Solves one row, counted through all the arrays, and takes the solutions down so many segments
@@ -114,7 +114,7 @@ static void start_sums(const Ladders *ladders, long row, Front front) {
 // leaves the amperes that a grounded one would take. It adds to any `products` those of a pair's
 // volts across each cell.
 INLINE void cross_row(const Ladders *ladders, long row, long next, int upwards, int segments,
-                      Front front, Vectors terminal, Vector *restrict products) {
+                      State state, Vectors terminal, Vector *restrict products) {
     long count = ladders->columns, length = pieces(count, ladders->runs);
     const REAL *g = ladders->g + row * count, *next_weights = factors_of(ladders, next);
     const Run *runs = (const Run *)(factors_of(ladders, row) + count);
@@ -123,7 +123,7 @@ INLINE void cross_row(const Ladders *ladders, long row, long next, int upwards, 
     Vectors amperes = {0}, volts;
     for (long run = ladders->runs - 1; run >= 0; run--)
         for (int v = 0; v < SIDE_BY_SIDE; v++)
-            front.sums[run][v] = amperes[v] = runs[run].share * (amperes[v] + front.sums[run][v]);
+            state.sums[run][v] = amperes[v] = runs[run].share * (amperes[v] + state.sums[run][v]);
     REAL r_end = ladders->row_ends[row], share_of_end = 1 / (1 + r_end * runs[0].admittance);
     for (int v = 0; v < SIDE_BY_SIDE; v++) {
         volts[v] = share_of_end * (terminal[v] + r_end * amperes[v]);
@@ -132,9 +132,9 @@ INLINE void cross_row(const Ladders *ladders, long row, long next, int upwards, 
     for (long run = 0; run < ladders->runs; run++) {
         Vectors sums = {0};
         for (int v = 0; v < SIDE_BY_SIDE; v++)
-            amperes[v] = front.sums[run][v] - runs[run].admittance * volts[v];
+            amperes[v] = state.sums[run][v] - runs[run].admittance * volts[v];
         for (long k = run * length; k < smaller((run + 1) * length, count); k++) {
-            Column *restrict column = front.columns + k;
+            Column *restrict column = state.columns + k;
             REAL g_cell = g[k], weight = next_weights[k];
             Vectors across;
 #pragma GCC unroll 4
@@ -152,7 +152,7 @@ INLINE void cross_row(const Ladders *ladders, long row, long next, int upwards, 
             }
             if (products) products[k] = products[k] + across[0] * across[2] + across[1] * across[3];
         }
-        for (int v = 0; v < SIDE_BY_SIDE; v++) front.sums[run][v] = sums[v];
+        for (int v = 0; v < SIDE_BY_SIDE; v++) state.sums[run][v] = sums[v];
     }
 }
 
@@ -185,19 +185,19 @@ typedef struct {
     REAL *results;  // the outflows, or a pair's products
 } MarchTasks;
 
-// The solutions that one front holds: those of an array from the `first` on.
+// The march of as many solutions as lie side by side: those of an array from the `first` on.
 typedef struct {
     const MarchTasks *all;
     long array, first;
-    Front front;
-} Party;
+    State state;
+} Bundle;
 
-INLINE const Solutions *set_of(const Party *party, int v) {
-    return party->all->sets + (party->all->is_a_pair && v >= OF_A_SET);
+INLINE const Solutions *set_of(const Bundle *bundle, int v) {
+    return bundle->all->sets + (bundle->all->is_a_pair && v >= OF_A_SET);
 }
 
-INLINE long first_of(const Party *party, int v) {
-    return party->first + (party->all->is_a_pair ? v % OF_A_SET : v) * LANES;
+INLINE long first_of(const Bundle *bundle, int v) {
+    return bundle->first + (bundle->all->is_a_pair ? v % OF_A_SET : v) * LANES;
 }
 
 // The row that is crossed in some step, from the top of those that are.
@@ -205,76 +205,77 @@ INLINE long row_in_step(const MarchTasks *all, long step) {
     return all->upwards ? all->ladders.crossed - 1 - step : step;
 }
 
-INLINE long vectors_of_a_front(const Ladders *ladders) {
+INLINE long vectors_of_a_state(const Ladders *ladders) {
     return (2 * ladders->columns + ladders->runs) * SIDE_BY_SIDE;
 }
 
-static Party set_out(const MarchTasks *all, long array, long first, Vector *memory) {
+static Bundle load_bundle(const MarchTasks *all, long array, long first, Vector *memory) {
     const Ladders *ladders = &all->ladders;
     Column *columns = (Column *)memory;
-    Party party = {all, array, first, {columns, (Vectors *)(columns + ladders->columns)}};
+    Bundle bundle = {all, array, first, {columns, (Vectors *)(columns + ladders->columns)}};
     for (long k = 0; k < ladders->columns; k++)
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
-            const Solutions *set = set_of(&party, v);
-            long at = (array * ladders->columns + k) * all->solutions + first_of(&party, v);
-            long left = all->solutions - first_of(&party, v);
+            const Solutions *set = set_of(&bundle, v);
+            long at = (array * ladders->columns + k) * all->solutions + first_of(&bundle, v);
+            long left = all->solutions - first_of(&bundle, v);
             columns[k].volts[v] = loaded(set->volts + at, left);
             columns[k].amperes[v] = set->amperes ? loaded(set->amperes + at, left) : (Vector){0};
             if (all->upwards) columns[k].volts[v] -= ladders->r_col * columns[k].amperes[v];
         }
-    start_sums(ladders, array * ladders->rows + ladders->top + row_in_step(all, 0), party.front);
-    return party;
+    start_sums(ladders, array * ladders->rows + ladders->top + row_in_step(all, 0), bundle.state);
+    return bundle;
 }
 
-INLINE void take_step(const Party *party, long step, int upwards, Vectors terminal,
+INLINE void take_step(const Bundle *bundle, long step, int upwards, Vectors terminal,
                       Vector *products) {
-    const MarchTasks *all = party->all;
+    const MarchTasks *all = bundle->all;
     const Ladders *ladders = &all->ladders;
-    long row = row_in_step(all, step), top = party->array * ladders->rows + ladders->top;
+    long row = row_in_step(all, step), top = bundle->array * ladders->rows + ladders->top;
     for (int v = 0; v < SIDE_BY_SIDE; v++) {
-        const REAL *drives = set_of(party, v)->drives;
-        long at = (party->array * ladders->crossed + row) * all->solutions + first_of(party, v);
+        const REAL *drives = set_of(bundle, v)->drives;
+        long at = (bundle->array * ladders->crossed + row) * all->solutions + first_of(bundle, v);
         terminal[v] =
-            drives ? loaded(drives + at, all->solutions - first_of(party, v)) : (Vector){0};
+            drives ? loaded(drives + at, all->solutions - first_of(bundle, v)) : (Vector){0};
     }
     // A row owns the segments below it.
     int is_last = step == ladders->crossed - 1;
     long next = is_last ? row : row_in_step(all, step + 1);
     int segments = upwards ? -!is_last : 1;
-    cross_row(ladders, top + row, top + next, upwards, segments, party->front, terminal, products);
+    cross_row(ladders, top + row, top + next, upwards, segments, bundle->state, terminal, products);
 }
 
-static void arrive(const Party *party) {
-    const MarchTasks *all = party->all;
+static void store_bundle(const Bundle *bundle) {
+    const MarchTasks *all = bundle->all;
     long columns = all->ladders.columns;
     for (long k = 0; k < columns; k++)
         for (int v = 0; v < SIDE_BY_SIDE; v++) {
-            long at = (party->array * columns + k) * all->solutions + first_of(party, v);
-            long left = all->solutions - first_of(party, v);
-            REAL *volts = set_of(party, v)->beyond + at;
-            store(volts, left, party->front.columns[k].volts[v]);
+            long at = (bundle->array * columns + k) * all->solutions + first_of(bundle, v);
+            long left = all->solutions - first_of(bundle, v);
+            REAL *volts = set_of(bundle, v)->beyond + at;
+            store(volts, left, bundle->state.columns[k].volts[v]);
             store(volts + all->arrays * columns * all->solutions, left,
-                  party->front.columns[k].amperes[v]);
+                  bundle->state.columns[k].amperes[v]);
         }
 }
 
 static void march_some_solutions(void *context, long task) {
     const MarchTasks *all = context;
     const Ladders *ladders = &all->ladders;
-    Vector *memory = (Vector *)allocate(all->job, vectors_of_a_front(ladders) * sizeof(Vector) / 8);
+    Vector *memory = (Vector *)allocate(all->job, vectors_of_a_state(ladders) * sizeof(Vector) / 8);
     if (!memory) return;
     long tasks_an_array = pieces(all->solutions, SOLUTIONS);
-    Party party = set_out(all, task / tasks_an_array, task % tasks_an_array * SOLUTIONS, memory);
+    Bundle bundle =
+        load_bundle(all, task / tasks_an_array, task % tasks_an_array * SOLUTIONS, memory);
     for (long step = 0; step < ladders->crossed; step++) {
         Vectors terminal;
-        if (all->upwards) take_step(&party, step, 1, terminal, NULL);
-        else take_step(&party, step, 0, terminal, NULL);
-        long row = party.array * ladders->crossed + row_in_step(all, step);
+        if (all->upwards) take_step(&bundle, step, 1, terminal, NULL);
+        else take_step(&bundle, step, 0, terminal, NULL);
+        long row = bundle.array * ladders->crossed + row_in_step(all, step);
         for (int v = 0; v < SIDE_BY_SIDE; v++)
-            store(all->results + row * all->solutions + first_of(&party, v),
-                  all->solutions - first_of(&party, v), terminal[v]);
+            store(all->results + row * all->solutions + first_of(&bundle, v),
+                  all->solutions - first_of(&bundle, v), terminal[v]);
     }
-    arrive(&party);
+    store_bundle(&bundle);
     release((double *)memory);
 }
 
@@ -294,15 +295,15 @@ static void march_pair_in_one_array(void *context, long array) {
     const MarchTasks *all = context;
     const Ladders *ladders = &all->ladders;
     long columns = ladders->columns, count = pieces(all->solutions, OF_A_SET * LANES);
-    long vectors = ROWS_SUMMED_AT_ONCE * columns + count * vectors_of_a_front(ladders);
+    long vectors = ROWS_SUMMED_AT_ONCE * columns + count * vectors_of_a_state(ladders);
     Vector *sums =
-        (Vector *)allocate(all->job, (vectors * sizeof(Vector) + count * sizeof(Party)) / 8);
+        (Vector *)allocate(all->job, (vectors * sizeof(Vector) + count * sizeof(Bundle)) / 8);
     if (!sums) return;
-    Party *parties = (Party *)(sums + vectors);
+    Bundle *bundles = (Bundle *)(sums + vectors);
     for (long number = 0; number < count; number++) {
         Vector *memory =
-            sums + ROWS_SUMMED_AT_ONCE * columns + number * vectors_of_a_front(ladders);
-        parties[number] = set_out(all, array, number * OF_A_SET * LANES, memory);
+            sums + ROWS_SUMMED_AT_ONCE * columns + number * vectors_of_a_state(ladders);
+        bundles[number] = load_bundle(all, array, number * OF_A_SET * LANES, memory);
     }
     for (long start = 0; start < ladders->crossed && !has_stopped(all->job);
          start += ROWS_SUMMED_AT_ONCE) {
@@ -311,7 +312,7 @@ static void march_pair_in_one_array(void *context, long array) {
         for (long number = 0; number < count; number++)
             for (long step = 0; step < steps; step++) {
                 Vectors terminal;
-                take_step(parties + number, start + step, 1, terminal, sums + step * columns);
+                take_step(bundles + number, start + step, 1, terminal, sums + step * columns);
             }
         for (long step = 0; step < steps; step++) {
             long row = array * ladders->crossed + row_in_step(all, start + step);
@@ -319,7 +320,7 @@ static void march_pair_in_one_array(void *context, long array) {
                 all->results[row * columns + k] = sum_by_halves(sums[step * columns + k]);
         }
     }
-    for (long number = 0; number < count; number++) arrive(parties + number);
+    for (long number = 0; number < count; number++) store_bundle(bundles + number);
     release((double *)sums);
 }
 

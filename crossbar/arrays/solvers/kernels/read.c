@@ -26,7 +26,7 @@ typedef struct {
     Noise of_cells, of_adcs;
     const uint8_t *is_wanted;  // (reads,)
     uint8_t *passes;           // (adcs, reads), whether a gradient does; or NULL
-} Steps;
+} Tables;
 
 typedef struct {
     uint64_t states[PANEL];
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     Job job;
     Patches patches;
-    const Steps *steps;
+    const Tables *tables;
     const REAL *matrix;  // (adcs, inputs + 1)
     long adcs, tasks;
     REAL *outputs;  // (outputs, reads)
@@ -89,12 +89,12 @@ INLINE const float *drawn(const Noise *noise, long adc, const Panel *panel, Draw
 // See `ReadNoiseModel.deviations`.
 static void add_read_noise(const Read *read, long first, long rows, Panel *panel,
                            REAL values[restrict][PANEL]) {
-    const Steps *steps = read->steps;
-    long inputs = read->patches.inputs, shared = steps->shared_features;
+    const Tables *tables = read->tables;
+    long inputs = read->patches.inputs, shared = tables->shared_features;
     _Alignas(64) REAL variances[STRIP][PANEL], crossed[STRIP][PANEL];
-    multiply_panel(variances, steps->squares + first * inputs, rows, inputs, panel->squares);
-    for (long feature = 0; feature < shared + steps->has_own_feature; feature++) {
-        const REAL *matrix = steps->rise + (shared + feature * read->adcs + first) * (inputs + 1);
+    multiply_panel(variances, tables->squares + first * inputs, rows, inputs, panel->squares);
+    for (long feature = 0; feature < shared + tables->has_own_feature; feature++) {
+        const REAL *matrix = tables->rise + (shared + feature * read->adcs + first) * (inputs + 1);
         multiply_panel(crossed, matrix, rows, inputs + 1, panel->volts);
         for (long row = 0; row < rows; row++) {
             const REAL *factors =
@@ -103,8 +103,8 @@ static void add_read_noise(const Read *read, long first, long rows, Panel *panel
         }
     }
     for (long row = 0; row < rows; row++) {
-        const float *normals = drawn(&steps->of_cells, first + row, panel, &panel->of_cells);
-        REAL unit = steps->of_cells.sigmas[first + row];
+        const float *normals = drawn(&tables->of_cells, first + row, panel, &panel->of_cells);
+        REAL unit = tables->of_cells.sigmas[first + row];
         for (int k = 0; k < PANEL; k++) {
             REAL variance = variances[row][k] < 0 ? 0 : variances[row][k];
             values[row][k] += sqrt(variance) * normals[k] * unit;
@@ -114,30 +114,30 @@ static void add_read_noise(const Read *read, long first, long rows, Panel *panel
 
 // Takes one ADC's inputs to the outputs, for so many reads.
 INLINE void convert(const Read *read, long adc, Panel *panel, long count, REAL *restrict values) {
-    const Steps *steps = read->steps;
+    const Tables *tables = read->tables;
     long reads = read->patches.examples * read->patches.positions;
-    if (steps->of_adcs.sigmas) {
-        const float *normals = drawn(&steps->of_adcs, adc, panel, &panel->of_adcs);
-        REAL sigma = steps->of_adcs.sigmas[adc];
+    if (tables->of_adcs.sigmas) {
+        const float *normals = drawn(&tables->of_adcs, adc, panel, &panel->of_adcs);
+        REAL sigma = tables->of_adcs.sigmas[adc];
         for (int k = 0; k < PANEL; k++) values[k] += sigma * normals[k];
     }
-    REAL half = steps->half;
-    REAL lowest = steps->lowest ? steps->lowest[adc] : -INFINITY;
-    REAL highest = steps->lowest ? steps->highest[adc] : INFINITY;
-    if (steps->passes) {
-        uint8_t *restrict passes = steps->passes + adc * reads + panel->first;
+    REAL half = tables->half;
+    REAL lowest = tables->lowest ? tables->lowest[adc] : -INFINITY;
+    REAL highest = tables->lowest ? tables->highest[adc] : INFINITY;
+    if (tables->passes) {
+        uint8_t *restrict passes = tables->passes + adc * reads + panel->first;
         for (long k = 0; k < count; k++)
             passes[k] = (values[k] >= lowest - half) & (values[k] <= highest + half) &
                         (panel->wanted[k] != 0);
     }
-    for (int k = 0; steps->lowest && k < PANEL; k++) {
+    for (int k = 0; tables->lowest && k < PANEL; k++) {
         REAL code = floor(values[k] + half);
         code = code < lowest ? lowest : code;
         values[k] = code > highest ? highest : code;
     }
-    for (long term = steps->starts[adc]; term < steps->starts[adc + 1]; term++) {
-        REAL *restrict sums = read->outputs + steps->targets[term] * reads + panel->first;
-        REAL gain = steps->gains[term];
+    for (long term = tables->starts[adc]; term < tables->starts[adc + 1]; term++) {
+        REAL *restrict sums = read->outputs + tables->targets[term] * reads + panel->first;
+        REAL gain = tables->gains[term];
         for (long k = 0; k < count; k++) sums[k] += gain * (panel->wanted[k] ? values[k] : 0);
     }
 }
@@ -145,12 +145,12 @@ INLINE void convert(const Read *read, long adc, Panel *panel, long count, REAL *
 // The rows of volts, of their squares and of the features that a panel has.
 static long panel_rows(const Read *read) {
     long inputs = read->patches.inputs;
-    return inputs + 1 + (read->steps->squares ? inputs + read->steps->shared_features : 0);
+    return inputs + 1 + (read->tables->squares ? inputs + read->tables->shared_features : 0);
 }
 
 static void fill_panel(const Read *read, long first, REAL *memory, Panel *panel) {
     const Patches *patches = &read->patches;
-    const Steps *steps = read->steps;
+    const Tables *tables = read->tables;
     long inputs = patches->inputs;
     panel->first = first;
     panel->count = smaller(PANEL, patches->examples * patches->positions - first);
@@ -158,20 +158,20 @@ static void fill_panel(const Read *read, long first, REAL *memory, Panel *panel)
     gather_panel(patches, first, 0, inputs, memory);
     for (long k = 0; k < PANEL; k++) {
         memory[inputs * PANEL + k] = 1;
-        panel->wanted[k] = k < panel->count && steps->is_wanted[first + k];
+        panel->wanted[k] = k < panel->count && tables->is_wanted[first + k];
     }
-    if (!steps->squares) return;
+    if (!tables->squares) return;
     panel->squares = memory + (inputs + 1) * PANEL;
     panel->features = panel->squares + inputs * PANEL;
     for (long k = 0; k < inputs * PANEL; k++) panel->squares[k] = memory[k] * memory[k];
-    for (long feature = 0; feature < steps->shared_features; feature++)
+    for (long feature = 0; feature < tables->shared_features; feature++)
         multiply_panel((REAL(*)[PANEL])panel->features + feature,
-                       steps->rise + feature * (inputs + 1), 1, inputs + 1, memory);
+                       tables->rise + feature * (inputs + 1), 1, inputs + 1, memory);
 }
 
 static void read_some_panels(void *context, long task) {
     const Read *read = context;
-    const Steps *steps = read->steps;
+    const Tables *tables = read->tables;
     long reads = read->patches.examples * read->patches.positions;
     long start = pieces(reads, PANEL) * task / read->tasks;
     long count = pieces(reads, PANEL) * (task + 1) / read->tasks - start;
@@ -185,12 +185,12 @@ static void read_some_panels(void *context, long task) {
         long rows = smaller(STRIP, read->adcs - first);
         for (Panel *panel = panels; panel < panels + count; panel++) {
             _Alignas(64) REAL values[STRIP][PANEL];
-            for (long term = steps->starts[first]; term < steps->starts[first + rows]; term++)
+            for (long term = tables->starts[first]; term < tables->starts[first + rows]; term++)
                 for (int v = 0; v < PANEL_VECTORS; v++)
-                    __builtin_prefetch(read->outputs + steps->targets[term] * reads + panel->first +
-                                       v * LANES);
+                    __builtin_prefetch(read->outputs + tables->targets[term] * reads +
+                                       panel->first + v * LANES);
             multiply_panel(values, read->matrix + first * columns, rows, columns, panel->volts);
-            if (steps->squares) add_read_noise(read, first, rows, panel, values);
+            if (tables->squares) add_read_noise(read, first, rows, panel, values);
             for (long row = 0; row < rows; row++)
                 if (panel->count == PANEL) convert(read, first + row, panel, PANEL, values[row]);
                 else convert(read, first + row, panel, panel->count, values[row]);
@@ -202,13 +202,13 @@ static void read_some_panels(void *context, long task) {
 EXPORTED void TYPED(add_read)(Job job, const REAL *nodes, long examples, long node_count,
                               const int32_t *table, long table_step, const int32_t *offsets,
                               long inputs, long positions, const double *gains, long gain_count,
-                              const Dac *dac, const Steps *steps, const REAL *matrix, long adcs,
+                              const Dac *dac, const Tables *tables, const REAL *matrix, long adcs,
                               REAL *outputs) {
     Patches patches = {nodes,      table,     offsets,
                        table_step, examples,  node_count,
                        inputs,     positions, gain_count ? gains : NULL,
                        dac};
-    Read read = {job, patches, steps, matrix, adcs, .outputs = outputs};
+    Read read = {job, patches, tables, matrix, adcs, .outputs = outputs};
     long in_the_cache = BYTES_OF_PANELS / (panel_rows(&read) * PANEL * sizeof(REAL));
     long panels = pieces(examples * positions, PANEL);
     long tasks = pieces(panels, larger(smaller(in_the_cache, MOST_PANELS), 1));
