@@ -56,7 +56,7 @@ def assert_close(actual, expected, tolerance):
 def test_the_march_matches_a_nodal_solve(steps, case):
     g, ohms, volts = case
     # The nodal solve itself fails if a column spans more decades than a double has.
-    ohms = replace(ohms, column_ends=ohms.column_ends.clip(max=1e13 * ohms.r_col or None))
+    ohms = replace(ohms, column_ends=ohms.column_ends.clip(max=1e13 * ohms.r_col or np.inf))
     transfer, entering = solved(g, ohms, volts, steps)
     on_rows, on_columns = volts.rows[1, :, 0], volts.columns[1, :, 0]
     wires = ohms.r_row, ohms.r_col, ohms.row_ends[1], ohms.column_ends[1]
