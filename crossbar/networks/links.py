@@ -13,7 +13,7 @@ from crossbar.networks.groups import has_groups
 from crossbar.networks.operations import FUNCTIONS, Operation
 from crossbar.networks.statistics import Statistics
 from crossbar.numeric import Floats, Ints, frozen, require_choice, require_not_negative
-from crossbar.tensors import to_numpy
+from crossbar.tensors import namespace, to_numpy
 
 MAX_PATCH_VALUES = 2**25
 _PATCH_VALUES_AT_ONCE = 2**17
@@ -121,7 +121,8 @@ class Connection:
 
     def largest_net(self, full_scale: float) -> Floats:
         """The largest magnitude of that part, (target size,), for states up to `full_scale`."""
-        return np.repeat(to_numpy(abs(self.weights).sum(axis=1)) * full_scale, self.positions)
+        magnitudes = namespace(self.weights).linalg.vector_norm(self.weights, axis=1, ord=1)
+        return np.repeat(to_numpy(magnitudes) * full_scale, self.positions)
 
 
 @dataclass(frozen=True, eq=False)
