@@ -21,7 +21,7 @@ from crossbar.circuit.reads.linear import is_linear
 from crossbar.circuit.reads.transfers import Transfers, has_resistive_lines, solve_groups
 from crossbar.circuit.sensors import Pairs
 from crossbar.numeric import Floats, Ints, random_stream
-from crossbar.tensors import Array, columns_of, like, namespace, on_host, to_numpy
+from crossbar.tensors import Array, columns_of, like, namespace, on_host, to_numpy, without_gradient
 
 _USUAL_SPREAD = 0.2
 """Of the slopes in a tile. A channel whose own fit is much less sure than this takes the tile's."""
@@ -104,6 +104,12 @@ def fitted_slopes(found: Array, wanted: Array) -> Slopes:
         xp.sum(squares, axis=1, keepdims=True) + tile_doubt
     )
     of_channels = (products + doubt * of_tiles) / (squares + doubt)
+    # Without any weight there is only a residue to fit, whose derivative says nothing of a step.
+    has_weights = squares > 0
+    of_channels = xp.where(has_weights, of_channels, without_gradient(of_channels))
+    of_tiles = xp.where(
+        xp.any(has_weights, axis=1, keepdims=True), of_tiles, without_gradient(of_tiles)
+    )
     return Slopes(*(xp.where(each > _LEAST_SLOPE, each, 1.0) for each in (of_channels, of_tiles)))
 
 

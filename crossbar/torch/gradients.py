@@ -151,9 +151,13 @@ def _weight_gradient(
             if not bank.is_shared:
                 amperes = runs[0].as_drift_corrected(amperes)
             weights = [run.weights for run in runs]
-            by_weight = torch.autograd.grad(amperes, weights, incoming, create_graph=keeps_graph)
+            # In this unit, nothing on the way back leaves the range of single precision.
+            unit = incoming.detach().abs().amax().clip(min=torch.finfo(incoming.dtype).tiny)
+            by_weight = torch.autograd.grad(
+                amperes, weights, incoming / unit, create_graph=keeps_graph
+            )
             for run, gradient in zip(runs, by_weight, strict=True):
-                run.add_gradient(total, gradient)
+                run.add_gradient(total, gradient * unit)
     return total
 
 

@@ -22,6 +22,8 @@ from crossbar.torch.replays import may_be_repeated
 _VALUES_AT_ONCE = 2**22
 """Inputs and outputs of the reads that a CPU works out together, few enough for its cache."""
 _VALUES_ON_A_GPU = 2**26
+_FEWEST_GATHERED = 16
+"""Reads. Fewer would leave most of a kernel's lanes empty."""
 _FEWEST_READS = 256
 """Fewer would not repay fetching a large matrix."""
 
@@ -67,7 +69,7 @@ class Operand(ABC):
         return len(self.values) * prod(self.positions)
 
     @abstractmethod
-    def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
+    def _gathered(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
         """`on_rows` for the kernels."""
 
     def on_rows(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
@@ -123,10 +125,12 @@ class Rows(Operand):
     def times(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         return layer_product(self.values, weight.T, bias)
 
-    def _gathered(self, bias_rows: int, v_reference: float) -> Gathered:
+    def _gathered(self, bias_rows: int, v_reference: float) -> Tensor | Gathered:
         values = self.values
         if bias_rows:
             values = functional.pad(values, (0, bias_rows), value=v_reference)
+        if self.reads < _FEWEST_GATHERED:
+            return values.T
         return Gathered.of(values.contiguous().numpy(force=True).T)
 
 

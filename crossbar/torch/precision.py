@@ -64,6 +64,9 @@ def convolutions_lose_bits(values: Tensor) -> bool:
 
 def product(first: Tensor, second: Tensor, added: Tensor | None = None) -> Tensor:
     """first @ second + added, for matrices. It and all its gradients keep their bits."""
+    if not torch.is_grad_enabled():
+        with full_precision(first.device):
+            return _plain_product(first, second, added)
     return _Product.apply(first, second, added)  # type: ignore[no-untyped-call]
 
 

@@ -223,3 +223,15 @@ def test_a_backward_pass_keeps_none_of_its_marches():
         assert not any(type(each) is March for each in gc.get_objects())
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("zeros", [slice(1), slice(None)], ids=["a channel", "all"])
+@pytest.mark.parametrize("scale", [1e-25, 1.0, 1e18])
+def test_through_faint_wires_the_gradient_is_ideal_even_for_weights_of_zero(zeros, scale):
+    torch.manual_seed(0)
+    model = nn.Linear(100, 40, bias=False)
+    model.weight.data[zeros] = 0
+    x, upstream = torch.randn(64, 100), torch.randn(64, 40)
+    analog = cb.torch.convert(model, hardware({"wire.r": 1e-4}))
+    analog(scale * x).backward(upstream)
+    assert_close(analog.weight.grad / scale, upstream.T @ x, atol=0.01, rtol=0)
