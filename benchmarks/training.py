@@ -18,15 +18,18 @@ _WORK = {
     "Training step through exact wires": (True, ["wires"], 2),
 }
 _GPT2 = (768, 1024, 128)
-_OTHERS = ((768, 1024, 256), (320, 4096, 100), (64, 64, 128))
+_OTHERS = ((512, 512, 256), (320, 2048, 100), (64, 64, 128))
 """Each is a block's width, the tokens, and the side of a tile."""
+_LARGEST_NOISY_TILE = 128
+"""Larger ones may fail the check of the noise's model, and solving each read takes minutes."""
 
 
 def transformer(options):
     from benchmarks import transformer as work  # which needs PyTorch
 
     def compared(shape, rounds):
-        jobs = {name: (trains, effects) for name, (trains, effects, _) in _WORK.items()}
+        names = [name for name in _WORK if "noise" not in name or shape[2] <= _LARGEST_NOISY_TILE]
+        jobs = {name: _WORK[name][:2] for name in names}
         jobs |= {trains: (trains, None) for trains in (False, True)}
         # In turns, as the machine's speed drifts.
         by_round = [
@@ -34,7 +37,7 @@ def transformer(options):
             for _ in range(rounds)
         ]
         runs = dict(zip(jobs, map(together, *by_round), strict=True))
-        return {name: (runs[name], runs[trains]) for name, (trains, _, _) in _WORK.items()}
+        return {name: (runs[name], runs[_WORK[name][0]]) for name in names}
 
     table("One GPT-2 block", "Ours", "aihwkit-lightning", "Ratio (target)", "Our peak memory")
     for name, (ours, peer) in compared(_GPT2, 1 if options.quick else _ROUNDS).items():
@@ -45,9 +48,9 @@ def transformer(options):
         return
     table("Width, tokens, tiles", *_WORK)
     for shape in _OTHERS:
-        pairs = compared(shape, 1).values()
-        ratios = (against(ours.seconds / peer.seconds, None) for ours, peer in pairs)
-        row("{}, {:,}, {}²".format(*shape), *ratios)
+        pairs = compared(shape, 1).items()
+        ratios = {name: against(ours.seconds / peer.seconds, None) for name, (ours, peer) in pairs}
+        row("{}, {:,}, {}²".format(*shape), *(ratios.get(name, "-") for name in _WORK))
 
 
 def programming(options):

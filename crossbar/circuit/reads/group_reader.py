@@ -185,7 +185,7 @@ class GroupReader:
 
         def solve(start: int) -> _Solved:
             some = slice(start, start + size)
-            arrays = drawn_arrays(paths, reads[some], noiseless)
+            arrays = drawn_arrays(paths, reads[some], noiseless, many_inputs=False)
             on_rows = [driven[some, rows] for rows in spans]
             points = [
                 settled_bank(bank, arrays, self._v_read).solve(on_rows, metered=bool(self._power))
