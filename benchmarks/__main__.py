@@ -67,7 +67,7 @@ def marching(options):
 
 
 def reuse(options):
-    table("Further inputs on a reduced array", "Native", "NumPy product", "Ratio (target)", "Error")
+    table("Further inputs on a solved array", "Native", "NumPy product", "Ratio (target)", "Error")
     for size in (256, 1024)[: 2 - options.quick]:
         ours, plain = (
             measure(work.further_inputs, (size, size), 1000, each) for each in (False, True)
